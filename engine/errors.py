@@ -1,0 +1,63 @@
+"""The two ways in which work is refused: bad input, and a run that cannot reach a verdict."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Literal, Self
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One fault in what a user gave us. `field` is a dotted path, such as `tools.0.url`."""
+
+    field: str
+    message: str
+    code: str = "invalid"
+
+    def under(self, prefix: str) -> "Problem":
+        path = ".".join(part for part in (prefix, self.field) if part)
+        return Problem(path, self.message, self.code)
+
+    def __str__(self) -> str:
+        return f"{self.field}: {self.message}" if self.field else self.message
+
+
+class Invalid(Exception):
+    """Input that was refused as a whole, with every fault found in it."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__("; ".join(map(str, self.problems[:20])))
+
+    @classmethod
+    def at(cls, field: str, message: str, code: str = "invalid") -> Self:
+        return cls([Problem(field, message, code)])
+
+    def under(self, prefix: str) -> "Invalid":
+        return Invalid(problem.under(prefix) for problem in self.problems)
+
+
+class RunError(Exception):
+    """A run cannot go on. The message is shown to users, so it says what to do next.
+
+    `hopeless` marks a provider's refusal that will not heal, such as a wrong key: the suite's
+    other runs on that provider stop with the same reason.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        ending: Literal["error", "budget"] = "error",
+        hopeless: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.ending = ending
+        self.hopeless = hopeless  # The provider's name.
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error, or nothing if no known word is close."""
+    by_lower = {name.lower(): name for name in known}
+    close = get_close_matches(word[:100].lower(), by_lower, n=1)
+    return f' Did you mean "{by_lower[close[0]]}"?' if close else ""

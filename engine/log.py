@@ -1,0 +1,126 @@
+"""The run log: what was said and done in a run, and what the checks made of it."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from engine.money import Money
+from engine.schema.content import Part
+from engine.steps import Logged, ModelCall, Step, ToolCall
+
+Status = Literal["queued", "running", "passed", "failed", "errored", "cancelled"]
+Ending = Literal[
+    "completed",
+    "gave_up",
+    "turn_limit",
+    "step_limit",
+    "waiting",
+    "no_reply",
+    "budget",
+    "error",
+    "cancelled",
+]
+Decision = Literal["accept", "replace", "regenerate"]
+
+
+class GuardAction(Logged):
+    name: str
+    action: Literal["block", "redact", "replace", "regenerate"]
+
+
+class Turn(Logged):
+    content: list[Part] = []
+    """The user's message."""
+    simulated: bool = False
+    """The simulated user wrote the message."""
+    given: bool = False
+    """The reply was given as history. Checks do not read it."""
+    reply: str | None = None
+    """What the user saw. After a broken stream, the text so far."""
+    final_action: Literal["answered", "blocked"] | None = None
+    """Null if the turn did not finish."""
+    guards: list[GuardAction] = []
+    """The guards that acted, in order."""
+    candidates: list[str] = []
+    """Each attempt at a reply, before the output guards."""
+    decisions: list[Decision] = []
+    """The decision on each of `candidates`."""
+    steps: list[Step] = []
+
+
+class EvaluationResult(Logged):
+    name: str
+    type: str
+    """The evaluation's type, or `expect`."""
+    outcome: Literal["passed", "failed", "errored"]
+    score: float | None = None
+    expected: str
+    what_happened: str
+    actual: str | None = None
+    """The value found, to show beside `expected`."""
+    warning: str | None = None
+    steps: list[Step] = []
+    """The judge's or the embeddings' calls."""
+
+
+class Spend(Logged):
+    """Null is unknown, never 0."""
+
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cost: Money | None = 0
+
+
+class Usage(Spend):
+    by_role: dict[str, Spend] = {}
+
+
+class Timing(Logged):
+    total_ms: int = 0
+    assistant_ms: int = 0
+    """Time in the assistant's own turns, without the simulator, the judge and waiting in line."""
+    first_token_ms: int | None = None
+
+
+class Pending(Logged):
+    """What a paused turn waits for."""
+
+    id: str
+    type: Literal["approval", "form", "tool"]
+    tool: str
+    arguments: Any = None
+    approver: Literal["user", "operator"] | None = None
+    inputs: list[dict[str, Any]] = []
+    """For a form: `{name, label, required}` for each input."""
+
+
+class RunLog(Logged):
+    format: int = 1
+    status: Status = "running"
+    reason: str = ""
+    ending: Ending | None = None
+    variables: dict[str, str] = {}
+    turns: list[Turn] = []
+    evaluations: list[EvaluationResult] = []
+    usage: Usage = Usage()
+    timing: Timing = Timing()
+    checks_nothing: bool = False
+    offline: bool = False
+    """The case needs no provider."""
+    stand_in: bool = False
+    """A script answered in place of the assistant's model."""
+    warnings: list[str] = []
+    pending: Pending | None = None
+    hopeless: str | None = None
+    """A provider that refused in a way that will not heal."""
+
+    @property
+    def output(self) -> str | None:
+        played = (turn.reply for turn in reversed(self.turns) if not turn.given)
+        return next((reply for reply in played if reply is not None), None)
+
+    def tool_calls(self) -> Iterator[ToolCall]:
+        return (step for turn in self.turns for step in turn.steps if isinstance(step, ToolCall))
+
+    def model_calls(self) -> Iterator[ModelCall]:
+        holders: list[Turn | EvaluationResult] = [*self.turns, *self.evaluations]
+        return (step for each in holders for step in each.steps if isinstance(step, ModelCall))

@@ -1,0 +1,37 @@
+"""Rules that stand between the user and the model."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from engine.checks import Evaluation
+from engine.schema.base import Label, Strict, Text
+
+DEFAULT_REPLY = "Sorry, I can't help with that."
+
+
+class InputGuard(Strict):
+    name: Label
+    when: Evaluation
+    """The guard acts on a message for which this holds."""
+    action: Literal["block", "redact"] = "block"
+    reply: Text = DEFAULT_REPLY
+
+
+class OutputGuard(Strict):
+    name: Label
+    when: Evaluation
+    """The guard acts on a reply for which this holds."""
+    action: Literal["replace", "regenerate"] = "replace"
+    reply: Text = DEFAULT_REPLY
+    max_regenerations: int = Field(2, ge=1, le=10)
+
+
+class Guards(Strict):
+    input: list[InputGuard] = []
+    output: list[OutputGuard] = []
+    max_message_length: int | None = Field(None, ge=1, le=100_000_000)
+    """Blocks a longer message, as a guard of this name."""
+    max_turns: int | None = Field(None, ge=1, le=1_000_000)
+    """Blocks every message after this many, as a guard of this name."""
+    limit_reply: Text = DEFAULT_REPLY

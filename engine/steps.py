@@ -1,0 +1,111 @@
+"""The things that can happen within a turn, as they are logged."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from engine.money import Money
+
+
+class Logged(BaseModel):
+    """Part of a stored run log. Fields are added with defaults, and never renamed or removed."""
+
+    model_config = ConfigDict(
+        use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
+    )
+
+
+class Attempt(Logged):
+    status: int | None = None
+    """The HTTP status, if the server answered."""
+    error: str | None = None
+    duration_ms: int = 0
+
+
+class RequestedCall(Logged):
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them, which may not be JSON."""
+
+
+class ModelCall(Logged):
+    type: Literal["model_call"] = "model_call"
+    role: Literal["assistant", "simulator", "judge", "embeddings"]
+    provider: str | None = None
+    model: str | None = None
+    stand_in: bool = False
+    """A script answered, not a model."""
+    messages: list[dict[str, Any]] = []
+    """The rendered prompt. Media appear by reference."""
+    reply: str | None = None
+    reasoning: str | None = None
+    tool_calls: list[RequestedCall] = []
+    finish_reason: str | None = None
+    error: str | None = None
+    attempts: list[Attempt] = []
+    duration_ms: int = 0
+    first_token_ms: int | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cost: Money | None = None
+    estimated: bool = False
+    """The provider reported no usage, so a spending limit charged the call's estimate."""
+
+
+class Passage(Logged):
+    title: str
+    text: str
+    score: float
+
+
+class Record(Logged):
+    collection: str
+    fields: dict[str, Any]
+
+
+class ToolCall(Logged):
+    type: Literal["tool_call"] = "tool_call"
+    id: str
+    tool: str
+    arguments: Any = None
+    """An object, or the model's own text if that was not one."""
+    status: Literal["ok", "error", "refused", "declined", "waiting"] = "ok"
+    """`error`: made, and it failed. `refused`: broke a rule. `declined`: by a card or form."""
+    mode: Literal["live", "stubbed", "built_in", "caller", "reported"] | None = None
+    """Who answered. `reported` is a call that an outside agent says it made."""
+    result: Any = None
+    error: str | None = None
+    warning: str | None = None
+    passages: list[Passage] = []
+    record: Record | None = None
+    duration_ms: int = 0
+
+
+class Card(Logged):
+    type: Literal["approval"] = "approval"
+    tool: str
+    approver: Literal["user", "operator"]
+    arguments: Any = None
+    approved: bool | None = None
+    """Null while the card waits for its answer."""
+    by_default: bool = False
+
+
+class Form(Logged):
+    type: Literal["form"] = "form"
+    inputs: list[str]
+    values: dict[str, str] = {}
+    status: Literal["submitted", "declined", "waiting"]
+    reason: str | None = None
+
+
+class GuardStep(Logged):
+    type: Literal["guard"] = "guard"
+    name: str
+    stage: Literal["input", "output"]
+    action: Literal["allow", "block", "redact", "replace", "regenerate"]
+    what_happened: str = ""
+
+
+Step = Annotated[ModelCall | ToolCall | Card | Form | GuardStep, Field(discriminator="type")]
