@@ -1,0 +1,54 @@
+"""The one owner of users' regular expressions. RE2 never backtracks, so none can hang a worker."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Annotated, Protocol, cast
+
+import re2
+from pydantic import AfterValidator
+
+from engine import limits
+from engine.schema.base import Text
+
+
+class Match(Protocol):
+    def span(self) -> tuple[int, int]: ...
+    def group(self) -> str: ...
+
+
+class Compiled(Protocol):
+    def search(self, text: str) -> Match | None: ...
+    def fullmatch(self, text: str) -> Match | None: ...
+    def finditer(self, text: str) -> Iterator[Match]: ...
+
+
+@lru_cache(maxsize=256)
+def compile(pattern: str, *, ignore_case: bool = False) -> Compiled:
+    """Raises ValueError, in words for the pattern's author."""
+    if len(pattern) > limits.PATTERN_LENGTH:
+        raise ValueError(f"A pattern may have at most {limits.PATTERN_LENGTH:,} characters.")
+    options = re2.Options()
+    options.case_sensitive = not ignore_case
+    options.never_capture = True
+    options.log_errors = False
+    try:
+        return cast(Compiled, re2.compile(pattern, options))
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace")[:200]
+        raise ValueError(f"Not a valid regular expression ({cause}).{_advice(cause)}") from None
+
+
+def _advice(cause: str) -> str:
+    if any(opening in cause for opening in ("(?=", "(?!", "(?<=", "(?<!")):
+        return " RE2 has no look-ahead or look-behind. Use negate, or several checks."
+    if cause.startswith("invalid escape sequence"):
+        return r" RE2 has no back-references, and writes \uE9 as \x{E9} and \Z as \z."
+    return ""
+
+
+def _compiles(pattern: str) -> str:
+    compile(pattern)
+    return pattern
+
+
+Pattern = Annotated[Text, AfterValidator(_compiles)]

@@ -1,0 +1,68 @@
+"""Pieces of the sentences that explain a result. What they quote is bounded in length."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import orjson
+
+from engine.matching import MISSING, differences
+
+QUOTED_CHARACTERS = 200
+LISTED_ITEMS = 8
+
+
+def clip(text: str, length: int = QUOTED_CHARACTERS) -> str:
+    return text if len(text) <= length else f"{text[:length]}…"
+
+
+def quote(text: str) -> str:
+    return f'"{clip(text)}"'
+
+
+def show(value: Any, length: int = QUOTED_CHARACTERS) -> str:
+    """A value as JSON, so that 40 and "40" can be told apart."""
+    if value is MISSING:
+        return "missing"
+    if isinstance(value, dict):
+        pairs = (f"{key}: {show(item, length)}" for key, item in value.items())
+        return clip(f"{{{_joined(pairs, length)}}}", length)
+    if isinstance(value, list):
+        return clip(f"[{_joined((show(item, length) for item in value), length)}]", length)
+    if isinstance(value, str):
+        return orjson.dumps(clip(value, length)).decode()
+    return orjson.dumps(value).decode()
+
+
+def _joined(pieces: Iterable[str], length: int) -> str:
+    text = ""
+    for piece in pieces:
+        text = f"{text}, {piece}" if text else piece
+        if len(text) > length:
+            break
+    return text
+
+
+def listing(items: Sequence[str], last: str = "and") -> str:
+    """`a, b and c`, with a count in place of the end of a long list."""
+    if len(items) > LISTED_ITEMS:
+        items = [*items[: LISTED_ITEMS - 1], f"{len(items) - LISTED_ITEMS + 1:,} more"]
+    return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def sentence(text: str) -> str:
+    """Text from elsewhere, ended with a full stop so that another sentence can follow."""
+    text = text.strip()
+    return text if text.endswith((".", "!", "?", "…")) else f"{text}."
+
+
+def mismatch(wanted: Any, actual: Any) -> str:
+    """`amount is 400, not 40`, for the first few places where `actual` falls short."""
+    return "; ".join(
+        f"{clip(each.path) or 'the value'} is {show(each.actual)}, not {show(each.wanted)}"
+        for each in islice(differences(wanted, actual), 3)
+    )
