@@ -1,0 +1,1 @@
+"""Plays conversations. Tests, the bench and production all go through one turn loop."""
