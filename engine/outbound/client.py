@@ -1,0 +1,222 @@
+"""The HTTP client. An address is judged as its socket opens, so a name cannot change in between.
+
+aiohttp is imported on first use: most processes that import this package never send a request.
+"""
+
+import asyncio
+import errno
+import io
+import re
+import socket
+import ssl
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from yarl import URL
+
+from engine import limits
+from engine.errors import RunError
+from engine.outbound.addresses import AllowList
+
+if TYPE_CHECKING:
+    import aiohttp
+
+_REDIRECTS = (301, 302, 303, 307, 308)
+# Python also has codecs such as punycode and unicode_escape, which a server must not get to pick.
+_CHARSET = re.compile(
+    r"charset=\"?((?:utf-?16|iso-?8859|latin|windows-|cp\d|shift|euc|gb|big5|koi8)[\w-]*)", re.I
+)
+
+
+class OutboundError(RunError):
+    """A request that got no whole answer."""
+
+    def __init__(self, message: str, *, transient: bool = False, sent: bool = False) -> None:
+        super().__init__(message)
+        self.transient = transient  # Trying again may help.
+        self.sent = sent  # The server may have acted on the request.
+
+
+class _NotAllowed(OSError):
+    pass
+
+
+def decode(body: bytes, content_type: str) -> str:
+    """A body's text, in the charset that its type names or else UTF-8."""
+    if named := _CHARSET.search(content_type):
+        with suppress(LookupError):
+            return body.decode(named[1], "replace")
+    return body.decode("utf-8-sig", "replace")
+
+
+@dataclass(slots=True)
+class Response:
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @property
+    def text(self) -> str:
+        return decode(self.body, self.headers.get("Content-Type", ""))
+
+
+class Outbound:
+    """One for each event loop. All tenants share it, so it keeps no cookies."""
+
+    def __init__(self, allowed: AllowList) -> None:
+        self._allowed = allowed
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+
+    async def close(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()
+
+    async def request(
+        self,
+        method: str,
+        url: str,
+        *,
+        headers: Mapping[str, str] | None = None,
+        params: Mapping[str, Any] | None = None,
+        body: bytes | None = None,
+        timeout: float,
+        max_bytes: int = limits.REPLY_BYTES,
+        follow_redirects: bool = False,
+        on_status: Callable[[int], None] | None = None,
+        on_data: Callable[[bytes], bool] | None = None,
+    ) -> Response:
+        """Send a request. `timeout` covers all of it, and `max_bytes` counts decompressed bytes.
+
+        A redirect is followed as a bare GET, so no credential goes with it. `on_data` takes the
+        body of a 2xx answer as it arrives, in place of `body`, and returns True when it has all.
+        It must bound what it keeps, since it is fed up to `limits.STREAM_BYTES`.
+        """
+        target = _parse(url)
+        try:
+            async with asyncio.timeout(timeout):
+                for _ in range(limits.REDIRECTS + 1):
+                    async with self._session(target).request(
+                        method,
+                        target,
+                        headers=headers,
+                        params=params,
+                        data=io.BytesIO(body) if body and len(body) > limits.MB else body,
+                        allow_redirects=False,
+                    ) as answer:
+                        onward = follow_redirects and answer.status in _REDIRECTS
+                        if not onward or "Location" not in answer.headers:
+                            if on_status:
+                                on_status(answer.status)
+                            return await _read(answer, max_bytes, on_data)
+                        target = _parse(answer.headers["Location"], relative_to=target)
+                        method, headers, params, body = "GET", None, None, None
+        except TimeoutError:
+            message = f"{_place(target)} did not finish answering within {timeout:g} seconds."
+            raise OutboundError(message, transient=True, sent=True) from None
+        except Exception as error:
+            if explained := _explain(error, _place(target)):
+                raise explained from None
+            raise
+        raise OutboundError(f"{_place(target)} redirected more than {limits.REDIRECTS} times.")
+
+    def _session(self, url: URL) -> "aiohttp.ClientSession":
+        guarded = not self._allowed.names(url.raw_host or "", url.port or 0)
+        if guarded not in self._sessions:
+            import aiohttp
+
+            self._sessions[guarded] = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(
+                    limit=0, socket_factory=self._open_socket if guarded else None
+                ),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                headers={"User-Agent": "Greenroom"},
+                timeout=aiohttp.ClientTimeout(),
+                trust_env=False,
+                max_field_size=65536,
+            )
+        return self._sessions[guarded]
+
+    def _open_socket(self, address_info: "aiohttp.AddrInfoType") -> socket.socket:
+        family, kind, protocol, _, address = address_info
+        if not self._allowed.permits(address[0], address[1]):
+            raise _NotAllowed(errno.EACCES, "not allowed")
+        return socket.socket(family, kind, protocol)
+
+
+def _parse(url: str, relative_to: URL | None = None) -> URL:
+    with suppress(ValueError):
+        parsed = relative_to.join(URL(url)) if relative_to else URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and parsed.port:
+            return parsed
+    subject = f"The redirect from {_place(relative_to)}" if relative_to else "The address"
+    raise OutboundError(f"{subject} is not a valid http:// or https:// URL.")
+
+
+def _place(url: URL) -> str:
+    """Errors name only the host and port: a path or a query may hold a token."""
+    return f"{url.host_subcomponent}:{url.port}"
+
+
+async def _read(
+    answer: "aiohttp.ClientResponse", max_bytes: int, on_data: Callable[[bytes], bool] | None
+) -> Response:
+    if answer.status >= 300:
+        on_data = None
+    elif on_data:
+        max_bytes = limits.STREAM_BYTES
+    pieces, size = [], 0
+    while piece := await answer.content.readany():
+        size += len(piece)
+        if size > max_bytes:
+            raise OutboundError(
+                f"The answer from {_place(answer.url)} is larger than the limit of "
+                f"{max_bytes / limits.MB:g} MB.",
+                sent=True,
+            )
+        if on_data is None:
+            pieces.append(piece)
+        elif on_data(piece):
+            if not answer.content.is_eof():
+                # The connection can be used again only once the body has ended.
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(answer.content.wait_eof(), 0.05)
+            break
+        if size > limits.MB // 4:
+            await asyncio.sleep(0)  # Buffered data is read without a pause, starving other runs.
+    return Response(answer.status, answer.headers, b"".join(pieces))
+
+
+def _explain(error: Exception, place: str) -> OutboundError | None:
+    """The real cause in plain words. It quotes nothing that was sent or received."""
+    import aiohttp
+
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            why = getattr(error.certificate_error, "verify_message", "it is not valid")
+            return OutboundError(f"The TLS certificate of {place} was not accepted: {why}.")
+        case aiohttp.ClientConnectorError(os_error=_NotAllowed()):
+            return OutboundError(
+                f"{place} is not on the public internet, so it was not called. The server's "
+                f'operator can allow it by adding "{place}" to GREENROOM_ALLOW_OUTBOUND.'
+            )
+        case aiohttp.ClientConnectorError(os_error=ssl.SSLError()):
+            return OutboundError(f"TLS failed with {place}. Should the URL start with http://?")
+        case aiohttp.ClientConnectorDNSError():
+            transient = error.os_error.errno == socket.EAI_AGAIN
+            return OutboundError(f"The host name of {place} was not found.", transient=transient)
+        case aiohttp.ClientConnectorError():
+            refused = error.os_error.errno == errno.ECONNREFUSED
+            why = "the connection was refused" if refused else "it cannot be reached"
+            return OutboundError(f"Could not connect to {place}: {why}.", transient=True)
+        case aiohttp.InvalidURL() | UnicodeError():
+            return OutboundError(f"{place} is not a valid address.")
+        case aiohttp.ClientResponseError():
+            return OutboundError(f"{place} did not answer in valid HTTP.", sent=True)
+        case aiohttp.ClientError() | aiohttp.http.HttpProcessingError():
+            message = f"The connection to {place} broke before the answer was complete."
+            return OutboundError(message, transient=True, sent=True)
+        case ValueError() if "header" in str(error).lower():
+            return OutboundError(f"A header for {place} holds a line break or a control character.")
+    return None
