@@ -73,6 +73,11 @@ class Spend(Logged):
 class Usage(Spend):
     by_role: dict[str, Spend] = {}
 
+    @property
+    def known_cost(self) -> int:
+        """What a spending limit is charged. An outside agent's own cost is no part of it."""
+        return self.cost or sum(spend.cost or 0 for spend in self.by_role.values())
+
 
 class Timing(Logged):
     total_ms: int = 0

@@ -1,0 +1,71 @@
+"""A run's spending: what each role has used, and whether the next call fits the budget."""
+
+from typing import Any
+
+import orjson
+
+from engine.errors import RunError
+from engine.log import Spend, Usage
+from engine.money import to_usd
+from engine.steps import ModelCall
+
+# What servers add to a prompt: a chat template, and instructions for calling tools.
+_TEMPLATE_TOKENS = 32
+_TOOL_TOKENS = 400
+
+
+def most_input_tokens(request: dict[str, Any], logged_messages: list[dict[str, Any]]) -> int:
+    """An upper bound for the request's text, since no token is shorter than a byte."""
+    read = (logged_messages, request.get("tools"), request.get("response_format"))
+    size = sum(len(orjson.dumps(part)) for part in read if part)
+    return size + _TEMPLATE_TOKENS + (_TOOL_TOKENS if "tools" in request else 0)
+
+
+class Spending:
+    def __init__(self, budget: int | None, earlier: Usage | None) -> None:
+        self.budget = budget
+        self._spent = earlier.known_cost if earlier else 0
+        self._by_role = dict(earlier.by_role) if earlier else {}
+
+    def add(self, step: ModelCall) -> None:
+        self._spent += step.cost or 0
+        before = self._by_role.get(step.role)
+        self._by_role[step.role] = Spend(**_sum([before, step] if before else [step]))
+
+    def usage(self) -> Usage:
+        return Usage(**_sum(list(self._by_role.values())), by_role=self._by_role)
+
+    def require(self, estimate: int, step: ModelCall) -> None:
+        """Raise unless a call with this estimate fits in what is left."""
+        if self.budget is None or self._spent + estimate <= self.budget:
+            return
+        call = f"{step.role} call may cost {to_usd(estimate)} USD"
+        limit = f"the assistant's run_budget is {to_usd(self.budget)} USD"
+        if estimate > self.budget and not self._spent:
+            message = (
+                f"The budget is below one step's cost: one {call}, and {limit}. "
+                "Raise run_budget, or lower max_tokens or the prompt's length."
+            )
+        else:
+            message = (
+                f"The budget ran out: the run has used {to_usd(self._spent)} USD, the next {call}, "
+                f"and {limit}. Raise run_budget, or shorten the conversation."
+            )
+        raise RunError(message, ending="budget")
+
+
+def no_price(step: ModelCall) -> RunError:
+    return RunError(
+        f'The model "{step.model}" has no known price, so its cost cannot be kept within a '
+        f'spending limit. Set one in the prices of the provider "{step.provider}" '
+        "(0 for a free model)."
+    )
+
+
+def _sum(spends: list[Any]) -> dict[str, Any]:
+    """One unknown amount makes its sum unknown."""
+    totals = {}
+    for name in ("input_tokens", "output_tokens", "cost"):
+        amounts = [getattr(spend, name) for spend in spends]
+        totals[name] = None if None in amounts else sum(amounts)
+    return totals

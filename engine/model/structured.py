@@ -1,0 +1,91 @@
+"""Asks a model for a JSON object. Not every server honours a format, so replies are checked."""
+
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from engine.errors import RunError
+from engine.model import wire
+from engine.model.calls import Calls, Reply
+from engine.model.failures import ProviderError, excerpt
+from engine.schema.spec import ModelChoice, Role
+from engine.steps import Step
+from engine.text import read_json
+
+T = TypeVar("T")
+
+_ABOUT_THE_FORMAT = re.compile(r"response_format|json_schema|grammar", re.IGNORECASE)
+
+
+async def ask_for_object(
+    calls: Calls,
+    role: Role,
+    choice: ModelChoice,
+    messages: list[dict[str, Any]],
+    steps: list[Step],
+    *,
+    schema: dict[str, Any],
+    read: Callable[[dict[str, Any] | None, str], T | None],
+    attempts: int = 3,
+) -> T:
+    """`read` gets the reply's object, if it is one, and its text. It returns None to ask again.
+
+    `messages` must state the format too, for servers that ignore or refuse `response_format`.
+    """
+    asked, text, cut_off = messages, "", False
+    for _ in range(attempts):
+        reply = await _ask(calls, role, choice, asked, steps, schema)
+        text, cut_off = reply.text or "", reply.step.finish_reason == "length"
+        if (result := read(object_in(text), text)) is not None:
+            return result
+        fields = ", ".join(f'"{name}"' for name in schema.get("properties", ()))
+        reminder = f"That could not be read. Answer with one JSON object alone, with {fields}."
+        asked = [
+            *messages,
+            {"role": "assistant", "content": text[:2000] or "(nothing)"},
+            {"role": "user", "content": reminder},
+        ]
+    advice = f" It was cut off: raise max_tokens in {role}.parameters." if cut_off else ""
+    raise RunError(
+        f"The {role} gave no readable answer in {attempts} attempts. "
+        f'Its last was "{excerpt(text, ())}".{advice}'
+    )
+
+
+async def _ask(
+    calls: Calls,
+    role: Role,
+    choice: ModelChoice,
+    messages: list[dict[str, Any]],
+    steps: list[Step],
+    schema: dict[str, Any],
+) -> Reply:
+    model = (choice.provider, choice.model)
+    if model not in calls.without_formats and "response_format" not in choice.parameters:
+        try:
+            shape = wire.object_format(schema)
+            return await calls.chat(role, choice, messages, steps, response_format=shape)
+        except ProviderError as error:
+            if error.status not in (400, 422) and not _ABOUT_THE_FORMAT.search(str(error)):
+                raise
+            calls.without_formats.add(model)
+    return await calls.chat(role, choice, messages, steps)
+
+
+def object_in(text: str) -> dict[str, Any] | None:
+    """The object that a reply gives as its answer: all of it, or its one code fence.
+
+    An object in the middle of prose is not taken. It may be a quote from the text being judged.
+    """
+    # Some chat templates open the reasoning block themselves, so only its end is in the reply.
+    for answer in (text, text.partition("</think>")[2]):
+        start, end = answer.find("```"), answer.rfind("```")
+        fenced = answer[start + 3 : end] if start < end else ""
+        for candidate in (answer, fenced[4:] if fenced[:4].lower() == "json" else fenced):
+            try:
+                value = read_json(candidate)
+            except ValueError:
+                continue
+            if isinstance(value, dict):
+                return value
+    return None

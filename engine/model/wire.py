@@ -1,0 +1,302 @@
+"""OpenAI's Chat Completions and Embeddings protocols. No other module knows their shapes.
+
+Servers bend the protocol in many ways, so every field that comes back is checked for its type.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from engine import limits
+from engine.model.answer import Answer, Tokens, ToolRequest, too_large
+from engine.model.failures import ProviderError, error_in_reply, excerpt
+from engine.schema.spec import ModelChoice
+from engine.steps import ModelCall
+from engine.text import read_json, scrub_json
+
+CHAT, EMBEDDINGS = "/chat/completions", "/embeddings"
+
+_READ_FIELDS = {"role", "content", "refusal", "tool_calls"}
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
+_STREAM_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
+_MOST_TOKENS = 10**9
+_BOM = b"\xef\xbb\xbf"
+
+
+def url_of(base_url: str, path: str) -> str:
+    base, mark, query = base_url.partition("?")
+    return base.rstrip("/").removesuffix(CHAT) + path + mark + query
+
+
+def chat_request(
+    choice: ModelChoice,
+    messages: list[dict[str, Any]],
+    *,
+    tools: Sequence[dict[str, Any]],
+    response_format: dict[str, Any] | None,
+    stream: bool,
+) -> dict[str, Any]:
+    request = {**choice.parameters, "model": choice.model or "agent", "messages": messages}
+    if tools:
+        request["tools"] = list(tools)
+    if response_format:
+        request["response_format"] = response_format
+    if stream:
+        request |= {"stream": True, "stream_options": {"include_usage": True}}
+    return request
+
+
+def embeddings_request(choice: ModelChoice, texts: list[str]) -> dict[str, Any]:
+    return {**choice.parameters, "model": choice.model, "input": texts}
+
+
+def object_format(schema: dict[str, Any]) -> dict[str, Any]:
+    # Strict mode is refused for a schema that allows other fields or leaves one optional.
+    closed = schema.get("additionalProperties") is False
+    strict = closed and set(schema.get("required", ())) == set(schema.get("properties", ()))
+    shape = {"name": "answer", "schema": schema, "strict": strict}
+    return {"type": "json_schema", "json_schema": shape}
+
+
+def output_limit(request: dict[str, Any]) -> int | None:
+    given = (request.get("max_tokens"), request.get("max_completion_tokens"))
+    return max((int(n) for n in given if isinstance(n, int | float) and n > 0), default=None)
+
+
+class ChatReader:
+    """Reads a reply into an `Answer`. Its first bytes tell whether it is a stream."""
+
+    def __init__(self, answer: Answer, confidential: Sequence[str]) -> None:
+        self.answer = answer
+        self._confidential = confidential
+        self._buffer = bytearray()
+        self._streaming = False
+        self._done = False
+        self._by_index: dict[int, ToolRequest] = {}
+        self._extra_text: dict[str, list[str]] = {}
+        self._extra: dict[str, Any] = {}
+
+    def feed(self, data: bytes) -> bool:
+        """Take the next bytes. True once the stream has said that it is done."""
+        buffer = self._buffer
+        buffer += data
+        if not self._streaming:
+            self._streaming = buffer[:200].lstrip(_BOM + b" \r\n").startswith(_STREAM_STARTS)
+        if self._streaming and (b"\n" in data or b"\r" in data):
+            end = max(buffer.rfind(b"\n"), buffer.rfind(b"\r")) + 1
+            lines = bytes(buffer[:end]).removeprefix(_BOM).splitlines()
+            del buffer[:end]
+            for line in lines:
+                if line:
+                    self._read_line(line)
+        if len(buffer) > limits.REPLY_BYTES:
+            raise too_large()
+        return self._done
+
+    def end(self) -> None:
+        """No more bytes will come. Raises unless the reply was whole."""
+        if not self._streaming:
+            self.read_completion(_read_object(bytes(self._buffer), self._confidential))
+        elif self._buffer.rstrip().endswith(b"}"):
+            self._read_line(bytes(self._buffer))
+        if self._streaming and self.answer.finish_reason is None:
+            raise ProviderError("The stream ended before the reply was complete.", transient=True)
+        self.answer.end()
+
+    def read_completion(self, body: dict[str, Any]) -> None:
+        self.answer.tokens = _tokens(body.get("usage"))
+        match body.get("choices"):
+            case [{"message": dict(message)} as choice, *_]:
+                self.read_message(message)
+                self._read_finish(choice)
+            case [{"finish_reason": "content_filter"} as choice, *_]:
+                self._read_finish(choice)
+            case _:
+                said = excerpt(orjson.dumps(body).decode(), self._confidential)
+                raise ProviderError(f"Its answer has no message under choices: {said}")
+
+    def read_message(self, message: dict[str, Any], *, partial: bool = False) -> None:
+        for name, value in message.items():
+            if not value:
+                continue
+            if name == "content" or name == "refusal":
+                self._read_content(value)
+            elif name == "tool_calls" and isinstance(value, list):
+                for fragment in value:
+                    self._read_tool_call(fragment, partial)
+            elif name not in _READ_FIELDS:
+                self._keep(name, value)
+
+    def reasoning(self) -> str:
+        # Some servers send the same words under both names.
+        apart = next((self._extra_text[n] for n in _REASONING_FIELDS if n in self._extra_text), [])
+        return "".join(apart + self.answer.reasoning).strip()
+
+    def history_message(self, step: ModelCall) -> dict[str, Any]:
+        """The reply as it is sent back. Some servers refuse a history without their own fields."""
+        extra = self._extra | {name: "".join(text) for name, text in self._extra_text.items()}
+        message: dict[str, Any] = scrub_json(extra, self._confidential) if extra else {}
+        message |= {"role": "assistant", "content": step.reply or (None if step.tool_calls else "")}
+        if step.tool_calls:
+            message["tool_calls"] = [
+                scrub_json(request.extra, self._confidential)
+                | {
+                    "id": call.id,
+                    "type": "function",
+                    "function": {"name": call.name, "arguments": _as_history(call.arguments)},
+                }
+                for call, request in zip(step.tool_calls, self.answer.tool_requests, strict=True)
+            ]
+        return message
+
+    def _read_line(self, line: bytes) -> None:
+        if not line.startswith((b"data:", b"error:")) or self._done:
+            return
+        field, _, data = line.partition(b":")
+        if (data := data.strip()) in (b"", b"[DONE]"):
+            self._done = bool(data)
+            return
+        chunk = _read_object(data, self._confidential)
+        if field == b"error":
+            raise error_in_reply(chunk, self._confidential)
+        if usage := chunk.get("usage"):
+            self.answer.tokens = _tokens(usage)
+        choices = chunk.get("choices")
+        if type(choices) is list and choices and type(choice := choices[0]) is dict:
+            if type(delta := choice.get("delta")) is dict:
+                self.read_message(delta, partial=True)
+            self._read_finish(choice)
+
+    def _read_finish(self, choice: dict[str, Any]) -> None:
+        reason = choice.get("finish_reason")
+        if reason == "error":
+            raise error_in_reply(choice.get("error"), self._confidential)
+        if reason and isinstance(reason, str):
+            self.answer.finish_reason = excerpt(reason, self._confidential)
+
+    def _read_content(self, content: Any) -> None:
+        match content:
+            case str():
+                self.answer.add_text(content)
+            case list():
+                for part in content:
+                    self._read_content(part)
+            case {"type": "thinking" | "reasoning"}:
+                thought = _text_within(content.get("thinking") or content.get("text"))
+                self.answer.grow(len(thought))
+                self.answer.reasoning.append(thought)
+            case {"text": str(text)} | {"refusal": str(text)}:
+                self.answer.add_text(text)
+            case _:
+                raise ProviderError("Its reply holds content that is not text.")
+
+    def _read_tool_call(self, fragment: Any, partial: bool) -> None:
+        if not isinstance(fragment, dict):
+            raise ProviderError("Its reply holds a tool call that is not an object.")
+        self.answer.mark_first_token()
+        self.answer.grow(len(orjson.dumps(fragment)))
+        requests, fragment = self.answer.tool_requests, dict(fragment)
+        index, given_id = fragment.pop("index", None), str(fragment.pop("id", None) or "")
+        function = fragment.pop("function", None)
+        function = function if isinstance(function, dict) else {}
+        name, arguments = str(function.get("name") or ""), function.get("arguments")
+        request = None
+        if partial and isinstance(index, int):
+            request = self._by_index.get(index)
+        elif partial and requests and not (name and not given_id and requests[-1].name):
+            request = requests[-1]
+        if request is None or (given_id and request.id and given_id != request.id):
+            requests.append(request := ToolRequest())
+            if isinstance(index, int):
+                self._by_index[index] = request
+        request.id = request.id or given_id
+        if name != request.name:
+            request.name += name
+        if arguments is not None:
+            text = arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
+            request.arguments.append(text)
+        request.extra |= {key: value for key, value in fragment.items() if value}
+
+    def _keep(self, name: str, value: Any) -> None:
+        if isinstance(value, str):
+            self.answer.grow(len(value))
+            self._extra_text.setdefault(name, []).append(value)
+            return
+        self.answer.grow(len(orjson.dumps(value)))
+        if isinstance(value, list) and isinstance(self._extra.get(name), list):
+            self._extra[name] += value
+        else:
+            self._extra[name] = value
+
+
+class EmbeddingsReader:
+    """Reads one vector for each text, in the order of the texts."""
+
+    def __init__(self, count: int, confidential: Sequence[str]) -> None:
+        self.answer = Answer()
+        self.vectors: list[list[float]] = []
+        self._count = count
+        self._confidential = confidential
+        self._buffer = bytearray()
+
+    def feed(self, data: bytes) -> bool:
+        self._buffer += data
+        if len(self._buffer) > limits.REPLY_BYTES:
+            raise too_large()
+        return False
+
+    def end(self) -> None:
+        body = _read_object(bytes(self._buffer), self._confidential)
+        if isinstance(usage := body.get("usage"), dict):
+            self.answer.tokens = _tokens(usage | {"completion_tokens": 0})
+        try:
+            items = sorted(body["data"], key=lambda item: item.get("index") or 0)
+            self.vectors = [[number + 0.0 for number in item["embedding"]] for item in items]
+        except (AttributeError, KeyError, TypeError):
+            self.vectors = []
+        sizes = set(map(len, self.vectors))
+        if len(self.vectors) != self._count or len(sizes) != 1 or 0 in sizes:
+            raise ProviderError("Its answer does not hold one embedding for each text.")
+
+
+def _read_object(data: bytes, confidential: Sequence[str]) -> dict[str, Any]:
+    text = data.decode(errors="replace")
+    try:
+        body = read_json(text)
+    except ValueError:
+        said = excerpt(text, confidential) or "(nothing)"
+        raise ProviderError(f"Its answer is not valid JSON: {said}") from None
+    if type(body) is not dict or body.get("error") or body.get("object") == "error":
+        raise error_in_reply(body, confidential)
+    return body
+
+
+def _text_within(value: Any) -> str:
+    if isinstance(value, list):
+        return "".join(map(_text_within, value))
+    return _text_within(value.get("text")) if isinstance(value, dict) else str(value or "")
+
+
+def _as_history(arguments: str) -> str:
+    """Some servers fail on every later call if the history holds unreadable arguments."""
+    try:
+        return arguments if isinstance(read_json(arguments), dict) else "{}"
+    except ValueError:
+        return "{}"
+
+
+def _count(holder: Any, name: str) -> int | None:
+    value = holder.get(name) if isinstance(holder, dict) else None
+    return value if type(value) is int and 0 <= value <= _MOST_TOKENS else None
+
+
+def _tokens(usage: Any) -> Tokens | None:
+    given, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
+    if given is None or written is None or given + written == 0:
+        return None
+    # Some servers count reasoning in the total alone, and bill it as output.
+    written = max(written, (_count(usage, "total_tokens") or 0) - given)
+    details = usage.get("prompt_tokens_details")
+    cached = min(_count(details, "cached_tokens") or 0, given)
+    return Tokens(given, written, cached, min(_count(details, "audio_tokens") or 0, given - cached))
