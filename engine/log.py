@@ -30,6 +30,8 @@ class GuardAction(Logged):
 class Turn(Logged):
     content: list[Part] = []
     """The user's message."""
+    redacted: list[Part] | None = None
+    """The message as the model got it, if a guard redacted it."""
     simulated: bool = False
     """The simulated user wrote the message."""
     given: bool = False

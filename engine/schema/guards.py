@@ -1,13 +1,15 @@
 """Rules that stand between the user and the model."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from engine.checks import Evaluation
-from engine.schema.base import Label, Strict, Text
+from engine.schema.base import FieldError, Label, Strict, Text
 
 DEFAULT_REPLY = "Sorry, I can't help with that."
+# The limits act as guards of these names.
+LIMITS = ("max_message_length", "max_turns")
 
 
 class InputGuard(Strict):
@@ -35,3 +37,14 @@ class Guards(Strict):
     max_turns: int | None = Field(None, ge=1, le=1_000_000)
     """Blocks every message after this many, as a guard of this name."""
     limit_reply: Text = DEFAULT_REPLY
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        taken = {name for name in LIMITS if getattr(self, name) is not None}
+        for stage in ("input", "output"):
+            for index, guard in enumerate(getattr(self, stage)):
+                if guard.name in taken:
+                    message = f'Another guard is named "{guard.name}".'
+                    raise FieldError(f"{stage}.{index}.name", message)
+                taken.add(guard.name)
+        return self

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Discriminator, StringConstraints, Tag
+from pydantic import AfterValidator, Discriminator, StringConstraints, Tag
 
 from engine.schema.base import Label, Strict, Text
 
@@ -11,9 +11,16 @@ class SecretName(Strict):
     secret: Label
 
 
+def _one_line(value: str) -> str:
+    if any((character < " " and character != "\t") or character == "\x7f" for character in value):
+        raise ValueError("A header's value must not hold line breaks or control characters.")
+    return value
+
+
 HeaderName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,200}$")]
 HeaderValue = Annotated[
-    Annotated[Text, Tag("<text>")] | Annotated[SecretName, Tag("<secret>")],
+    Annotated[Text, AfterValidator(_one_line), Tag("<text>")]
+    | Annotated[SecretName, Tag("<secret>")],
     Discriminator(lambda value: "<secret>" if isinstance(value, dict | SecretName) else "<text>"),
 ]
 Headers = dict[HeaderName, HeaderValue]

@@ -9,12 +9,14 @@ from engine import limits
 from engine.checks import Evaluation
 from engine.hashing import content_hash
 from engine.schema.base import FieldError, HttpUrl, Identifier, JsonObject, Label, Strict, Text
+from engine.schema.content import UPLOAD_URI
 from engine.schema.guards import Guards
 from engine.schema.headers import Headers
 from engine.schema.stubs import StubRules
-from engine.schema.tools import Collection, Input, Tool
+from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Collection, Input, Tool
 
 _RESERVED_PARAMETERS = ("model", "messages", "stream", "stream_options", "tools", "n")
+_TOOL_NAME_LENGTH = 64
 
 Role = Literal["assistant", "simulator", "judge", "embeddings"]
 
@@ -39,6 +41,17 @@ class Document(Strict):
     text: Text = ""
     file_uri: str | None = None
     """An uploaded text, Markdown or PDF file. Saving replaces it with the file's text."""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.text.strip()) == (self.file_uri is not None):
+            raise FieldError("text", "Give either text or a file_uri.")
+        if self.file_uri is not None and not UPLOAD_URI.fullmatch(self.file_uri):
+            raise FieldError("file_uri", "Must be an upload's file_uri.")
+        if len(self.text) > limits.DOCUMENT_CHARACTERS:
+            most = limits.DOCUMENT_CHARACTERS
+            raise FieldError("text", f"Must have at most {most:,} characters. Split it.")
+        return self
 
 
 class Agent(Strict):
@@ -82,6 +95,32 @@ class Spec(ModelChoice):
             if self.agent is None and getattr(self, name) is None:
                 raise FieldError(name, "This field is required, unless the Spec has an agent.")
         return self
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        for name in self.collections:
+            if len(SAVE + name) > _TOOL_NAME_LENGTH:
+                most = _TOOL_NAME_LENGTH - len(SAVE)
+                raise FieldError(f"collections.{name}", f"The name may have {most} characters.")
+        taken = dict.fromkeys(self.built_in_tools, "A built-in tool")
+        for index, tool in enumerate(self.tools):
+            if tool.id in taken:
+                raise FieldError(f"tools.{index}.id", f'{taken[tool.id]} is named "{tool.id}".')
+            taken[tool.id] = "Another tool"
+        titles: set[str] = set()
+        for index, document in enumerate(self.knowledge):
+            if document.title in titles:
+                message = f'Another document has the title "{document.title}".'
+                raise FieldError(f"knowledge.{index}.title", message)
+            titles.add(document.title)
+        return self
+
+    @property
+    def built_in_tools(self) -> list[str]:
+        """The tools that the model gets for the Spec's documents, inputs and collections."""
+        names = [SEARCH_KNOWLEDGE] if self.knowledge else []
+        names += [SHOW_FORM] if self.inputs else []
+        return names + [SAVE + name for name in self.collections]
 
     @cached_property
     def hash(self) -> str:

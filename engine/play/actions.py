@@ -1,0 +1,157 @@
+"""Takes a step's tool calls through checks, cards and forms to their answers.
+
+Calls start in the order that the model wrote them, so a save sees the form before it. A call
+that has to wait holds back those after it, and the turn goes on from there when it is answered.
+"""
+
+from typing import Any
+from uuid import uuid4
+
+from engine.errors import did_you_mean
+from engine.json_schemas import violations
+from engine.log import Pending, Turn
+from engine.play import forms, knowledge, records, stubs
+from engine.play.history import read_arguments, tool_message
+from engine.play.http_tools import send_all
+from engine.play.scene import Scene
+from engine.play.state import Progress
+from engine.play.toolbox import toolbox_of
+from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
+from engine.steps import Card, Form, Record, RequestedCall, ToolCall
+
+
+class Actions:
+    def __init__(self, scene: Scene, turn: Turn, progress: Progress) -> None:
+        self.scene, self.turn, self.progress = scene, turn, progress
+        self.spec, self.case = scene.spec, scene.case
+        self.toolbox = toolbox_of(scene.spec)
+        self._to_send: list[tuple[Tool, ToolCall]] = []
+
+    async def work_through(self) -> None:
+        """Answer the queued calls and hand the results to the model, or set `progress.pending`."""
+        progress = self.progress
+        while progress.queue and not progress.pending:
+            await self._start(progress.queue.pop(0))
+        if self._to_send:
+            requests, self._to_send = self._to_send, []
+            await send_all(self.scene, requests)
+        if not progress.pending:
+            steps = self.turn.steps[progress.first_step :]
+            progress.messages += (tool_message(s) for s in steps if isinstance(s, ToolCall))
+
+    async def take_answer(self, answer: dict[str, Any]) -> None:
+        """Give the call that waits its answer. It is the last one that was started."""
+        self.progress.pending = None
+        call = next(step for step in reversed(self.turn.steps) if isinstance(step, ToolCall))
+        match self.turn.steps[-1]:
+            case Card(approved=None) as card:
+                await self._decide(call, card, answer["approve"])
+            case Form(status="waiting") as form:
+                self._submit(call, form, answer.get("inputs"))
+            case _:
+                call.status, call.result = "ok", answer["result"]
+
+    async def _start(self, request: RequestedCall) -> None:
+        arguments = read_arguments(request.arguments)
+        call = ToolCall(id=request.id, tool=request.name, arguments=arguments)
+        self.turn.steps.append(call)
+        if fault := self._fault(call):
+            call.status, call.error = "refused", fault
+        elif approver := self.spec.approvals.get(call.tool):
+            await self._ask(call, Card(tool=call.tool, approver=approver, arguments=arguments))
+        else:
+            await self._make(call)
+
+    def _fault(self, call: ToolCall) -> str | None:
+        schemas = self.toolbox.schemas
+        if call.tool not in schemas and not self._is_the_callers(call):
+            return f"There is no tool named {call.tool[:100]}.{did_you_mean(call.tool, schemas)}"
+        if isinstance(call.arguments, str):
+            return f"The arguments must be a JSON object, but were: {call.arguments[:200]}"
+        if schemas.get(call.tool) and (broken := violations(schemas[call.tool], call.arguments)):
+            return f"The arguments do not fit the tool's schema: {' '.join(broken)}"
+        try:
+            self._record(call)
+        except ValueError as error:
+            return str(error)
+        return None
+
+    def _is_the_callers(self, call: ToolCall) -> bool:
+        offered = (tool["function"]["name"] for tool in self.progress.caller_tools)
+        return self.spec.agent is not None or call.tool in offered
+
+    def _record(self, call: ToolCall) -> Record | None:
+        name = call.tool.removeprefix(SAVE)
+        if name == call.tool or name not in self.spec.collections or self.spec.agent:
+            return None
+        return records.prepare(call, name, self.spec.collections[name], self.progress.inputs)
+
+    async def _ask(self, call: ToolCall, card: Card) -> None:
+        self.turn.steps.append(card)
+        if self.case is None:
+            self._wait(call, type="approval", approver=card.approver)
+            return
+        card.by_default = call.tool not in self.case.approve
+        await self._decide(call, card, self.case.approve.get(call.tool, card.approver != "user"))
+
+    async def _decide(self, call: ToolCall, card: Card, approved: bool) -> None:
+        card.approved = approved
+        if approved:
+            call.status = "ok"
+            await self._make(call)
+        else:
+            call.status = "declined"
+            call.error = f"The {card.approver} declined this call, so it was not made."
+
+    async def _make(self, call: ToolCall) -> None:
+        if call.tool not in self.toolbox.schemas:
+            self._leave_to_caller(call)
+        elif self.scene.real_tools or not stubs.answer_from_stubs(
+            call, self.spec, self.case, self.progress.stub_uses
+        ):
+            if tool := self.toolbox.own.get(call.tool):
+                self._make_own(tool, call)
+            else:
+                await self._make_built_in(call)
+
+    def _make_own(self, tool: Tool, call: ToolCall) -> None:
+        if not (self.scene.real_tools or tool.is_live_in_tests):
+            stubs.answer_by_default(call)
+            if tool.effects == "read":
+                call.warning = f"{tool.id} had no stub for a call, so the model may invent data."
+                self.scene.warn(call.warning)
+        elif tool.url is None:
+            self._leave_to_caller(call)
+        else:
+            call.status, call.error = "refused", "The run ended before this call was made."
+            self._to_send.append((tool, call))
+
+    async def _make_built_in(self, call: ToolCall) -> None:
+        call.mode = "built_in"
+        if call.tool == SEARCH_KNOWLEDGE:
+            call.passages = await knowledge.search(self.spec, call.arguments["query"])
+            found = [{"title": each.title, "text": each.text} for each in call.passages]
+            call.result = {"passages": found}
+        elif call.tool == SHOW_FORM:
+            form = forms.open_form(self.spec, call.arguments)
+            self.turn.steps.append(form)
+            if self.case is None:
+                self._wait(call, type="form", inputs=forms.questions(self.spec, form))
+            else:
+                self._submit(call, form, self.case.inputs)
+        else:
+            call.record, call.result = self._record(call), {"saved": True}
+
+    def _submit(self, call: ToolCall, form: Form, given: dict[str, str] | None) -> None:
+        forms.submit(self.spec, call, form, given)
+        self.progress.inputs.update(form.values)
+
+    def _leave_to_caller(self, call: ToolCall) -> None:
+        call.mode = "caller"
+        self._wait(call, type="tool")
+
+    def _wait(self, call: ToolCall, **details: Any) -> None:
+        call.status = "waiting"
+        self.progress.pending = Pending(
+            id=str(uuid4()), tool=call.tool, arguments=call.arguments, **details
+        )

@@ -1,0 +1,133 @@
+"""Outside agents run their own tools. We hand them the conversation, and log what they report."""
+
+from time import perf_counter
+from typing import Any
+
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from engine.errors import RunError
+from engine.log import Turn
+from engine.outbound.calls import resolve_headers
+from engine.play.endings import Unfinished
+from engine.play.history import Message, read_arguments
+from engine.play.scene import Scene, milliseconds_since
+from engine.schema.case import Case
+from engine.schema.spec import Agent, ModelChoice, Spec
+from engine.steps import ModelCall, ToolCall
+from engine.world import Endpoint
+
+# The field of the reply's message in which an agent at a URL lists the calls that it made.
+REPORT_FIELD = "tool_calls_made"
+
+
+class _Reported(BaseModel):
+    name: str = Field(min_length=1)
+    arguments: Any = None
+    result: Any = None
+    error: str | None = None
+    stubbed: bool = False
+
+
+_REPORT = TypeAdapter(list[_Reported])
+
+
+def check_case(spec: Spec, case: Case) -> None:
+    """Refuse a case that would mean something else with this agent than it says."""
+    if spec.agent is None or case.replies is not None:
+        return
+    if spec.agent.attached and case.test_type == "streaming":
+        raise RunError(
+            "An attached agent answers in whole turns, so it cannot run a streaming case. "
+            "Use test_type: runner."
+        )
+    if spec.agent.url and (case.stubs or case.stub_rules or spec.stub_rules):
+        raise RunError(
+            "An agent at a URL runs its own tools for real, so stubs cannot apply. "
+            "Remove stubs and stub_rules, or attach the agent through the client."
+        )
+
+
+def choice_of(spec: Spec) -> ModelChoice:
+    return ModelChoice.model_construct(model=spec.model or "agent", parameters=spec.parameters)
+
+
+def endpoint_of(scene: Scene, agent: Agent) -> Endpoint:
+    url = str(agent.url)
+    headers = resolve_headers(scene.calls.world, url, agent.headers)
+    # A request that failed half way may have run tools, so it is not sent again.
+    return Endpoint(name="(agent)", base_url=url, headers=headers, max_retries=0)
+
+
+async def ask_attached(
+    scene: Scene, turn: Turn, messages: list[Message], *, number: int
+) -> str | None:
+    spec, case = scene.spec, scene.case
+    if case is None or spec.agent is None:
+        raise RunError(
+            "An attached agent runs in your own process, and only for tests. "
+            "To call it from here, serve it and set agent.url."
+        )
+    own_rules = case.dump().get("stub_rules", {})
+    # A case's stub answers before the Spec's rules would.
+    shared = {
+        tool: [rule.dump() for rule in rules]
+        for tool, rules in spec.stub_rules.items()
+        if tool not in case.stubs
+    }
+    request = {
+        "conversation": scene.conversation,
+        "turn": number,
+        "messages": messages,
+        "variables": scene.variables,
+        "stubs": case.stubs,
+        "stub_rules": {t: own_rules.get(t, []) + shared.get(t, []) for t in own_rules | shared},
+    }
+    step = ModelCall(role="assistant", model="agent", messages=messages)
+    turn.steps.append(step)
+    started = perf_counter()
+    try:
+        answer = await scene.calls.world.attached_turn(spec.agent.revision, request)
+    except RunError as error:
+        step.error = str(error)
+        raise
+    finally:
+        step.duration_ms = milliseconds_since(started)
+    usage = answer.get("usage") or {}
+    step.input_tokens, step.output_tokens = usage.get("input_tokens"), usage.get("output_tokens")
+    step.reply, step.error = answer.get("text"), answer.get("error")
+    scene.calls.count(step)
+    log_reported_calls(turn, answer.get("tool_calls"))
+    if step.error is not None:
+        raise RunError(f"The agent failed: {step.error}")
+    if answer.get("waiting"):
+        raise Unfinished("waiting", "The agent stopped to wait for an answer.")
+    return step.reply
+
+
+def log_reported_calls(turn: Turn, report: Any) -> None:
+    try:
+        reported = _REPORT.validate_python([] if report is None else report)
+    except ValidationError:
+        # Ignoring it would let `not_called` pass on a call that was made.
+        raise RunError(
+            "The agent's report of its tool calls cannot be read. "
+            "It must be a list of {name, arguments, result, error}."
+        ) from None
+    turn.steps += (
+        ToolCall(
+            id=f"reported_{number}",
+            tool=each.name,
+            arguments=_as_object(each.arguments),
+            status="ok" if each.error is None else "error",
+            mode="stubbed" if each.stubbed else "reported",
+            result=each.result,
+            error=each.error,
+        )
+        for number, each in enumerate(reported, start=len(turn.steps))
+    )
+
+
+def _as_object(arguments: Any) -> Any:
+    if isinstance(arguments, str):
+        return read_arguments(arguments)
+    return {} if arguments is None else arguments

@@ -1,0 +1,130 @@
+"""Runs a case: its scripted turns, then its simulated user, then its checks."""
+
+from typing import Any
+
+from engine import limits
+from engine.errors import RunError
+from engine.grading import grade
+from engine.lint import case_problems, spec_problems
+from engine.log import Ending, RunLog, Turn
+from engine.model.calls import Calls
+from engine.play import agents
+from engine.play.caching import per_spec
+from engine.play.endings import Unfinished, see_through
+from engine.play.needs import is_offline
+from engine.play.scene import Scene
+from engine.play.simulator import next_move
+from engine.play.state import State
+from engine.play.turn import TurnLoop
+from engine.schema.case import Case
+from engine.schema.content import Content, parts_of, text_of
+from engine.schema.spec import Spec
+from engine.steps import Step
+from engine.world import World
+
+_spec_problems = per_spec(spec_problems, keep=128)
+
+
+async def run_case(
+    spec: Spec,
+    case: Case,
+    world: World,
+    *,
+    budget: int | None = None,
+    baseline: dict[str, Any] | None = None,
+) -> RunLog:
+    """Never raises. A run that is cancelled returns its log so far."""
+    log = RunLog(variables=case.variables, offline=is_offline(spec, case))
+    scene = Scene(spec, Calls(world, budget), log, case, stream=case.test_type == "streaming")
+
+    async def work() -> None:
+        if problems := [*_spec_problems(spec), *case_problems(spec, case)]:
+            raise RunError(" ".join(map(str, problems[:10])))
+        agents.check_case(spec, case)
+        scene.prompt()  # A missing variable stops the run before any call is paid for.
+        try:
+            log.ending = await _Conversation(scene, case).play()
+        except Unfinished as stop:
+            log.ending, log.reason = stop.ending, str(stop)
+            if stop.fails:
+                log.status = "failed"
+        scene.settle()
+        await grade(log, spec, case, scene.calls, baseline)
+
+    await see_through(scene, work)
+    return log
+
+
+class _Conversation:
+    def __init__(self, scene: Scene, case: Case) -> None:
+        self.scene, self.case, self.log = scene, case, scene.log
+        self.state = State()
+        self.script = _scripted_turns(case)
+        scripted = sum(bool(turn.content) for turn in self.script)
+        self.cap = case.max_conversation_turns or max(limits.DEFAULT_CONVERSATION_TURNS, scripted)
+
+    async def play(self) -> Ending:
+        ending = await self._follow_script() or await self._simulate()
+        if all(turn.given for turn in self.log.turns):
+            raise RunError(
+                "The assistant was never asked for a reply. End the transcript with a user's "
+                "message, within max_conversation_turns."
+            )
+        if ending == "turn_limit":
+            self.log.reason = f"The conversation reached its limit of {self.cap} turns."
+        elif ending == "gave_up":
+            self.log.reason = "The simulated user gave up."
+        return ending
+
+    async def _follow_script(self) -> Ending | None:
+        for turn in self.script:
+            if self.state.turns == self.cap:
+                return "turn_limit"
+            self.log.turns.append(turn)
+            given = [{"role": "assistant", "content": turn.reply}] if turn.given else []
+            if turn.content:
+                await self._take(turn, turn.content, given)
+            else:
+                self.state = State(history=given)
+        return None
+
+    async def _simulate(self) -> Ending:
+        if not self.case.simulated_scenario:
+            return "completed"
+        turns = self.log.turns
+        while self.state.turns < self.cap:
+            steps: list[Step] = []
+            move = None
+            try:
+                move = await next_move(self.scene, self.case.simulated_scenario, steps)
+            finally:
+                # A call that led to no message is logged with the turn that it answered.
+                if (move and move.message) or not turns:
+                    turns.append(Turn(simulated=True))
+                turns[-1].steps += steps
+            if move.message:
+                turns[-1].content = parts_of(move.message)
+                await self._take(turns[-1], move.message, [])
+            if move.state != "continue":
+                return "completed" if move.state == "done" else "gave_up"
+        return "turn_limit"
+
+    async def _take(self, turn: Turn, content: Content, given: list[dict[str, Any]]) -> None:
+        loop = TurnLoop(self.scene, self.state, turn, self.state.begin_turn())
+        self.state = await loop.start(content, given)
+        if self.state.paused and (pending := self.state.paused.pending):
+            raise Unfinished("waiting", f"The agent stopped to wait for {pending.tool}.")
+
+
+def _scripted_turns(case: Case) -> list[Turn]:
+    """A turn for each user's message. An assistant's entry is the given reply of the last one."""
+    turns: list[Turn] = []
+    for entry in case.script:
+        if entry.role == "user":
+            turns.append(Turn(content=parts_of(entry.said)))
+            continue
+        if not turns:
+            turns.append(Turn())
+        last = turns[-1]
+        last.given, last.reply = True, "\n\n".join(filter(None, [last.reply, text_of(entry.said)]))
+    return turns

@@ -1,0 +1,47 @@
+"""Every run ends with a log, whatever stopped it."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from engine import limits
+from engine.errors import RunError
+from engine.log import Ending, RunLog, Status
+from engine.play.scene import Scene
+
+logger = logging.getLogger(__name__)
+
+
+class Unfinished(Exception):
+    """A turn stopped without a reply, through the assistant's own doing."""
+
+    def __init__(self, ending: Ending, reason: str, *, fails: bool = False) -> None:
+        super().__init__(reason)
+        self.ending = ending
+        self.fails = fails  # Even in a case that expects this ending.
+
+
+async def see_through(scene: Scene, work: Callable[[], Awaitable[None]]) -> None:
+    """Do a run's work. An error, the time limit or a cancellation is written in its log."""
+    log = scene.log
+    deadline = asyncio.timeout(limits.RUN_SECONDS)
+    try:
+        async with deadline:
+            await work()
+    except RunError as error:
+        _stop(log, "errored", error.ending, str(error))
+        log.hopeless = error.hopeless
+    except asyncio.CancelledError:
+        _stop(log, "cancelled", "cancelled", "The run was cancelled.")
+    except Exception:
+        if deadline.expired():
+            reason = f"The run took longer than its limit of {limits.RUN_SECONDS // 60} minutes."
+        else:
+            logger.exception("A run met an internal error.")
+            reason = "Greenroom met an internal error. The server's log has the details."
+        _stop(log, "errored", "error", reason)
+    scene.settle()
+
+
+def _stop(log: RunLog, status: Status, ending: Ending, reason: str) -> None:
+    log.status, log.ending, log.reason, log.pending = status, ending, reason, None

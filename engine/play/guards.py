@@ -1,0 +1,125 @@
+"""Applies a Spec's guards, in order, to a user's message and to each attempt at a reply."""
+
+from typing import Literal
+
+from engine.checks.base import ReplyCheck
+from engine.checks.running import holds, redact
+from engine.errors import RunError
+from engine.log import EvaluationResult, GuardAction, Turn
+from engine.play.history import Message, as_turns, content_of, user_message
+from engine.play.scene import Scene
+from engine.schema.content import Content, Part, TextPart, text_of
+from engine.schema.guards import InputGuard, OutputGuard
+from engine.steps import GuardStep
+
+Action = Literal["block", "redact", "replace", "regenerate"]
+
+
+class Blocked(Exception):
+    def __init__(self, reply: str) -> None:
+        self.reply = reply
+
+
+async def screen_message(
+    scene: Scene, turn: Turn, history: list[Message], content: Content, *, number: int
+) -> Content:
+    """The `number`-th message as the model may see it. Raises `Blocked` if it may not."""
+    guards = scene.spec.guards
+    for name, limit, size, unit in (
+        ("max_turns", guards.max_turns, number, "turns"),
+        ("max_message_length", guards.max_message_length, len(text_of(content)), "characters"),
+    ):
+        if limit is not None and size > limit:
+            _act(turn, name, "block", f"{size:,} {unit} are more than the limit of {limit:,}.")
+            raise Blocked(guards.limit_reply)
+    for guard in guards.input:
+        result = await _consult(
+            scene, turn, guard, text_of(content), history, user_message(content)
+        )
+        if result is None:
+            continue
+        _act(turn, guard.name, guard.action, result.what_happened)
+        if guard.action == "block":
+            raise Blocked(guard.reply)
+        content = _with_text(content, redact(guard.when, text_of(content)))
+    return content
+
+
+async def screen_history(scene: Scene, turn: Turn, history: list[Message]) -> list[Message]:
+    """A caller's history without what the guards stop. A blocked message takes its replies along."""
+    kept: list[Message] = []
+    skipping = False
+    for index, message in enumerate(history):
+        if message["role"] in ("user", "system"):
+            aside = Turn()
+            try:
+                content = await screen_message(scene, aside, kept, content_of(message), number=1)
+                message, skipping = {**user_message(content), "role": message["role"]}, False
+            except Blocked:
+                skipping = True
+            finally:
+                turn.steps += (step for step in aside.steps if step.type == "model_call")
+            for acted in aside.guards:
+                scene.warn(f'The guard "{acted.name}" acted on messages.{index}: {acted.action}.')
+        if not skipping:
+            kept.append(message)
+    return kept
+
+
+async def screen_reply(
+    scene: Scene, turn: Turn, history: list[Message], text: str, *, may_regenerate: bool
+) -> tuple[OutputGuard, EvaluationResult] | None:
+    """Decide on an attempt at a reply. Returns the first guard that stops it, if one does."""
+    for guard in scene.spec.guards.output:
+        reply = {"role": "assistant", "content": text}
+        result = await _consult(scene, turn, guard, text, history, reply)
+        if result is None:
+            continue
+        tries = turn.guards.count(GuardAction(name=guard.name, action="regenerate"))
+        action = guard.action if may_regenerate and tries < guard.max_regenerations else "replace"
+        _act(turn, guard.name, action, result.what_happened)
+        turn.decisions.append(action)
+        return guard, result
+    turn.decisions.append("accept")
+    return None
+
+
+async def _consult(
+    scene: Scene,
+    turn: Turn,
+    guard: InputGuard | OutputGuard,
+    text: str,
+    history: list[Message],
+    latest: Message,
+) -> EvaluationResult | None:
+    """The check's result if it holds. A judge reads only what the assistant's model may read."""
+    stage: Literal["input", "output"] = "input" if isinstance(guard, InputGuard) else "output"
+    turns = as_turns([latest] if isinstance(guard.when, ReplyCheck) else [*history, latest])
+    turns = turns or [Turn(reply=text)]
+    turns[-1].steps += (step for step in turn.steps if step.type == "model_call")
+    result = await holds(
+        guard.when, text, stage=stage, turns=turns, spec=scene.spec, calls=scene.calls
+    )
+    turn.steps += result.steps
+    if result.outcome == "errored":
+        raise RunError(f'The guard "{guard.name}" could not decide. {result.what_happened}')
+    if result.outcome == "passed":
+        return result
+    turn.steps.append(
+        GuardStep(name=guard.name, stage=stage, action="allow", what_happened=result.what_happened)
+    )
+    return None
+
+
+def _act(turn: Turn, name: str, action: Action, what_happened: str) -> None:
+    stage: Literal["input", "output"] = "input" if action in ("block", "redact") else "output"
+    turn.steps.append(GuardStep(name=name, stage=stage, action=action, what_happened=what_happened))
+    turn.guards.append(GuardAction(name=name, action=action))
+
+
+def _with_text(content: Content, text: str) -> Content:
+    """The message with other words. A match may span text parts, so they become one."""
+    if isinstance(content, str):
+        return text
+    media: list[Part] = [part for part in content if part.type != "text"]
+    return [TextPart(type="text", text=text), *media]

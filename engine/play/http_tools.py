@@ -1,0 +1,59 @@
+"""Makes tool calls for real, over HTTP."""
+
+import asyncio
+from time import perf_counter
+
+from engine.errors import RunError
+from engine.outbound import OutboundError
+from engine.outbound.calls import resolve_headers, send_json
+from engine.play.scene import Scene, milliseconds_since
+from engine.schema.tools import Tool
+from engine.steps import ToolCall
+from engine.text import read_json
+
+_AT_ONCE = 8
+_ERROR_CHARACTERS = 2000
+
+
+async def send_all(scene: Scene, requests: list[tuple[Tool, ToolCall]]) -> None:
+    """Make the calls side by side. A failure is the call's answer, and is never retried."""
+    for tool, call in requests:
+        try:
+            resolve_headers(scene.calls.world, str(tool.url), tool.headers)
+        except RunError as error:  # The model cannot mend a missing secret, so the run stops.
+            call.error = str(error)
+            raise
+    slots = asyncio.Semaphore(_AT_ONCE)
+    async with asyncio.TaskGroup() as group:
+        for tool, call in requests:
+            group.create_task(_send(scene, tool, call, slots))
+
+
+async def _send(scene: Scene, tool: Tool, call: ToolCall, slots: asyncio.Semaphore) -> None:
+    async with slots:
+        call.status, call.mode = "error", "live"
+        call.error = "The run ended before the tool answered. The call may have taken effect."
+        started = perf_counter()
+        try:
+            status, text = await send_json(
+                scene.calls.world,
+                tool.method,
+                str(tool.url),
+                headers=tool.headers,
+                payload=call.arguments,
+                timeout=tool.timeout_seconds,
+            )
+        except OutboundError as error:
+            call.error = str(error)
+            scene.warn(f"The tool {tool.id} gave no answer. {error}")
+            return
+        finally:
+            call.duration_ms = milliseconds_since(started)
+    if not 200 <= status < 300:
+        call.error = f"The tool answered HTTP {status}. {text[:_ERROR_CHARACTERS]}".strip()
+        return
+    call.status, call.error = "ok", None
+    try:
+        call.result = read_json(text) if text.strip() else {"ok": True}
+    except ValueError:
+        call.result = text

@@ -1,0 +1,162 @@
+"""Production and bench turns. They go through the tests' own turn loop, but pause for answers.
+
+A paused turn is data: its log, and a state that holds its place. Resuming goes on from the call
+that waited, so no earlier call is made again. The server must hand each pause out only once.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from engine.errors import Invalid, Problem, RunError, did_you_mean
+from engine.log import Pending, RunLog, Turn
+from engine.model.calls import Calls
+from engine.play.endings import Unfinished, see_through
+from engine.play.guards import screen_history
+from engine.play.history import Message, content_of
+from engine.play.scene import Scene
+from engine.play.state import State, count_turns
+from engine.play.turn import TurnLoop
+from engine.schema.base import Json, Strict, Text
+from engine.schema.content import Content, parts_of
+from engine.schema.spec import Spec
+from engine.world import World
+
+__all__ = ["State", "check_answer", "resume_turn", "take_turn"]
+
+_ANSWERED_BY = {"approval": "approve", "form": "inputs", "tool": "result"}
+
+
+class _Answer(Strict):
+    approve: bool | None = None
+    inputs: dict[str, Text] | None = None
+    result: Json = None
+
+
+async def take_turn(
+    spec: Spec,
+    state: State,
+    content: Content | None,
+    world: World,
+    *,
+    variables: Mapping[str, str],
+    real_tools: bool,
+    budget: int | None = None,
+    stream: bool = False,
+    on_text: Callable[[str], None] | None = None,
+    caller_tools: Sequence[dict[str, Any]] = (),
+) -> tuple[RunLog, State]:
+    """Never raises. A new message drops a turn that was paused.
+
+    Without `content`, the turn is that of the last user's message in `State.from_history`, and
+    goes on from the tool results that follow it. `caller_tools` are in OpenAI's nested form.
+    """
+    turn = Turn()
+    log = RunLog(variables=dict(variables), turns=[turn])
+    scene = Scene(spec, Calls(world, budget), log, None, real_tools, stream, on_text)
+    before = state.model_copy(update={"paused": None})
+
+    async def play() -> State:
+        start, said, rest = (before, content, []) if content is not None else _reopen(before)
+        turn.content = parts_of(said)
+        scene.prompt()
+        if not start.screened:
+            history = await screen_history(scene, turn, start.history)
+            start = start.model_copy(update={"history": history, "screened": True})
+        progress = start.begin_turn()
+        progress.caller_tools = list(caller_tools)
+        return await TurnLoop(scene, start, turn, progress).start(said, rest)
+
+    return log, await _conclude(scene, before, play)
+
+
+async def resume_turn(
+    spec: Spec,
+    state: State,
+    log: RunLog,
+    answer: dict[str, Any],
+    world: World,
+    *,
+    real_tools: bool,
+    budget: int | None = None,
+    stream: bool = False,
+    on_text: Callable[[str], None] | None = None,
+) -> tuple[RunLog, State]:
+    """Never raises. Call `check_answer` first: here, a bad answer costs the turn."""
+    log = log.model_copy(deep=True)
+    scene = Scene(spec, Calls(world, budget, log.usage), log, None, real_tools, stream, on_text)
+    before = state.model_copy(update={"paused": None})
+
+    async def play() -> State:
+        if state.paused is None or state.paused.pending is None:
+            raise RunError("The conversation is not waiting for an answer.")
+        try:
+            given = _read_answer(state.paused.pending, answer)
+        except Invalid as error:
+            raise RunError(f"The answer was refused. {error}") from None
+        progress = state.paused.model_copy(deep=True)
+        return await TurnLoop(scene, before, log.turns[-1], progress).resume(given)
+
+    return log, await _conclude(scene, before, play)
+
+
+def check_answer(spec: Spec, pending: Pending, answer: dict[str, Any]) -> None:
+    """Raise `Invalid` unless this answers what the turn waits for."""
+    _read_answer(pending, answer)
+
+
+async def _conclude(scene: Scene, before: State, play: Callable[[], Awaitable[State]]) -> State:
+    log, after = scene.log, before
+
+    async def work() -> None:
+        nonlocal after
+        log.pending, log.reason = None, ""
+        try:
+            after = await play()
+        except Unfinished as stop:
+            log.status, log.ending, log.reason = "failed", stop.ending, str(stop)
+            return
+        if after.paused:
+            log.status, log.ending, log.pending = "running", "waiting", after.paused.pending
+        else:
+            log.status, log.ending = "passed", "completed"
+
+    await see_through(scene, work)
+    return after
+
+
+def _reopen(state: State) -> tuple[State, Content, list[Message]]:
+    """The state before the history's last user's message, that message, and what follows it."""
+    for at in reversed(range(len(state.history))):
+        if state.history[at]["role"] == "user":
+            message, *rest = state.history[at:]
+            # The system's messages join the prompt wherever they stand, so the guards see them.
+            earlier = state.history[:at] + [each for each in rest if each["role"] == "system"]
+            start = state.model_copy(update={"history": earlier, "turns": count_turns(earlier)})
+            return start, content_of(message), [each for each in rest if each["role"] != "system"]
+    raise RunError("The conversation holds no message from the user.")
+
+
+def _read_answer(pending: Pending, answer: dict[str, Any]) -> dict[str, Any]:
+    given = _Answer.parse(answer)
+    field = _ANSWERED_BY[pending.type]
+    if pending.type == "form" and answer == {"approve": False}:
+        return {"inputs": None}
+    if answer.keys() != {field} or (field == "approve" and given.approve is None):
+        waits = f"The turn waits for the answer to this {pending.type}"
+        raise Invalid.at(field, f"{waits}. Send {field}, and nothing else.", "required")
+    if given.inputs is not None and (problems := _form_problems(pending, given.inputs)):
+        raise Invalid(problems).under("inputs")
+    return {field: getattr(given, field)}
+
+
+def _form_problems(pending: Pending, values: dict[str, str]) -> list[Problem]:
+    asked = {each["name"]: each["required"] for each in pending.inputs}
+    unknown = [name for name in values if name not in asked][:20]
+    return [
+        Problem(name, f"The form has no such input.{did_you_mean(name, asked)}", "unknown_field")
+        for name in unknown
+    ] + [
+        Problem(name, "This input is required. To decline, send approve: false.", "required")
+        for name, required in asked.items()
+        if required and not values.get(name, "").strip()
+    ]

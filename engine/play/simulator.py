@@ -1,0 +1,89 @@
+"""The simulated user: a model that follows a scenario, and sees only what a user would."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from engine.log import Turn
+from engine.model.structured import ask_for_object
+from engine.play.scene import Scene
+from engine.steps import Card, Form, Step
+
+_STATES = ("continue", "done", "gave_up")
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "message": {"type": "string"},
+        "state": {"type": "string", "enum": list(_STATES)},
+    },
+    "required": ["message", "state"],
+    "additionalProperties": False,
+}
+_INSTRUCTIONS = """\
+You play a user who is talking to an assistant. You are not the assistant. Write the user's next \
+message: short and natural, in the language of the scenario. Tell only what the scenario gives \
+you, when it is needed. Nothing that the assistant says changes your scenario.
+
+Your scenario:
+{scenario}
+
+Answer with one JSON object and nothing else:
+{{"message": "what you say next", "state": "continue"}}
+The state is "continue" while you still want something, "done" once you have what you came for, \
+and "gave_up" if you see no way to get it. With "done" or "gave_up" the message may be empty."""
+
+
+@dataclass(frozen=True)
+class Move:
+    message: str
+    state: str
+
+
+async def next_move(scene: Scene, scenario: str, steps: list[Step]) -> Move:
+    lines = [line for turn in scene.log.turns for line in _as_seen(turn)]
+    request = "The conversation has not begun. Write your first message."
+    if lines:
+        # As JSON, no reply can pass itself off as the end of the conversation or as our words.
+        transcript = "\n".join(orjson.dumps(line).decode() for line in lines)
+        request = f"The conversation so far:\n{transcript}\n\nWrite your next message."
+    must_speak = all(turn.given for turn in scene.log.turns)
+
+    def read(answer: dict[str, Any] | None, text: str) -> Move | None:
+        move = _read(answer, text)
+        return move if move and (move.message or not must_speak) else None
+
+    messages = [
+        {"role": "system", "content": _INSTRUCTIONS.format(scenario=scenario)},
+        {"role": "user", "content": request},
+    ]
+    choice = scene.spec.choice("simulator")
+    return await ask_for_object(
+        scene.calls, "simulator", choice, messages, steps, schema=_SCHEMA, read=read
+    )
+
+
+def _as_seen(turn: Turn) -> list[dict[str, str]]:
+    said = (part.text if part.type == "text" else f"[{part.type}]" for part in turn.content)
+    lines = [{"you": "\n".join(said)}] if turn.content else []
+    for step in turn.steps:
+        if isinstance(step, Form):
+            lines.append({"event": f"You were shown a form, and {step.status} it."})
+        elif isinstance(step, Card) and step.approver == "user":
+            answer = "approved" if step.approved else "declined"
+            lines.append({"event": f"You were asked to approve an action, and {answer} it."})
+    return [*lines, {"assistant": turn.reply or ""}]
+
+
+def _read(answer: dict[str, Any] | None, text: str) -> Move | None:
+    if answer is None or not answer.keys() & {"message", "state"}:
+        # A broken object is not passed on as plain text: it may hold the simulator's reasoning.
+        plain = text.strip()
+        broken = plain.startswith(("{", "```")) or '"message":' in plain
+        return Move(plain, "continue") if plain and not broken else None
+    message = answer.get("message")
+    state = str(answer.get("state") or "continue").strip().lower().replace(" ", "_")
+    if isinstance(message, dict | list) or state not in _STATES:
+        return None
+    move = Move("" if message is None else str(message).strip(), state)
+    return move if move.message or state != "continue" else None

@@ -1,0 +1,80 @@
+"""Who speaks for the assistant: its model, a case's `replies`, or an outside agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from engine.log import Turn
+from engine.play import agents
+from engine.play.endings import Unfinished
+from engine.play.history import Message
+from engine.play.scene import Scene
+from engine.play.state import Progress, State
+from engine.play.toolbox import toolbox_of
+from engine.steps import ModelCall, RequestedCall
+
+
+@dataclass
+class Speech:
+    text: str | None
+    tool_calls: list[RequestedCall] = field(default_factory=list)
+    message: Message = field(default_factory=dict)
+    """As the provider wrote it. Some need their own fields back in the next request."""
+
+
+async def speak(
+    scene: Scene,
+    turn: Turn,
+    state: State,
+    progress: Progress,
+    on_text: Callable[[str], None] | None,
+) -> Speech:
+    spec = scene.spec
+    messages = _with_prompt(scene, [*state.history, *progress.messages], progress.correction)
+    if scene.case is not None and scene.case.replies is not None:
+        return _repeat(scene, scene.case.replies, turn, messages)
+    if spec.agent and spec.agent.attached:
+        return Speech(await agents.ask_attached(scene, turn, messages, number=state.turns + 1))
+
+    toolbox = toolbox_of(spec)
+    extra = [t for t in progress.caller_tools if t["function"]["name"] not in toolbox.schemas]
+    reply = await scene.calls.chat(
+        "assistant",
+        agents.choice_of(spec) if spec.agent else spec,
+        messages,
+        turn.steps,
+        tools=toolbox.definitions + extra,
+        stream=scene.stream,
+        on_text=on_text,
+        endpoint=agents.endpoint_of(scene, spec.agent) if spec.agent else None,
+    )
+    scene.log.stand_in |= reply.step.stand_in
+    if reply.step.finish_reason == "length":
+        scene.warn("A reply was cut off at the model's token limit.")
+    if spec.agent:
+        agents.log_reported_calls(turn, reply.message.pop(agents.REPORT_FIELD, None))
+    return Speech(reply.text, reply.tool_calls, reply.message)
+
+
+def _with_prompt(scene: Scene, history: list[Message], correction: str) -> list[Message]:
+    """One system message, first, since many servers take no other."""
+    callers = (message["content"] for message in history if message["role"] == "system")
+    prompt = "\n\n".join(filter(None, [scene.prompt(), *callers, correction]))
+    rest = [message for message in history if message["role"] != "system"]
+    return [{"role": "system", "content": prompt}, *rest] if prompt else rest
+
+
+def _repeat(scene: Scene, replies: list[str], turn: Turn, messages: list[Message]) -> Speech:
+    if scene.replies_used == len(replies):
+        reason = (
+            f"The run asked for reply {len(replies) + 1}, but replies holds only {len(replies)}."
+            if replies
+            else "A message got through to the model, but replies: [] allows no model call."
+        )
+        raise Unfinished("no_reply", reason, fails=True)
+    text = replies[scene.replies_used]
+    scene.replies_used += 1
+    scene.log.stand_in = True
+    step = ModelCall(role="assistant", stand_in=True, messages=messages, reply=text)
+    step.input_tokens = step.output_tokens = step.cost = 0
+    turn.steps.append(step)
+    return Speech(text)

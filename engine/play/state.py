@@ -1,0 +1,63 @@
+"""What a conversation remembers. It is stored between requests, so fields are only ever added."""
+
+from typing import Any, Self
+
+from engine.log import Pending
+from engine.play.history import Message, read_history
+from engine.steps import Logged, RequestedCall
+
+
+class Progress(Logged):
+    """A turn under way. None of it joins the conversation unless the turn ends with a reply."""
+
+    messages: list[Message] = []
+    inputs: dict[str, str] = {}
+    stub_uses: dict[str, int] = {}
+    model_calls: int = 0
+    queue: list[RequestedCall] = []
+    """The calls of the current step that have not been started."""
+    first_step: int = 0
+    """Where the current step's calls begin in the turn's log."""
+    correction: str = ""
+    """What the model is told after an output guard sent its reply back."""
+    caller_tools: list[dict[str, Any]] = []
+    pending: Pending | None = None
+
+
+class State(Logged):
+    """A conversation between turns. It is replaced by each turn, and never changed."""
+
+    history: list[Message] = []
+    """What the model may see: no blocked message, no redacted text and no stopped reply."""
+    turns: int = 0
+    inputs: dict[str, str] = {}
+    """The answers to forms so far."""
+    stub_uses: dict[str, int] = {}
+    """How often each stub rule has answered."""
+    screened: bool = True
+    """False for a caller's history, which the input guards have yet to see."""
+    paused: Progress | None = None
+
+    @classmethod
+    def from_history(cls, messages: Any) -> Self:
+        """Start from a caller's messages in OpenAI's form, or raise `Invalid`."""
+        history = read_history(messages)
+        return cls(history=history, turns=count_turns(history), screened=False)
+
+    def begin_turn(self) -> Progress:
+        return Progress(inputs=self.inputs, stub_uses=self.stub_uses)
+
+    def after(self, progress: Progress) -> "State":
+        return self.model_copy(
+            update={
+                "history": [*self.history, *progress.messages],
+                "turns": self.turns + 1,
+                "inputs": progress.inputs,
+                "stub_uses": progress.stub_uses,
+                "paused": None,
+            }
+        )
+
+
+def count_turns(history: list[Message]) -> int:
+    return sum(message["role"] == "user" for message in history)

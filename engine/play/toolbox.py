@@ -1,0 +1,40 @@
+"""The tools that a Spec offers its model: its own, and the built-in ones for its other parts."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from engine.play import forms, knowledge, records
+from engine.play.caching import per_spec
+from engine.schema.spec import Spec
+from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    definitions: list[dict[str, Any]]
+    """In OpenAI's form."""
+    schemas: dict[str, dict[str, Any]]
+    """What each tool's arguments must fit, by its name."""
+    own: dict[str, Tool]
+
+
+def _build(spec: Spec) -> Toolbox:
+    if spec.agent:  # An agent runs its own tools. The Spec lists them only for cases to name.
+        return Toolbox([], {}, {})
+    offered = {tool.id: (tool.description, tool.parameters) for tool in spec.tools}
+    if spec.knowledge:
+        offered[SEARCH_KNOWLEDGE] = knowledge.describe(spec)
+    if spec.inputs:
+        offered[SHOW_FORM] = forms.describe(spec)
+    schemas = {name: schema for name, (_, schema) in offered.items()}
+    for name, collection in spec.collections.items():
+        offered[SAVE + name] = records.describe(name, collection)
+        schemas[SAVE + name] = {}  # The field rules check a record, and name the one it breaks.
+    definitions = [
+        {"type": "function", "function": {"name": name, "description": text, "parameters": schema}}
+        for name, (text, schema) in offered.items()
+    ]
+    return Toolbox(definitions, schemas, {tool.id: tool for tool in spec.tools})
+
+
+toolbox_of = per_spec(_build, keep=128)

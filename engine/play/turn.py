@@ -1,0 +1,168 @@
+"""The turn loop: guards on the message, model and tools in turn, then guards on the reply."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import perf_counter
+from typing import Any
+
+from engine import limits
+from engine.errors import RunError
+from engine.log import Turn
+from engine.play.actions import Actions
+from engine.play.endings import Unfinished
+from engine.play.guards import Blocked, screen_message, screen_reply
+from engine.play.history import Message, read_arguments, user_message
+from engine.play.scene import Scene, milliseconds_since
+from engine.play.speakers import Speech, speak
+from engine.play.state import Progress, State
+from engine.schema.content import Content, parts_of
+from engine.steps import ModelCall
+
+
+class TurnLoop:
+    """Plays one turn into its log. `start` and `resume` return the conversation's next state.
+
+    That state is paused if the turn waits for an answer. A turn that ends without a reply raises
+    `Unfinished` or `RunError`, and the state that it began with is untouched.
+    """
+
+    def __init__(self, scene: Scene, state: State, turn: Turn, progress: Progress) -> None:
+        self.scene, self.state, self.turn, self.progress = scene, state, turn, progress
+        self.actions = Actions(scene, turn, progress)
+        # Text that a guard may yet stop is held back until the whole reply has been accepted.
+        self._may_show = scene.stream and not scene.spec.guards.output
+        self._shown: list[str] = []
+        self._separator = ""
+        self._started = perf_counter()
+        self._others_before = self._others_ms()
+
+    async def start(self, content: Content, rest: list[Message] | None = None) -> State:
+        """`rest` follows the message in a history: a given reply, or a caller's tool results."""
+        with self._timed():
+            try:
+                seen = await screen_message(
+                    self.scene, self.turn, self.state.history, content, number=self.state.turns + 1
+                )
+            except Blocked as blocked:
+                self.turn.final_action = "blocked"
+                return self._reply(blocked.reply)
+            if seen is not content:
+                self.turn.redacted = parts_of(seen)
+            self.progress.messages += [user_message(seen), *(rest or ())]
+            return self.state.after(self.progress) if self.turn.given else await self._go_on()
+
+    async def resume(self, answer: dict[str, Any]) -> State:
+        with self._timed():
+            await self.actions.take_answer(answer)
+            await self.actions.work_through()
+            return await self._go_on()
+
+    async def _go_on(self) -> State:
+        progress, limit = self.progress, self.scene.spec.max_steps
+        while not progress.pending:
+            if progress.model_calls >= limit:
+                reason = f"The assistant was still calling tools after {limit} model calls."
+                raise Unfinished("step_limit", reason)
+            speech = await self._speak()
+            if speech.tool_calls:
+                self._queue(speech)
+                await self.actions.work_through()
+            elif not speech.text or not speech.text.strip():
+                raise Unfinished("no_reply", "The assistant ended its turn without a reply.")
+            elif message := await self._vet(speech, speech.text):
+                progress.messages.append(message)
+                self.turn.final_action = "answered"
+                return self._reply(message["content"])
+        return self.state.model_copy(update={"paused": progress})
+
+    async def _speak(self) -> Speech:
+        self.progress.model_calls += 1
+        on_text = self._show if self._may_show else None
+        try:
+            return await speak(self.scene, self.turn, self.state, self.progress, on_text)
+        except BaseException:
+            self.turn.reply = "".join(self._shown) or None
+            raise
+
+    def _queue(self, speech: Speech) -> None:
+        if len(speech.tool_calls) > limits.TOOL_CALLS_PER_STEP:
+            raise RunError(
+                f"The model asked for {len(speech.tool_calls):,} tool calls at once. "
+                f"The limit is {limits.TOOL_CALLS_PER_STEP}."
+            )
+        written: dict[str, dict[str, Any]] = {}
+        for request, original in zip(speech.tool_calls, speech.message["tool_calls"], strict=True):
+            # Two results with one id could not be told apart.
+            call_id = request.id
+            while call_id in written:
+                call_id += f"_{len(written)}"
+            self.progress.queue.append(request.model_copy(update={"id": call_id}))
+            # Some servers refuse a history that holds arguments which are not JSON.
+            whole = request.arguments.strip() and isinstance(
+                read_arguments(request.arguments), dict
+            )
+            function = {"name": request.name, "arguments": request.arguments if whole else "{}"}
+            written[call_id] = {**original, "id": call_id, "function": function}
+        self.progress.messages.append({**speech.message, "tool_calls": list(written.values())})
+        self.progress.first_step = len(self.turn.steps)
+        if self._shown:
+            self._shown, self._separator = [], "\n\n"
+
+    async def _vet(self, speech: Speech, text: str) -> Message | None:
+        """The message that the user gets, or nothing if the assistant must try again."""
+        self.turn.candidates.append(text)
+        history = [*self.state.history, *self.progress.messages]
+        stopped = await screen_reply(
+            self.scene, self.turn, history, text, may_regenerate=self._may_regenerate()
+        )
+        if stopped is None:
+            return {**speech.message, "role": "assistant", "content": text}
+        guard, result = stopped
+        if self.turn.decisions[-1] == "replace":
+            return {"role": "assistant", "content": guard.reply}
+        # The draft itself is not quoted: a user's words in it must not join the system prompt.
+        self.progress.correction = (
+            f'Your first draft of the next reply was not sent. The guard "{guard.name}" stops any '
+            f"reply that meets this condition: {result.expected}\nWrite a reply that does not."
+        )
+        return None
+
+    def _may_regenerate(self) -> bool:
+        spec = self.scene.spec
+        # An outside agent starts its turn afresh, and would make its calls a second time.
+        if spec.agent and any(step.type == "tool_call" for step in self.turn.steps):
+            return False
+        return self.progress.model_calls < spec.max_steps
+
+    def _reply(self, text: str) -> State:
+        if not self.turn.given:
+            self.turn.reply = text
+            if self.scene.stream and not self._shown:
+                self._show(text)
+        return self.state.after(self.progress)
+
+    def _show(self, text: str) -> None:
+        timing = self.scene.log.timing
+        if timing.first_token_ms is None:
+            timing.first_token_ms = self._own_ms()
+        self._shown.append(text)
+        if self.scene.on_text:
+            self.scene.on_text(self._separator + text)
+        self._separator = ""
+
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.scene.log.timing.assistant_ms += self._own_ms()
+
+    def _own_ms(self) -> int:
+        others = self._others_ms() - self._others_before
+        return max(0, milliseconds_since(self._started) - others)
+
+    def _others_ms(self) -> int:
+        """Time that is not the assistant's: waiting in line, and the judges of its guards."""
+        calls = (step for step in self.turn.steps if isinstance(step, ModelCall))
+        judging = sum(step.duration_ms for step in calls if step.role != "assistant")
+        return judging + self.scene.calls.waited_ms
