@@ -46,7 +46,7 @@ async def screen_message(
 
 
 async def screen_history(scene: Scene, turn: Turn, history: list[Message]) -> list[Message]:
-    """A caller's history without what the guards stop. A blocked message takes its replies along."""
+    """A caller's history without what the guards stop. A blocked message's replies go too."""
     kept: list[Message] = []
     skipping = False
     for index, message in enumerate(history):

@@ -6,7 +6,7 @@ from typing import Any
 import orjson
 
 from engine.log import Turn
-from engine.model.structured import ask_for_object
+from engine.model.structured import ask_for_object, object_in
 from engine.play.scene import Scene
 from engine.steps import Card, Form, Step
 
@@ -76,6 +76,8 @@ def _as_seen(turn: Turn) -> list[dict[str, str]]:
 
 
 def _read(answer: dict[str, Any] | None, text: str) -> Move | None:
+    # Some models think aloud before they write the object.
+    answer = answer or object_in(text[text.find("{") : text.rfind("}") + 1])
     if answer is None or not answer.keys() & {"message", "state"}:
         # A broken object is not passed on as plain text: it may hold the simulator's reasoning.
         plain = text.strip()

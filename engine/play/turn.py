@@ -11,7 +11,7 @@ from engine.log import Turn
 from engine.play.actions import Actions
 from engine.play.endings import Unfinished
 from engine.play.guards import Blocked, screen_message, screen_reply
-from engine.play.history import Message, read_arguments, user_message
+from engine.play.history import Message, user_message
 from engine.play.scene import Scene, milliseconds_since
 from engine.play.speakers import Speech, speak
 from engine.play.state import Progress, State
@@ -97,12 +97,7 @@ class TurnLoop:
             while call_id in written:
                 call_id += f"_{len(written)}"
             self.progress.queue.append(request.model_copy(update={"id": call_id}))
-            # Some servers refuse a history that holds arguments which are not JSON.
-            whole = request.arguments.strip() and isinstance(
-                read_arguments(request.arguments), dict
-            )
-            function = {"name": request.name, "arguments": request.arguments if whole else "{}"}
-            written[call_id] = {**original, "id": call_id, "function": function}
+            written[call_id] = {**original, "id": call_id}
         self.progress.messages.append({**speech.message, "tool_calls": list(written.values())})
         self.progress.first_step = len(self.turn.steps)
         if self._shown:
