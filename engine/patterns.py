@@ -17,8 +17,10 @@ class Match(Protocol):
 
 
 class Compiled(Protocol):
+    programsize: int
+
     def search(self, text: str) -> Match | None: ...
-    def fullmatch(self, text: str) -> Match | None: ...
+    def fullmatch(self, text: str, pos: int = 0, endpos: int = ...) -> Match | None: ...
     def finditer(self, text: str) -> Iterator[Match]: ...
 
 
@@ -36,6 +38,11 @@ def compile(pattern: str, *, ignore_case: bool = False) -> Compiled:
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")[:200]
         raise ValueError(f"Not a valid regular expression ({cause}).{_advice(cause)}") from None
+
+
+def matches_everything(pattern: Compiled) -> bool:
+    """True if it matches the empty text at the start, whatever kind of character comes next."""
+    return all(pattern.fullmatch(text, 0, 0) for text in ("", "a", " ", "\n"))
 
 
 def _advice(cause: str) -> str:

@@ -8,16 +8,19 @@ from engine.checks.baseline import Baseline
 from engine.checks.http import Http
 from engine.checks.json_reply import IsJson
 from engine.checks.judge import Judge
-from engine.checks.measures import AtMost
+from engine.checks.measures import Cost, FirstToken, Latency, Tokens
 from engine.checks.number import Number
 from engine.checks.similar import Similar
-from engine.checks.text import ContainsSeveral, Matches
+from engine.checks.text import Contains, ContainsSeveral, Equals, Regex, StartsWith
 from engine.checks.tool_sequence import ToolSequence
 from engine.checks.word_count import WordCount
 
 Evaluation = Annotated[
-    Matches
+    Equals
+    | Contains
     | ContainsSeveral
+    | StartsWith
+    | Regex
     | Number
     | IsJson
     | WordCount
@@ -25,7 +28,10 @@ Evaluation = Annotated[
     | Judge
     | ToolSequence
     | Http
-    | AtMost
+    | Latency
+    | FirstToken
+    | Tokens
+    | Cost
     | Baseline,
     Field(discriminator="type"),
 ]

@@ -1,14 +1,86 @@
 """Checks that a reply is JSON, and what it holds."""
 
-from typing import Literal
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
 
 from pydantic import Field
 
-from engine.checks.base import ReplyCheck
-from engine.schema.base import Json, JsonObject
+from engine.checks.replies import LocalCheck, Reading
+from engine.errors import RunError
+from engine.json_schemas import JsonSchema, violations
+from engine.matching import MISSING
+from engine.schema.base import Json
+from engine.text import read_json
+from engine.wording import mismatch, show
+
+_FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
+_OPENING = re.compile(r'\{\s*["}]|\[')
+_OPENINGS_TRIED = 200
 
 
-class IsJson(ReplyCheck):
+class IsJson(LocalCheck):
     type: Literal["json"]
-    json_schema: JsonObject | None = Field(None, alias="schema")
+    json_schema: JsonSchema | None = Field(None, alias="schema")
     value: Json = None
+    """What the JSON must hold, as a subset."""
+    anywhere: bool = False
+    """Accepts an object or a list that stands among other text."""
+
+    @property
+    def claim(self) -> str:
+        demands = [] if self.json_schema is None else ["fits the schema"]
+        if self.value is not None:
+            demands.append(f"holds {show(self.value)}")
+        return f"{self._verb} JSON" + (f" that {' and '.join(demands)}" if demands else "")
+
+    @property
+    def _verb(self) -> str:
+        return "contains" if self.anywhere else "is"
+
+    @property
+    def effort(self) -> int:
+        return 10 if self.json_schema is None and not self.anywhere else 1_000
+
+    def read(self, text: str) -> Reading:
+        first_fault = None
+        for document in _embedded(text) if self.anywhere else [json_in(text)]:
+            if document is MISSING:
+                continue
+            if not (fault := self._fault(document)):
+                fenced = not self.anywhere and text.lstrip().startswith("```")
+                warning = "The JSON was inside a code fence." if fenced else None
+                return Reading(True, self.claim, warning=warning)
+            first_fault = first_fault or fault
+        if first_fault:
+            return Reading(False, f"{self._verb} JSON, but {first_fault}")
+        return Reading(False, "contains no JSON" if self.anywhere else "is not JSON")
+
+    def _fault(self, document: Any) -> str | None:
+        if self.json_schema is not None and (broken := violations(self.json_schema, document)):
+            return f"it breaks the schema ({'; '.join(each[:-1] for each in broken)})"
+        return None if self.value is None else mismatch(self.value, document) or None
+
+
+def json_in(text: str) -> Any:
+    """The value of a text that is JSON, bare or in one code fence. Otherwise `MISSING`."""
+    fenced = _FENCE.fullmatch(text.strip())
+    try:
+        return read_json(fenced[1] if fenced else text)
+    except ValueError:
+        return MISSING
+
+
+def _embedded(text: str) -> Iterator[Any]:
+    decoder, position = json.JSONDecoder(), 0
+    for _ in range(_OPENINGS_TRIED):
+        if not (opening := _OPENING.search(text, position)):
+            return
+        try:
+            position = decoder.raw_decode(text, opening.start())[1]
+        except (ValueError, RecursionError):
+            position = opening.start() + 1
+        else:
+            yield json_in(text[opening.start() : position])
+    raise RunError(f"The reply has more than {_OPENINGS_TRIED} places where JSON might begin.")

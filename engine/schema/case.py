@@ -1,15 +1,17 @@
 """A Case is what to say to an assistant, and what must then be true."""
 
 from functools import cached_property
-from typing import Any, Literal, Self
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from engine import limits
 from engine.checks import Evaluation
+from engine.expect import expectations
 from engine.hashing import content_hash
 from engine.schema.base import FieldError, Identifier, Json, JsonObject, Label, Strict, Text
-from engine.schema.content import Content, text_of
+from engine.schema.content import Content, FilePart, text_of
 from engine.schema.stubs import StubRules
 
 TestType = Literal["runner", "streaming", "conversation"]
@@ -18,17 +20,42 @@ TestType = Literal["runner", "streaming", "conversation"]
 LABELS = ("name", "previous_names", "tags")
 
 
+def _is_well_formed(expect: dict[str, Any]) -> dict[str, Any]:
+    expectations(expect)
+    return expect
+
+
+Expect = Annotated[JsonObject, AfterValidator(_is_well_formed)]
+
+
+def _has_media(content: Content) -> bool:
+    return isinstance(content, list) and any(isinstance(part, FilePart) for part in content)
+
+
+def _refuse_if_empty(field: str, content: Content) -> None:
+    if not _has_media(content) and not text_of(content).strip():
+        raise FieldError(field, "A message must not be empty.")
+
+
 class Message(Strict):
     role: Literal["user", "assistant"] = "user"
     """An assistant's message is given as history, in place of asking the model."""
     text: Text | None = None
     content: Content | None = None
-    expect: JsonObject = {}
+    expect: Expect = {}
+    """What must happen in the turn that answers this message."""
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         if (self.text is None) == (self.content is None):
             raise FieldError("text", "Give either text or content.")
+        _refuse_if_empty("text" if self.content is None else "content", self.said)
+        if self.role == "assistant" and _has_media(self.said):
+            raise FieldError("content", "An assistant's message can hold only text.")
+        if self.role == "assistant" and self.expect:
+            raise FieldError("expect", "Put expect on a user's message that the model answers.")
+        if "ending" in self.expect:
+            raise FieldError("expect.ending", "A turn has no ending. Put it in the case's expect.")
         return self
 
     @property
@@ -47,6 +74,7 @@ class Case(Strict):
     variables: dict[Identifier, Text] = {}
     simulated_scenario: Text | None = None
     max_conversation_turns: int | None = Field(None, ge=1, le=limits.CONVERSATION_TURNS)
+    """Counts the user's messages, scripted ones too."""
     tags: list[Label] = Field([], max_length=100)
     repeats: int = Field(1, ge=1, le=limits.REPEATS)
     min_pass_rate: float = Field(1.0, gt=0, le=1)
@@ -56,7 +84,7 @@ class Case(Strict):
     approve: dict[str, bool] = {}
     replies: list[Text] | None = None
     """A stand-in repeats these in place of the model. An empty list allows no model call."""
-    expect: JsonObject = {}
+    expect: Expect = {}
     evaluations: list[Evaluation] = []
 
     @model_validator(mode="after")
@@ -69,7 +97,48 @@ class Case(Strict):
             raise FieldError("content", "Give content, a transcript or a simulated_scenario.")
         if self.simulated_scenario and self.test_type != "conversation":
             raise FieldError("simulated_scenario", "Only a conversation has a simulated user.")
+        if self.simulated_scenario and not self.simulated_scenario.strip():
+            raise FieldError("simulated_scenario", "Say what the simulated user wants.")
+        if self.content is not None:
+            _refuse_if_empty("content", self.content)
+        elif self.transcript:
+            self._check_what_is_asked()
+            self._check_length()
         return self
+
+    def _check_what_is_asked(self) -> None:
+        for index, (message, following) in enumerate(pairwise(self.transcript)):
+            if message.expect and following.role == "assistant":
+                raise FieldError(
+                    f"transcript.{index}.expect",
+                    "The reply to this message is given as history, so nothing happens in its "
+                    "turn. Remove the expect, or the assistant's message after it.",
+                )
+        asked = len(self.asked)
+        if not asked and not self.simulated_scenario:
+            raise FieldError(
+                "transcript",
+                "No message is left for the model to answer. End with a user's message, "
+                "or add a simulated_scenario.",
+            )
+        if self.test_type != "conversation" and (asked > 1 or self.transcript[-1].role != "user"):
+            raise FieldError(
+                "transcript",
+                f"A {self.test_type} case asks one message, the last; each one before it needs "
+                "the assistant's reply as history. For more, use test_type: conversation.",
+            )
+
+    def _check_length(self) -> None:
+        scripted = self._scripted_turns
+        if scripted > limits.CONVERSATION_TURNS:
+            limit = limits.CONVERSATION_TURNS
+            raise FieldError("transcript", f"May have at most {limit} messages from the user.")
+        needed = scripted if self.asked else scripted + 1
+        if self.turn_cap < needed:
+            raise FieldError(
+                "max_conversation_turns",
+                f"Must be at least {needed}: it counts the transcript's user messages too.",
+            )
 
     @property
     def _implied_type(self) -> TestType:
@@ -81,6 +150,24 @@ class Case(Strict):
         if self.content is None:
             return self.transcript
         return [Message.model_construct(role="user", text=None, content=self.content, expect={})]
+
+    @property
+    def asked(self) -> list[tuple[int, Message]]:
+        """The user's messages whose reply is not given, each with its turn's number, from 1."""
+        script = self.script
+        answered = [each.role == "assistant" for each in script[1:]] + [False]
+        users = (pair for pair in zip(script, answered, strict=False) if pair[0].role == "user")
+        return [(number, each) for number, (each, given) in enumerate(users, 1) if not given]
+
+    @property
+    def _scripted_turns(self) -> int:
+        return sum(each.role == "user" for each in self.script)
+
+    @property
+    def turn_cap(self) -> int:
+        """How many messages the user may send, scripted and simulated together."""
+        default = max(limits.DEFAULT_CONVERSATION_TURNS, self._scripted_turns)
+        return self.max_conversation_turns or default
 
     @property
     def opening(self) -> str:

@@ -1,0 +1,104 @@
+"""What the checks that read replies one at a time have in common."""
+
+import asyncio
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from engine.checks.base import Check, Finding, Subject
+from engine.steps import Step
+from engine.wording import quote
+
+# About a millisecond. More than this is done in a thread, so that other runs go on meanwhile.
+_WORK_ON_THE_LOOP = 200_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a check makes of one text."""
+
+    holds: bool
+    says: str
+    """Continues "The reply …"."""
+    excerpt: str | None = None
+    """The part of the text to quote, if not its beginning."""
+    score: float | None = None
+    warning: str | None = None
+
+
+class ReplyCheck(Check):
+    applies_to: Literal["any", "last", "every"] = "any"
+    """Which replies the check must hold for. Negated, `any` means none."""
+
+    @property
+    @abstractmethod
+    def claim(self) -> str:
+        """What is asked of a reply, such as `contains "refund"`."""
+
+    @abstractmethod
+    async def read_all(
+        self, texts: list[str], subject: Subject, steps: list[Step]
+    ) -> list[Reading]: ...
+
+    def expected(self, subject: Subject) -> str:
+        if subject.stage or self.applies_to == "last":
+            which = _noun(subject) if subject.stage else "last reply"
+            opening = f"It is not so that the {which}" if self.negate else f"The {which}"
+        elif self.applies_to == "any":
+            opening = "No reply" if self.negate else "A reply"
+        else:
+            opening = "Not every reply" if self.negate else "Every reply"
+        return f"{opening} {self.claim}."
+
+    async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
+        total = len(subject.texts)
+        if not total:
+            return Finding(False, "The assistant gave no reply.")
+        texts = subject.texts[-1:] if self.applies_to == "last" else subject.texts
+        readings = await self.read_all(texts, subject, steps)
+
+        # One reply that holds settles `any`, and one that does not settles `every`.
+        settles = self.applies_to != "every"
+        index = next((i for i, each in enumerate(readings) if each.holds == settles), None)
+        if total == 1:
+            opening = f"The {_noun(subject)}"
+        elif self.applies_to == "last":
+            opening = "The last reply"
+        elif index is None:
+            opening = f"{'No' if settles else 'Every'} reply {self.claim}. The last"
+        else:
+            opening = f"Reply {index + 1} of {total}"
+
+        shown = -1 if index is None else index
+        reading = readings[shown]
+        scores = [each.score for each in readings if each.score is not None]
+        score = (max if settles else min)(scores, default=None)
+        if subject.stage == "input":  # What a guard redacts must not live on in its explanation.
+            return Finding(reading.holds, f"{opening} {reading.says}.", score=score)
+        actual = quote(texts[shown] if reading.excerpt is None else reading.excerpt)
+        happened = f"{opening} {reading.says}: {actual}"
+        return Finding(reading.holds, happened, actual, score, reading.warning)
+
+
+class LocalCheck(ReplyCheck):
+    """Decides from the text alone."""
+
+    @property
+    def effort(self) -> int:
+        """The work for each character, where a plain search is 1."""
+        return 1
+
+    @abstractmethod
+    def read(self, text: str) -> Reading: ...
+
+    async def read_all(
+        self, texts: list[str], subject: Subject, steps: list[Step]
+    ) -> list[Reading]:
+        readings = map(self.read, texts)
+        if sum(map(len, texts)) * self.effort > _WORK_ON_THE_LOOP:
+            return await asyncio.to_thread(list, readings)
+        return list(readings)
+
+
+def _noun(subject: Subject) -> str:
+    return "message" if subject.stage == "input" else "reply"

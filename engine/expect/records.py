@@ -1,0 +1,48 @@
+"""`COLLECTION.FIELD`: what the run saved."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from engine.causes import causes
+from engine.checks.base import Finding
+from engine.expect.base import Expectation, Scope, one_of, unmet
+from engine.matching import is_equal
+from engine.wording import listing, show
+
+if TYPE_CHECKING:
+    from engine.names import Names
+
+
+class Saved(Expectation):
+    def __init__(self, key: str, value: Any) -> None:
+        super().__init__(key, value)
+        self.collection, _, self.field = key.partition(".")
+        self.compares = isinstance(value, dict) and value.keys() == {"equals"}
+        if not self.compares:
+            one_of(value, ("present", "absent"), "{equals: VALUE}")
+        elif value["equals"] is None:
+            raise ValueError("Use absent to expect no value.")
+
+    def examine(self, scope: Scope) -> Finding:
+        tool = f"save_{self.collection}"
+        records = [call.record for call in scope.calls(tool) if call.record and call.status == "ok"]
+        values = [record.fields.get(self.field) for record in records]
+        filled = [value for value in values if value is not None and value != ""]
+        if self.compares:
+            holds = any(is_equal(self.value["equals"], value) for value in values)
+        else:
+            holds = bool(filled) == (self.value == "present")
+
+        actual = listing([show(value) for value in filled]) or "absent"
+        what = f"{actual} as {self.field}" if filled else f"no {self.field}"
+        happened = f"{scope.who} saved {what} in {self.collection}"
+        if holds or self.value == "absent":
+            return Finding(holds, f"{happened}.", actual)
+        instead = f", not {show(self.value['equals'])}" if filled else ""
+        return unmet(causes(scope.turns, tool), f"{happened}{instead}.", actual)
+
+    def problems(self, names: "Names") -> Iterator[str]:
+        return names.check_field(self.collection, self.field, compared=self.compares)
+
+    def tools(self) -> set[str]:
+        return {f"save_{self.collection}"}

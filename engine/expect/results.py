@@ -1,0 +1,56 @@
+"""Checks a played run against all that its case expects."""
+
+from collections.abc import Iterator
+
+from engine.causes import causes
+from engine.checks.base import Finding
+from engine.expect import expectations
+from engine.expect.base import Scope, unmet
+from engine.log import EvaluationResult, RunLog
+from engine.names import Names
+from engine.schema.case import Case
+from engine.schema.spec import Spec
+from engine.steps import Card
+
+
+def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResult]:
+    """The single turns' results in order, then the case's own, then the cards that it names."""
+    played = [turn for turn in log.turns if not turn.given]
+    whole = Scope(played, Names(spec), log.ending)
+    results = []
+    for index, (number, message) in enumerate(case.asked):
+        if not message.expect:
+            continue
+        scope = Scope(played[index : index + 1], whole.names, log.ending, f"Turn {number}")
+        unreached = unmet(
+            [], f"The run ended as {log.ending} before turn {number}.", "no such turn"
+        )
+        for each in expectations(message.expect):
+            finding = each.examine(scope) if scope.turns else unreached
+            results.append(_result(f"turn {number}: {each.key}", str(each), finding))
+        whole.accounted_for |= scope.accounted_for
+    results += [_result(e.key, str(e), e.examine(whole)) for e in expectations(case.expect)]
+    return [*results, *_cards(case, whole)]
+
+
+def _cards(case: Case, scope: Scope) -> Iterator[EvaluationResult]:
+    """An answer to a card that never appears would otherwise let a case pass untested."""
+    shown = {step.tool for turn in scope.turns for step in turn.steps if isinstance(step, Card)}
+    for tool in case.approve:
+        finding = Finding(True, f"The approval card for {tool} appeared.", "a card")
+        if tool not in shown:
+            failure = f"The case answers an approval card for {tool}, which never appeared."
+            finding = unmet(causes(scope.turns, tool), failure, "no card")
+        yield _result(f"approve:{tool}", f"an approval card for {tool}", finding)
+
+
+def _result(name: str, expected: str, finding: Finding) -> EvaluationResult:
+    return EvaluationResult(
+        name=name,
+        type="expect",
+        outcome="passed" if finding.holds else "failed",
+        score=float(finding.holds),
+        expected=expected,
+        what_happened=finding.what_happened,
+        actual=finding.actual,
+    )
