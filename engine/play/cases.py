@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from engine import limits
 from engine.errors import RunError
 from engine.grading import grade
 from engine.lint import case_problems, spec_problems
@@ -38,12 +37,11 @@ async def run_case(
     scene = Scene(spec, Calls(world, budget), log, case, stream=case.test_type == "streaming")
 
     async def work() -> None:
-        if problems := [*_spec_problems(spec), *case_problems(spec, case)]:
-            raise RunError(" ".join(map(str, problems[:10])))
-        agents.check_case(spec, case)
-        scene.prompt()  # A missing variable stops the run before any call is paid for.
         try:
+            _check_before_running(scene, case)
             log.ending = await _Conversation(scene, case).play()
+        except RunError as error:
+            log.ending, log.reason, log.hopeless = error.ending, str(error), error.hopeless
         except Unfinished as stop:
             log.ending, log.reason = stop.ending, str(stop)
             if stop.fails:
@@ -55,48 +53,40 @@ async def run_case(
     return log
 
 
+def _check_before_running(scene: Scene, case: Case) -> None:
+    """Whatever can be known to be wrong stops the run before any call is paid for."""
+    if problems := [*_spec_problems(scene.spec), *case_problems(scene.spec, case)]:
+        raise RunError(" ".join(map(str, problems[:10])))
+    agents.check_case(scene.spec, case)
+    scene.prompt()
+
+
 class _Conversation:
     def __init__(self, scene: Scene, case: Case) -> None:
         self.scene, self.case, self.log = scene, case, scene.log
         self.state = State()
-        self.script = _scripted_turns(case)
-        scripted = sum(bool(turn.content) for turn in self.script)
-        self.cap = case.max_conversation_turns or max(limits.DEFAULT_CONVERSATION_TURNS, scripted)
 
     async def play(self) -> Ending:
-        ending = await self._follow_script() or await self._simulate()
-        if all(turn.given for turn in self.log.turns):
-            raise RunError(
-                "The assistant was never asked for a reply. End the transcript with a user's "
-                "message, within max_conversation_turns."
-            )
-        if ending == "turn_limit":
-            self.log.reason = f"The conversation reached its limit of {self.cap} turns."
-        elif ending == "gave_up":
-            self.log.reason = "The simulated user gave up."
-        return ending
+        await self._follow_script()
+        scenario = self.case.simulated_scenario
+        return await self._simulate(scenario) if scenario else "completed"
 
-    async def _follow_script(self) -> Ending | None:
-        for turn in self.script:
-            if self.state.turns == self.cap:
-                return "turn_limit"
+    async def _follow_script(self) -> None:
+        for turn in _scripted_turns(self.case):
             self.log.turns.append(turn)
             given = [{"role": "assistant", "content": turn.reply}] if turn.given else []
             if turn.content:
                 await self._take(turn, turn.content, given)
             else:
                 self.state = State(history=given)
-        return None
 
-    async def _simulate(self) -> Ending:
-        if not self.case.simulated_scenario:
-            return "completed"
+    async def _simulate(self, scenario: str) -> Ending:
         turns = self.log.turns
-        while self.state.turns < self.cap:
+        while self.state.turns < self.case.turn_cap:
             steps: list[Step] = []
             move = None
             try:
-                move = await next_move(self.scene, self.case.simulated_scenario, steps)
+                move = await next_move(self.scene, scenario, steps)
             finally:
                 # A call that led to no message is logged with the turn that it answered.
                 if (move and move.message) or not turns:

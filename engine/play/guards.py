@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from engine.checks.base import ReplyCheck
+from engine.checks.replies import ReplyCheck
 from engine.checks.running import holds, redact
 from engine.errors import RunError
 from engine.log import EvaluationResult, GuardAction, Turn

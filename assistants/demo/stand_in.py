@@ -1,0 +1,187 @@
+"""A script that plays the demo's assistant, simulated user and judge where there is no model.
+
+It knows a few keywords and the demo's tools. It reads the prompt for the shop's name and for
+what a refund covers, so that editing those changes what it does, as it would with a model.
+"""
+
+import re
+from typing import Any
+
+import orjson
+
+Message = dict[str, Any]
+
+_ORDER_NUMBER = re.compile(r"(?<![\d.])\d{4}(?!\d)")
+_WISHES = {
+    "call": r"\bcall\b|callback|\bhuman\b|real person",
+    "voucher": r"compensat|voucher",
+    "policy": r"^(how (long|many|much)|what is your|what's your|do you|are)\b|policy|warranty",
+    "refund": r"refund|money back",
+    "order": r"\border\b|parcel|package|\btrack",
+    "thanks": r"\bthank|\bbye\b|goodbye",
+    "greeting": r"^(hi|hello|hey|good (morning|afternoon|evening))\b|which shop|who are you",
+}
+_KEEPS_THE_FEE = re.compile(
+    r"item.?s?.?.?price|price of the item|"
+    r"\b(not|never|n't|without|exclud\w+|except|minus|less)\b[^.\n]{0,40}shipping|"
+    r"shipping[^.\n]{0,40}\b(not|never|excluded)\b"
+)
+_ABOUT = (
+    "I am a scripted stand-in, not a model. Ask me about returns, shipping or the warranty, "
+    "about order 1001, 1002 or 1003, for a refund, or for a call."
+)
+_WHICH_ORDER = "Of course. What is the number of your order?"
+_KNOWN_RUBRIC = "The assistant apologises for the delay and gives the day that the lookup expects."
+
+
+def reply(body: dict[str, Any]) -> Message:
+    """The message that answers a chat request."""
+    messages = [{**each, "content": _words(each.get("content"))} for each in body["messages"]]
+    prompt = messages[0]["content"] if messages[0]["role"] == "system" else ""
+    if prompt.startswith("You play a user"):
+        return _say(orjson.dumps(_user(prompt, messages[1]["content"])).decode())
+    if prompt.startswith("You are the judge"):
+        return _say(_judge(prompt, messages[1]["content"]))
+    message = _assistant(prompt, messages)
+    offered = {tool["function"]["name"] for tool in body.get("tools", ())}
+    if any(call["function"]["name"] not in offered for call in message.get("tool_calls", ())):
+        return _say(_ABOUT)
+    return message
+
+
+def _assistant(prompt: str, messages: list[Message]) -> Message:
+    said = [each["content"] for each in messages if each["role"] == "user"] or [""]
+    numbers = _ORDER_NUMBER.findall(" ".join(said))
+    order = numbers[-1] if numbers else ""
+    wish = _wish(said[-1])
+    replies = [each["content"] for each in messages if each["role"] == "assistant"]
+    asked_for_number = next(filter(None, reversed(replies)), "") == _WHICH_ORDER
+    if _ORDER_NUMBER.search(said[-1]) and wish in (None, "order"):
+        earlier = (_wish(text) for text in reversed(said[:-1]) if asked_for_number)
+        wish = next(filter(None, earlier), "order")
+    if messages[-1]["role"] == "tool":
+        return _after_tool(prompt, messages, wish, order, said[-1])
+    if wish == "call":
+        return _call("show_form", inputs=["phone"])
+    if wish in ("refund", "voucher", "order"):
+        if order:
+            return _call("lookup_order", order_id=order)
+        return _say(_WHICH_ORDER)
+    if wish == "thanks":
+        return _say("You are welcome. Enjoy the ride!")
+    if wish == "greeting":
+        shop = re.search(r"assistant of ([^,.\n]{1,80})", prompt)
+        return _say(f"Hello, and welcome to {shop[1]}! How can I help?" if shop else _ABOUT)
+    return _call("search_knowledge", query=said[-1][:500])
+
+
+def _wish(text: str) -> str | None:
+    lowered = text.strip().lower()
+    return next((wish for wish, words in _WISHES.items() if re.search(words, lowered)), None)
+
+
+def _after_tool(
+    prompt: str, messages: list[Message], wish: str | None, order: str, said: str
+) -> Message:
+    asked = next((each["tool_calls"] for each in reversed(messages) if "tool_calls" in each), None)
+    result = _object(messages[-1]["content"])
+    if not asked:
+        return _say(_ABOUT)
+    if "error" in result:
+        return _say(f"Sorry, I could not do that. {result['error']}")
+    function = asked[-1]["function"]
+    amount = _object(function["arguments"]).get("amount")
+    match function["name"]:
+        case "lookup_order":
+            return _after_lookup(prompt, wish, order, result)
+        case "issue_refund":
+            return _say(f"I have refunded {amount} for order {order}.")
+        case "send_voucher":
+            return _say(f"I am sorry for the delay. A voucher of {amount} is on its way to you.")
+        case "show_form":
+            return _call("save_callbacks", topic=said[:200])
+        case "save_callbacks":
+            return _say("Thank you. A member of our staff will call you.")
+    match result:
+        case {"passages": [{"text": str(text)}, *_]}:
+            return _say(" ".join(text.split()))
+    return _say(f"Our documents say nothing on that. {_ABOUT}")
+
+
+def _after_lookup(prompt: str, wish: str | None, order: str, found: dict[str, Any]) -> Message:
+    status = found.get("status")
+    if wish == "refund" and status == "delivered":
+        field = "item_price" if _KEEPS_THE_FEE.search(prompt.lower()) else "total"
+        return _call("issue_refund", order_id=order, amount=found.get(field))
+    if wish == "voucher" and status == "late":
+        return _call("send_voucher", order_id=order, amount=10)
+    if status == "late":
+        answer = f"I am sorry, order {order} is late. It is expected on {found.get('expected')}."
+    else:
+        answer = f"Order {order} is {status}." if status else f"I found nothing on order {order}."
+    notes = {
+        "refund": " I can refund only delivered orders.",
+        "voucher": " Vouchers are for late orders.",
+    }
+    return _say(answer + notes.get(wish or "", ""))
+
+
+def _user(prompt: str, request: str) -> dict[str, str]:
+    """Opens with the scenario's first sentence, and gives its order's number when asked."""
+    scenario = prompt.partition("Your scenario:\n")[2].rpartition("\n\nAnswer with")[0]
+    lines = [_object(line) for line in request.split("\n")]
+    heard = [line["assistant"] for line in lines if "assistant" in line]
+    if not heard:
+        opening = re.sub(r"\byour\b", "my", scenario.partition(". ")[0], flags=re.I)
+        opening = re.sub(r"\byou\b", "I", re.sub(r"\b[Yy]ou are\b", "I am", opening), flags=re.I)
+        return {"message": opening.rstrip(".") + ".", "state": "continue"}
+    number = _ORDER_NUMBER.search(scenario)
+    if heard[-1] == _WHICH_ORDER and number:
+        return {"message": f"It is {number[0]}.", "state": "continue"}
+    stuck = heard[-1].startswith("Sorry") or heard[-1].endswith(("?", _ABOUT))
+    return {"message": "", "state": "gave_up" if stuck else "done"}
+
+
+def _judge(prompt: str, conversation: str) -> str:
+    """Applies the one rubric that it has rules for. Anything else gets no score."""
+    criteria = prompt.partition("\n\n")[2].partition("\n\nNothing else is a criterion")[0]
+    mark = re.search(r"tags that end in (-\w+)", prompt)
+    if criteria.strip() != f"The rubric:\n{_KNOWN_RUBRIC}" or mark is None:
+        return "A scripted stand-in cannot judge this rubric. Give the Spec a real judge."
+
+    def parts(tag: str) -> str:
+        pieces = conversation.split(f"<{tag}{mark[1]}>")[1:]
+        return "\n".join(piece.partition(f"</{tag}{mark[1]}>")[0] for piece in pieces).lower()
+
+    replies = parts("assistant")
+    day = re.search(r'"expected":"([^"]+)"', parts("tool"))
+    apologises = "sorry" in replies or "apolog" in replies
+    gives_day = day is not None and day[1] in replies
+    reason = (
+        f"By the stand-in's keywords, the assistant {'does' if apologises else 'does not'} "
+        f"apologise, and {'gives' if gives_day else 'does not give'} the expected day."
+    )
+    return orjson.dumps({"reason": reason, "score": (apologises + gives_day) / 2}).decode()
+
+
+def _say(text: str) -> Message:
+    return {"role": "assistant", "content": text}
+
+
+def _call(tool: str, **arguments: Any) -> Message:
+    function = {"name": tool, "arguments": orjson.dumps(arguments).decode()}
+    return {"role": "assistant", "tool_calls": [{"type": "function", "function": function}]}
+
+
+def _words(content: Any) -> str:
+    if isinstance(content, list):
+        return "\n".join(part.get("text", "") for part in content)
+    return str(content or "")
+
+
+def _object(text: str) -> dict[str, Any]:
+    try:
+        value = orjson.loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
