@@ -28,3 +28,4 @@ SHORTEST_SECRET = 6  # Blanking anything shorter would garble ordinary words.
 HTTP_CHECK_SECONDS = 60
 REDACTED_SPANS = 1_000
 CALLS_PER_EXPECTATION = 100
+YAML_ALIAS_BYTES = 5 * MB  # And 100 for each character of the file, up to IMPORT_BYTES.
