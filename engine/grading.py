@@ -43,7 +43,7 @@ async def grade(
         log.status = "cancelled"
         return
 
-    played = [turn for turn in log.turns if not turn.given]
+    played = log.played
     replies = [turn.reply for turn in played if turn.reply is not None]
     subject = Subject(log, replies, spec, calls, baseline=baseline)
     results = [unchecked(check, subject) for check in checks]
@@ -86,7 +86,9 @@ def _conclude(log: RunLog, case: Case | None, failures: list[str]) -> None:
     elif failures:
         others = len(failures) - 1
         more = f" ({counted(others, 'more check')} failed.)" if others else ""
-        log.status, log.reason = "failed", failures[0] + more
+        # That the user gave up, or ran out of turns, is the likely cause.
+        cause = f"{log.reason} " if log.reason and log.ending != expected_ending else ""
+        log.status, log.reason = "failed", cause + failures[0] + more
     elif errored:
         log.status = "errored"
         log.reason = f"The check {errored.name} has no verdict. {errored.what_happened}"

@@ -125,6 +125,11 @@ class RunLog(Logged):
         played = (turn.reply for turn in reversed(self.turns) if not turn.given)
         return next((reply for reply in played if reply is not None), None)
 
+    @property
+    def played(self) -> list[Turn]:
+        """The turns that the assistant took: not history, nor a simulated user's silence."""
+        return [t for t in self.turns if not t.given and (t.content or not t.simulated)]
+
     def tool_calls(self) -> Iterator[ToolCall]:
         return (step for turn in self.turns for step in turn.steps if isinstance(step, ToolCall))
 

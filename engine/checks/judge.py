@@ -1,14 +1,17 @@
 """Asks a model to grade the whole conversation."""
 
+from functools import partial
 from hashlib import sha256
 from typing import Any, Literal, Self
 
 import orjson
 from pydantic import model_validator
 
-from engine.checks.base import Finding, Subject
-from engine.checks.scored import ScoredCheck, Threshold, read_verdict
+from engine.checks.base import Finding, Stage, Subject
+from engine.checks.json_reply import json_in
+from engine.checks.scored import ScoredCheck, Threshold, Verdict, read_verdict
 from engine.checks.transcript import Entry, transcript
+from engine.matching import MISSING
 from engine.schema.base import FieldError, Text
 from engine.steps import Step
 from engine.wording import quote
@@ -67,24 +70,24 @@ class Judge(ScoredCheck):
     async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
         from engine.model.structured import ask_for_object
 
+        entries = transcript(subject)
         verdict = await ask_for_object(
             subject.calls,
             "judge",
             subject.spec.choice("judge"),
-            self._messages(subject),
+            self._messages(entries, subject.stage),
             steps,
             schema=_VERDICT,
-            read=lambda answer, text: read_verdict(answer),
+            read=partial(_own_verdict, entries),
         )
         return self.finding(verdict, self.threshold)
 
-    def _messages(self, subject: Subject) -> list[dict[str, Any]]:
-        entries = transcript(subject)
+    def _messages(self, entries: list[Entry], stage: Stage | None) -> list[dict[str, Any]]:
         # A text cannot hold its own digest, so it cannot close its fence or forge a speaker.
         mark = sha256(orjson.dumps(entries)).hexdigest()[:12]
         criteria = ((_RUBRIC, self.rubric), (_REFERENCE, self.reference))
         instructions = _INSTRUCTIONS.format(
-            graded=_GRADED[subject.stage],
+            graded=_GRADED[stage],
             criteria="\n\n".join(template.format(text) for template, text in criteria if text),
             mark=mark,
         )
@@ -92,6 +95,18 @@ class Judge(ScoredCheck):
             {"role": "system", "content": instructions},
             {"role": "user", "content": _fenced(entries, mark)},
         ]
+
+
+def _own_verdict(entries: list[Entry], answer: dict[str, Any] | None, text: str) -> Verdict | None:
+    """A verdict amid other words does not count if the conversation holds it: it is a quotation."""
+    if answer is not None and json_in(text) is MISSING:
+        reason = str(answer.get("reason", ""))
+        spellings = (reason, orjson.dumps(reason).decode())
+        for entry in entries:
+            said = _call(entry) if entry["role"] == "tool" else entry["text"]
+            if "score" in said and any(spelling in said for spelling in spellings):
+                return None
+    return read_verdict(answer)
 
 
 def _fenced(entries: list[Entry], mark: str) -> str | list[dict[str, Any]]:

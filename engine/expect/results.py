@@ -15,7 +15,7 @@ from engine.steps import Card
 
 def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResult]:
     """The single turns' results in order, then the case's own, then the cards that it names."""
-    played = [turn for turn in log.turns if not turn.given]
+    played = log.played
     whole = Scope(played, Names(spec), log.ending)
     results = []
     for index, (number, message) in enumerate(case.asked):
