@@ -4,6 +4,7 @@ Calls start in the order that the model wrote them, so a save sees the form befo
 that has to wait holds back those after it, and the turn goes on from there when it is answered.
 """
 
+import asyncio
 from typing import Any
 from uuid import uuid4
 
@@ -18,6 +19,9 @@ from engine.play.state import Progress
 from engine.play.toolbox import toolbox_of
 from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
 from engine.steps import Card, Form, Record, RequestedCall, ToolCall
+
+_NOT_MADE = "The run ended before this call was made."
+_CHECKED_ON_THE_LOOP = 10_000  # Characters of arguments.
 
 
 class Actions:
@@ -54,10 +58,14 @@ class Actions:
     async def _start(self, request: RequestedCall) -> None:
         arguments = read_arguments(request.arguments)
         call = ToolCall(id=request.id, tool=request.name, arguments=arguments)
+        call.status, call.error = "refused", _NOT_MADE
         self.turn.steps.append(call)
-        if fault := self._fault(call):
-            call.status, call.error = "refused", fault
-        elif approver := self.spec.approvals.get(call.tool):
+        heavy = len(request.arguments) > _CHECKED_ON_THE_LOOP
+        call.error = await asyncio.to_thread(self._fault, call) if heavy else self._fault(call)
+        if call.error is not None:
+            return
+        call.status = "ok"
+        if approver := self.spec.approvals.get(call.tool):
             await self._ask(call, Card(tool=call.tool, approver=approver, arguments=arguments))
         else:
             await self._make(call)
@@ -123,7 +131,7 @@ class Actions:
         elif tool.url is None:
             self._leave_to_caller(call)
         else:
-            call.status, call.error = "refused", "The run ended before this call was made."
+            call.status, call.error = "refused", _NOT_MADE
             self._to_send.append((tool, call))
 
     async def _make_built_in(self, call: ToolCall) -> None:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from engine.errors import RunError
 from engine.log import Turn
+from engine.model.media import Media, by_reference
 from engine.outbound.calls import resolve_headers
 from engine.play.endings import Unfinished
 from engine.play.history import Message, read_arguments
@@ -77,12 +78,12 @@ async def ask_attached(
     request = {
         "conversation": scene.conversation,
         "turn": number,
-        "messages": messages,
+        "messages": (await Media(scene.calls.world).prompt(messages)).sent,
         "variables": scene.variables,
         "stubs": case.stubs,
         "stub_rules": {t: own_rules.get(t, []) + shared.get(t, []) for t in own_rules | shared},
     }
-    step = ModelCall(role="assistant", model="agent", messages=messages)
+    step = ModelCall(role="assistant", model="agent", messages=by_reference(messages))
     turn.steps.append(step)
     started = perf_counter()
     try:

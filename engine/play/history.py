@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from engine import limits
 from engine.errors import Invalid
 from engine.log import Turn
 from engine.schema.base import Strict
@@ -69,6 +70,8 @@ def read_history(messages: Any) -> list[Message]:
     """A caller's messages, with only the fields that we know, or `Invalid`."""
     if not isinstance(messages, list):
         raise Invalid.at("messages", "Must be a list of messages.")
+    if len(messages) > limits.HISTORY_MESSAGES:
+        raise Invalid.at("messages", f"May hold at most {limits.HISTORY_MESSAGES:,} messages.")
     history = []
     for index, message in enumerate(messages):
         try:
