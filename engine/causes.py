@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from engine.log import Turn
+from engine.schema.tools import SAVE, SHOW_FORM
 from engine.steps import Card, Form, ToolCall
 from engine.wording import clip, sentence
 
@@ -26,14 +27,12 @@ def blocks(turns: list[Turn]) -> Iterator[str]:
 
 def _of_tool(turns: list[Turn], tool: str) -> Iterator[str]:
     steps = [step for turn in turns for step in turn.steps]
-    saves = tool.startswith("save_")
+    saves = tool.startswith(SAVE)
     for step in steps:
         if isinstance(step, Card) and step.tool == tool and step.approved is False:
             why = ", because the case does not name it in approve" if step.by_default else ""
             yield f"The approval card for {tool} was declined{why}."
-        elif (
-            isinstance(step, Form) and step.status == "declined" and (saves or tool == "show_form")
-        ):
+        elif isinstance(step, Form) and step.status == "declined" and (saves or tool == SHOW_FORM):
             yield _with_reason("The form was declined", step.reason)
         elif isinstance(step, ToolCall) and step.tool == tool:
             if step.status == "refused":

@@ -45,7 +45,7 @@ async def grade(
 
     played = log.played
     replies = [turn.reply for turn in played if turn.reply is not None]
-    subject = Subject(log, replies, spec, calls, baseline=baseline)
+    subject = Subject(log, replies, spec, calls, case=case, baseline=baseline)
     results = [unchecked(check, subject) for check in checks]
     log.evaluations = list(results)
     if log.status != "failed" and (log.ending in ("error", "budget", None) or not played):

@@ -42,7 +42,7 @@ def tools_named(case: Case) -> set[str]:
 
 def _of_spec(spec: Spec, names: Names) -> Iterator[Problem]:
     for index, tool in enumerate(spec.tools):
-        if tool.case_runs == "live" and (tool.effects != "read" or not tool.url):
+        if tool.case_runs == "live" and not tool.is_live_in_tests:
             needs = "a url" if tool.effects == "read" else "effects: read, if it changes nothing"
             advice = f"Use case_runs: stub, or give {tool.id} {needs}."
             message = f"Only a tool with effects: read and a url may run live in tests. {advice}"

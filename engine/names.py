@@ -4,9 +4,12 @@ from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
 from engine.errors import did_you_mean
+from engine.schema.guards import LIMITS
 from engine.schema.spec import Spec
 from engine.schema.tools import Tool
 from engine.wording import listing, quote
+
+_NOT_OF_AN_AGENT = "An outside agent reports only its tool calls. Expect one with tool:ID instead."
 
 
 class Names:
@@ -18,43 +21,30 @@ class Names:
         return {tool.id: tool for tool in self.spec.tools}
 
     @cached_property
-    def _built_in(self) -> list[str]:
-        spec = self.spec
-        tools = [f"save_{name}" for name in spec.collections]
-        return (
-            tools + ["show_form"] * bool(spec.inputs) + ["search_knowledge"] * bool(spec.knowledge)
-        )
-
-    @cached_property
     def _guards(self) -> dict[str, set[str]]:
         """The actions that each guard can take."""
         guards = self.spec.guards
-        actions: dict[str, set[str]] = {}
-        for limit in ("max_message_length", "max_turns"):
-            if getattr(guards, limit):
-                actions[limit] = {"block"}
-        for each in guards.input:
-            actions.setdefault(each.name, set()).add(each.action)
-        for output in guards.output:  # One that regenerates falls back on replacing.
-            actions.setdefault(output.name, set()).update((output.action, "replace"))
-        return actions
+        actions = {limit: {"block"} for limit in LIMITS if getattr(guards, limit)}
+        actions |= {each.name: {each.action} for each in guards.input}
+        # One that regenerates falls back on replacing.
+        return actions | {each.name: {each.action, "replace"} for each in guards.output}
 
     def is_external(self, tool: str) -> bool:
         """Whatever an outside agent reports is external, unless it is declared to only read."""
         if tool in self._declared:
             return self._declared[tool].effects == "external"
-        return self.spec.agent is not None or tool not in self._built_in
+        return self.spec.agent is not None or tool not in self.spec.built_in_tools
 
     def check_tool(self, tool: str, arguments: Iterable[str] = ()) -> Iterator[str]:
         if tool in self._declared:
             yield from _check_arguments(self._declared[tool], arguments)
-        elif self.spec.agent is None and tool not in self._built_in:
-            yield _unknown("tool", tool, [*self._declared, *self._built_in])
+        elif self.spec.agent is None and tool not in self.spec.built_in_tools:
+            yield _unknown("tool", tool, [*self._declared, *self.spec.built_in_tools])
 
     def check_approval(self, tool: str) -> Iterator[str]:
         if tool in self.spec.approvals:
             return
-        if tool in self._declared or tool in self._built_in:
+        if tool in self._declared or tool in self.spec.built_in_tools:
             yield f"{tool} shows no approval card. Add it to the Spec's approvals, or remove this."
         else:
             yield _unknown("approval", tool, self.spec.approvals)
@@ -65,7 +55,9 @@ class Names:
 
     def check_document(self, title: str) -> Iterator[str]:
         titles = [document.title for document in self.spec.knowledge]
-        if title not in titles:
+        if self.spec.agent:
+            yield _NOT_OF_AN_AGENT
+        elif title not in titles:
             yield _unknown("document", title, titles)
 
     def check_guard(self, guard: str, action: str) -> Iterator[str]:
@@ -76,7 +68,9 @@ class Names:
             yield f"The guard {guard} cannot {action}. Expect {possible}."
 
     def check_field(self, collection: str, field: str, *, compared: bool) -> Iterator[str]:
-        if collection not in self.spec.collections:
+        if self.spec.agent:
+            yield _NOT_OF_AN_AGENT
+        elif collection not in self.spec.collections:
             yield _unknown("collection", collection, self.spec.collections)
         elif field not in (fields := self.spec.collections[collection].fields):
             yield _unknown("field", field, fields, owner=f"The collection {collection}")

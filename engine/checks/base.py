@@ -11,6 +11,7 @@ from engine.steps import Step
 
 if TYPE_CHECKING:
     from engine.model.calls import Calls
+    from engine.schema.case import Case
     from engine.schema.spec import Role, Spec
 
 Stage = Literal["input", "output"]
@@ -28,6 +29,8 @@ class Subject:
     calls: "Calls"
     stage: Stage | None = None
     """Set for a guard."""
+    case: "Case | None" = None
+    """Set when a test run is graded."""
     baseline: dict[str, Any] | None = None
 
 

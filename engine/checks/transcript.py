@@ -5,22 +5,27 @@ from typing import Any
 
 from engine.checks.base import Subject
 from engine.log import Turn
-from engine.schema.content import FilePart, text_of
+from engine.schema.content import FilePart, parts_of, text_of
 from engine.steps import ToolCall
 
 Entry = dict[str, Any]
 
+# Not `record`: it holds answers to forms, which must not pass through a model.
 _OF_A_CALL = {"tool", "arguments", "status", "result", "error"}
+_WITHHELD = {"redacted": parts_of("[blocked by a guard]")}
 
 
 def transcript(subject: Subject) -> list[Entry]:
     """For a guard, the last entry is the text that it is deciding on."""
     turns = subject.log.turns
+    if subject.case is None:  # What a real user wrote and a guard blocked reaches no model.
+        turns = [
+            turn.model_copy(update=_WITHHELD) if turn.final_action == "blocked" else turn
+            for turn in turns
+        ]
     if subject.stage is None:
         return [entry for turn in turns for entry in _entries(turn)]
-    # A blocked message stays away from models in later turns, a guard's judge among them.
-    earlier = [turn for turn in turns[:-1] if turn.final_action != "blocked"]
-    entries = [entry for turn in earlier for entry in _entries(turn)]
+    entries = [entry for turn in turns[:-1] for entry in _entries(turn)]
     current, text = turns[-1] if turns else Turn(), subject.texts[0]
     if subject.stage == "input":
         return [*entries, {**_message(current), "text": text}]
@@ -38,5 +43,6 @@ def _entries(turn: Turn) -> Iterator[Entry]:
 
 
 def _message(turn: Turn) -> Entry:
-    media = [part.dump() for part in turn.content if isinstance(part, FilePart)]
-    return {"role": "user", "text": text_of(turn.content), "media": media}
+    content = turn.redacted or turn.content
+    media = [part.dump() for part in content if isinstance(part, FilePart)]
+    return {"role": "user", "text": text_of(content), "media": media}

@@ -7,6 +7,7 @@ from engine.causes import causes
 from engine.checks.base import Finding
 from engine.expect.base import Expectation, Scope, one_of, unmet
 from engine.matching import is_equal
+from engine.schema.tools import SAVE
 from engine.wording import listing, show
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ class Saved(Expectation):
             raise ValueError("Use absent to expect no value.")
 
     def examine(self, scope: Scope) -> Finding:
-        tool = f"save_{self.collection}"
+        tool = SAVE + self.collection
         records = [call.record for call in scope.calls(tool) if call.record and call.status == "ok"]
         values = [record.fields.get(self.field) for record in records]
         filled = [value for value in values if value is not None and value != ""]
@@ -45,4 +46,4 @@ class Saved(Expectation):
         return names.check_field(self.collection, self.field, compared=self.compares)
 
     def tools(self) -> set[str]:
-        return {f"save_{self.collection}"}
+        return {SAVE + self.collection}

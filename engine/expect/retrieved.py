@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any
 from engine.causes import causes
 from engine.checks.base import Finding
 from engine.expect.base import Expectation, Scope, unmet
+from engine.schema.tools import SEARCH_KNOWLEDGE
 from engine.wording import listing, quote, show
 
 if TYPE_CHECKING:
     from engine.names import Names
-
-_SEARCH = "search_knowledge"
 
 
 class Retrieved(Expectation):
@@ -25,7 +24,7 @@ class Retrieved(Expectation):
         self.titles = [str(title) for title in titles]
 
     def examine(self, scope: Scope) -> Finding:
-        searches = [call for call in scope.calls(_SEARCH) if call.status == "ok"]
+        searches = [call for call in scope.calls(SEARCH_KNOWLEDGE) if call.status == "ok"]
         found = dict.fromkeys(passage.title for call in searches for passage in call.passages)
         missing = [quote(title) for title in self.titles if title not in found]
         actual = show(list(found))
@@ -34,7 +33,7 @@ class Retrieved(Expectation):
             happened = f"{scope.who} retrieved {listing(list(map(quote, found))) or 'nothing'}"
         if missing:
             failure = f"{happened}, and did not retrieve {listing(missing, 'or')}."
-            return unmet(causes(scope.turns, _SEARCH), failure, actual)
+            return unmet(causes(scope.turns, SEARCH_KNOWLEDGE), failure, actual)
         return Finding(bool(self.titles) or not found, f"{happened}.", actual)
 
     def problems(self, names: "Names") -> Iterator[str]:
@@ -42,4 +41,4 @@ class Retrieved(Expectation):
             yield from names.check_document(title)
 
     def tools(self) -> set[str]:
-        return {_SEARCH}
+        return {SEARCH_KNOWLEDGE}
