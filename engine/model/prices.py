@@ -68,13 +68,15 @@ def _look_up(base_url: str, model: str, period: int) -> Future[Rates | None]:
 def _list_price(base_url: str, model: str) -> Rates | None:
     from genai_prices.data_snapshot import get_snapshot
 
-    # A gateway's URL says nothing of the price, so the model's name is tried alone too.
-    for url in (base_url, None):
+    # A gateway's URL says nothing of the price, so the name is tried alone too: as it is, as
+    # "vendor/model", and among OpenAI's models, whose embeddings no vendor's pattern claims.
+    for vendor, url in ((None, base_url), (None, None), ("litellm", None), ("openai", None)):
         with suppress(LookupError):
-            _, listed = get_snapshot().find_provider_model(model, None, None, url)
+            _, listed = get_snapshot().find_provider_model(model, None, vendor, url)
             price = listed.get_prices(datetime.now(UTC))
-            if price.input_mtok is None and any(vars(price).values()):
-                return None  # Priced by the second or the image, which usage does not report.
+            # An entry without a price for tokens may be sold by the second, or by subscription.
+            if price.input_mtok is None and not listed.id.endswith(":free"):
+                return None
             return Rates(
                 price.input_mtok,
                 price.output_mtok,

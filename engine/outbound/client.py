@@ -1,6 +1,6 @@
 """The HTTP client. An address is judged as its socket opens, so a name cannot change in between.
 
-aiohttp is imported on first use: most processes that import this package never send a request.
+aiohttp is slow to import, and most processes that import this package never make a client.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ import ssl
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from yarl import URL
@@ -66,6 +67,7 @@ class Outbound:
     """One for each event loop. All tenants share it, so it keeps no cookies."""
 
     def __init__(self, allowed: AllowList) -> None:
+        import_module("aiohttp")  # Now, or it would count towards the first call's latency.
         self._allowed = allowed
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
 

@@ -1,67 +1,22 @@
-"""OpenAI's Chat Completions and Embeddings protocols. No other module knows their shapes.
-
-Servers bend the protocol in many ways, so every field that comes back is checked for its type.
-"""
+"""Reads a chat completion, whole or streamed."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import orjson
 
 from engine import limits
-from engine.model.answer import Answer, Tokens, ToolRequest, too_large
+from engine.model.answer import Answer, ToolRequest, too_large
 from engine.model.failures import ProviderError, error_in_reply, excerpt
-from engine.schema.spec import ModelChoice
+from engine.model.wire.bodies import read_object, read_tokens
 from engine.steps import ModelCall
 from engine.text import read_json, scrub_json
-
-CHAT, EMBEDDINGS = "/chat/completions", "/embeddings"
 
 _READ_FIELDS = {"role", "content", "refusal", "tool_calls"}
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _STREAM_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
-_MOST_TOKENS = 10**9
 _BOM = b"\xef\xbb\xbf"
-
-
-def url_of(base_url: str, path: str) -> str:
-    base, mark, query = base_url.partition("?")
-    return base.rstrip("/").removesuffix(CHAT) + path + mark + query
-
-
-def chat_request(
-    choice: ModelChoice,
-    messages: list[dict[str, Any]],
-    *,
-    tools: Sequence[dict[str, Any]],
-    response_format: dict[str, Any] | None,
-    stream: bool,
-) -> dict[str, Any]:
-    request = {**choice.parameters, "model": choice.model or "agent", "messages": messages}
-    if tools:
-        request["tools"] = list(tools)
-    if response_format:
-        request["response_format"] = response_format
-    if stream:
-        request |= {"stream": True, "stream_options": {"include_usage": True}}
-    return request
-
-
-def embeddings_request(choice: ModelChoice, texts: list[str]) -> dict[str, Any]:
-    return {**choice.parameters, "model": choice.model, "input": texts}
-
-
-def object_format(schema: dict[str, Any]) -> dict[str, Any]:
-    # Strict mode is refused for a schema that allows other fields or leaves one optional.
-    closed = schema.get("additionalProperties") is False
-    strict = closed and set(schema.get("required", ())) == set(schema.get("properties", ()))
-    shape = {"name": "answer", "schema": schema, "strict": strict}
-    return {"type": "json_schema", "json_schema": shape}
-
-
-def output_limit(request: dict[str, Any]) -> int | None:
-    given = (request.get("max_tokens"), request.get("max_completion_tokens"))
-    return max((int(n) for n in given if isinstance(n, int | float) and n > 0), default=None)
 
 
 class ChatReader:
@@ -97,15 +52,17 @@ class ChatReader:
     def end(self) -> None:
         """No more bytes will come. Raises unless the reply was whole."""
         if not self._streaming:
-            self.read_completion(_read_object(bytes(self._buffer), self._confidential))
-        elif self._buffer.rstrip().endswith(b"}"):
-            self._read_line(bytes(self._buffer))
+            self.read_completion(read_object(bytes(self._buffer), self._confidential))
+        elif self._buffer:
+            with suppress(ValueError):  # The last line counts unless it was cut short.
+                read_json(bytes(self._buffer).partition(b":")[2])
+                self._read_line(bytes(self._buffer))
         if self._streaming and self.answer.finish_reason is None:
             raise ProviderError("The stream ended before the reply was complete.", transient=True)
         self.answer.end()
 
     def read_completion(self, body: dict[str, Any]) -> None:
-        self.answer.tokens = _tokens(body.get("usage"))
+        self.answer.tokens = read_tokens(body.get("usage"))
         match body.get("choices"):
             case [{"message": dict(message)} as choice, *_]:
                 self.read_message(message)
@@ -120,7 +77,9 @@ class ChatReader:
         for name, value in message.items():
             if not value:
                 continue
-            if name == "content" or name == "refusal":
+            if name == "content" and type(value) is str:
+                self.answer.add_text(value)
+            elif name in ("content", "refusal"):
                 self._read_content(value)
             elif name == "tool_calls" and isinstance(value, list):
                 for fragment in value:
@@ -157,11 +116,11 @@ class ChatReader:
         if (data := data.strip()) in (b"", b"[DONE]"):
             self._done = bool(data)
             return
-        chunk = _read_object(data, self._confidential)
+        chunk = read_object(data, self._confidential)
         if field == b"error":
             raise error_in_reply(chunk, self._confidential)
         if usage := chunk.get("usage"):
-            self.answer.tokens = _tokens(usage)
+            self.answer.tokens = read_tokens(usage)
         choices = chunk.get("choices")
         if type(choices) is list and choices and type(choice := choices[0]) is dict:
             if type(delta := choice.get("delta")) is dict:
@@ -230,48 +189,6 @@ class ChatReader:
             self._extra[name] = value
 
 
-class EmbeddingsReader:
-    """Reads one vector for each text, in the order of the texts."""
-
-    def __init__(self, count: int, confidential: Sequence[str]) -> None:
-        self.answer = Answer()
-        self.vectors: list[list[float]] = []
-        self._count = count
-        self._confidential = confidential
-        self._buffer = bytearray()
-
-    def feed(self, data: bytes) -> bool:
-        self._buffer += data
-        if len(self._buffer) > limits.REPLY_BYTES:
-            raise too_large()
-        return False
-
-    def end(self) -> None:
-        body = _read_object(bytes(self._buffer), self._confidential)
-        if isinstance(usage := body.get("usage"), dict):
-            self.answer.tokens = _tokens(usage | {"completion_tokens": 0})
-        try:
-            items = sorted(body["data"], key=lambda item: item.get("index") or 0)
-            self.vectors = [[number + 0.0 for number in item["embedding"]] for item in items]
-        except (AttributeError, KeyError, TypeError):
-            self.vectors = []
-        sizes = set(map(len, self.vectors))
-        if len(self.vectors) != self._count or len(sizes) != 1 or 0 in sizes:
-            raise ProviderError("Its answer does not hold one embedding for each text.")
-
-
-def _read_object(data: bytes, confidential: Sequence[str]) -> dict[str, Any]:
-    text = data.decode(errors="replace")
-    try:
-        body = read_json(text)
-    except ValueError:
-        said = excerpt(text, confidential) or "(nothing)"
-        raise ProviderError(f"Its answer is not valid JSON: {said}") from None
-    if type(body) is not dict or body.get("error") or body.get("object") == "error":
-        raise error_in_reply(body, confidential)
-    return body
-
-
 def _text_within(value: Any) -> str:
     if isinstance(value, list):
         return "".join(map(_text_within, value))
@@ -284,19 +201,3 @@ def _as_history(arguments: str) -> str:
         return arguments if isinstance(read_json(arguments), dict) else "{}"
     except ValueError:
         return "{}"
-
-
-def _count(holder: Any, name: str) -> int | None:
-    value = holder.get(name) if isinstance(holder, dict) else None
-    return value if type(value) is int and 0 <= value <= _MOST_TOKENS else None
-
-
-def _tokens(usage: Any) -> Tokens | None:
-    given, written = _count(usage, "prompt_tokens"), _count(usage, "completion_tokens")
-    if given is None or written is None or given + written == 0:
-        return None
-    # Some servers count reasoning in the total alone, and bill it as output.
-    written = max(written, (_count(usage, "total_tokens") or 0) - given)
-    details = usage.get("prompt_tokens_details")
-    cached = min(_count(details, "cached_tokens") or 0, given)
-    return Tokens(given, written, cached, min(_count(details, "audio_tokens") or 0, given - cached))

@@ -1,0 +1,104 @@
+"""Measures the engine's own CPU time for one model call, plain and streamed.
+
+    python bench/model_calls.py [--calls 3000] [--profile]
+
+The server runs in another process and answers at once, so only the caller's CPU is counted.
+"""
+
+import argparse
+import asyncio
+import cProfile
+import multiprocessing
+import pstats
+import socket
+import sys
+import time
+from decimal import Decimal
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import orjson
+import uvloop
+from aiohttp import web
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from engine.model.calls import Calls
+from engine.money import USD
+from engine.outbound import AllowList, Outbound
+from engine.schema.spec import ModelChoice
+from engine.world import Endpoint, Price
+
+IN_FLIGHT = 50
+CHUNKS = 100
+KEY = "sk-a-key-that-is-looked-for-in-every-reply"
+ENVELOPE = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "bench"}
+USAGE = {"prompt_tokens": 20, "completion_tokens": CHUNKS}
+
+
+def serve(listener: socket.socket) -> None:
+    choice = {"message": {"role": "assistant", "content": "words " * 20}, "finish_reason": "stop"}
+    whole = orjson.dumps({**ENVELOPE, "choices": [choice], "usage": USAGE})
+    word = {"choices": [{"index": 0, "delta": {"content": " some"}, "finish_reason": None}]}
+    stop = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "usage": USAGE}
+    events = [orjson.dumps(ENVELOPE | event) for event in [word] * CHUNKS + [stop]]
+    stream = b"".join(b"data: %s\n\n" % event for event in [*events, b"[DONE]"])
+
+    async def answer(request: web.Request) -> web.Response:
+        return web.Response(body=stream if b'"stream"' in await request.read() else whole)
+
+    app = web.Application()
+    app.router.add_post("/chat/completions", answer)
+    web.run_app(app, sock=listener, access_log=None, print=None)
+
+
+async def no_wait(*_: object) -> None:
+    pass
+
+
+async def measure(port: int, count: int) -> None:
+    prices = {"bench": Price(Decimal(1), Decimal(2))}
+    endpoint = Endpoint("main", f"http://127.0.0.1:{port}", {"Authorization": KEY}, prices=prices)
+    world: Any = SimpleNamespace(
+        outbound=Outbound(AllowList.parse(f"127.0.0.1:{port}")),
+        confidential=[KEY],
+        endpoint=lambda _: endpoint,
+        before_call=no_wait,
+        after_failure=no_wait,
+    )
+    choice = ModelChoice(provider="main", model="bench")
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
+
+    async def caller(times: int, stream: bool) -> None:
+        for _ in range(times):
+            calls, heard = Calls(world, USD), list[str]()
+            await calls.chat("assistant", choice, messages, [], stream=stream, on_text=heard.append)
+            calls.usage()
+
+    for label, stream in (("plain call", False), (f"stream of {CHUNKS} chunks", True)):
+        await asyncio.gather(*(caller(1, stream) for _ in range(IN_FLIGHT)))
+        started, each = time.process_time(), max(1, count // IN_FLIGHT)
+        await asyncio.gather(*(caller(each, stream) for _ in range(IN_FLIGHT)))
+        print(f"{label}: {(time.process_time() - started) * 1000 / (each * IN_FLIGHT):.3f} ms CPU")
+    await world.outbound.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=3000)
+    parser.add_argument("--profile", action="store_true")
+    options = parser.parse_args()
+    listener = socket.create_server(("127.0.0.1", 0), backlog=IN_FLIGHT)
+    multiprocessing.Process(target=serve, args=(listener,), daemon=True).start()
+    measuring = measure(listener.getsockname()[1], options.calls)
+    if options.profile:
+        profile = cProfile.Profile()
+        profile.runcall(uvloop.run, measuring)
+        pstats.Stats(profile).sort_stats("tottime").print_stats(25)
+    else:
+        uvloop.run(measuring)
+
+
+if __name__ == "__main__":
+    main()
