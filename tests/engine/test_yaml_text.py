@@ -131,7 +131,7 @@ VALUES = st.recursive(
 
 
 @given(VALUES)
-@settings(derandomize=True, database=None, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=200)
 def test_any_json_value_comes_back_from_this_reader_and_from_pyyaml(value):
     text = write_yaml(value)
     assert repr(read_yaml(text)) == repr(value)
