@@ -54,6 +54,13 @@ class Strict(BaseModel):
         except ValidationError as error:
             raise Invalid(_problem(item, data) for item in error.errors()) from None
 
+    @classmethod
+    def patched(cls, current: object, changes: Any) -> Self:
+        """Validate `changes` laid over `current`, a dict or an object with these attributes."""
+        if not isinstance(current, dict):
+            current = {key: getattr(current, key) for key in _keys(cls) if hasattr(current, key)}
+        return cls.parse(current | changes if isinstance(changes, dict) else changes)
+
     def dump(self) -> dict[str, Any]:
         """Plain data without defaults, so that a field added later changes no hash."""
         return self.model_dump(mode="json", exclude_defaults=True)

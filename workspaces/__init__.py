@@ -1,0 +1,1 @@
+"""Tenants: members, keys, scoping, secrets, the wallet and the audit log."""

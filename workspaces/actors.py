@@ -1,0 +1,49 @@
+"""Who is acting, in which workspace, and what they may do."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from workspaces.errors import Denied
+from workspaces.models import ApiKey, Member, User, Workspace
+
+Scope = Literal["read", "test", "invoke", "write", "admin"]
+Role = Literal["owner", "editor", "viewer"]
+
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+ROLE_SCOPES: dict[str, frozenset[str]] = {
+    "owner": frozenset(SCOPES),
+    "editor": frozenset(SCOPES) - {"admin"},
+    "viewer": frozenset({"read"}),
+}
+
+
+@dataclass(frozen=True)
+class Actor:
+    workspace: Workspace
+    name: str
+    scopes: frozenset[str]
+    user: User | None = None
+    key: ApiKey | None = None
+
+    @classmethod
+    def member(cls, member: Member) -> "Actor":
+        return cls(member.workspace, member.user.email, ROLE_SCOPES[member.role], user=member.user)
+
+    @classmethod
+    def operator(cls, workspace: Workspace) -> "Actor":
+        """Whoever runs a command on the server."""
+        return cls(workspace, "the server's operator", ROLE_SCOPES["owner"])
+
+    def require(self, *any_of: Scope) -> None:
+        if self.scopes.isdisjoint(any_of):
+            needed = " or ".join(f'"{scope}"' for scope in any_of)
+            raise Denied(
+                f"This needs a key with the scope {needed}."
+                if self.key
+                else "Your role in this workspace does not allow this."
+            )
+
+    def require_all(self, scopes: frozenset[str]) -> None:
+        """Nobody hands out more than they hold."""
+        if missing := scopes - self.scopes:
+            raise Denied(f"You cannot grant what you lack: {', '.join(sorted(missing))}.")

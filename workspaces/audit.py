@@ -1,0 +1,20 @@
+"""The audit log. An event is written in the transaction of the change that it records."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from workspaces.actors import Actor
+from workspaces.bulk import insert_rows
+from workspaces.ids import new_id
+from workspaces.models import AuditEvent
+
+
+def record(actor: Actor, action: str, subject: str, **detail: Any) -> None:
+    record_each(actor, action, [subject], **detail)
+
+
+def record_each(actor: Actor, action: str, subjects: Iterable[str], **detail: Any) -> None:
+    rows = [{"id": new_id(), "subject": subject} for subject in subjects]
+    insert_rows(
+        AuditEvent, actor.workspace.id, rows, actor=actor.name, action=action, detail=detail
+    )

@@ -1,0 +1,27 @@
+"""The only place where stored secrets are sealed and opened."""
+
+from functools import cache
+
+from cryptography.fernet import Fernet, InvalidToken, MultiFernet
+from django.conf import settings
+
+from engine.errors import RunError
+
+
+@cache
+def _keys() -> MultiFernet:
+    return MultiFernet([Fernet(key.strip()) for key in settings.ENCRYPTION_KEYS])
+
+
+def seal(value: str) -> str:
+    return _keys().encrypt(value.encode()).decode()
+
+
+def unseal(sealed: str) -> str:
+    try:
+        return _keys().decrypt(sealed).decode()
+    except InvalidToken:
+        raise RunError(
+            "A stored key or secret cannot be decrypted. Save it again, or ask the operator to "
+            "give every process the same GREENROOM_ENCRYPTION_KEYS."
+        ) from None

@@ -1,0 +1,143 @@
+"""Workspaces, their members, and invitations by link."""
+
+from datetime import timedelta
+from typing import Annotated
+from uuid import UUID
+
+from django.core.exceptions import ValidationError
+from django.core.validators import validate_email
+from django.db import transaction
+from django.utils import timezone
+from pydantic import AfterValidator, Field
+
+from engine.schema.base import Label, Strict
+from workspaces import audit
+from workspaces.actors import ROLE_SCOPES, Actor, Role
+from workspaces.errors import Conflict, Denied, NotFound
+from workspaces.models import Invitation, Member, User, Workspace
+from workspaces.scoping import locked
+from workspaces.tokens import digest, new_token
+
+INVITATION_LASTS = timedelta(days=7)
+
+
+def _email(value: str) -> str:
+    try:
+        validate_email(value.strip())
+    except ValidationError:
+        raise ValueError("Must be an email address.") from None
+    return value.strip().lower()
+
+
+Email = Annotated[str, Field(max_length=254), AfterValidator(_email)]
+
+
+class NewWorkspace(Strict):
+    name: Label
+    owner: Email
+
+
+class WorkspaceSettings(Strict):
+    name: Label
+    max_concurrency: int | None = Field(None, ge=1, le=1_000_000)
+    """Test runs in flight, over all workers."""
+    requests_per_minute: int | None = Field(None, ge=1, le=100_000_000)
+    """Model calls, over all providers and workers."""
+
+
+class NewInvitation(Strict):
+    email: Email
+    role: Role = "editor"
+
+
+@transaction.atomic
+def create_workspace(new: NewWorkspace) -> Member:
+    """The owner's membership. A new user has no password until one is set."""
+    user = User.objects.filter(email=new.owner).first()
+    if user is None:
+        user = User(email=new.owner)
+        user.set_unusable_password()
+        user.save()
+    workspace = Workspace.objects.create(name=new.name)
+    return Member.objects.create(workspace=workspace, user=user, role="owner")
+
+
+@transaction.atomic
+def update_workspace(actor: Actor, changes: object) -> Workspace:
+    workspace = actor.workspace
+    values = WorkspaceSettings.patched(workspace, changes).model_dump()
+    Workspace.objects.filter(id=workspace.id).update(**values)
+    audit.record(actor, "workspace.changed", values["name"], **values)
+    workspace.refresh_from_db()
+    return workspace
+
+
+def set_role(actor: Actor, member_id: UUID, role: Role) -> Member:
+    actor.require_all(ROLE_SCOPES[role])
+    with locked(actor.workspace.id):
+        member = Member.objects.find(actor.workspace, "user", id=member_id)
+        if role != "owner":
+            _keep_an_owner(member)
+        audit.record(actor, "member.changed", member.user.email, was=member.role, role=role)
+        member.role = role
+        member.save(update_fields=["role"])
+    return member
+
+
+def remove_member(actor: Actor, member_id: UUID) -> None:
+    with locked(actor.workspace.id):
+        member = Member.objects.find(actor.workspace, "user", id=member_id)
+        _keep_an_owner(member)
+        audit.record(actor, "member.removed", member.user.email)
+        member.delete()
+
+
+def _keep_an_owner(leaving: Member) -> None:
+    owners = Member.objects.of(leaving.workspace_id).filter(role="owner")
+    if not owners.exclude(id=leaving.id).exists():
+        raise Conflict("A workspace needs an owner. Make someone else an owner first.")
+
+
+@transaction.atomic
+def invite(actor: Actor, new: NewInvitation) -> tuple[Invitation, str]:
+    """The invitation and the token for its link, which works once."""
+    actor.require_all(ROLE_SCOPES[new.role])
+    token = new_token()
+    invitation = Invitation.objects.create(
+        workspace=actor.workspace,
+        digest=digest(token),
+        email=new.email,
+        role=new.role,
+        expires_at=timezone.now() + INVITATION_LASTS,
+    )
+    audit.record(actor, "member.invited", new.email, role=new.role)
+    return invitation, token
+
+
+@transaction.atomic
+def withdraw_invitation(actor: Actor, invitation_id: UUID) -> None:
+    invitation = Invitation.objects.find(actor.workspace, id=invitation_id)
+    audit.record(actor, "invitation.withdrawn", invitation.email)
+    invitation.delete()
+
+
+def find_invitation(token: str) -> Invitation:
+    open_ones = Invitation.everywhere.filter(expires_at__gt=timezone.now())
+    invitation = open_ones.select_related("workspace").filter(digest=digest(token)).first()
+    if invitation is None:
+        raise NotFound("This invitation was used, withdrawn or has expired. Ask for a new one.")
+    return invitation
+
+
+def accept_invitation(token: str, user: User) -> Member:
+    with locked(find_invitation(token).workspace_id) as workspace:
+        invitation = find_invitation(token)
+        if invitation.email != user.email:
+            raise Denied(f"This invitation is for {invitation.email}.")
+        member, joined = Member.objects.of(workspace).get_or_create(
+            workspace=workspace, user=user, defaults={"role": invitation.role}
+        )
+        if joined:
+            audit.record(Actor.member(member), "member.joined", user.email, role=member.role)
+        invitation.delete()
+    return member

@@ -1,0 +1,42 @@
+"""Acts on a workspace as a whole: taking its write lock, and removing its rows."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from uuid import UUID
+
+from django.apps import apps
+from django.db import transaction
+
+from workspaces.errors import NotFound
+from workspaces.models import Owned, Workspace
+
+
+class Busy(Exception):
+    """Someone else holds the workspace's lock."""
+
+
+@contextmanager
+def locked(workspace_id: UUID, *, wait: bool = True) -> Iterator[Workspace]:
+    """One transaction, during which nobody else changes the workspace's drafts, cases or runs.
+
+    A single lock for each tenant makes caps and money exact across processes and rules out
+    deadlocks. Workers pass `wait=False`, so that one tenant's long import holds up no other.
+    """
+    with transaction.atomic():
+        row = Workspace.objects.filter(id=workspace_id)
+        found = list(row.select_for_update(no_key=True, skip_locked=not wait))
+        if not found:
+            raise Busy if row.exists() else NotFound("There is no such workspace.")
+        yield found[0]
+
+
+def owned_models() -> list[type[Owned]]:
+    return [model for model in apps.get_models() if issubclass(model, Owned)]
+
+
+def purge(workspace_id: UUID, **owner: Any) -> None:
+    """Delete the workspace's rows from every table that has the `owner` columns."""
+    for model in owned_models():
+        if owner.keys() <= {field.name for field in model._meta.fields}:
+            model.objects.of(workspace_id).filter(**owner).delete()

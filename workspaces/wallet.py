@@ -1,0 +1,83 @@
+"""The spending limit. Runs set money aside before they start, and settle what they used."""
+
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated
+from uuid import UUID
+
+from django.db.models import F
+from pydantic import Field
+
+from engine.errors import Invalid
+from engine.money import USD, to_nanos, to_usd
+from engine.schema.base import Strict
+from workspaces import audit
+from workspaces.actors import Actor
+from workspaces.bulk import insert_rows
+from workspaces.ids import new_id
+from workspaces.models import LedgerEntry, Wallet
+from workspaces.scoping import locked
+
+DEFAULT_RUN_BUDGET = 1 * USD
+_LARGEST_BALANCE = 10**9 * USD
+
+Usd = Annotated[Decimal, Field(gt=0, le=1_000_000, decimal_places=9)]
+
+
+class Credit(Strict):
+    amount: Usd
+
+
+def wallet_of(workspace_id: UUID) -> Wallet | None:
+    return next(iter(Wallet.objects.of(workspace_id)), None)
+
+
+def credit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wallet:
+    """The first credit sets the limit. Given the same `entry_id` again, it adds nothing."""
+    with locked(actor.workspace.id) as workspace:
+        wallet = wallet_of(workspace.id) or Wallet(workspace=workspace)
+        entry = LedgerEntry(
+            id=entry_id or new_id(), workspace=workspace, amount=to_nanos(amount), author=actor.name
+        )
+        if not LedgerEntry.objects.of(workspace).filter(id=entry.id).exists():
+            wallet.balance += entry.amount
+            if wallet.balance > _LARGEST_BALANCE:
+                raise Invalid.at(
+                    "amount", f"A wallet holds at most {to_usd(_LARGEST_BALANCE)} USD."
+                )
+            wallet.save()
+            entry.save()
+            audit.record(actor, "wallet.credited", f"{to_usd(entry.amount)} USD")
+    return wallet
+
+
+def run_budget(wallet: Wallet | None, own: int | None) -> int | None:
+    """What one run of an assistant may spend. Under a wallet there is always a limit."""
+    return own or (DEFAULT_RUN_BUDGET if wallet else None)
+
+
+def shortfall(wallet: Wallet, budget: int) -> str | None:
+    """Why the wallet could not cover a run even if no other held money, or None if it could."""
+    if wallet.balance >= budget:
+        return None
+    return (
+        f"The wallet cannot cover this run: it holds {to_usd(wallet.balance)} USD, and a run sets "
+        f"aside {to_usd(budget)} USD. Add credit; a higher run_budget will not help."
+    )
+
+
+def reserve(workspace_id: UUID, amount: int) -> None:
+    """The caller holds the workspace's lock, and has seen that the money is free."""
+    if amount:
+        Wallet.objects.of(workspace_id).update(reserved=F("reserved") + amount)
+
+
+def settle(workspace_id: UUID, *, released: int, charges: Mapping[UUID, int]) -> None:
+    """Free what runs set aside and charge what each used. The caller holds the lock."""
+    charges = {run_id: cost for run_id, cost in charges.items() if cost}
+    if released or charges:
+        Wallet.objects.of(workspace_id).update(
+            reserved=F("reserved") - released, balance=F("balance") - sum(charges.values())
+        )
+        rows = [{"id": new_id(), "run_id": run, "amount": -cost} for run, cost in charges.items()]
+        insert_rows(LedgerEntry, workspace_id, rows)
