@@ -1,0 +1,1 @@
+"""Providers, assistants, drafts, versions, knowledge and uploads."""

@@ -1,0 +1,1 @@
+"""The example assistant, and the script that stands in for its model."""

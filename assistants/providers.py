@@ -1,0 +1,91 @@
+"""Providers: the OpenAI-compatible servers that a workspace calls, with its own keys."""
+
+from decimal import Decimal
+from typing import Annotated
+from uuid import UUID
+
+from pydantic import Field, field_validator
+
+from assistants.models import Provider
+from engine.errors import Invalid
+from engine.outbound.addresses import origin_of
+from engine.schema.base import HttpUrl, Label, Strict
+from workspaces import audit
+from workspaces.actors import Actor
+from workspaces.encryption import seal
+from workspaces.scoping import locked
+from workspaces.secrets import Credential, Name
+
+PerMillion = Annotated[Decimal, Field(ge=0, le=10_000_000, decimal_places=12)]
+
+
+class ModelPrice(Strict):
+    """USD per million tokens."""
+
+    input: PerMillion
+    output: PerMillion
+
+
+class ProviderSettings(Strict):
+    name: Name
+    base_url: HttpUrl
+    """Up to `/chat/completions`, such as `https://api.openai.com/v1`."""
+    api_key: Credential | None = None
+    """Left out, the stored key stays. An empty text removes it."""
+    max_concurrency: int = Field(20, ge=1, le=100_000)
+    requests_per_minute: int | None = Field(None, ge=1, le=100_000_000)
+    max_retries: int = Field(2, ge=0, le=10)
+    timeout_seconds: float = Field(120, gt=0, le=900)
+    prices: dict[Label, ModelPrice] = {}
+
+    @field_validator("base_url")
+    @classmethod
+    def _without_the_route(cls, url: str) -> str:
+        return url.rstrip("/").removesuffix("/chat/completions")
+
+
+def create_provider(actor: Actor, settings: ProviderSettings) -> Provider:
+    with locked(actor.workspace.id):
+        return _save(actor, Provider(workspace=actor.workspace), settings, "provider.created")
+
+
+def update_provider(actor: Actor, name: str, changes: object) -> Provider:
+    with locked(actor.workspace.id):
+        provider = Provider.objects.find(actor.workspace, name=name)
+        settings = ProviderSettings.patched(provider, changes)
+        moved = origin_of(settings.base_url) != origin_of(provider.base_url)
+        if moved and provider.sealed_key and settings.api_key is None:
+            raise Invalid.at(
+                "api_key",
+                "The stored key goes only to the server that it was saved for. "
+                "Give the key again with the new base_url.",
+                "required",
+            )
+        provider.stand_in &= not moved
+        return _save(actor, provider, settings, "provider.changed")
+
+
+def delete_provider(actor: Actor, name: str) -> None:
+    with locked(actor.workspace.id):
+        Provider.objects.find(actor.workspace, name=name).delete()
+        audit.record(actor, "provider.deleted", name)
+
+
+def provider_urls(workspace_id: UUID) -> dict[str, str]:
+    return dict(Provider.objects.of(workspace_id).values_list("name", "base_url"))
+
+
+def _save(actor: Actor, provider: Provider, settings: ProviderSettings, action: str) -> Provider:
+    namesakes = Provider.objects.of(actor.workspace).filter(name=settings.name)
+    if namesakes.exclude(id=provider.id).exists():
+        raise Invalid.at("name", "Another provider has this name.", "unique")
+    for field, value in settings.model_dump(mode="json", exclude={"api_key"}).items():
+        setattr(provider, field, value)
+    if settings.api_key is not None:
+        provider.sealed_key = seal(settings.api_key) if settings.api_key else ""
+    provider.paused_until = 0
+    provider.save()
+    audit.record(
+        actor, action, provider.name, base_url=provider.base_url, new_key=bool(settings.api_key)
+    )
+    return provider

@@ -1,0 +1,56 @@
+"""Specs at rest. A snapshot never changes, so a parsed one can be kept and shared."""
+
+from functools import lru_cache
+from uuid import UUID
+
+from assistants.models import DocumentText, SpecSnapshot
+from assistants.uploads import read_upload
+from engine.documents import text_of_file
+from engine.errors import Invalid
+from engine.hashing import content_hash
+from engine.schema.spec import Spec
+from workspaces.errors import NotFound
+
+
+def with_documents_read(workspace_id: UUID, spec: Spec) -> Spec:
+    """The Spec as it will be stored: each uploaded document is replaced by its text."""
+    if not any(document.file_uri for document in spec.knowledge):
+        return spec
+    data = spec.dump()
+    for place, document in enumerate(data["knowledge"]):
+        if file_uri := document.pop("file_uri", None):
+            try:
+                document["text"] = text_of_file(*read_upload(workspace_id, file_uri))
+            except (NotFound, ValueError) as error:
+                raise Invalid.at(f"knowledge.{place}.file_uri", str(error)) from None
+    return Spec.parse(data)
+
+
+def store_spec(workspace_id: UUID, spec: Spec) -> str:
+    """Store a Spec whose documents have been read, and return its hash."""
+    snapshots = SpecSnapshot.objects.of(workspace_id)
+    if snapshots.filter(hash=spec.hash).exists():
+        return spec.hash
+    body, texts = spec.dump(), []
+    for document in body.get("knowledge", []):
+        text = document.pop("text", "")
+        document["digest"] = content_hash(text)
+        texts.append(DocumentText(workspace_id=workspace_id, digest=document["digest"], text=text))
+    DocumentText.objects.of(workspace_id).bulk_create(texts, ignore_conflicts=True)
+    snapshot = SpecSnapshot(workspace_id=workspace_id, hash=spec.hash, body=body)
+    snapshots.bulk_create([snapshot], ignore_conflicts=True)
+    return spec.hash
+
+
+@lru_cache(maxsize=128)
+def load_spec(workspace_id: UUID, spec_hash: str) -> Spec:
+    """The result is shared: do not change it."""
+    body = SpecSnapshot.objects.find(workspace_id, hash=spec_hash).body
+    if documents := body.get("knowledge"):
+        stored = DocumentText.objects.of(workspace_id).filter(
+            digest__in={document["digest"] for document in documents}
+        )
+        texts = dict(stored.values_list("digest", "text"))
+        for document in documents:
+            document["text"] = texts[document.pop("digest")]
+    return Spec.model_validate(body)

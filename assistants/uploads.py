@@ -1,0 +1,64 @@
+"""Uploaded files, addressed by digest and typed by their content, never by their name."""
+
+import contextlib
+import hashlib
+from collections.abc import Iterable
+from uuid import UUID
+
+import puremagic
+from django.core.files.base import ContentFile, File
+from django.core.files.storage import default_storage
+
+from assistants.models import Upload
+from engine import limits
+from engine.errors import Invalid
+from engine.schema.content import UPLOAD_URI
+
+# Formats that a browser shows without running anything. SVG and HTML are kept as plain text.
+_MEDIA = ("image/png", "image/jpeg", "image/gif", "image/webp", "audio/", "video/")
+
+
+def store_upload(workspace_id: UUID, file: "File[bytes]") -> Upload:
+    if file.size > limits.UPLOAD_BYTES:
+        raise Invalid.at("file", f"Larger than {limits.UPLOAD_BYTES // limits.MB} MB.", "too_large")
+    data = file.read()
+    if not data:
+        raise Invalid.at("file", "The file is empty.")
+    new = Upload(workspace_id=workspace_id, digest=hashlib.sha256(data).hexdigest())
+    # The bytes go first, so that a row always has its whole file.
+    if not Upload.objects.of(workspace_id).filter(digest=new.digest).exists():
+        default_storage.save(new.path, ContentFile(data))
+    return Upload.objects.of(workspace_id).get_or_create(
+        workspace_id=workspace_id,
+        digest=new.digest,
+        defaults={"mime_type": _mime_type(data), "size": len(data)},
+    )[0]
+
+
+def _mime_type(data: bytes) -> str:
+    if data.startswith(b"%PDF-"):
+        return "application/pdf"
+    with contextlib.suppress(UnicodeDecodeError):
+        if "\0" not in data.decode():
+            return "text/plain"
+    with contextlib.suppress(puremagic.PureError):
+        for match in puremagic.magic_string(data):
+            if match.mime_type.startswith(_MEDIA):
+                return str(match.mime_type)
+    return "application/octet-stream"
+
+
+def read_upload(workspace_id: UUID, file_uri: str) -> tuple[bytes, str]:
+    """An upload's bytes and MIME type, or `NotFound`."""
+    found = UPLOAD_URI.fullmatch(file_uri)
+    upload = Upload.objects.find(workspace_id, digest=found[1] if found else "")
+    with default_storage.open(upload.path) as file:
+        return file.read(), upload.mime_type
+
+
+def missing_uploads(workspace_id: UUID, file_uris: Iterable[str]) -> set[str]:
+    """Those of these URIs that name an upload which the workspace does not have."""
+    wanted = {found[1] for uri in file_uris if (found := UPLOAD_URI.fullmatch(uri))}
+    if wanted:
+        wanted -= set(Upload.objects.of(workspace_id).values_list("digest", flat=True))
+    return {f"upload:{digest}" for digest in wanted}

@@ -1,0 +1,1 @@
+"""Cases, and their import and export."""

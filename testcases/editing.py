@@ -1,0 +1,175 @@
+"""Writing cases. Every write holds the workspace's lock, so none can slip past a publish."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from assistants.drafts import editing
+from assistants.models import Assistant
+from engine.errors import Invalid, Problem
+from engine.lint import tools_named
+from engine.schema.case import Case
+from testcases.finding import active_cases, case_data, cases_by_id, cases_of
+from testcases.models import TestCase, word_list
+from testcases.snapshots import check_cases, store_snapshots
+from workspaces import audit
+from workspaces.actors import Actor
+from workspaces.bulk import chunks, insert_rows, update_rows
+from workspaces.errors import Conflict, Outdated
+from workspaces.ids import new_id
+
+Manager = Literal["file", "service"]
+
+_OPENING_LENGTH = 500
+_NAME_TAKEN = 'Another active case is named "{}".'
+
+
+def create_cases(
+    assistant: Assistant, cases: Sequence[Case], *, managed_by: Manager = "service"
+) -> list[UUID]:
+    """All or nothing. Faults are reported under each case's place in the list."""
+    check_cases(assistant.workspace_id, cases)
+    with editing(assistant):
+        taken = _names_taken(assistant, [case.name for case in cases])
+        if taken:
+            raise Invalid(
+                Problem(f"{place}.name", _NAME_TAKEN.format(case.name), "unique")
+                for place, case in enumerate(cases)
+                if case.name in taken
+            )
+        snapshots = store_snapshots(assistant.workspace_id, cases)
+        rows = [{"id": new_id(), **_columns(case, snapshots)} for case in cases]
+        insert_rows(
+            TestCase, assistant.workspace_id, rows, assistant=assistant, managed_by=managed_by
+        )
+    return [row["id"] for row in rows]
+
+
+def create_case(assistant: Assistant, case: Case) -> TestCase:
+    try:
+        return cases_of(assistant).get(id=create_cases(assistant, [case])[0])
+    except Invalid as error:
+        raise _of_one_case(error) from None
+
+
+def update_case(
+    stored: TestCase, changes: object, *, replace: bool = False, based_on: str | None = None
+) -> TestCase:
+    """Change some fields, or with `replace` all. `based_on` is the `revision` that was read."""
+    assistant = stored.assistant
+    with editing(assistant):
+        stored = TestCase.objects.find(stored.workspace_id, "snapshot", id=stored.id)
+        if based_on is not None and based_on != revision(stored):
+            raise Outdated("Someone else changed this case since you read it.")
+        case = Case.patched({} if replace else case_data(stored), changes)
+        try:
+            check_cases(stored.workspace_id, [case])
+        except Invalid as error:
+            raise _of_one_case(error) from None
+        if (
+            case.name != stored.name
+            and not stored.archived
+            and _names_taken(assistant, [case.name])
+        ):
+            raise Invalid.at("name", _NAME_TAKEN.format(case.name), "unique")
+        rewrite_cases(assistant, [(stored, case)])
+        return cases_of(assistant).get(id=stored.id)
+
+
+def revision(stored: TestCase) -> str:
+    return stored.edited_at.isoformat()
+
+
+def rewrite_cases(assistant: Assistant, edits: Sequence[tuple[TestCase, Case]]) -> None:
+    """Give stored cases new text. The caller holds the lock, and has checked the new cases."""
+    snapshots = store_snapshots(assistant.workspace_id, [case for _, case in edits])
+    now = timezone.now()
+    # Names may be swapped among the cases, so each first gives up its own.
+    renamed = [stored.id for stored, case in edits if stored.name != case.name]
+    update_rows(TestCase, assistant.workspace_id, [{"id": i, "name": f"\n{i}"} for i in renamed])
+    rows = [{"id": old.id, "edited_at": now, **_columns(new, snapshots)} for old, new in edits]
+    update_rows(TestCase, assistant.workspace_id, rows)
+    reset_cases(assistant, [stored.id for stored, case in edits if stored.hash != case.hash])
+
+
+def reset_cases(assistant: Assistant, ids: Sequence[UUID]) -> None:
+    """Back to `idle`. Results stay, and still count at the gate."""
+    with editing(assistant):
+        for cases in _batches(assistant, ids):
+            cases.update(
+                last_run_status="idle",
+                last_result_id=None,
+                last_run_id=None,
+                last_spec_hash="",
+                cleared_at_id=new_id(),
+            )
+
+
+def archive_cases(actor: Actor, assistant: Assistant, ids: Sequence[UUID]) -> None:
+    with editing(assistant):
+        for cases in _batches(assistant, ids):
+            active = cases.filter(archived=False)
+            _audit(actor, "case.archived", assistant, active)
+            active.update(archived=True)
+
+
+def restore_cases(actor: Actor, assistant: Assistant, ids: Sequence[UUID]) -> None:
+    with editing(assistant):
+        for cases in _batches(assistant, ids):
+            archived = cases.filter(archived=True)
+            names = list(archived.values_list("name", flat=True))
+            taken = _names_taken(assistant, names)
+            for name in names:
+                if name in taken:
+                    raise Conflict(
+                        f"{_NAME_TAKEN.format(name)} Rename one of them first.", "unique"
+                    )
+                taken.add(name)
+            _audit(actor, "case.restored", assistant, archived)
+            archived.update(archived=False)
+
+
+def delete_cases(actor: Actor, assistant: Assistant, ids: Sequence[UUID]) -> None:
+    """Their runs stay, under the name that they ran with."""
+    with editing(assistant):
+        for cases in _batches(assistant, ids):
+            _audit(actor, "case.deleted", assistant, cases)
+            cases.delete()
+
+
+def _batches(assistant: Assistant, ids: Sequence[UUID]) -> list[QuerySet[TestCase]]:
+    return [cases_by_id(assistant, some) for some in chunks(ids)]
+
+
+def _audit(actor: Actor, action: str, assistant: Assistant, cases: QuerySet[TestCase]) -> None:
+    audit.record_each(actor, action, cases.values_list("name", flat=True), assistant=assistant.slug)
+
+
+def _names_taken(assistant: Assistant, names: Sequence[str]) -> set[str]:
+    active = active_cases(assistant).order_by().values_list("name", flat=True)
+    return {name for some in chunks(names) for name in active.filter(name__in=some)}
+
+
+def _columns(case: Case, snapshots: dict[str, UUID]) -> dict[str, Any]:
+    return {
+        "name": case.name,
+        "previous_names": case.previous_names,
+        "tags": case.tags,
+        "snapshot_id": snapshots[case.hash],
+        "hash": case.hash,
+        "test_type": case.test_type,
+        "repeats": case.repeats,
+        "opening": case.opening[:_OPENING_LENGTH],
+        "tag_list": word_list(case.tags),
+        "tools_named": word_list(tools_named(case)),
+    }
+
+
+def _of_one_case(error: Invalid) -> Invalid:
+    return Invalid(
+        Problem(problem.field.removeprefix("0."), problem.message, problem.code)
+        for problem in error.problems
+    )

@@ -1,0 +1,64 @@
+from collections.abc import Iterable
+
+from django.db import models
+from django.utils import timezone
+
+from assistants.models import Assistant
+from workspaces.fields import LOOSE, CleanTextField, JsonTextField
+from workspaces.ids import new_id
+from workspaces.models import Owned, index, unique
+
+
+def word_list(words: Iterable[str]) -> str:
+    """Each word between line breaks, so that a column can be searched for a whole one."""
+    return "".join(f"\n{word}\n" for word in sorted(set(words)))
+
+
+class CaseSnapshot(Owned):
+    """A Case without its labels. It never changes."""
+
+    hash = models.CharField(max_length=64)
+    body = JsonTextField()
+
+    class Meta:
+        constraints = [unique("case_hash", "hash")]
+
+
+class TestCase(Owned):
+    __test__ = False  # Not a test for pytest to collect.
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    name = models.CharField(max_length=200)
+    previous_names = JsonTextField(default=list)
+    tags = JsonTextField(default=list)
+    snapshot = models.ForeignKey(CaseSnapshot, **LOOSE)
+    managed_by = models.CharField(max_length=10, default="service")
+    archived = models.BooleanField(default=False)
+    edited_at = models.DateTimeField(default=timezone.now)
+
+    # Copied from the Case, for lists and filters.
+    hash = models.CharField(max_length=64)
+    test_type = models.CharField(max_length=20)
+    repeats = models.PositiveIntegerField(default=1)
+    opening = CleanTextField(default="")
+    tag_list = models.TextField(default="")
+    tools_named = CleanTextField(default="")
+
+    # Follows the case's newest result on the stored draft; `runs.standing` keeps it.
+    last_run_status = models.CharField(max_length=10, default="idle")
+    last_result_id = models.UUIDField(null=True)
+    last_run_id = models.UUIDField(null=True)
+    last_spec_hash = models.CharField(max_length=64, default="")
+    # An id made at the last edit or reset. Only results with a later id count.
+    cleared_at_id = models.UUIDField(default=new_id)
+    # The last few results as `{run, status, tools}`, oldest first.
+    recent = JsonTextField(default=list)
+    tools_called = CleanTextField(default="")
+
+    class Meta:
+        verbose_name = "case"
+        constraints = [unique("case_name", "assistant", "name", condition=models.Q(archived=False))]
+        indexes = [index("cases", "assistant", "id")]
+
+    def is_stale(self, draft_hash: str) -> bool:
+        return self.last_run_status != "idle" and self.last_spec_hash != draft_hash
