@@ -1,0 +1,1 @@
+"""Run logs, suite runs, claiming and finishing, conversations, baselines and reports."""

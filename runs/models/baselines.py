@@ -1,0 +1,16 @@
+from django.db import models
+
+from assistants.models import Assistant
+from workspaces.fields import LOOSE, JsonTextField
+from workspaces.models import Owned, unique
+
+
+class Baseline(Owned):
+    """The paths that one case is known to take."""
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    case_name = models.CharField(max_length=200)
+    entry = JsonTextField()
+
+    class Meta:
+        constraints = [unique("baseline_case", "assistant", "case_name")]

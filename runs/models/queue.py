@@ -1,0 +1,42 @@
+"""What workers need in order to share the work."""
+
+from django.db import models
+from django.utils import timezone
+
+from assistants.models import Assistant
+from workspaces.fields import LOOSE, CleanTextField, JsonTextField
+from workspaces.models import Owned, unique
+
+
+class Lane(Owned):
+    """Runs that were queued together and need the same providers, so that they wait together.
+
+    The table holds only unfinished work. A claim reads all of it, and never scans the runs.
+    """
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    suite_run_id = models.UUIDField(null=True)
+    # Each provider's URL as it went into the runs' evidence keys.
+    providers = JsonTextField(default=dict)
+    # filling: not yet claimable. open: may hold queued runs. drained: all are claimed.
+    state = models.CharField(max_length=10, default="filling")
+    touched_at = models.DateTimeField(default=timezone.now)
+    # Once set, the remaining runs end with this reason and make no call.
+    stop_reason = CleanTextField(default="")
+
+
+class Pace(Owned):
+    """The next free moment, in Unix time, under a provider's or the workspace's rate limit."""
+
+    provider = models.CharField(max_length=64)  # Empty for the workspace's own limit.
+    next_call_at = models.FloatField(default=0)
+
+    class Meta:
+        constraints = [unique("pace", "provider")]
+
+
+class Worker(models.Model):
+    """A worker's sign of life. It holds nothing of any tenant."""
+
+    id = models.UUIDField(primary_key=True)
+    seen_at = models.DateTimeField()

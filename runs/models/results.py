@@ -1,0 +1,144 @@
+"""A suite run holds a result for each case, and a result holds a run for each repeat."""
+
+from django.db import models
+
+from assistants.models import Assistant
+from runs.models.queue import Lane
+from testcases.models import CaseSnapshot, TestCase
+from workspaces.fields import LOOSE, CleanTextField, JsonTextField
+from workspaces.models import Owned, index
+
+_QUEUED_OR_CLAIMED = models.Q(lane__isnull=False)
+_CLAIMED = models.Q(lease_until__isnull=False)
+
+
+class Played(Owned):
+    """What was played on, how it ended and what it used. Null usage is unknown, never 0."""
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    spec_hash = models.CharField(max_length=64)
+    version_number = models.PositiveIntegerField(null=True)
+    status = models.CharField(max_length=10, default="running")
+    reason = CleanTextField(default="")
+    input_tokens = models.BigIntegerField(null=True, default=0)
+    output_tokens = models.BigIntegerField(null=True, default=0)
+    cost = models.BigIntegerField(null=True, default=0)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+
+class SuiteRun(Played):
+    author = models.TextField(default="")
+    inline = models.BooleanField(default=False)
+    # filling, playing, done; with `against` also deciding, between rounds of extra runs.
+    phase = models.CharField(max_length=10, default="filling")
+    against_version = models.PositiveIntegerField(null=True)
+    verdict = JsonTextField(null=True)
+
+    # Counts of cases, by the status of their ordinary result.
+    total = models.PositiveIntegerField(default=0)
+    passed = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    errored = models.PositiveIntegerField(default=0)
+    cancelled = models.PositiveIntegerField(default=0)
+    # Results of any purpose that have yet to end.
+    unfinished = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        verbose_name = "suite run"
+        indexes = [
+            index("suite_runs", "assistant", "id"),
+            models.Index(
+                name="suite_runs_open",
+                fields=["phase"],
+                condition=models.Q(finished_at__isnull=True),
+            ),
+        ]
+
+    @property
+    def pending(self) -> int:
+        return self.total - self.passed - self.failed - self.errored - self.cancelled
+
+
+class OfCase(Played):
+    suite_run = models.ForeignKey(SuiteRun, null=True, **LOOSE)
+    # Null for an inline case. It stays when the case is deleted.
+    test_case = models.ForeignKey(TestCase, null=True, **LOOSE)
+    case_name = models.CharField(max_length=200, default="")
+    # Everything that the verdict depends on; see `runs.evidence`.
+    evidence_key = models.CharField(max_length=64, default="")
+    # Only an ordinary run is evidence at the gate or sets `last_run_status`.
+    purpose = models.CharField(max_length=20, default="ordinary")
+    total_ms = models.BigIntegerField(default=0)
+
+    class Meta:
+        abstract = True
+
+
+class Result(OfCase):
+    """One case's repeats, and their joint verdict."""
+
+    snapshot = models.ForeignKey(CaseSnapshot, **LOOSE)
+    case_hash = models.CharField(max_length=64)
+    baseline = JsonTextField(null=True)
+    # A stored case on the stored draft, so that it may set `last_run_status`.
+    standing = models.BooleanField(default=False)
+    repeats = models.PositiveIntegerField(default=1)
+    min_pass_rate = models.FloatField(default=1)
+    passed = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    errored = models.PositiveIntegerField(default=0)
+    # The run to read first: one that failed, else one that errored, else the first.
+    run_id = models.UUIDField()
+
+    class Meta:
+        indexes = [
+            index("results_of_suite", "suite_run", "id"),
+            index("results_of_spec", "assistant", "spec_hash", "id"),
+            index("results_of_case", "test_case", "id"),
+            index("results_by_name", "assistant", "case_name", "id"),
+        ]
+
+
+class Run(OfCase):
+    """The narrow row that lists and workers read. What was said is in its `Transcript`."""
+
+    source = models.CharField(max_length=10, default="test")
+    result = models.ForeignKey(Result, null=True, **LOOSE)
+    ending = models.CharField(max_length=20, null=True)
+    first_token_ms = models.BigIntegerField(null=True)
+    started_at = models.DateTimeField(null=True)
+
+    lane = models.ForeignKey(Lane, null=True, **LOOSE)
+    providers = models.TextField(default="")  # Names, between commas.
+    claim_token = models.UUIDField(null=True)
+    lease_until = models.DateTimeField(null=True)
+    # How often a worker went silent while it held the run.
+    losses = models.PositiveIntegerField(default=0)
+    # Nano-dollars set aside in the wallet, and nano-dollars already accounted for.
+    reserved = models.BigIntegerField(default=0)
+    charged = models.BigIntegerField(default=0)
+
+    class Meta:
+        indexes = [
+            index("runs", "id"),
+            index("runs_of_assistant", "assistant", "id"),
+            index("runs_of_suite", "suite_run", "id"),
+            index("runs_of_case", "test_case", "id"),
+            index("runs_by_status", "status", "id"),
+            index("runs_by_source", "source", "id"),
+            index("runs_in_lane", "lane", "status", "id", condition=_QUEUED_OR_CLAIMED),
+            models.Index(name="runs_claimed", fields=["lease_until"], condition=_CLAIMED),
+        ]
+
+
+class Transcript(Owned):
+    """A run's log, under the run's own id."""
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    # The log without its turns and steps, plus `output`: what lists show.
+    summary = JsonTextField()
+    # The whole `RunLog`. Null once it has expired.
+    log = JsonTextField(null=True)

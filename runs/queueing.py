@@ -1,0 +1,135 @@
+"""Turns cases into queued runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F
+from django.utils import timezone
+
+from assistants.models import Assistant
+from assistants.versions import Target
+from engine.schema.case import Case
+from runs import standing
+from runs.evidence import EvidenceKeys
+from runs.models import Lane, Result, Run, SuiteRun
+from runs.wake import wake_workers
+from testcases.finding import cases_by_id
+from workspaces.bulk import insert_rows
+from workspaces.ids import new_id
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A case that is about to be queued."""
+
+    case: Case
+    hash: str
+    snapshot_id: UUID
+    test_case_id: UUID | None = None
+
+
+def stored_entries(assistant: Assistant, ids: Sequence[UUID]) -> list[Entry]:
+    rows = cases_by_id(assistant, ids).values_list(
+        "id", "name", "hash", "snapshot_id", "snapshot__body"
+    )
+    return [
+        Entry(Case.model_validate({"name": name, **body}), case_hash, snapshot_id, case_id)
+        for case_id, name, case_hash, snapshot_id, body in sorted(rows)
+    ]
+
+
+class Queue:
+    """Runs on one Spec. None can be claimed until `open`. Hold the workspace's lock for each call.
+
+    Make the queue before reading the cases: one that is edited after that keeps its `idle`.
+    """
+
+    def __init__(
+        self,
+        assistant: Assistant,
+        target: Target,
+        suite: SuiteRun | None = None,
+        purpose: str = "ordinary",
+    ) -> None:
+        self._workspace_id = assistant.workspace_id
+        self._suite = suite
+        self._keys = EvidenceKeys(assistant, target)
+        self._lanes: dict[str, UUID] = {}
+        self._made_at_id = new_id()
+        self._standing = (
+            purpose == "ordinary"
+            and target.hash == assistant.draft_hash
+            and not (suite and suite.inline)
+        )
+        self._shared: dict[str, Any] = {
+            "assistant_id": assistant.id,
+            "spec_hash": target.hash,
+            "version_number": target.number,
+            "suite_run_id": suite.id if suite else None,
+            "purpose": purpose,
+        }
+
+    def add(
+        self, entries: Sequence[Entry], *, repeats: int | None = None, run_id: UUID | None = None
+    ) -> None:
+        """`repeats` overrides the cases' own. `run_id` is the id for the very first run."""
+        results: list[dict[str, Any]] = []
+        runs: list[dict[str, Any]] = []
+        for entry in entries:
+            evidence = self._keys.of(entry.case, entry.hash)
+            providers = ",".join(evidence.providers)
+            result_id, count = new_id(), repeats or entry.case.repeats
+            run_ids = [run_id or new_id(), *(new_id() for _ in range(count - 1))]
+            run_id = None
+            common = {
+                "test_case_id": entry.test_case_id,
+                "case_name": entry.case.name,
+                "evidence_key": evidence.key,
+            }
+            results.append(
+                common
+                | {
+                    "id": result_id,
+                    "snapshot_id": entry.snapshot_id,
+                    "case_hash": entry.hash,
+                    "baseline": evidence.baseline,
+                    "repeats": count,
+                    "min_pass_rate": entry.case.min_pass_rate,
+                    "run_id": run_ids[0],
+                }
+            )
+            lane_id = self._lane(providers, evidence.providers)
+            queued = common | {"result_id": result_id, "lane_id": lane_id, "providers": providers}
+            runs += [queued | {"id": each} for each in run_ids]
+        insert_rows(Result, self._workspace_id, results, standing=self._standing, **self._shared)
+        insert_rows(Run, self._workspace_id, runs, status="queued", **self._shared)
+        if self._standing:
+            standing.mark_running(
+                self._workspace_id, results, self._shared["spec_hash"], self._made_at_id
+            )
+        if self._suite:
+            SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(
+                unfinished=F("unfinished") + len(results)
+            )
+        self._update_lanes(touched_at=timezone.now())
+
+    def open(self) -> None:
+        self._update_lanes(state="open", touched_at=timezone.now())
+        if self._suite:
+            SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(phase="playing")
+        wake_workers()
+
+    def _lane(self, names: str, urls: dict[str, str | None]) -> UUID:
+        if names not in self._lanes:
+            self._lanes[names] = Lane.objects.create(
+                workspace_id=self._workspace_id,
+                assistant_id=self._shared["assistant_id"],
+                suite_run_id=self._shared["suite_run_id"],
+                providers=urls,
+            ).id
+        return self._lanes[names]
+
+    def _update_lanes(self, **values: Any) -> None:
+        Lane.objects.by_id(self._workspace_id, self._lanes.values()).update(**values)

@@ -1,0 +1,58 @@
+"""Finding runs and their logs."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from assistants.drafts import Slug
+from assistants.models import Assistant
+from engine.log import RunLog, Status
+from engine.schema.base import Strict
+from runs.models import Result, Run, SuiteRun, Transcript
+
+
+class RunFilter(Strict):
+    assistant: Slug | None = None
+    suite_run: UUID | None = None
+    test_case: UUID | None = None
+    status: Status | None = None
+    source: Literal["test", "api", "bench"] | None = None
+
+
+def filtered_runs(workspace_id: UUID, wanted: RunFilter) -> QuerySet[Run]:
+    """Newest first."""
+    exact = wanted.model_dump(include=set(RunFilter.model_fields), exclude_none=True)
+    runs = Run.objects.of(workspace_id).order_by("-id")
+    if wanted.assistant:
+        found = Assistant.objects.of(workspace_id).filter(slug=wanted.assistant).first()
+        if found is None:
+            return runs.none()
+        exact["assistant"] = found
+    return runs.filter(**exact)
+
+
+def suite_runs_of(assistant: Assistant) -> QuerySet[SuiteRun]:
+    return SuiteRun.objects.of(assistant.workspace_id).filter(assistant=assistant).order_by("-id")
+
+
+def results_of(suite: SuiteRun) -> QuerySet[Result]:
+    """One for each case, in the order that they were queued."""
+    results = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
+    return results.order_by("id")
+
+
+def summaries(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, dict[str, Any]]:
+    """By run: its log without turns and steps, plus `output`. A run that has not ended has none."""
+    return dict(Transcript.objects.by_id(workspace_id, run_ids).values_list("id", "summary"))
+
+
+def logs(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, RunLog]:
+    """By run. There is none for a run that has not ended, or whose transcript has expired."""
+    rows = Transcript.objects.by_id(workspace_id, run_ids).values_list("id", "log")
+    return {run_id: RunLog.model_validate(log) for run_id, log in rows if log}
+
+
+def log_of(run: Run) -> RunLog | None:
+    return logs(run.workspace_id, [run.id]).get(run.id)

@@ -1,0 +1,111 @@
+"""Starts a suite run, or one case."""
+
+from collections.abc import Iterator
+from uuid import UUID
+
+from assistants.drafts import draft_of, editing
+from assistants.models import Assistant
+from assistants.snapshots import store_spec, with_documents_read
+from assistants.versions import Target, target_of
+from engine.errors import Invalid, Problem
+from engine.schema.spec import Spec
+from runs.models import Run, SuiteRun
+from runs.queueing import Entry, Queue, stored_entries
+from runs.selection import Selection, SuiteRequest, select_cases
+from runs.tally import conclude
+from testcases.models import TestCase
+from testcases.snapshots import check_cases, store_snapshots
+from workspaces.actors import Actor
+from workspaces.bulk import chunks
+from workspaces.errors import Conflict
+from workspaces.ids import new_id
+from workspaces.scoping import locked
+
+_CASES_PER_TRANSACTION = 1000
+
+
+def start_suite_run(
+    actor: Actor, assistant: Assistant, request: SuiteRequest, *, suite_id: UUID | None = None
+) -> SuiteRun:
+    """Given the `suite_id` of one that exists, it returns that one and starts nothing."""
+    workspace_id = assistant.workspace_id
+    suite = SuiteRun(id=suite_id or new_id(), workspace_id=workspace_id, assistant=assistant)
+    stored = SuiteRun.objects.by_id(workspace_id, [suite.id])
+    if suite_id and stored.exists():
+        return stored.get()
+    try:
+        check_cases(workspace_id, request.tests or [])
+    except Invalid as error:
+        raise error.under("tests") from None
+    selection = select_cases(assistant, request)
+    target = _target(assistant, request)
+    suite.spec_hash, suite.version_number = target.hash, target.number
+    suite.author, suite.inline, suite.total = actor.name, request.inline, len(selection)
+    queue = Queue(assistant, target, suite)
+
+    with editing(assistant):
+        if stored.exists():
+            return stored.get()
+        suite.save(force_insert=True)
+    still_filling, total = stored.filter(phase="filling"), 0
+    for entries in _entries(assistant, selection):
+        with locked(workspace_id):
+            if not still_filling.exists():
+                return stored.get()  # Cancelled meanwhile.
+            queue.add(entries, repeats=request.repeats)
+        total += len(entries)
+    with locked(workspace_id):
+        # Cases may have been deleted since they were selected.
+        if still_filling.update(total=total):
+            queue.open()
+            if not total:
+                conclude(stored.get(), "errored", "Its cases were deleted before they could run.")
+    return stored.get()
+
+
+def start_case(stored: TestCase, *, run_id: UUID | None = None) -> Run:
+    """Run one case on the draft, and return the first of its repeats."""
+    assistant, run_id = stored.assistant, run_id or new_id()
+    run = Run.objects.by_id(stored.workspace_id, [run_id])
+    with editing(assistant):
+        if not run.exists():
+            if TestCase.objects.find(stored.workspace_id, id=stored.id).archived:
+                raise Conflict("This case is archived. Restore it to run it.", "archived")
+            queue = Queue(assistant, target_of(assistant, "draft"))
+            queue.add(stored_entries(assistant, [stored.id]), run_id=run_id)
+            queue.open()
+        return run.get()
+
+
+def _target(assistant: Assistant, request: SuiteRequest) -> Target:
+    if request.spec is None:
+        return target_of(assistant, request.version)
+    try:
+        spec = with_documents_read(assistant.workspace_id, request.spec)
+        _check_live_tools(spec, draft_of(assistant))
+    except Invalid as error:
+        raise error.under("spec") from None
+    return Target(spec, store_spec(assistant.workspace_id, spec))
+
+
+def _check_live_tools(inline: Spec, draft: Spec) -> None:
+    """A key that may only test must not be able to aim the workspace's secrets at a new URL."""
+    if problems := [
+        Problem(
+            f"tools.{place}.case_runs",
+            f'An inline Spec may call "{tool.id}" live only if the stored draft defines it in '
+            "exactly this way. Push the tool first, or use case_runs: stub.",
+        )
+        for place, tool in enumerate(inline.tools)
+        if tool.case_runs == "live" and tool.dump() not in [own.dump() for own in draft.tools]
+    ]:
+        raise Invalid(problems)
+
+
+def _entries(assistant: Assistant, selection: Selection) -> Iterator[list[Entry]]:
+    for cases in chunks(selection.inline, _CASES_PER_TRANSACTION):
+        with locked(assistant.workspace_id):
+            snapshots = store_snapshots(assistant.workspace_id, cases)
+        yield [Entry(case, case.hash, snapshots[case.hash]) for case in cases]
+    for ids in chunks(selection.stored, _CASES_PER_TRANSACTION):
+        yield stored_entries(assistant, ids)

@@ -1,0 +1,102 @@
+"""Adds runs up into results, and results into suite runs. Callers hold the workspace's lock."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from engine.log import RunLog
+from runs import standing
+from runs.models import Result, SuiteRun
+from workspaces.bulk import update_rows
+
+_USAGE = ("input_tokens", "output_tokens", "cost")
+_WRITTEN = (
+    *("id", "status", "reason", "run_id", "passed", "failed", "errored"),
+    *("total_ms", "finished_at", *_USAGE),
+)
+_READ = ("suite_run_id", "test_case_id", "purpose", "standing", "repeats", "min_pass_rate")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run_id: UUID
+    result_id: UUID
+    log: RunLog
+
+
+def add_outcomes(workspace_id: UUID, outcomes: Sequence[Outcome]) -> None:
+    found = Result.objects.by_id(workspace_id, {outcome.result_id for outcome in outcomes})
+    results: dict[UUID, dict[str, Any]] = {
+        row["id"]: row for row in found.values(*_WRITTEN, *_READ)
+    }
+    suite_ids = {row["suite_run_id"] for row in results.values()} - {None}
+    suites = SuiteRun.objects.by_id(workspace_id, suite_ids).in_bulk()
+    now, ended = timezone.now(), []
+    tools: dict[UUID, set[str]] = defaultdict(set)
+
+    for outcome in outcomes:
+        result = results[outcome.result_id]
+        suite = suites.get(result["suite_run_id"])
+        # A cancelled run has no verdict, but what it used still counts.
+        for totals in (result, vars(suite)) if suite else (result,):
+            for name in _USAGE:
+                used = getattr(outcome.log.usage, name)
+                totals[name] = None if None in (used, totals[name]) else totals[name] + used
+        if result["status"] != "running":
+            continue
+        tools[result["id"]].update(call.tool for call in outcome.log.tool_calls())
+        _count(result, outcome)
+        if result["status"] != "running":
+            result["finished_at"] = now
+            ended.append(result)
+            if suite:
+                suite.unfinished -= 1
+                vars(suite)[result["status"]] += result["purpose"] == "ordinary"
+
+    rows = [{name: result[name] for name in _WRITTEN} for result in results.values()]
+    update_rows(Result, workspace_id, rows)
+    standing.note_ended(workspace_id, [result for result in ended if result["standing"]], tools)
+    for suite in suites.values():
+        save_progress(suite)
+
+
+def _count(result: dict[str, Any], outcome: Outcome) -> None:
+    status = outcome.log.status
+    if not result["failed"] and (
+        status == "failed" or (status == "errored" and not result[status])
+    ):
+        result["run_id"], result["reason"] = outcome.run_id, outcome.log.reason
+    result[status] += 1
+    result["total_ms"] += outcome.log.timing.total_ms
+    if result["passed"] + result["failed"] + result["errored"] < result["repeats"]:
+        return
+    needed = ceil(result["repeats"] * result["min_pass_rate"] - 1e-9)
+    if result["repeats"] - result["failed"] < needed:
+        result["status"] = "failed"
+    elif result["errored"]:
+        result["status"] = "errored"
+    else:
+        result["status"], result["reason"] = "passed", ""
+
+
+def save_progress(suite: SuiteRun) -> None:
+    """Store new counts, and move the suite run on if that was its last result."""
+    if suite.phase == "playing" and not suite.unfinished:
+        if suite.cancelled:
+            return conclude(suite, "cancelled")
+        if suite.against_version is None:
+            status = "failed" if suite.failed else "errored" if suite.errored else "passed"
+            return conclude(suite, status)
+        suite.phase = "deciding"
+    return suite.save()
+
+
+def conclude(suite: SuiteRun, status: str, reason: str = "") -> None:
+    suite.status, suite.phase, suite.finished_at = status, "done", timezone.now()
+    suite.reason = reason or suite.reason
+    suite.save()
