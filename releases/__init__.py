@@ -1,0 +1,1 @@
+"""The gate, publishing, comparison, verdicts and coverage."""
