@@ -1,0 +1,34 @@
+"""The key decides the workspace, and its scopes what may be done there. The default is no."""
+
+from typing import Any
+
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated
+from rest_framework.permissions import BasePermission
+from rest_framework.request import Request
+
+from workspaces.actors import Actor
+from workspaces.keys import actor_for
+
+
+class KeyAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[None, Actor]:
+        scheme, _, bearer = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+        token = bearer if scheme.lower() == "bearer" else request.META.get("HTTP_X_API_KEY", "")
+        if not token.strip():
+            raise NotAuthenticated("Send an API key as `Authorization: Bearer KEY`.")
+        actor = actor_for(token.strip())
+        if actor is None:
+            raise AuthenticationFailed("This API key is unknown, expired or revoked.")
+        return None, actor
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class HasScope(BasePermission):
+    def has_permission(self, request: Request, view: Any) -> bool:
+        handler = getattr(view, str(request.method).lower(), None)
+        if handler is not None and request.method != "OPTIONS":  # Else the answer is 405.
+            view.actor.require(*getattr(handler, "scopes", ()))
+        return True

@@ -1,0 +1,85 @@
+"""Every error leaves in one shape: `{type, errors: [{code, detail, attr}]}`."""
+
+import logging
+from math import ceil
+from typing import Any, Literal
+
+from django.core.exceptions import SuspiciousOperation
+from django.db import InterfaceError, OperationalError
+from django.http import Http404, HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+from pydantic import BaseModel
+from rest_framework.exceptions import APIException
+
+from engine.errors import Invalid
+from workspaces.errors import Conflict, Denied, Outdated
+
+logger = logging.getLogger(__name__)
+
+_ERRORS_SHOWN = 1000
+
+
+class Error(BaseModel):
+    code: str
+    detail: str
+    attr: str | None
+    """The field at fault, as a dotted path."""
+
+
+class Errors(BaseModel):
+    type: Literal["validation_error", "client_error", "server_error"]
+    errors: list[Error]
+
+
+def error_response(status: int, code: str, detail: str) -> HttpResponse:
+    errors = [Error(code=code, detail=detail, attr=None)]
+    return _respond(
+        status, Errors(type="client_error" if status < 500 else "server_error", errors=errors)
+    )
+
+
+def response_for(error: Exception) -> HttpResponse:
+    match error:
+        case Invalid():
+            errors = [
+                Error(code=problem.code, detail=problem.message, attr=problem.field or None)
+                for problem in error.problems[:_ERRORS_SHOWN]
+            ]
+            return _respond(400, Errors(type="validation_error", errors=errors))
+        case Http404():
+            return error_response(404, "not_found", str(error))
+        case Denied():
+            return error_response(403, "permission_denied", str(error))
+        case Conflict():
+            return error_response(
+                412 if isinstance(error, Outdated) else 409, error.code, str(error)
+            )
+        case APIException():
+            response = error_response(error.status_code, error.default_code, str(error.detail))
+            if error.status_code == 401:
+                response["WWW-Authenticate"] = "Bearer"
+            if wait := getattr(error, "wait", None):
+                response["Retry-After"] = ceil(wait)
+            return response
+        case SuspiciousOperation():
+            return error_response(400, "parse_error", str(error))
+        case OperationalError() | InterfaceError():
+            logger.warning("The database is unavailable. %s", error)
+            response = error_response(503, "unavailable", "The database is unavailable. Try again.")
+            response["Retry-After"] = 1
+            return response
+    logger.error("A request failed.", exc_info=error)
+    return error_response(500, "error", "Greenroom hit an error of its own.")
+
+
+def handle(error: Exception, context: Any) -> HttpResponse:
+    return response_for(error)
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return error_response(404, "not_found", "There is no such route. See /api/v1/docs.")
+
+
+def _respond(status: int, errors: Errors) -> HttpResponse:
+    return HttpResponse(errors.model_dump_json(), status=status, content_type="application/json")

@@ -1,0 +1,95 @@
+from typing import Any
+from uuid import UUID
+
+from api.resource import Resource, Shape, operation
+from api.versions import VersionOut, shown_version
+from assistants.drafts import GatePolicy
+from assistants.models import Assistant
+from releases.gate import State, gate_of, run_missing
+from releases.notices import Notices, notices_for
+from releases.publishing import Publication, publish
+
+
+class GateCounts(Shape):
+    not_run: int = 0
+    running: int = 0
+    passed: int = 0
+    failed: int = 0
+    errored: int = 0
+
+
+class GateFailure(Shape):
+    name: str
+    test_case: UUID
+    status: str
+    reason: str
+    run: UUID
+
+
+class GateOut(Notices, Shape):
+    state: State
+    reason: str
+    failing: list[str]
+    """The names of the cases that keep the gate shut."""
+    failures: list[GateFailure]
+    """The same cases, each with what happened."""
+    hash: str
+    policy: GatePolicy
+    counts: GateCounts
+
+
+class StartedGateOut(GateOut):
+    suite_run: UUID | None
+    """Null if every case already had a result."""
+
+
+def _shown(assistant: Assistant) -> GateOut:
+    gate = gate_of(assistant)
+    failures = [
+        GateFailure(
+            name=each.name,
+            test_case=each.test_case_id,
+            status=each.status,
+            reason=each.result.reason,
+            run=each.result.run_id,
+        )
+        for each in gate.failing
+    ]
+    return GateOut(
+        state=gate.state,
+        reason=gate.reason,
+        failing=[failure.name for failure in failures],
+        failures=failures,
+        hash=assistant.draft_hash,
+        policy=assistant.gate_policy,
+        counts=GateCounts(**gate.counts),
+        **dict(notices_for(assistant, gate.standings)),
+    )
+
+
+class TheGate(Resource):
+    @operation("read", "test", returns=GateOut)
+    def get(self, slug: str) -> Any:
+        """Ask whether the draft may be published"""
+        return _shown(self.assistant(slug))
+
+
+class RunGate(Resource):
+    @operation("test", returns=StartedGateOut, status=202, headers=["Idempotency-Key"])
+    def post(self, slug: str) -> Any:
+        """Start the cases that have no result on this draft yet"""
+        assistant = self.assistant(slug)
+        with self.once() as suite_id:
+            suite = run_missing(self.actor, assistant, suite_id=suite_id)
+        return StartedGateOut(**dict(_shown(assistant)), suite_run=suite.id if suite else None)
+
+
+class Publish(Resource):
+    @operation("write", body=Publication, returns=VersionOut, status=201)
+    def post(self, slug: str, body: Publication) -> Any:
+        """Publish the draft
+
+        The answer is 409, with the reason, if the gate is shut or the draft has another hash.
+        """
+        assistant = self.assistant(slug)
+        return shown_version(assistant, publish(self.actor, assistant, body))

@@ -1,0 +1,49 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from api.paging import Paging, page, page_of
+from api.resource import Resource, Shape, operation
+from workspaces import keys
+from workspaces.actors import Scope
+from workspaces.keys import NewKey
+from workspaces.models import ApiKey
+
+
+class KeyOut(Shape):
+    id: UUID
+    name: str
+    prefix: str
+    scopes: list[Scope]
+    created_at: datetime
+    expires_at: datetime | None
+    revoked_at: datetime | None
+    last_used_at: datetime | None
+
+
+class NewKeyOut(KeyOut):
+    api_key: str
+    """Shown only this once."""
+
+
+class Keys(Resource):
+    @operation("admin", query=Paging, returns=page_of(KeyOut))
+    def get(self, query: Paging) -> Any:
+        """List API keys"""
+        return page(self, ApiKey.objects.of(self.workspace_id), query, KeyOut)
+
+    @operation("admin", body=NewKey, returns=NewKeyOut, status=201)
+    def post(self, body: NewKey) -> Any:
+        """Make an API key
+
+        It can have no scope that the caller's key lacks, and cannot outlive it.
+        """
+        key, token = keys.create_key(self.actor, body)
+        return NewKeyOut(**dict(KeyOut.model_validate(key)), api_key=token)
+
+
+class OneKey(Resource):
+    @operation("admin")
+    def delete(self, id: UUID) -> None:
+        """Revoke an API key"""
+        keys.revoke_key(self.actor, id)

@@ -1,0 +1,8 @@
+"""Addresses of the dashboard's pages, as they appear in answers and reports."""
+
+from django.conf import settings
+from django.http import HttpRequest
+
+
+def public_url(request: HttpRequest, path: str) -> str:
+    return (settings.PUBLIC_URL or f"{request.scheme}://{request.get_host()}") + path

@@ -1,0 +1,71 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from api.paging import Paging, page, page_of
+from api.resource import Resource, Shape, operation
+from engine.schema.base import Strict
+from workspaces import members
+from workspaces.actors import Role
+from workspaces.members import NewInvitation
+from workspaces.models import Invitation, Member
+
+
+class MemberOut(Shape):
+    id: UUID
+    email: str
+    role: Role
+
+
+class NewRole(Strict):
+    role: Role
+
+
+class InvitationOut(MemberOut):
+    expires_at: datetime
+
+
+class NewInvitationOut(InvitationOut):
+    url: str
+    """Send this link to the person. It works once, and is shown only this once."""
+
+
+class Members(Resource):
+    @operation("admin", query=Paging, returns=page_of(MemberOut))
+    def get(self, query: Paging) -> Any:
+        """List members"""
+        rows = Member.objects.of(self.workspace_id).select_related("user")
+        return page(self, rows, query, MemberOut)
+
+
+class OneMember(Resource):
+    @operation("admin", body=NewRole, returns=MemberOut)
+    def patch(self, id: UUID, body: NewRole) -> Any:
+        """Change a member's role"""
+        return MemberOut.model_validate(members.set_role(self.actor, id, body.role))
+
+    @operation("admin")
+    def delete(self, id: UUID) -> None:
+        """Remove a member"""
+        members.remove_member(self.actor, id)
+
+
+class Invitations(Resource):
+    @operation("admin", query=Paging, returns=page_of(InvitationOut))
+    def get(self, query: Paging) -> Any:
+        """List invitations that were not yet accepted"""
+        return page(self, Invitation.objects.of(self.workspace_id), query, InvitationOut)
+
+    @operation("admin", body=NewInvitation, returns=NewInvitationOut, status=201)
+    def post(self, body: NewInvitation) -> Any:
+        """Invite someone by link"""
+        invitation, token = members.invite(self.actor, body)
+        shown = InvitationOut.model_validate(invitation)
+        return NewInvitationOut(**dict(shown), url=self.link(f"/invitations/{token}"))
+
+
+class OneInvitation(Resource):
+    @operation("admin")
+    def delete(self, id: UUID) -> None:
+        """Withdraw an invitation"""
+        members.withdraw_invitation(self.actor, id)

@@ -1,0 +1,152 @@
+"""What every route shares. An `@operation` states its scopes and shapes once, and that one
+statement is enforced, parsed by and published."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, cast
+from uuid import UUID
+
+import orjson
+from django.core.files.uploadedfile import UploadedFile
+from django.http import HttpResponse, HttpResponseBase
+from pydantic import BaseModel, ConfigDict
+from rest_framework.request import Request
+from rest_framework.views import APIView
+
+from api.links import public_url
+from api.openapi import describe
+from assistants.models import Assistant
+from engine.errors import Invalid
+from engine.schema.base import Strict
+from engine.text import read_json
+from workspaces.actors import Actor, Scope
+from workspaces.errors import Conflict
+from workspaces.ids import new_id
+from workspaces.models import IdempotencyKey
+from workspaces.tokens import digest
+
+Handler = Callable[..., Any]
+
+
+class Shape(BaseModel):
+    """What a route answers. It can be read straight from a row's attributes."""
+
+    model_config = ConfigDict(
+        from_attributes=True,
+        use_attribute_docstrings=True,
+        json_schema_serialization_defaults_required=True,
+    )
+
+
+def json_response(data: Any, status: int = 200, **headers: str) -> HttpResponse:
+    body = orjson.dumps(
+        data,
+        default=lambda model: orjson.Fragment(model.model_dump_json()),
+        option=orjson.OPT_UTC_Z,
+    )
+    return HttpResponse(body, status=status, content_type="application/json", headers=headers)
+
+
+def operation(
+    *scopes: Scope,
+    body: type[Strict] | None = None,
+    changes: type[Strict] | None = None,
+    query: type[Strict] | None = None,
+    returns: Any = None,
+    status: int = 200,
+    takes: Any = None,
+    headers: Sequence[str] = (),
+) -> Callable[[Handler], Handler]:
+    """A key needs any one of `scopes`.
+
+    The handler is called with the URL's arguments and, where declared, the parsed `body` and
+    `query`, or the raw `changes` of a PATCH. A PUT or PATCH ignores the read-only fields of
+    `returns`, so what was read can be sent back. `takes` documents a request that the handler
+    reads itself. `returns` is a model, one or more media types, or None for an empty 204. The
+    handler returns a response, or the data for one.
+    """
+    accepted = body or changes
+    read_only = set(getattr(returns, "model_fields", ())) - set(
+        accepted.model_fields if accepted else ()
+    )
+
+    def decorate(handler: Handler) -> Handler:
+        @wraps(handler)
+        def view(self: "Resource", request: Request, **arguments: Any) -> HttpResponseBase:
+            if query:
+                arguments["query"] = query.parse(request.query_params.dict())
+            if body:
+                ignored = read_only if request.method == "PUT" else set()
+                arguments["body"] = body.parse(without(self.json(), ignored))
+            if changes:
+                arguments["changes"] = without(self.json(), read_only)
+            answer = handler(self, **arguments)
+            if isinstance(answer, HttpResponseBase):
+                return answer
+            return HttpResponse(status=204) if returns is None else json_response(answer, status)
+
+        view.scopes = scopes  # type: ignore[attr-defined]
+        return describe(view, scopes, body or takes, changes, query, returns, status, headers)
+
+    return decorate
+
+
+def without(data: Any, keys: set[str]) -> Any:
+    return {k: v for k, v in data.items() if k not in keys} if isinstance(data, dict) else data
+
+
+class Resource(APIView):
+    metadata_class = None
+
+    @property
+    def actor(self) -> Actor:
+        return cast(Actor, self.request.auth)
+
+    @property
+    def workspace_id(self) -> UUID:
+        return self.actor.workspace.id
+
+    def assistant(self, slug: str) -> Assistant:
+        return Assistant.objects.find(self.workspace_id, slug=slug)
+
+    def json(self) -> Any:
+        try:
+            return read_json(self.request.body) if self.request.body.strip() else {}
+        except ValueError as error:
+            raise Invalid.at("", f"The body is not valid JSON: {error}", "parse_error") from None
+
+    def file(self) -> "UploadedFile[bytes]":
+        is_multipart = self.request.content_type.lower().startswith("multipart/")
+        if not is_multipart or "file" not in self.request.FILES:
+            raise Invalid.at("file", "Send a multipart form with a part named file.", "required")
+        return cast("UploadedFile[bytes]", self.request.FILES["file"])
+
+    def link(self, path: str) -> str:
+        return public_url(self.request, path)
+
+    @contextmanager
+    def once(self) -> Iterator[UUID]:
+        """The id for the work that this request starts: the same for each `Idempotency-Key`.
+
+        Services start nothing under an id that exists, so a repeat gets the first one's work.
+        """
+        key = self.request.headers.get("Idempotency-Key")
+        if not key:
+            yield new_id()
+            return
+        request = hashlib.sha256(
+            self.request.path.encode() + orjson.dumps(self.json(), option=orjson.OPT_SORT_KEYS)
+        ).hexdigest()
+        known, is_new = IdempotencyKey.objects.of(self.workspace_id).get_or_create(
+            workspace_id=self.workspace_id, key=digest(key), defaults={"request": request}
+        )
+        if known.request != request:
+            raise Conflict("This Idempotency-Key was used for another request.", "key_reused")
+        try:
+            yield known.id
+        except (Invalid, Conflict):
+            if is_new:
+                known.delete()  # Nothing was started, so a corrected request may use the key.
+            raise

@@ -1,0 +1,149 @@
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from pydantic import Field
+
+from api.later import respond_when
+from api.paging import Paging, page, page_of
+from api.resource import Resource, Shape, json_response, operation
+from assistants.models import Assistant
+from engine.log import Ending, EvaluationResult, Pending, RunLog, Status, Timing, Turn, Usage
+from engine.schema.base import Strict
+from runs.cancelling import cancel_run
+from runs.models import Run
+from runs.presence import worker_warning
+from runs.reading import RunFilter, filtered_runs, log_of, summaries
+from workspaces.errors import NotFound
+
+
+class VersionRef(Shape):
+    number: int | None
+    """Null for a draft or an inline Spec."""
+    hash: str
+
+
+class ListedRunOut(Shape):
+    id: UUID
+    source: Literal["test", "api", "bench"]
+    assistant: str
+    test_case: UUID | None
+    name: str | None
+    """The case's name when it ran."""
+    suite_run: UUID | None
+    version: VersionRef
+    purpose: str
+    evidence_key: str
+    status: Status
+    reason: str
+    ending: Ending | None
+    output: str | None = None
+    evaluations: list[EvaluationResult]
+    usage: Usage
+    timing: Timing
+    variables: dict[str, str]
+    checks_nothing: bool
+    offline: bool
+    stand_in: bool
+    """A script answered in place of the model."""
+    warnings: list[str]
+    pending: Pending | None
+    url: str
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class RunOut(ListedRunOut):
+    turns: list[Turn]
+
+
+class RunQuery(RunFilter, Paging):
+    pass
+
+
+class Waiting(Strict):
+    wait: float = Field(0, ge=0, le=60)
+    """Hold the answer until it has ended, for this many seconds at most."""
+
+
+_NO_LOG = RunLog().model_dump()
+
+
+def _fields(view: Resource, run: Run, slug: str) -> dict[str, Any]:
+    return {
+        **{name: getattr(run, name) for name in ("id", "source", "purpose", "evidence_key")},
+        **{name: getattr(run, name) for name in ("status", "reason", "ending")},
+        **{name: getattr(run, name) for name in ("created_at", "started_at", "finished_at")},
+        "assistant": slug,
+        "test_case": run.test_case_id,
+        "name": run.case_name or None,
+        "suite_run": run.suite_run_id,
+        "version": {"number": run.version_number, "hash": run.spec_hash},
+        "url": view.link(f"/runs/{run.id}"),
+    }
+
+
+def listed_runs(view: Resource, runs: Sequence[Run]) -> list[ListedRunOut]:
+    assistants = Assistant.objects.by_id(view.workspace_id, {run.assistant_id for run in runs})
+    slugs = dict(assistants.values_list("id", "slug"))
+    logged = summaries(view.workspace_id, [run.id for run in runs])
+    return [
+        ListedRunOut.model_validate(
+            _NO_LOG | logged.get(run.id, {}) | _fields(view, run, slugs[run.assistant_id])
+        )
+        for run in runs
+    ]
+
+
+def shown_run(view: Resource, run: Run) -> RunOut:
+    shown = RunOut(**dict(listed_runs(view, [run])[0]), turns=[])
+    if run.status == "queued":
+        shown.warnings = list(filter(None, [worker_warning()]))
+    elif log := log_of(run):
+        shown.turns, shown.evaluations = log.turns, log.evaluations
+    return shown
+
+
+class RunResource(Resource):
+    def run(self, run_id: UUID) -> Run:
+        """A key that may only test sees no production or bench conversation."""
+        run = Run.objects.find(self.workspace_id, id=run_id)
+        if run.source != "test" and "read" not in self.actor.scopes:
+            raise NotFound("There is no such run.")
+        return run
+
+
+class Runs(Resource):
+    @operation("read", "test", query=RunQuery, returns=page_of(ListedRunOut))
+    def get(self, query: RunQuery) -> Any:
+        """List runs, newest first"""
+        runs = filtered_runs(self.workspace_id, query)
+        if "read" not in self.actor.scopes:
+            runs = runs.filter(source="test")
+        return page(self, runs, query, lambda found: listed_runs(self, found))
+
+
+class OneRun(RunResource):
+    @operation("read", "test", query=Waiting, returns=RunOut)
+    def get(self, id: UUID, query: Waiting) -> Any:
+        """Read a run and its log"""
+        run = self.run(id)
+        if run.finished_at or not query.wait:
+            return shown_run(self, run)
+        # A paused turn has an ending, and waits for its caller rather than for us.
+        going = Run.objects.by_id(self.workspace_id, [id]).filter(finished_at=None)
+        going = going.exclude(ending="waiting", lease_until=None)
+        return respond_when(
+            lambda: not going.exists(),
+            lambda: json_response(shown_run(self, self.run(id))),
+            query.wait,
+        )
+
+
+class CancelRun(RunResource):
+    @operation("test", returns=RunOut)
+    def post(self, id: UUID) -> Any:
+        """Cancel a test run, and its case's other repeats"""
+        return shown_run(self, cancel_run(self.run(id)))

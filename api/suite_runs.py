@@ -1,0 +1,171 @@
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal
+from uuid import UUID
+
+from api.later import respond_when
+from api.paging import Paging, page, page_of
+from api.resource import Resource, Shape, json_response, operation
+from api.runs import VersionRef, Waiting
+from engine.log import EvaluationResult, Spend
+from runs.cancelling import cancel_suite_run
+from runs.estimates import Estimate, estimate
+from runs.models import Result, SuiteRun
+from runs.presence import worker_warning
+from runs.reading import results_of, suite_runs_of, summaries
+from runs.selection import SuiteRequest
+from runs.starting import start_suite_run
+
+Progress = Literal["running", "passed", "failed", "errored", "cancelled"]
+
+
+class Counts(Shape):
+    """Of cases, not of repeats."""
+
+    total: int
+    pending: int
+    passed: int
+    failed: int
+    errored: int
+    cancelled: int
+
+
+class SuiteRunOut(Shape):
+    id: UUID
+    assistant: str
+    version: VersionRef
+    inline: bool
+    status: Progress
+    reason: str
+    counts: Counts
+    verdict: dict[str, Any] | None
+    usage: Spend
+    warnings: list[str]
+    """Says so if no worker is running."""
+    author: str
+    url: str
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class ResultOut(Shape):
+    id: UUID
+    name: str
+    test_case: UUID | None
+    status: Progress
+    reason: str
+    repeats: int
+    passed: int
+    failed: int
+    errored: int
+    usage: Spend
+    total_ms: int
+    run: UUID
+    """The run to read first: one that failed, else one that errored, else the first."""
+    url: str
+    output: str | None = None
+    evaluations: list[EvaluationResult] = []
+    checks_nothing: bool = False
+    stand_in: bool = False
+
+
+class ResultQuery(Paging):
+    status: Progress | None = None
+
+
+def shown_suite_run(view: Resource, suite: SuiteRun) -> SuiteRunOut:
+    warning = worker_warning() if suite.status == "running" else None
+    return SuiteRunOut.model_validate(
+        vars(suite)
+        | {
+            "assistant": suite.assistant.slug,
+            "version": {"number": suite.version_number, "hash": suite.spec_hash},
+            "counts": suite,
+            "usage": vars(suite),
+            "warnings": [warning] if warning else [],
+            "url": view.link(f"/suite-runs/{suite.id}"),
+        }
+    )
+
+
+def _shown_results(view: Resource, results: Sequence[Result]) -> list[ResultOut]:
+    logged = summaries(view.workspace_id, [result.run_id for result in results])
+    return [
+        ResultOut.model_validate(
+            logged.get(result.run_id, {})
+            | vars(result)
+            | {
+                "name": result.case_name,
+                "test_case": result.test_case_id,
+                "usage": vars(result),
+                "run": result.run_id,
+                "url": view.link(f"/runs/{result.run_id}"),
+            }
+        )
+        for result in results
+    ]
+
+
+class SuiteRunResource(Resource):
+    def suite_run(self, suite_id: UUID) -> SuiteRun:
+        return SuiteRun.objects.find(self.workspace_id, "assistant", id=suite_id)
+
+
+class SuiteRuns(Resource):
+    @operation("read", "test", query=Paging, returns=page_of(SuiteRunOut))
+    def get(self, slug: str, query: Paging) -> Any:
+        """List suite runs, newest first"""
+        rows = suite_runs_of(self.assistant(slug)).select_related("assistant")
+        return page(self, rows, query, lambda found: [shown_suite_run(self, s) for s in found])
+
+    @operation(
+        "test", body=SuiteRequest, returns=SuiteRunOut, status=202, headers=["Idempotency-Key"]
+    )
+    def post(self, slug: str, body: SuiteRequest) -> Any:
+        """Start a suite run
+
+        With an empty body it runs every active case on the draft.
+        """
+        assistant = self.assistant(slug)
+        with self.once() as suite_id:
+            suite = start_suite_run(self.actor, assistant, body, suite_id=suite_id)
+        return shown_suite_run(self, suite)
+
+
+class SuiteEstimate(Resource):
+    @operation("read", "test", body=SuiteRequest, returns=Estimate)
+    def post(self, slug: str, body: SuiteRequest) -> Any:
+        """Estimate a suite run from earlier runs, and start nothing"""
+        return estimate(self.assistant(slug), body)
+
+
+class OneSuiteRun(SuiteRunResource):
+    @operation("read", "test", query=Waiting, returns=SuiteRunOut)
+    def get(self, id: UUID, query: Waiting) -> Any:
+        """Read a suite run's progress or verdict"""
+        suite = self.suite_run(id)
+        if suite.finished_at or not query.wait:
+            return shown_suite_run(self, suite)
+        going = SuiteRun.objects.by_id(self.workspace_id, [id]).filter(status="running")
+        return respond_when(
+            lambda: not going.exists(),
+            lambda: json_response(shown_suite_run(self, self.suite_run(id))),
+            query.wait,
+        )
+
+
+class CancelSuiteRun(SuiteRunResource):
+    @operation("test", returns=SuiteRunOut)
+    def post(self, id: UUID) -> Any:
+        """Cancel a suite run"""
+        return shown_suite_run(self, cancel_suite_run(self.suite_run(id)))
+
+
+class Results(SuiteRunResource):
+    @operation("read", "test", query=ResultQuery, returns=page_of(ResultOut))
+    def get(self, id: UUID, query: ResultQuery) -> Any:
+        """List a suite run's results, a row for each case"""
+        results = results_of(self.suite_run(id))
+        if query.status:
+            results = results.filter(status=query.status)
+        return page(self, results, query, lambda found: _shown_results(self, found))

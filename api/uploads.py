@@ -1,0 +1,38 @@
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+
+from api.openapi import FILE
+from api.resource import Resource, Shape, operation
+from assistants.uploads import read_upload, store_upload
+
+
+class UploadOut(Shape):
+    file_uri: str
+    mime_type: str
+    size: int
+
+
+def upload_response(workspace_id: UUID, digest: str) -> HttpResponse:
+    """The sandbox keeps a browser from running anything, whatever the file holds."""
+    data, mime_type = read_upload(workspace_id, f"upload:{digest}")
+    headers = {"Content-Security-Policy": "sandbox", "Cache-Control": "private, max-age=3600"}
+    return HttpResponse(data, content_type=mime_type, headers=headers)
+
+
+class Uploads(Resource):
+    @operation("write", "test", "invoke", takes=FILE, returns=UploadOut, status=201)
+    def post(self) -> Any:
+        """Upload a file
+
+        The same bytes always get the same `file_uri`. The type is read from the content.
+        """
+        return UploadOut.model_validate(store_upload(self.workspace_id, self.file()))
+
+
+class OneUpload(Resource):
+    @operation("read", returns="*/*")
+    def get(self, digest: str) -> HttpResponse:
+        """Download a file"""
+        return upload_response(self.workspace_id, digest)

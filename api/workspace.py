@@ -1,0 +1,44 @@
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from api.paging import Paging, page, page_of
+from api.resource import Resource, Shape, operation
+from workspaces.members import WorkspaceSettings, update_workspace
+from workspaces.models import AuditEvent
+
+
+class WorkspaceOut(Shape):
+    id: UUID
+    name: str
+    max_concurrency: int | None
+    requests_per_minute: int | None
+
+
+class AuditEventOut(Shape):
+    id: UUID
+    created_at: datetime
+    actor: str
+    action: str
+    subject: str
+    detail: dict[str, Any]
+
+
+class ThisWorkspace(Resource):
+    @operation("read", "test", "write", "admin", returns=WorkspaceOut)
+    def get(self) -> Any:
+        """Read the key's workspace"""
+        return WorkspaceOut.model_validate(self.actor.workspace)
+
+    @operation("admin", changes=WorkspaceSettings, returns=WorkspaceOut)
+    def patch(self, changes: object) -> Any:
+        """Change the workspace's name or caps"""
+        return WorkspaceOut.model_validate(update_workspace(self.actor, changes))
+
+
+class AuditLog(Resource):
+    @operation("admin", query=Paging, returns=page_of(AuditEventOut))
+    def get(self, query: Paging) -> Any:
+        """Read the audit log, newest first"""
+        events = AuditEvent.objects.of(self.workspace_id).order_by("-id")
+        return page(self, events, query, AuditEventOut)

@@ -1,0 +1,86 @@
+"""The ASGI application: views run on a few threads, and waiting happens on the event loop.
+
+Django's own handler gives each request a thread for as long as it lasts. Here a view that has
+to wait returns `Later` or an async stream, and gives back its thread and database connection.
+"""
+
+import os
+from collections.abc import AsyncIterator, Iterator
+from typing import IO, Any
+
+import django
+from django.core.exceptions import RequestAborted, RequestDataTooBig
+from django.core.handlers.asgi import ASGIHandler
+from django.http import HttpResponseBase, StreamingHttpResponse
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+django.setup(set_prefix=False)
+
+from api.errors import error_response  # noqa: E402
+from api.later import Later  # noqa: E402
+from engine import limits  # noqa: E402
+from workspaces.threads import in_thread  # noqa: E402
+
+_MULTIPART_OVERHEAD = 64 * 1024
+
+
+class Application(ASGIHandler):
+    def __init__(self) -> None:
+        self.load_middleware(is_async=False)
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        try:
+            body = await self.read_body(_limited(scope, receive))
+        except RequestAborted:
+            return
+        except RequestDataTooBig as error:
+            await self.send_response(error_response(413, "too_large", str(error)), send)
+            return
+        with body:
+            response = await in_thread(self._respond, scope, body)
+            if isinstance(response, Later):
+                response = await response.resolve()
+            if isinstance(response, StreamingHttpResponse) and not response.is_async:
+                response.streaming_content = _off_the_loop(iter(response))
+            try:
+                await self.send_response(response, send)
+            finally:
+                response.close()
+
+    def _respond(self, scope: Any, body: IO[bytes]) -> HttpResponseBase:
+        # PostgreSQL cannot take a NUL in a query, and no name or filter holds one.
+        if "\0" in scope["path"] or b"%00" in scope["query_string"]:
+            return error_response(400, "invalid", "A URL cannot hold a NUL character.")
+        if scope["path"].startswith("/api/"):
+            scope = scope | {"path": scope["path"].removesuffix("/")}
+        request, refusal = self.create_request(scope, body)
+        return refusal if request is None else self.get_response(request)  # type: ignore[return-value]
+
+
+def _limited(scope: Any, receive: Any) -> Any:
+    """Refuse a body that is too large before reading it, or as soon as it proves to be."""
+    headers = dict(scope["headers"])
+    is_file = headers.get(b"content-type", b"").lower().startswith(b"multipart/")
+    limit = limits.IMPORT_BYTES if is_file else limits.JSON_REQUEST_BYTES
+    refusal = RequestDataTooBig(f"The request is larger than {limit // limits.MB} MB.")
+    room = limit + is_file * _MULTIPART_OVERHEAD
+    if int(headers.get(b"content-length", 0)) > room:
+        raise refusal
+
+    async def limited() -> Any:
+        nonlocal room
+        message = await receive()
+        room -= len(message.get("body", b""))
+        if room < 0:
+            raise refusal
+        return message
+
+    return limited
+
+
+async def _off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
+    while (chunk := await in_thread(next, chunks, None)) is not None:
+        yield chunk
+
+
+application = Application()

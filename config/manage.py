@@ -1,0 +1,17 @@
+"""`manage.py`, and `greenroom-server` when installed."""
+
+import os
+import sys
+
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+    try:
+        settings.INSTALLED_APPS  # noqa: B018 - Loads the settings.
+    except ImproperlyConfigured as error:
+        sys.exit(str(error))
+    execute_from_command_line()

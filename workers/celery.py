@@ -1,0 +1,77 @@
+"""The Celery app. Its one task is a wake-up: the runs themselves are rows in the database."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+from celery import Celery, bootsteps, signals
+from django.conf import settings
+
+if TYPE_CHECKING:
+    from workers.player import Player
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # They would import the whole web side.
+
+
+def _broker() -> dict[str, Any]:
+    if not settings.EMBEDDED:
+        return {
+            "broker_url": settings.REDIS_URL,
+            "broker_transport_options": {"socket_connect_timeout": 2},
+        }
+    folder = settings.DATA_DIR / "broker"
+    folder.mkdir(exist_ok=True)
+    return {
+        "broker_url": "filesystem://localhost",
+        "broker_transport_options": {
+            "data_folder_in": str(folder),
+            "data_folder_out": str(folder),
+            "control_folder": str(folder / "control"),
+            "polling_interval": 0.05,
+        },
+    }
+
+
+app = Celery("greenroom")
+app.set_default()
+app.conf.update(
+    **_broker(),
+    broker_connection_max_retries=None,
+    task_ignore_result=True,
+    worker_pool="threads",
+    worker_concurrency=1,
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+)
+
+
+class PlayerStep(bootsteps.StartStopStep):  # type: ignore[misc]
+    """Owns the process's one event loop, which works whether or not the broker is reached."""
+
+    player: "Player | None" = None
+
+    def start(self, worker: Any) -> None:
+        from workers.player import Player  # Needs Django, which is set up by now.
+
+        PlayerStep.player = Player()
+        PlayerStep.player.start()
+
+    def stop(self, worker: Any) -> None:
+        if PlayerStep.player:
+            PlayerStep.player.stop()
+
+    close = terminate = stop
+
+
+app.steps["worker"].add(PlayerStep)
+
+
+@app.task(name="greenroom.drain")  # type: ignore[untyped-decorator]
+def drain() -> None:
+    if PlayerStep.player:
+        PlayerStep.player.wake()
+
+
+@signals.setup_logging.connect  # type: ignore[untyped-decorator]
+def _keep_our_logging(**_: Any) -> None:
+    """Having a receiver stops Celery from replacing the logging that the settings define."""

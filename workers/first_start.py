@@ -1,0 +1,43 @@
+"""What a new installation needs before anyone can use it."""
+
+import secrets
+from dataclasses import dataclass
+
+from django.db import transaction
+
+from testcases.demo import load_demo
+from workspaces.actors import SCOPES, Actor
+from workspaces.keys import NewKey, create_key
+from workspaces.members import NewWorkspace, create_workspace
+from workspaces.models import AuditEvent, Workspace
+
+FIRST_EMAIL = "owner@greenroom.localhost"
+
+
+@dataclass(frozen=True)
+class FirstLogin:
+    email: str
+    password: str
+    api_key: str
+
+
+@transaction.atomic
+def create_first_workspace() -> FirstLogin | None:
+    """Only on an empty database. Neither the password nor the key can be shown again."""
+    if Workspace.objects.exists():
+        return None
+    owner = create_workspace(NewWorkspace(name="My workspace", owner=FIRST_EMAIL))
+    password = secrets.token_urlsafe(15)
+    owner.user.set_password(password)
+    owner.user.save()
+    _, key = create_key(Actor.operator(owner.workspace), NewKey(name="first", scopes=list(SCOPES)))
+    return FirstLogin(FIRST_EMAIL, password, key)
+
+
+def add_demo() -> str | None:
+    """Load it into the oldest workspace, once, and say which model it uses."""
+    workspace = Workspace.objects.earliest("id")
+    loaded = AuditEvent.objects.of(workspace).filter(action="demo.loaded")
+    if loaded.exists():
+        return None
+    return load_demo(Actor.operator(workspace))

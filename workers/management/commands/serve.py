@@ -1,0 +1,86 @@
+import ipaddress
+import os
+import signal
+import socket
+import sys
+from argparse import ArgumentParser
+from contextlib import nullcontext
+from typing import Any
+
+import uvicorn
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError, call_command
+from django.db import OperationalError, connection
+
+from engine.errors import Invalid
+from workers.embedded import worker_beside
+from workers.first_start import add_demo, create_first_workspace
+
+
+class Command(BaseCommand):
+    help = "Check the settings, migrate, and serve the API and the dashboard with a worker beside."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--demo", action="store_true", help="load the example assistant")
+        parser.add_argument("--no-worker", action="store_true", help="workers run elsewhere")
+
+    def handle(self, *, host: str, port: int, demo: bool, no_worker: bool, **_: Any) -> None:
+        listener = _listen(host, port)
+        address, port = listener.getsockname()[:2]
+        only_local = settings.EMBEDDED and ipaddress.ip_address(address).is_loopback
+        if only_local and "GREENROOM_ALLOW_OUTBOUND" not in os.environ:
+            # Whoever can reach this server is on this machine, and may use models on it too.
+            settings.ALLOW_OUTBOUND = os.environ["GREENROOM_ALLOW_OUTBOUND"] = "127.0.0.0/8,::1"
+        try:
+            call_command("migrate", verbosity=0, skip_checks=True)
+        except OperationalError as error:
+            raise CommandError(f"The database cannot be reached: {error}") from None
+        shown = f"[{host}]" if ":" in host else host
+        self._greet(settings.PUBLIC_URL or f"http://{shown}:{port}", demo)
+        connection.close()
+
+        # uvicorn raises the signal again once it has stopped; the worker must still be stopped.
+        for stop in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(stop, lambda *_: sys.exit(0))
+        config = uvicorn.Config(
+            "config.asgi:application",
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=5,
+        )
+        with nullcontext() if no_worker else worker_beside():
+            uvicorn.Server(config).run([listener])
+
+    def _greet(self, url: str, demo: bool) -> None:
+        lines = [f"Greenroom is at {url}"]
+        if login := create_first_workspace():
+            lines += [
+                f"  Login:    {login.email}",
+                f"  Password: {login.password}",
+                f"  API key:  {login.api_key}",
+                "  The password and the key are shown only this once.",
+            ]
+        else:
+            lines.append("  Lost your password? Run: manage.py changepassword EMAIL")
+        try:
+            if demo and (loaded := add_demo()):
+                lines.append(f"  Demo:     {loaded}")
+        except Invalid as error:
+            lines.append(f"  The demo was not loaded. {error}")
+        self.stdout.write("\n".join(lines))
+        self.stdout.flush()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """First of all, so that a port in use stops the start before any secret is printed."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Cannot listen on {host}:{port} ({error}). Try --port.") from None
