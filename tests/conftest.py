@@ -1,0 +1,104 @@
+"""Each test process has one real server and worker, and each test a workspace of its own.
+
+The test process shares the server's database, so a test can set up what no route can.
+`GREENROOM_TEST_HOSTED=1` puts that server on PostgreSQL and Redis, which are started here.
+"""
+
+import contextlib
+import os
+import tempfile
+import uuid
+
+import django
+import httpx
+import pytest
+from hypothesis import settings
+
+from tests.support.mock import Mock
+from tests.support.processes import Postgres, Redis, Server, can_host, environment
+from tests.support.team import Team
+
+HOSTED = bool(os.environ.get("GREENROOM_TEST_HOSTED"))
+REAL_MODEL = os.environ.get("GREENROOM_TEST_MODEL_URL")
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_configure(config):
+    stack = contextlib.ExitStack()
+    config.add_cleanup(stack.close)
+    env = environment(stack.enter_context(tempfile.TemporaryDirectory()))
+    only_hands_out_tests = config.getoption("numprocesses") and not hasattr(config, "workerinput")
+    if only_hands_out_tests:
+        return
+    if HOSTED:
+        env["DATABASE_URL"] = stack.enter_context(Postgres("-F")).url
+        env["REDIS_URL"] = stack.enter_context(Redis()).url
+        env["GREENROOM_ALLOW_OUTBOUND"] = "127.0.0.0/8,::1"  # As in the embedded shape.
+    os.environ.clear()
+    # Playwright runs an event loop in the test's thread, which Django would take for a mistake.
+    os.environ.update(env, DJANGO_SETTINGS_MODULE="config.settings", DJANGO_ALLOW_ASYNC_UNSAFE="1")
+    config.server_env = env
+    django.setup()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("hosted") and not can_host():
+        pytest.skip("PostgreSQL and Redis are not installed")
+    if item.get_closest_marker("real_model") and not REAL_MODEL:
+        pytest.skip("GREENROOM_TEST_MODEL_URL is not set")
+
+
+@pytest.fixture(scope="session")
+def server(pytestconfig):
+    with Server(pytestconfig.server_env) as running:
+        yield running
+
+
+@pytest.fixture
+def new_team(server):
+    """Makes an empty workspace. Its `Team` has `workspace` and `owner`, the rows themselves."""
+    from workspaces.actors import SCOPES, Actor
+    from workspaces.keys import NewKey, create_key
+    from workspaces.members import NewWorkspace, create_workspace
+
+    with contextlib.ExitStack() as stack:
+
+        def make():
+            email = f"owner-{uuid.uuid4().hex[:8]}@example.com"
+            member = create_workspace(NewWorkspace(name="Test", owner=email))
+            _, key = create_key(Actor.member(member), NewKey(name="all", scopes=list(SCOPES)))
+            team = stack.enter_context(Team(server.url, key))
+            team.workspace, team.owner = member.workspace, member.user
+            return team
+
+        yield make
+
+
+@pytest.fixture
+def mock():
+    with Mock() as running:
+        yield running
+
+
+@pytest.fixture
+def team(new_team, mock):
+    """A workspace whose provider `main` is the mock, with no retries."""
+    team = new_team()
+    team.provider(mock.url, max_retries=0)
+    return team
+
+
+@pytest.fixture
+def outsider(new_team):
+    return new_team()
+
+
+@pytest.fixture
+def real_model(new_team):
+    """A workspace whose provider `main` is a real server, with a model named `smol`."""
+    httpx.get(REAL_MODEL.removesuffix("/v1") + "/health").raise_for_status()
+    team = new_team()
+    team.provider(REAL_MODEL, api_key="test-key", max_concurrency=1)
+    return team

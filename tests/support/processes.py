@@ -1,0 +1,159 @@
+"""Real processes on loopback: the server, workers, PostgreSQL and Redis."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import httpx
+
+ROOT = Path(__file__).parents[2]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def eventually(condition, seconds=60):
+    """The condition's first true value. The limit only keeps a broken test from hanging."""
+    end = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < end, "it never happened"
+        time.sleep(0.03)
+    return value
+
+
+def environment(data_dir, **settings):
+    """For an installation of its own, whatever this process has been told."""
+    ours = ("GREENROOM_", "OPENAI_", "DATABASE_URL", "REDIS_URL")
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
+    return inherited | {"GREENROOM_DATA_DIR": str(data_dir)} | settings
+
+
+def manage(env, *arguments, **options):
+    command = [sys.executable, ROOT / "manage.py", *arguments]
+    return subprocess.run(command, env=env, capture_output=True, text=True, **options)
+
+
+class Process:
+    """Runs in a process group of its own, so that `kill` reaches its children and nothing else."""
+
+    def __init__(self, command, **options):
+        self._command, self._options = command, options
+        self._log = tempfile.NamedTemporaryFile("a+")  # noqa: SIM115
+        self.process = None
+
+    @property
+    def output(self):
+        return Path(self._log.name).read_text()
+
+    def start(self):
+        self.process = subprocess.Popen(
+            self._command,
+            stdin=subprocess.DEVNULL,
+            stdout=self._log,
+            stderr=self._log,
+            start_new_session=True,
+            **self._options,
+        )
+        eventually(self._is_up)
+        return self
+
+    def _is_up(self):
+        assert self.process.poll() is None, self.output
+        return self.ready()
+
+    def ready(self):
+        return True
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        try:
+            return self.process.wait(30)
+        finally:
+            self.kill()
+
+    def kill(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
+
+    def __enter__(self):
+        return self.start()
+
+    def __exit__(self, *_):
+        self.kill()
+
+
+class Server(Process):
+    def __init__(self, env, *arguments):
+        self.env, self.port = env, free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        serve = [sys.executable, ROOT / "manage.py", "serve", "--port", str(self.port)]
+        super().__init__([*serve, *arguments], env=env)
+
+    def ready(self):
+        with contextlib.suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}/healthz", verify=False).status_code == 200
+
+    def printed(self, label):
+        """A value from the first start's greeting, such as the `API key`."""
+        return re.search(rf"{label}: +(\S+)", self.output)[1]
+
+
+class Worker(Process):
+    def __init__(self, env):
+        allowed = {"GREENROOM_ALLOW_OUTBOUND": "127.0.0.0/8"}
+        command = [sys.executable, "-m", "celery", "-A", "workers", "worker"]
+        super().__init__(command, env=allowed | env, cwd=ROOT)
+
+
+def postgres_program(name):
+    debian = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
+    return str(debian[-1]) if debian else shutil.which(name)
+
+
+def can_host():
+    return bool(postgres_program("initdb") and shutil.which("redis-server"))
+
+
+class Postgres(Process):
+    def __init__(self, *settings):
+        self.port, self._folder = free_port(), tempfile.TemporaryDirectory()
+        self.url = f"postgres://greenroom@127.0.0.1:{self.port}/postgres"
+        options = {"cwd": self._folder.name}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            options["user"] = "nobody"
+            shutil.chown(self._folder.name, "nobody")
+        initdb = [postgres_program("initdb"), "-D", "data", "-U", "greenroom", "-E", "UTF8"]
+        subprocess.run([*initdb, "--no-sync"], check=True, capture_output=True, **options)
+        command = [postgres_program("postgres"), "-D", "data", "-k", "", "-h", "127.0.0.1"]
+        super().__init__([*command, "-p", str(self.port), *settings], **options)
+
+    def ready(self):
+        probe = [postgres_program("pg_isready"), "-q", "-h", "127.0.0.1", "-p", str(self.port)]
+        return subprocess.run(probe).returncode == 0
+
+    def __exit__(self, *_):
+        self.stop(signal.SIGQUIT)
+        self._folder.cleanup()
+
+
+class Redis(Process):
+    def __init__(self):
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}/0"
+        address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        super().__init__(["redis-server", *address, "--save", ""])
+
+    def ready(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
