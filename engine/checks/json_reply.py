@@ -74,13 +74,18 @@ def json_in(text: str) -> Any:
 
 def _embedded(text: str) -> Iterator[Any]:
     decoder, position = json.JSONDecoder(), 0
+    # A false start is read again from its next bracket, so that reading has to be bounded.
+    may_read = 10_000 + 4 * len(text)
     for _ in range(_OPENINGS_TRIED):
         if not (opening := _OPENING.search(text, position)):
             return
         try:
             position = decoder.raw_decode(text, opening.start())[1]
-        except (ValueError, RecursionError):
+        except (ValueError, RecursionError) as error:
             position = opening.start() + 1
+            may_read -= getattr(error, "pos", len(text)) - position
+            if may_read < 0:
+                break
         else:
             yield json_in(text[opening.start() : position])
-    raise RunError(f"The reply has more than {_OPENINGS_TRIED} places where JSON might begin.")
+    raise RunError("The reply has too many brackets to search it for JSON.")

@@ -13,7 +13,7 @@ from engine.wording import LISTED_ITEMS, clip, figure, listing
 # A hyphen after a letter or digit joins things, as in "10-20" and "A-7"; it is no minus sign.
 _WRITTEN = re.compile(
     r"(?P<minus>(?<![\w%)-])[-\u2212][$€£¥₹]?)?"
-    r"(?P<digits>\d+(?:[.,]\d+|['\u2019\u00a0\u202f]\d{3}(?!\d))*|(?<![\w.])\.\d+)"
+    r"(?P<digits>\d+(?:[.,]\d+|['\u2019\u00a0\u202f]\d{3}(?!\d)){0,100}|(?<![\w.])\.\d+)"
     r"(?P<exponent>[eE][-+]?\d{1,3}(?!\w))?"
 )
 _GROUP_MARKS = str.maketrans("", "", "'\u2019\u00a0\u202f")
