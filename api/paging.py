@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -44,6 +44,7 @@ def page(
         query = view.request.query_params.copy()
         query["cursor"] = str(shown[-1].id)
         following = view.link(f"{view.request.path}?{query.urlencode()}")
-    if isinstance(show, type) and issubclass(show, BaseModel):
-        return {"results": [show.model_validate(row) for row in shown], "next": following}
+    if isinstance(show, type):
+        results = map(cast(type[BaseModel], show).model_validate, shown)
+        return {"results": list(results), "next": following}
     return {"results": list(show(shown)), "next": following}
