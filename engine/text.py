@@ -118,6 +118,7 @@ class StreamScrubber:
         self._held = text[cut:]
         return text[:cut]
 
-    def flush(self) -> str:
+    def flush(self, *, cut_short: bool = False) -> str:
+        """What was held back. Text that was cut short may end with most of a secret."""
         held, self._held = self._held, ""
-        return held
+        return BLANK if cut_short and len(held) >= limits.SHORTEST_SECRET else held

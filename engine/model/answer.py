@@ -29,7 +29,7 @@ class ToolRequest:
 
 
 class Answer:
-    """A leading `<think>` block goes to `reasoning`. `on_text` gets the rest, without secrets."""
+    """A leading `<think>` block goes to `reasoning`. The rest is `text`, without secrets."""
 
     def __init__(
         self, confidential: Sequence[str] = (), on_text: Callable[[str], None] | None = None
@@ -42,6 +42,8 @@ class Answer:
         self.first_token_at: float | None = None
         self._on_text = on_text
         self._scrubber = StreamScrubber(confidential)
+        self.has_spoken = False
+        self._whole = False
         self.size = 0
         self._held = ""
         self._take: Callable[[str], None] = self._at_start
@@ -60,13 +62,17 @@ class Answer:
             self.first_token_at = time.perf_counter()
 
     def end(self) -> None:
-        """The answer is whole: release what was held back."""
+        """The server has said all that it meant to."""
+        self._whole = True
         if self._take == self._thinking:
             self.reasoning.append(self._held)
         elif self._held:
             self._begin(self._held)
-        if self._on_text and (rest := self._scrubber.flush()):
-            self._on_text(rest)
+
+    def stop(self) -> None:
+        """Nothing more will come, whether the answer is whole or not."""
+        if rest := self._scrubber.flush(cut_short=not self._whole):
+            self._pass_on(rest)
 
     def _at_start(self, piece: str) -> None:
         self._held += piece
@@ -97,9 +103,14 @@ class Answer:
         self._say(piece)
 
     def _say(self, piece: str) -> None:
-        self.text.append(piece)
-        if self._on_text and (safe := self._scrubber.feed(piece)):
-            self._on_text(safe)
+        self.has_spoken = True
+        if safe := self._scrubber.feed(piece):
+            self._pass_on(safe)
+
+    def _pass_on(self, text: str) -> None:
+        self.text.append(text)
+        if self._on_text:
+            self._on_text(text)
 
 
 def too_large() -> OutboundError:

@@ -56,7 +56,8 @@ class Exchange(Generic[Reader]):
             status = 402 if status == 429 else status  # Out of credit is not a rate limit.
         await self._world.after_failure(self._endpoint, status, pause)
         # Text that a user may have seen cannot be taken back, and a test must show the same.
-        if not error.transient or retries > self._endpoint.max_retries or self.reader.answer.text:
+        spent = retries > self._endpoint.max_retries or self.reader.answer.has_spoken
+        if spent or not error.transient:
             raise error
         await asyncio.sleep(pause - (time.perf_counter() - waiting_since))
         self.waited += time.perf_counter() - waiting_since

@@ -237,6 +237,7 @@ def _record(
 ) -> None:
     """Log what the model said, or as much as came before the call failed."""
     answer = exchange.reader.answer
+    answer.stop()
     step.finish_reason = answer.finish_reason
     if answer.text:
         step.reply = scrub("".join(answer.text), secrets)
