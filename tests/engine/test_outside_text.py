@@ -1,0 +1,62 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from engine import limits
+from engine.model.answer import Answer
+from engine.text import read_json, scrub
+
+pytestmark = pytest.mark.standalone
+
+SECRET = "sk-sk-1s"
+
+
+def nested(depth):
+    return "[" * depth + "]" * depth
+
+
+@pytest.mark.parametrize(
+    "text", ["{", "NaN", "[1e999]", b'"\xff"', nested(65), nested(100_000)], ids=range(6)
+)
+def test_json_that_cannot_be_stored_is_refused(text):
+    with pytest.raises(ValueError):
+        read_json(text)
+
+
+def test_json_may_be_deep_up_to_the_limit_and_as_wide_as_it_likes():
+    for text in (nested(limits.NESTING), json.dumps([{"a": ["[" * 99]}] * 99)):
+        assert read_json(text) == json.loads(text)
+
+
+def test_only_lone_surrogates_are_replaced():
+    text = r'{"\udc00": ["\ud83d\ude00", "\\ud800", "\ud83dx"]}'
+    assert read_json(text) == {"\ufffd": ["😀", r"\ud800", "\ufffdx"]}
+    assert read_json('\ufeff"\ud800"') == "\ufffd"
+
+
+def test_a_placeholder_key_does_not_garble_replies():
+    assert scrub("none of ollama", ["none", "ollama", ""]) == "none of ollama"
+
+
+def heard(pieces):
+    shown = []
+    answer = Answer([SECRET], shown.append)
+    for piece in pieces:
+        answer.add_text(piece)
+    answer.end()
+    answer.stop()
+    return "".join(shown), "".join(answer.reasoning)
+
+
+@given(
+    st.lists(st.sampled_from(["<think>", "</think>", "<th", " ", "a", "sk-", SECRET])).map("".join),
+    st.integers(1, 9),
+)
+def test_where_a_stream_is_cut_changes_nothing_that_is_shown(text, size):
+    shown, reasoning = heard(text[at : at + size] for at in range(0, len(text), size))
+    assert (shown, reasoning) == heard([text])
+    assert SECRET not in shown
+    if not text.lstrip().startswith("<think>"):
+        assert shown == scrub(text, [SECRET])

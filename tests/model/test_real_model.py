@@ -1,0 +1,55 @@
+"""Against a real, small model. It knows the capital of France, and cannot judge."""
+
+import pytest
+
+from tests.support.answers import call_of, calls_of
+
+pytestmark = [pytest.mark.real_model, pytest.mark.standalone]
+
+SHORT = {"temperature": 0, "max_tokens": 16}
+SPEC = {"model": "smol", "prompt": "Answer briefly.", "parameters": SHORT}
+QUESTION = "What is the capital of France?"
+
+
+def names(city):
+    return {"evaluations": [{"type": "contains", "value": city}]}
+
+
+def test_a_case_of_each_type_passes_or_fails_as_it_should(real_model):
+    kinds = {
+        "runner": {"content": QUESTION},
+        "streaming": {"content": QUESTION, "test_type": "streaming"},
+        "conversation": {"transcript": [{"text": QUESTION}, {"text": "Thank you."}]},
+    }
+    cities = {"Paris": "passed", "Canberra": "failed"}
+    cases = {f"{kind} {city}": kinds[kind] | names(city) for kind in kinds for city in cities}
+    runs = real_model.play_all(cases, **SPEC)
+    for name, run in runs.items():
+        assert run["status"] == cities[name.split()[1]], run["reason"]
+        assert run["usage"]["output_tokens"] > 0
+    assert runs["streaming Paris"]["timing"]["first_token_ms"] > 0
+    assert len(runs["conversation Paris"]["turns"]) == 2
+
+
+def test_a_streamed_tool_call_is_joined_and_its_result_is_accepted(real_model):
+    city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+    tool = {"id": "get_weather", "description": "Get the weather for a city.", "parameters": city}
+    longer = {"parameters": SHORT | {"max_tokens": 48}, "prompt": "You are a helpful assistant."}
+    run = real_model.play(
+        SPEC | longer | {"tools": [tool], "max_steps": 2},
+        test_type="streaming",
+        content="What is the weather in Paris? Use the get_weather tool.",
+        stubs={"get_weather": "Sunny"},
+    )
+    assert run["turns"][0]["steps"][1]["arguments"] == {"city": "Paris"}
+    assert [call["error"] for call in calls_of(run)] == [None, None]
+
+
+def test_a_cut_off_reply_a_refused_image_and_a_wrong_key_are_told_apart(real_model):
+    real_model.ok("PATCH", "providers/main", {"max_retries": 0})
+    cut = real_model.play(SPEC | {"parameters": {"max_tokens": 1}}, content=QUESTION)
+    assert call_of(cut)["finish_reason"] == "length"
+    image = [{"type": "image", "file_uri": "data:image/png;base64,AAAA"}]
+    assert "image input is not supported" in real_model.play(SPEC, content=image)["reason"]
+    real_model.ok("PATCH", "providers/main", {"api_key": "not-the-key"})
+    assert "Check its API key" in real_model.play(SPEC)["reason"]
