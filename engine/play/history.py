@@ -62,6 +62,8 @@ def as_turns(history: list[Message]) -> list[Turn]:
         elif turns and (function := asked.get(message.get("tool_call_id", ""))):
             call = ToolCall(id=message["tool_call_id"], tool=function["name"])
             call.arguments, call.result = read_arguments(function["arguments"]), message["content"]
+            if message["content"].startswith('{"error":'):  # As `tool_message` writes a failure.
+                call.status = "error"
             turns[-1].steps.append(call)
     return turns
 
