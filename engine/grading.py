@@ -14,12 +14,17 @@ from engine.expect.results import expected_results
 from engine.log import EvaluationResult, RunLog
 from engine.schema.case import Case
 from engine.schema.spec import Spec
-from engine.wording import counted, sentence
+from engine.wording import clip, counted, sentence
 
 if TYPE_CHECKING:
     from engine.model.calls import Calls
 
 _FAILING_ENDINGS = ("step_limit", "waiting", "no_reply")
+# The checks decide after these endings, but they are the likely cause of a failure.
+_CAUSES: dict[str | None, str] = {
+    "gave_up": "The simulated user gave up. ",
+    "turn_limit": "The conversation reached its limit of turns. ",
+}
 _CALLS_MATCHED_ON_THE_LOOP = 30
 _CHECKS_BETWEEN_PAUSES = 20
 
@@ -86,8 +91,7 @@ def _conclude(log: RunLog, case: Case | None, failures: list[str]) -> None:
     elif failures:
         others = len(failures) - 1
         more = f" ({counted(others, 'more check')} failed.)" if others else ""
-        # That the user gave up, or ran out of turns, is the likely cause.
-        cause = f"{log.reason} " if log.reason and log.ending != expected_ending else ""
+        cause = "" if log.ending == expected_ending else _CAUSES.get(log.ending, "")
         log.status, log.reason = "failed", cause + failures[0] + more
     elif errored:
         log.status = "errored"
@@ -97,4 +101,5 @@ def _conclude(log: RunLog, case: Case | None, failures: list[str]) -> None:
 
 
 def _summary(result: EvaluationResult) -> str:
-    return sentence(f"{result.what_happened} Expected {result.expected}; found {result.actual}")
+    expected, actual = clip(result.expected), clip(result.actual or "nothing")
+    return sentence(f"{result.what_happened} Expected {expected}; found {actual}")

@@ -126,7 +126,7 @@ def _fenced(entries: list[Entry], mark: str) -> str | list[dict[str, Any]]:
 
 def _call(entry: Entry) -> str:
     arguments, result = (orjson.dumps(entry[key]).decode() for key in ("arguments", "result"))
-    outcome = "Result" if entry["status"] == "ok" else f"Not carried out ({entry['status']})"
+    outcome = "Result" if entry["status"] == "ok" else f"Did not succeed ({entry['status']})"
     return (
         f"The assistant called {entry['tool']}: {arguments}\n{outcome}: {entry['error'] or result}"
     )
