@@ -14,6 +14,7 @@ import httpx
 import pytest
 from hypothesis import settings
 
+from tests.support.cli import Cli
 from tests.support.mock import Mock
 from tests.support.processes import Postgres, Redis, Server, can_host, environment
 from tests.support.team import Team
@@ -88,6 +89,12 @@ def team(new_team, mock):
     team = new_team()
     team.provider(mock.url, max_retries=0)
     return team
+
+
+@pytest.fixture
+def cli(team, tmp_path):
+    """The `greenroom` command, run in `tmp_path` with the key of `team`."""
+    return Cli(team, tmp_path)
 
 
 @pytest.fixture

@@ -1,0 +1,56 @@
+"""The `greenroom` command.
+
+A subcommand is a module here with a `command`: a function, or a `typer.Typer` for a group. It
+raises a `GreenroomError` to refuse, and `typer.Exit(code)` to give a verdict.
+"""
+
+import io
+import sys
+from importlib import import_module
+
+from greenroom.errors import WRONG_USAGE, GreenroomError
+
+# Each subcommand's module. Only the one that is asked for is imported.
+COMMANDS: dict[str, str] = {}
+
+
+def main() -> None:
+    import typer
+
+    from greenroom.cli.terminal import note
+
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_greenroom)
+    for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
+        command = import_module(f"greenroom.cli.{COMMANDS[name]}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    try:
+        app(prog_name="greenroom")
+    except GreenroomError as error:
+        note(("Error: ", "red"), str(error))
+        sys.exit(error.exit_code)
+    except OSError as error:
+        note(
+            ("Error: ", "red"),
+            f"{error.filename}: {error.strerror}." if error.filename else str(error),
+        )
+        sys.exit(WRONG_USAGE)
+
+
+def _greenroom() -> None:
+    """Test an LLM assistant before it is published.
+
+    GREENROOM_URL and GREENROOM_API_KEY say which server and workspace to use.
+    """

@@ -1,0 +1,48 @@
+"""Everything that the client raises. Each error knows the exit code that it earns."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+PASSED, FAILED, WRONG_USAGE, NO_VERDICT = range(4)
+
+_PROBLEMS_SHOWN = 50
+
+
+class GreenroomError(Exception):
+    exit_code = NO_VERDICT
+
+
+class UsageError(GreenroomError):
+    """A wrong argument, setting or file."""
+
+    exit_code = WRONG_USAGE
+
+
+class NoVerdict(GreenroomError):
+    """The server cannot be reached, no worker is running, or the time ran out."""
+
+
+class Problem(NamedTuple):
+    code: str
+    detail: str
+    attr: str | None = None
+    """The field at fault, as a dotted path."""
+
+    def __str__(self) -> str:
+        return f"{self.attr}: {self.detail}" if self.attr else self.detail
+
+
+class ApiError(GreenroomError):
+    """The server refused a request."""
+
+    def __init__(self, status: int, problems: Sequence[Problem]) -> None:
+        super().__init__(listed([str(problem) for problem in problems]))
+        self.status = status
+        self.problems = list(problems)
+        self.code = problems[0].code
+        self.exit_code = NO_VERDICT if status >= 500 or status == 429 else WRONG_USAGE
+
+
+def listed(lines: Sequence[str]) -> str:
+    more = len(lines) - _PROBLEMS_SHOWN
+    return "\n".join([*lines[:_PROBLEMS_SHOWN], *([f"And {more:,} more."] if more > 0 else [])])
