@@ -3,10 +3,8 @@
 import re
 from pathlib import Path
 
-import pytest
-from tests.support.team import errors, filled
-
 from engine.yaml_text import read_yaml
+from tests.support.team import errors, filled
 
 USER, GIVEN = {"text": "Hi"}, {"role": "assistant", "text": "Hello."}
 ANSWERED = {"expect": {"final_action": "answered"}}
