@@ -13,6 +13,7 @@ from engine.checks.number import Number
 from engine.checks.similar import Similar
 from engine.checks.text import Contains, ContainsSeveral, Equals, Regex, StartsWith
 from engine.checks.tool_sequence import ToolSequence
+from engine.checks.unsupported import Unsupported
 from engine.checks.word_count import WordCount
 
 Evaluation = Annotated[
@@ -32,6 +33,7 @@ Evaluation = Annotated[
     | FirstToken
     | Tokens
     | Cost
-    | Baseline,
+    | Baseline
+    | Unsupported,
     Field(discriminator="type"),
 ]
