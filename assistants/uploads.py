@@ -44,7 +44,7 @@ def _mime_type(data: bytes) -> str:
     with contextlib.suppress(puremagic.PureError):
         for match in puremagic.magic_string(data):
             if match.mime_type.startswith(_MEDIA):
-                return str(match.mime_type)
+                return str(match.mime_type).replace("audio/wave", "audio/wav")
     return "application/octet-stream"
 
 

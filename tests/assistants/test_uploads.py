@@ -1,0 +1,39 @@
+import pytest
+
+from tests.support.team import errors
+
+PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(30)
+WAV = b"RIFF$\0\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x80>\0\0\0}\0\0\x02\0\x10\0data\0\0\0\0"
+MP4 = b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom" + bytes(30)
+
+
+@pytest.mark.parametrize(
+    ("data", "mime_type"),
+    [
+        (PNG, "image/png"),
+        (WAV, "audio/wav"),
+        (MP4, "video/mp4"),
+        (b"ID3\x04\0\0\0\0\0\0\xff\xfb\x90\0" + bytes(400), "audio/mpeg"),
+        (b"RIFF$\0\0\0WEBPVP8 " + bytes(30), "image/webp"),
+        (b"%PDF-1.7\n", "application/pdf"),
+        (b"<svg xmlns='http://www.w3.org/2000/svg'><script>1</script></svg>", "text/plain"),
+        (b"<!doctype html><script>1</script>", "text/plain"),
+        (b"\x01\x02\xff\0\x03", "application/octet-stream"),
+    ],
+)
+def test_an_upload_is_typed_by_its_content_and_served_as_that(team, data, mime_type):
+    uploaded = team.post("uploads", files={"file": ("a.html", data, "text/html")}).json()
+    assert uploaded["mime_type"] == mime_type
+    served = team.get(uploaded["file_uri"].replace("upload:", "uploads/"))
+    assert (served.content, served.headers["Content-Type"]) == (data, mime_type)
+    assert served.headers["X-Content-Type-Options"] == "nosniff"
+
+
+def test_the_same_bytes_get_the_same_uri(team):
+    first, second = (team.post("uploads", files={"file": (name, PNG)}) for name in "ab")
+    assert first.json() == second.json()
+
+
+def test_a_missing_or_empty_file_is_refused(team):
+    assert "file" in errors(team.post("uploads", json={}))
+    assert "file" in errors(team.post("uploads", files={"file": ("a", b"")}))
