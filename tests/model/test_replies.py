@@ -57,6 +57,7 @@ def test_a_200_that_holds_no_reply_is_an_error(team, mock):
         "odd choices": Raw(200, {"choices": ["text"]}),
         "number": completion(content=7),
         "odd call": completion(tool_calls=["search"]),
+        "flood": completion(tool_calls=[{}] * 100_000),
         "nan": Raw(200, '{"choices": [], "usage": NaN}'),
         "deep": Raw(200, "[" * 500 + "]" * 500),
         "huge": Say("x" * 2_200_000),
@@ -68,7 +69,7 @@ def test_a_200_that_holds_no_reply_is_an_error(team, mock):
         dict.fromkeys(("broken", "empty", "nan", "deep"), "not valid JSON")
         | dict.fromkeys(("no choices", "odd choices"), "no message")
         | {"error": "Out of memory", "html": "JSON: Please log in", "number": "not text"}
-        | {"odd call": "not an object", "huge": "limit of 2 MB"},
+        | {"odd call": "not an object", "huge": "limit of 2 MB", "flood": "over 128 tool calls"},
     )
 
 

@@ -1,7 +1,13 @@
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 
+from engine.model.calls import Calls
+from engine.schema.spec import ModelChoice
+from engine.world import Endpoint
 from tests.support.answers import assert_errored, call_of, completion, play_answers, requests_for
 from tests.support.mock import DONE, STOP, Chunks, Raw, Say, delta
+from tests.support.world import LocalWorld
 
 USAGE = {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 2}}
 
@@ -123,3 +129,17 @@ def test_a_server_that_refuses_stream_options_is_asked_without_them(team, mock):
     runs = stream(team, mock, {"strict": [Raw(422, refusal), Say("Fine")]})
     assert runs["strict"]["output"] == "Fine"
     assert "stream_options" not in requests_for(mock, "strict")[1].body
+
+
+def test_a_stand_in_streams_word_by_word_and_costs_nothing():
+    async def ask():
+        endpoint = Endpoint("demo", "", script=lambda request: {"content": "One two  three"})
+        async with LocalWorld({"demo": endpoint}) as world:
+            choice, calls = ModelChoice(provider="demo", model="any"), Calls(world, budget=0)
+            return await calls.chat("assistant", choice, [], [], stream=True, on_text=heard.append)
+
+    heard = []
+    with ThreadPoolExecutor() as apart:  # A browser test may have left a loop in this thread.
+        step = apart.submit(asyncio.run, ask()).result().step
+    assert heard == ["One ", "two  ", "three"]
+    assert (step.stand_in, step.cost, step.attempts) == (True, 0, [])

@@ -166,6 +166,8 @@ class ChatReader:
         elif partial and requests and not (name and not given_id and requests[-1].name):
             request = requests[-1]
         if request is None or (given_id and request.id and given_id != request.id):
+            if len(requests) == limits.TOOL_CALLS_PER_STEP:
+                raise ProviderError(f"The model asked for over {len(requests)} tool calls at once.")
             requests.append(request := ToolRequest())
             if isinstance(index, int):
                 self._by_index[index] = request
