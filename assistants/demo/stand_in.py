@@ -31,7 +31,7 @@ _ABOUT = (
     "about order 1001, 1002 or 1003, for a refund, or for a call."
 )
 _WHICH_ORDER = "Of course. What is the number of your order?"
-_KNOWN_RUBRIC = "The assistant apologises for the delay and gives the day that the lookup expects."
+KNOWN_RUBRIC = "The assistant apologises for the delay and gives the day that the lookup expects."
 
 
 def reply(body: dict[str, Any]) -> Message:
@@ -146,7 +146,7 @@ def _judge(prompt: str, conversation: str) -> str:
     """Applies the one rubric that it has rules for. Anything else gets no score."""
     criteria = prompt.partition("\n\n")[2].partition("\n\nNothing else is a criterion")[0]
     mark = re.search(r"tags that end in (-\w+)", prompt)
-    if criteria.strip() != f"The rubric:\n{_KNOWN_RUBRIC}" or mark is None:
+    if criteria.strip() != f"The rubric:\n{KNOWN_RUBRIC}" or mark is None:
         return "A scripted stand-in cannot judge this rubric. Give the Spec a real judge."
 
     def parts(tag: str) -> str:

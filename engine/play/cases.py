@@ -95,8 +95,12 @@ class _Conversation:
             if move.message:
                 turns[-1].content = parts_of(move.message)
                 await self._take(turns[-1], move.message, [])
-            if move.state != "continue":
-                return "completed" if move.state == "done" else "gave_up"
+            if move.state == "done":
+                return "completed"
+            if move.state == "gave_up":
+                self.log.reason = "The simulated user gave up."
+                return "gave_up"
+        self.log.reason = f"The conversation reached its limit of {self.case.turn_cap} turns."
         return "turn_limit"
 
     async def _take(self, turn: Turn, content: Content, given: list[dict[str, Any]]) -> None:

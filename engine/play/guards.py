@@ -1,5 +1,6 @@
 """Applies a Spec's guards, in order, to a user's message and to each attempt at a reply."""
 
+import asyncio
 from typing import Literal
 
 from engine.checks.replies import ReplyCheck
@@ -10,9 +11,11 @@ from engine.play.history import Message, as_turns, content_of, user_message
 from engine.play.scene import Scene
 from engine.schema.content import Content, Part, TextPart, text_of
 from engine.schema.guards import InputGuard, OutputGuard
-from engine.steps import GuardStep
+from engine.steps import GuardStep, ToolCall
 
 Action = Literal["block", "redact", "replace", "regenerate"]
+
+_REDACTED_ON_THE_LOOP = 10_000  # Characters.
 
 
 class Blocked(Exception):
@@ -41,7 +44,12 @@ async def screen_message(
         _act(turn, guard.name, guard.action, result.what_happened)
         if guard.action == "block":
             raise Blocked(guard.reply)
-        content = _with_text(content, redact(guard.when, text_of(content)))
+        text = text_of(content)
+        if len(text) > _REDACTED_ON_THE_LOOP:
+            text = await asyncio.to_thread(redact, guard.when, text)
+        else:
+            text = redact(guard.when, text)
+        content = _with_text(content, text)
     return content
 
 
@@ -96,7 +104,10 @@ async def _consult(
     stage: Literal["input", "output"] = "input" if isinstance(guard, InputGuard) else "output"
     turns = as_turns([latest] if isinstance(guard.when, ReplyCheck) else [*history, latest])
     turns = turns or [Turn(reply=text)]
-    turns[-1].steps += (step for step in turn.steps if step.type == "model_call")
+    # The log knows more of this turn's calls than the history does, an agent's among them.
+    logged = {step.id for step in turn.steps if isinstance(step, ToolCall)}
+    callers = [s for s in turns[-1].steps if isinstance(s, ToolCall) and s.id not in logged]
+    turns[-1].steps = [*callers, *turn.steps]
     result = await holds(
         guard.when, text, stage=stage, turns=turns, spec=scene.spec, calls=scene.calls
     )

@@ -48,6 +48,21 @@ def tool_message(call: ToolCall) -> Message:
     return {"role": "tool", "tool_call_id": call.id, "content": text}
 
 
+def size_of(messages: list[Message]) -> int:
+    """The characters of text and arguments, without media."""
+    size = 0
+    for message in messages:
+        content = message.get("content") or ""
+        size += len(content) if isinstance(content, str) else sum(map(_size_of_part, content))
+        for call in message.get("tool_calls", ()):
+            size += len(call["function"]["arguments"])
+    return size
+
+
+def _size_of_part(part: dict[str, Any]) -> int:
+    return len(part.get("text", ""))
+
+
 def as_turns(history: list[Message]) -> list[Turn]:
     """A history in the form that checks read."""
     turns: list[Turn] = []
@@ -63,7 +78,7 @@ def as_turns(history: list[Message]) -> list[Turn]:
             call = ToolCall(id=message["tool_call_id"], tool=function["name"])
             call.arguments, call.result = read_arguments(function["arguments"]), message["content"]
             if message["content"].startswith('{"error":'):  # As `tool_message` writes a failure.
-                call.status = "error"
+                call.status, call.result, call.error = "error", None, call.result
             turns[-1].steps.append(call)
     return turns
 
