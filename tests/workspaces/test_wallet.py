@@ -1,5 +1,6 @@
 import threading
 from decimal import Decimal
+from itertools import pairwise
 
 import pytest
 
@@ -53,7 +54,7 @@ def test_runs_wait_their_turn_while_others_hold_the_money(team):
     team.cases(*[{}] * 5)
     assert team.suite()["counts"]["passed"] == 5
     runs = team.all("runs")[::-1]
-    assert all(a["finished_at"] <= b["started_at"] for a, b in zip(runs, runs[1:], strict=False))
+    assert all(a["finished_at"] <= b["started_at"] for a, b in pairwise(runs))
 
 
 def test_the_three_ways_to_run_out_are_told_apart(team, mock):
