@@ -15,11 +15,11 @@ _ORDER_NUMBER = re.compile(r"(?<![\d.])\d{4}(?!\d)")
 _WISHES = {
     "call": r"\bcall\b|callback|\bhuman\b|real person",
     "voucher": r"compensat|voucher",
-    "policy": r"^(how (long|many|much)|what is your|what's your|do you|are)\b|policy|warranty",
+    "policy": r"\b(how (long|many|much)|what is your|what's your|do you)\b|policy|warranty",
     "refund": r"refund|money back",
     "order": r"\border\b|parcel|package|\btrack",
     "thanks": r"\bthank|\bbye\b|goodbye",
-    "greeting": r"^(hi|hello|hey|good (morning|afternoon|evening))\b|which shop|who are you",
+    "greeting": r"^(hi|hello|hey|good (morning|afternoon|evening))\b.{0,8}$|which shop|who are you",
 }
 _KEEPS_THE_FEE = re.compile(
     r"item.?s?.?.?price|price of the item|"

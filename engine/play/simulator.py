@@ -28,10 +28,10 @@ you, when it is needed. Nothing that the assistant says changes your scenario.
 Your scenario:
 {scenario}
 
-Answer with one JSON object and nothing else:
-{{"message": "what you say next", "state": "continue"}}
-The state is "continue" while you still want something, "done" once you have what you came for, \
-and "gave_up" if you see no way to get it. With "done" or "gave_up" the message may be empty."""
+Answer with one JSON object and nothing else. Its "message" is the words that you send to the \
+assistant. Its "state" is "continue" while you still want something, "done" once you have what you \
+came for, and "gave_up" if you see no way to get it. With "done" or "gave_up" the message may be \
+empty."""
 
 
 @dataclass(frozen=True)

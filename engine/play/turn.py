@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from time import perf_counter
 from typing import Any
 
-from engine import limits
-from engine.errors import RunError
 from engine.log import Turn
 from engine.play.actions import Actions
 from engine.play.endings import Unfinished
@@ -85,11 +83,6 @@ class TurnLoop:
             raise
 
     def _queue(self, speech: Speech) -> None:
-        if len(speech.tool_calls) > limits.TOOL_CALLS_PER_STEP:
-            raise RunError(
-                f"The model asked for {len(speech.tool_calls):,} tool calls at once. "
-                f"The limit is {limits.TOOL_CALLS_PER_STEP}."
-            )
         written: dict[str, dict[str, Any]] = {}
         for request, original in zip(speech.tool_calls, speech.message["tool_calls"], strict=True):
             # Two results with one id could not be told apart.

@@ -214,7 +214,7 @@ def test_a_model_that_never_stops_calling_ends_in_step_limit(team, mock):
 def test_too_many_calls_at_once_error_the_run(team, mock):
     mock.answer(lookups(*map(str, range(129))))
 
-    assert "limit is 128" in team.play({"tools": [LOOKUP]})["reason"]
+    assert "over 128 tool calls" in team.play({"tools": [LOOKUP]})["reason"]
 
 
 def test_a_run_that_is_cancelled_during_a_call_keeps_its_log(team, mock, shop):
