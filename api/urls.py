@@ -5,6 +5,7 @@ from drf_spectacular.views import SpectacularSwaggerSplitView
 
 from api import (
     assistants,
+    attachments,
     cases,
     errors,
     gate,
@@ -65,6 +66,10 @@ RESOURCES = {
     SUITE_RUN: suite_runs.OneSuiteRun,
     f"{SUITE_RUN}/cancel": suite_runs.CancelSuiteRun,
     f"{SUITE_RUN}/results": suite_runs.Results,
+    f"{A}/attachments": attachments.Attachments,
+    "attachments/<uuid:id>": attachments.OneAttachment,
+    "attachments/<uuid:id>/poll": attachments.PollTurns,
+    "attachments/<uuid:id>/answers": attachments.AnswerTurns,
     "runs": runs.Runs,
     RUN: runs.OneRun,
     f"{RUN}/cancel": runs.CancelRun,

@@ -42,7 +42,9 @@ def tools_named(case: Case) -> set[str]:
 
 def _of_spec(spec: Spec, names: Names) -> Iterator[Problem]:
     for index, tool in enumerate(spec.tools):
-        if tool.case_runs == "live" and not tool.is_live_in_tests:
+        # An attached agent has the tool itself, so it needs no url.
+        agents_own = spec.agent is not None and spec.agent.attached and tool.effects == "read"
+        if tool.case_runs == "live" and not tool.is_live_in_tests and not agents_own:
             needs = "a url" if tool.effects == "read" else "effects: read, if it changes nothing"
             advice = f"Use case_runs: stub, or give {tool.id} {needs}."
             message = f"Only a tool with effects: read and a url may run live in tests. {advice}"

@@ -53,6 +53,7 @@ def _results_by_key(assistant: Assistant) -> dict[str, list[Any]]:
         Result.objects.of(assistant.workspace_id)
         .filter(assistant=assistant, spec_hash=assistant.draft_hash, purpose="ordinary")
         .exclude(status="cancelled")
+        .exclude(vouched=False)
         .order_by("id")
     )
     columns = ("id", "evidence_key", "status", "reason", "run_id", "suite_run_id", "repeats")

@@ -20,6 +20,7 @@ from assistants.models import Assistant
 from assistants.snapshots import load_spec
 from engine.log import Ending
 from engine.schema.spec import Spec
+from runs.agents.attachments import room_for_runs
 from runs.finishing import HELD, errored_log, store_logs
 from runs.leases import SUSPECT_AFTER_LOSSES, lease_end
 from runs.models import Lane, Run
@@ -96,6 +97,7 @@ class _Turn:
         self.workspace, self.haul = workspace, haul
         self.reach = Reach.of(workspace)
         self.wallet = wallet.wallet_of(workspace.id)
+        self.agent_room = room_for_runs(workspace.id)
         self.in_flight = 0
         self.on_provider: Counter[str] = Counter()
         self.on_lane: Counter[UUID | None] = Counter()
@@ -173,6 +175,8 @@ class _Turn:
     def _slots(self, lane: Lane) -> list[int]:
         """The room left under each cap that applies."""
         slots = [_room(self.workspace, self.in_flight)]
+        if lane.assistant_id in self.agent_room:
+            slots.append(self.agent_room[lane.assistant_id] - self.on_lane[lane.id])
         for name in lane.providers:
             if provider := self.reach.providers.get(name):
                 paused = provider.paused_until > time.time()

@@ -23,6 +23,7 @@ from workspaces.threads import in_thread
 
 if TYPE_CHECKING:
     from engine.outbound import Outbound
+    from runs.agents.switchboard import AgentLine
 
 # By provider: the end of a 429's pause, for the runs that this process already holds.
 _paused_until: dict[UUID, float] = {}
@@ -74,6 +75,8 @@ class TenantWorld:
     assistant_id: UUID | None = None
     # The providers' URLs in a test's evidence key. A result must not be filed under the wrong one.
     expected_urls: Mapping[str, str | None] | None = None
+    # Only a test run has one.
+    agent: "AgentLine | None" = None
 
     @property
     def confidential(self) -> Sequence[str]:
@@ -125,7 +128,9 @@ class TenantWorld:
             await in_thread(row.filter(paused_until__lt=until).update, paused_until=until)
 
     async def attached_turn(self, revision: str | None, request: dict[str, Any]) -> dict[str, Any]:
-        raise RunError("No agent is attached.")
+        if self.agent is None:
+            raise RunError("An attached agent plays only tests.")
+        return await self.agent.ask(revision, request)
 
     def _provider(self, endpoint: Endpoint) -> Provider | None:
         """None for an outside agent's endpoint, whatever it is called."""

@@ -12,6 +12,7 @@ from django.conf import settings
 from django.db import InterfaceError, OperationalError, connection
 
 from runs import leases, presence
+from runs.agents import attachments
 from runs.claiming import Claim, claim_runs
 from runs.finishing import Finished, errored_log, finish_runs
 from runs.wake import wake_workers
@@ -56,6 +57,7 @@ class Clerk:
             _Chore(0.4, self._find_unwanted),
             _Chore(1, leases.take_back_expired),
             _Chore(5, leases.clear_lanes),
+            _Chore(5, attachments.clear_leftovers),
         ]
 
     def exchange(self, finished: Sequence[Finished]) -> Orders:

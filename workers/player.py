@@ -18,6 +18,7 @@ from engine.outbound import Outbound
 from engine.outbound.addresses import AllowList
 from engine.play.cases import run_case
 from engine.schema.case import Case
+from runs.agents.switchboard import AgentLine, Switchboard
 from runs.claiming import Claim
 from runs.finishing import Finished, errored_log
 from runs.world import TenantWorld
@@ -40,6 +41,7 @@ class Player:
         self._thread = threading.Thread(target=self._run, name="player", daemon=True)
         self._desk = ThreadPoolExecutor(1, thread_name_prefix="clerk")
         self._clerk = Clerk(settings.WORKER_CONCURRENCY)
+        self._switchboard = Switchboard()
         self._playing: dict[tuple[UUID, UUID], asyncio.Task[RunLog]] = {}
         self._finished: list[Finished] = []
         self._woken, self._idle = asyncio.Event(), asyncio.Event()
@@ -75,11 +77,12 @@ class Player:
                 await _wait(self._woken, _TICK_SECONDS)
                 await _wait(self._idle, _GATHER_SECONDS if self._finished else 0)
         await self._shut_down()
+        await self._switchboard.close()
         await outbound.close()
 
     def _start(self, claim: Claim, outbound: Outbound) -> None:
         key = (claim.run_id, claim.token)
-        self._playing[key] = self._loop.create_task(_play(claim, outbound))
+        self._playing[key] = self._loop.create_task(_play(claim, outbound, self._switchboard))
         self._playing[key].add_done_callback(partial(self._collect, key))
         self._idle.clear()
 
@@ -110,8 +113,10 @@ class Player:
         return await self._loop.run_in_executor(self._desk, call)
 
 
-async def _play(claim: Claim, outbound: Outbound) -> RunLog:
-    world = TenantWorld(claim.reach, outbound, claim.lane.assistant_id, claim.lane.providers)
+async def _play(claim: Claim, outbound: Outbound, switchboard: Switchboard) -> RunLog:
+    lane = claim.lane
+    agent = AgentLine(switchboard, lane.workspace_id, lane.assistant_id, claim.run_id)
+    world = TenantWorld(claim.reach, outbound, lane.assistant_id, lane.providers, agent)
     case = Case.model_validate(claim.case)
     return await run_case(claim.spec, case, world, budget=claim.budget, baseline=claim.baseline)
 

@@ -54,9 +54,10 @@ class Calls:
         """Time spent in line or backing off."""
         return round(self._waited * 1000)
 
-    def count(self, step: ModelCall) -> None:
-        """Add a call that was made elsewhere to the usage."""
+    def count(self, step: ModelCall, *, waited_ms: int = 0) -> None:
+        """Add a call that was made elsewhere to the usage, and its time in line to `waited_ms`."""
         self._spending.add(step)
+        self._waited += waited_ms / 1000
 
     def usage(self) -> Usage:
         return self._spending.usage()

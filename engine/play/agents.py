@@ -12,9 +12,11 @@ from engine.outbound.calls import resolve_headers
 from engine.play.endings import Unfinished
 from engine.play.history import Message, read_arguments
 from engine.play.scene import Scene, milliseconds_since
+from engine.play.stubs import answer_from_stubs, rules_left
 from engine.schema.case import Case
 from engine.schema.spec import Agent, ModelChoice, Spec
 from engine.steps import ModelCall, ToolCall
+from engine.text import scrub_json
 from engine.world import Endpoint
 
 # The field of the reply's message in which an agent at a URL lists the calls that it made.
@@ -60,44 +62,49 @@ def endpoint_of(scene: Scene, agent: Agent) -> Endpoint:
 
 
 async def ask_attached(
-    scene: Scene, turn: Turn, messages: list[Message], *, number: int
+    scene: Scene, turn: Turn, messages: list[Message], *, number: int, uses: dict[str, int]
 ) -> str | None:
-    spec, case = scene.spec, scene.case
+    """`uses` counts the stub rules' answers here, so that any process can play the next turn."""
+    spec, case, world = scene.spec, scene.case, scene.calls.world
     if case is None or spec.agent is None:
         raise RunError(
             "An attached agent runs in your own process, and only for tests. "
             "To call it from here, serve it and set agent.url."
         )
-    own_rules = case.dump().get("stub_rules", {})
-    # A case's stub answers before the Spec's rules would.
-    shared = {
-        tool: [rule.dump() for rule in rules]
-        for tool, rules in spec.stub_rules.items()
-        if tool not in case.stubs
-    }
+    if spec.agent.revision is None:
+        scene.warn("The Spec has no agent.revision, so the gate cannot tell when the code changes.")
+    rules = rules_left(spec, case, uses)
     request = {
         "conversation": scene.conversation,
         "turn": number,
-        "messages": (await Media(scene.calls.world).prompt(messages)).sent,
+        "messages": (await Media(world).prompt(messages)).sent,
         "variables": scene.variables,
         "stubs": case.stubs,
-        "stub_rules": {t: own_rules.get(t, []) + shared.get(t, []) for t in own_rules | shared},
+        "stub_rules": {tool: [rule.dump() for rule in rules[tool]] for tool in rules},
+        "live_tools": [tool.id for tool in spec.tools if tool.case_runs == "live"],
     }
     step = ModelCall(role="assistant", model="agent", messages=by_reference(messages))
     turn.steps.append(step)
     started = perf_counter()
     try:
-        answer = await scene.calls.world.attached_turn(spec.agent.revision, request)
+        given = await world.attached_turn(spec.agent.revision, request)
     except RunError as error:
         step.error = str(error)
         raise
     finally:
-        step.duration_ms = milliseconds_since(started)
+        step.duration_ms = elapsed = milliseconds_since(started)
+    answer = scrub_json(given, world.confidential)
+    if answer.get("duration_ms") is not None:
+        step.duration_ms = min(elapsed, answer["duration_ms"])
     usage = answer.get("usage") or {}
     step.input_tokens, step.output_tokens = usage.get("input_tokens"), usage.get("output_tokens")
     step.reply, step.error = answer.get("text"), answer.get("error")
-    scene.calls.count(step)
+    scene.calls.count(step, waited_ms=elapsed - step.duration_ms)
+    first_call = len(turn.steps)
     log_reported_calls(turn, answer.get("tool_calls"))
+    for call in turn.steps[first_call:]:
+        if call.type == "tool_call" and call.mode == "stubbed":
+            answer_from_stubs(call.model_copy(), spec, case, uses)
     if step.error is not None:
         raise RunError(f"The agent failed: {step.error}")
     if answer.get("waiting"):

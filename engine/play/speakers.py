@@ -42,7 +42,8 @@ async def speak(
     if scene.case is not None and scene.case.replies is not None:
         return _repeat(scene, scene.case.replies, turn, messages)
     if spec.agent and spec.agent.attached:
-        return Speech(await agents.ask_attached(scene, turn, messages, number=state.turns + 1))
+        number, uses = state.turns + 1, progress.stub_uses
+        return Speech(await agents.ask_attached(scene, turn, messages, number=number, uses=uses))
 
     toolbox = toolbox_of(spec)
     extra = [t for t in progress.caller_tools if t["function"]["name"] not in toolbox.schemas]

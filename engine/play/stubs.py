@@ -20,6 +20,21 @@ def answer_from_stubs(call: ToolCall, spec: Spec, case: Case | None, uses: dict[
     return _answer_by_rule(call, spec.stub_rules.get(call.tool, ()), "spec", uses)
 
 
+def rules_left(spec: Spec, case: Case, uses: dict[str, int]) -> dict[str, list[StubRule]]:
+    """By tool, the rules to try ahead of the case's stubs, with `times` cut to what remains."""
+    left: dict[str, list[StubRule]] = {}
+    # A case's stub answers before the Spec's rules would.
+    shared = {tool: rules for tool, rules in spec.stub_rules.items() if tool not in case.stubs}
+    for owner, by_tool in (("case", case.stub_rules), ("spec", shared)):
+        for tool, rules in by_tool.items():
+            for index, rule in enumerate(rules):
+                used = uses.get(_key(owner, tool, index), 0)
+                if used != rule.times:
+                    times = rule.times and rule.times - used
+                    left.setdefault(tool, []).append(rule.model_copy(update={"times": times}))
+    return left
+
+
 def answer_by_default(call: ToolCall) -> None:
     call.mode, call.result = "stubbed", {"ok": True, "simulated": True}
 
@@ -28,7 +43,7 @@ def _answer_by_rule(
     call: ToolCall, rules: Iterable[StubRule], owner: str, uses: dict[str, int]
 ) -> bool:
     for index, rule in enumerate(rules):
-        key = f"{owner}.{call.tool}.{index}"
+        key = _key(owner, call.tool, index)
         used = uses.get(key, 0)
         if used == rule.times or not is_subset(rule.when, call.arguments):
             continue
@@ -41,3 +56,7 @@ def _answer_by_rule(
             call.status, call.error = "error", rule.error
         return True
     return False
+
+
+def _key(owner: str, tool: str, index: int) -> str:
+    return f"{owner}.{tool}.{index}"

@@ -1,5 +1,17 @@
+from runs.models.agents import AgentTurn, Attachment
 from runs.models.baselines import Baseline
 from runs.models.queue import Lane, Pace, Worker
 from runs.models.results import Result, Run, SuiteRun, Transcript
 
-__all__ = ["Baseline", "Lane", "Pace", "Result", "Run", "SuiteRun", "Transcript", "Worker"]
+__all__ = [
+    "AgentTurn",
+    "Attachment",
+    "Baseline",
+    "Lane",
+    "Pace",
+    "Result",
+    "Run",
+    "SuiteRun",
+    "Transcript",
+    "Worker",
+]

@@ -85,6 +85,8 @@ class Result(OfCase):
     baseline = JsonTextField(null=True)
     # A stored case on the stored draft, so that it may set `last_run_status`.
     standing = models.BooleanField(default=False)
+    # False once an agent attached with a test-only key has played a turn: no evidence at the gate.
+    vouched = models.BooleanField(default=True)
     repeats = models.PositiveIntegerField(default=1)
     min_pass_rate = models.FloatField(default=1)
     passed = models.PositiveIntegerField(default=0)

@@ -1,0 +1,43 @@
+"""What an attached agent may say about a turn that it played."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from engine import limits
+from engine.schema.base import Json, Label, Strict
+
+_Count = Annotated[int, Field(ge=0, le=10**9)]
+
+
+class AgentToolCall(Strict):
+    name: Label
+    arguments: Json = None
+    result: Json = None
+    error: str | None = None
+    stubbed: bool = False
+
+
+class AgentUsage(Strict):
+    input_tokens: _Count | None = None
+    output_tokens: _Count | None = None
+
+
+class AgentAnswer(Strict):
+    text: str | None = None
+    """The reply. Without one, the run ends as `no_reply`."""
+    tool_calls: list[AgentToolCall] = Field([], max_length=limits.AGENT_TOOL_CALLS)
+    usage: AgentUsage | None = None
+    waiting: bool = False
+    """The agent stopped to wait for an answer, such as an approval."""
+    error: str | None = None
+    """Why the turn failed. The run is then `errored`."""
+    duration_ms: _Count | None = None
+    """The agent's own time, so that time in line does not count as latency."""
+
+    @model_validator(mode="after")
+    def _fits(self) -> Self:
+        if len(self.model_dump_json().encode()) > limits.REPLY_BYTES:
+            megabytes = limits.REPLY_BYTES // limits.MB
+            raise ValueError(f"An answer, with its tool calls, may have {megabytes} MB at most.")
+        return self

@@ -1,0 +1,1 @@
+"""Attached agents: workers post turns in the database, and users' processes fetch them."""

@@ -1,0 +1,8 @@
+"""How often each side looks in the database: at once while turns flow, seldom when they do not."""
+
+_QUICKEST_SECONDS = 0.005
+_SLOWEST_SECONDS = 0.25
+
+
+def pause_after(quiet_seconds: float) -> float:
+    return min(_SLOWEST_SECONDS, max(_QUICKEST_SECONDS, quiet_seconds / 20))
