@@ -1,7 +1,33 @@
-from django.http import HttpRequest, HttpResponse
+"""What an operator's probes and Prometheus read. None of it takes an API key."""
 
+from django.conf import settings
+from django.db import Error
+from django.http import HttpRequest, HttpResponse
+from django.utils.crypto import constant_time_compare
+
+from api.errors import error_response
 from api.resource import json_response
+from operations.metrics import metrics_text
+from runs.presence import workers_alive
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
+    """The process has migrated and is serving."""
     return json_response({"status": "ok"})
+
+
+def readyz(request: HttpRequest) -> HttpResponse:
+    """The database answers too. Redis is not asked: work goes on without it."""
+    try:
+        return json_response({"status": "ok", "workers": workers_alive()})
+    except Error:
+        return error_response(503, "unavailable", "The database is unavailable.")
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    if not settings.METRICS_TOKEN:
+        return error_response(404, "not_found", "Set GREENROOM_METRICS_TOKEN to serve metrics.")
+    sent = request.headers.get("Authorization", "")
+    if not constant_time_compare(sent, f"Bearer {settings.METRICS_TOKEN}"):
+        return error_response(401, "authentication_failed", "Send the metrics token as a bearer.")
+    return HttpResponse(metrics_text(), content_type="text/plain; version=0.0.4; charset=utf-8")

@@ -4,8 +4,10 @@ from uuid import UUID
 
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
+from engine.schema.base import Strict
 from workspaces.members import WorkspaceSettings, update_workspace
 from workspaces.models import AuditEvent
+from workspaces.removal import delete_workspace
 
 
 class WorkspaceOut(Shape):
@@ -24,6 +26,11 @@ class AuditEventOut(Shape):
     detail: dict[str, Any]
 
 
+class Confirmation(Strict):
+    confirm: str
+    """The workspace's name."""
+
+
 class ThisWorkspace(Resource):
     @operation("read", "test", "write", "admin", returns=WorkspaceOut)
     def get(self) -> Any:
@@ -34,6 +41,11 @@ class ThisWorkspace(Resource):
     def patch(self, changes: object) -> Any:
         """Change the workspace's name or caps"""
         return WorkspaceOut.model_validate(update_workspace(self.actor, changes))
+
+    @operation("admin", query=Confirmation)
+    def delete(self, query: Confirmation) -> None:
+        """Delete the workspace, with everything in it"""
+        delete_workspace(self.workspace_id, confirmation=query.confirm)
 
 
 class AuditLog(Resource):

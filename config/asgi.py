@@ -4,8 +4,10 @@ Django's own handler gives each request a thread for as long as it lasts. Here a
 to wait returns `Later` or an async stream, and gives back its thread and database connection.
 """
 
+import logging
 import os
 from collections.abc import AsyncIterator, Iterator
+from time import monotonic
 from typing import IO, Any
 
 import django
@@ -19,7 +21,10 @@ django.setup(set_prefix=False)
 from api.errors import error_response  # noqa: E402
 from api.later import Later  # noqa: E402
 from engine import limits  # noqa: E402
+from workers.tuning import tune_interpreter  # noqa: E402
 from workspaces.threads import in_thread  # noqa: E402
+
+logger = logging.getLogger(__name__)
 
 _MULTIPART_OVERHEAD = 64 * 1024
 
@@ -29,6 +34,7 @@ class Application(ASGIHandler):
         self.load_middleware(is_async=False)
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        start = monotonic()
         try:
             body = await self.read_body(_limited(scope, receive))
         except RequestAborted:
@@ -37,7 +43,7 @@ class Application(ASGIHandler):
             await self.send_response(error_response(413, "too_large", str(error)), send)
             return
         with body:
-            response = await in_thread(self._respond, scope, body)
+            response, fields = await in_thread(self._respond, scope, body)
             if isinstance(response, Later):
                 response = await response.resolve()
             if isinstance(response, StreamingHttpResponse) and not response.is_async:
@@ -46,15 +52,26 @@ class Application(ASGIHandler):
                 await self.send_response(response, send)
             finally:
                 response.close()
+        fields |= {"status": response.status_code, "ms": round((monotonic() - start) * 1000)}
+        logger.info("%(method)s %(route)s %(status)s", fields, extra={"fields": fields})
 
-    def _respond(self, scope: Any, body: IO[bytes]) -> HttpResponseBase:
+    def _respond(self, scope: Any, body: IO[bytes]) -> tuple[HttpResponseBase, dict[str, Any]]:
+        """The response, and what to log of the request: not its path, which may hold a token."""
+        fields = {"method": scope["method"], "route": None}
         # PostgreSQL cannot take a NUL in a query, and no name or filter holds one.
         if "\0" in scope["path"] or b"%00" in scope["query_string"]:
-            return error_response(400, "invalid", "A URL cannot hold a NUL character.")
+            return error_response(400, "invalid", "A URL cannot hold a NUL character."), fields
         if scope["path"].startswith("/api/"):
             scope = scope | {"path": scope["path"].removesuffix("/")}
-        request, refusal = self.create_request(scope, body)
-        return refusal if request is None else self.get_response(request)  # type: ignore[return-value]
+        request, _ = self.create_request(scope, body)
+        if request is None:
+            return error_response(400, "invalid", "The URL is not UTF-8."), fields
+        response = self.get_response(request)
+        if request.resolver_match:
+            fields["route"] = f"/{request.resolver_match.route}"
+        if actor := getattr(request, "actor", None) or getattr(request, "auth", None):
+            fields["workspace"] = actor.workspace.id
+        return response, fields
 
 
 def _limited(scope: Any, receive: Any) -> Any:
@@ -84,3 +101,4 @@ async def _off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
 
 
 application = Application()
+tune_interpreter()

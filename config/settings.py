@@ -22,6 +22,13 @@ def _number(name: str, default: int, *, least: int = 1) -> int:
     return int(text)
 
 
+def _choice(name: str, default: str, *others: str) -> str:
+    text = env.str(name, "").lower() or default
+    if text not in (default, *others):
+        raise ImproperlyConfigured(f"{name} must be one of: {', '.join({default, *others})}.")
+    return str(text)
+
+
 # Greenroom's own
 
 _default_data = BASE_DIR / "data" if (BASE_DIR / "manage.py").exists() else "greenroom-data"
@@ -41,6 +48,9 @@ PUBLIC_URL = env.str("GREENROOM_PUBLIC_URL", "").rstrip("/")
 WORKER_CONCURRENCY = _number("GREENROOM_WORKER_CONCURRENCY", 200)
 LEASE_SECONDS = _number("GREENROOM_LEASE_SECONDS", 30)
 WEB_THREADS = _number("GREENROOM_WEB_THREADS", 8)
+API_REQUESTS_PER_MINUTE = _number("GREENROOM_API_REQUESTS_PER_MINUTE", 12_000, least=0)
+RETENTION_DAYS = _number("GREENROOM_RETENTION_DAYS", 0, least=0)
+METRICS_TOKEN = env.str("GREENROOM_METRICS_TOKEN", "")
 
 ALLOW_OUTBOUND = env.str("GREENROOM_ALLOW_OUTBOUND", "")
 try:
@@ -105,6 +115,7 @@ INSTALLED_APPS = [
     "testcases",
     "runs",
     "releases",
+    "operations",
     "workers",
     "api",
     "dashboard",
@@ -136,13 +147,21 @@ AUTH_USER_MODEL = "workspaces.User"
 TIME_ZONE = "UTC"
 USE_I18N = False
 
+_format = _choice("GREENROOM_LOG_FORMAT", "plain" if EMBEDDED else "json", "plain", "json")
+_level = _choice("GREENROOM_LOG_LEVEL", "warning" if EMBEDDED else "info", "info", "warning")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"},
+        "json": {"()": "config.logs.JsonLines"},
+    },
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": _format}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django": {"handlers": [], "level": "ERROR"}},
+    "loggers": {
+        "django": {"handlers": [], "level": "ERROR"},
+        **{name: {"level": _level.upper()} for name in ("config", "operations", "runs", "workers")},
+    },
 }
 
 # Behind a proxy that ends TLS
@@ -153,7 +172,7 @@ CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL el
 if _public.scheme == "https":
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
-    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
@@ -162,6 +181,7 @@ if _public.scheme == "https":
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["api.auth.KeyAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["api.auth.HasScope"],
+    "DEFAULT_THROTTLE_CLASSES": ["api.throttle.WorkspaceRate"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "api.negotiation.FirstChoice",

@@ -4,5 +4,7 @@ from api import health
 
 urlpatterns = [
     path("healthz", health.healthz),
+    path("readyz", health.readyz),
+    path("metrics", health.metrics),
     path("api/v1/", include("api.urls")),
 ]

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from pydantic import Field
+
 from engine.money import Money
 from engine.schema.content import Part
 from engine.steps import Logged, ModelCall, Step, ToolCall
@@ -108,8 +110,8 @@ class RunLog(Logged):
     variables: dict[str, str] = {}
     turns: list[Turn] = []
     evaluations: list[EvaluationResult] = []
-    usage: Usage = Usage()
-    timing: Timing = Timing()
+    usage: Usage = Field(default_factory=Usage)
+    timing: Timing = Field(default_factory=Timing)
     checks_nothing: bool = False
     offline: bool = False
     """The case needs no provider."""

@@ -1,16 +1,20 @@
 """Stores what runs found. A log is written only by whoever still holds the run's claim."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import UUID
 
 import orjson
+from django.db import transaction
 from django.utils import timezone
 
 from engine.log import Ending, RunLog
 from engine.money import to_usd
+from runs import counters
 from runs.models import Lane, Run, SuiteRun, Transcript
 from runs.tally import Outcome, add_outcomes
 from workspaces import wallet
@@ -51,13 +55,6 @@ def errored_log(reason: str, ending: Ending = "error") -> RunLog:
     return RunLog(status="errored", ending=ending, reason=reason)
 
 
-def spent(log: RunLog) -> int:
-    """What is known to have been spent, even where the total is unknown."""
-    if log.usage.cost is not None:
-        return log.usage.cost
-    return sum(call.cost or 0 for call in log.model_calls())
-
-
 def store_logs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
     """The runs, their logs, the ledger and every total, together. The caller holds the lock."""
     now = timezone.now()
@@ -65,7 +62,7 @@ def store_logs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
     for run, played in ended:
         log, transcript = _storable(run, played)
         # A test that was handed back starts afresh; a paused turn's log goes on growing.
-        charged = spent(played) + (run["charged"] if run["result_id"] else 0)
+        charged = played.usage.known_cost + (run["charged"] if run["result_id"] else 0)
         if run["reserved"]:
             charges[run["id"]] = max(0, charged - run["charged"])
         transcripts.append(transcript)
@@ -94,6 +91,9 @@ def store_logs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
         Transcript.objects.by_id(workspace_id, turns).delete()
     insert_rows(Transcript, workspace_id, transcripts)
     wallet.settle(workspace_id, released=sum(run["reserved"] for run, _ in ended), charges=charges)
+    for status, runs_ended in Counter(run["status"] for run in runs).items():
+        if status not in ("running", "cancelled"):
+            transaction.on_commit(partial(counters.count, "runs", status, runs_ended))
     if outcomes:
         add_outcomes(workspace_id, outcomes)
         _stop_hopeless_runs(workspace_id, ended)

@@ -12,8 +12,9 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from engine.log import RunLog
+from runs import counters
 from runs.cancelling import cancel_suite_run
-from runs.finishing import HELD, Finished, errored_log, spent, still_held, store_logs
+from runs.finishing import HELD, Finished, errored_log, still_held, store_logs
 from runs.models import Lane, Run, SuiteRun
 from runs.wake import wake_workers
 from workspaces import wallet
@@ -56,7 +57,7 @@ def hand_back(workspace_id: UUID, interrupted: Sequence[Finished]) -> None:
     with locked(workspace_id):
         held = still_held(workspace_id, interrupted)
         store_logs(workspace_id, [(run, log) for run, log in held if run["status"] == "cancelled"])
-        used = [(run, spent(log)) for run, log in held if run["status"] != "cancelled"]
+        used = [(run, log.usage.known_cost) for run, log in held if run["status"] != "cancelled"]
         wallet.settle(
             workspace_id, released=0, charges={run["id"]: c for run, c in used if run["reserved"]}
         )
@@ -77,6 +78,7 @@ def _take_back(workspace_id: UUID, runs: Sequence[Row]) -> None:
     ended: list[tuple[Row, RunLog]] = []
     again = []
     for run in runs:
+        counters.count("leases_lost", "test" if run["result_id"] else "turn")
         if run["result_id"] is None:
             ended.append((run, errored_log(_TURN_CUT_OFF)))
         elif run["status"] == "cancelled" or run["losses"] + 1 >= MOST_LOSSES:

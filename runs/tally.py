@@ -1,5 +1,6 @@
 """Adds runs up into results, and results into suite runs. Callers hold the workspace's lock."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from engine.log import RunLog
 from runs import standing
 from runs.models import Result, SuiteRun
 from workspaces.bulk import update_rows
+
+logger = logging.getLogger(__name__)
 
 _USAGE = ("input_tokens", "output_tokens", "cost")
 _WRITTEN = (
@@ -100,3 +103,5 @@ def conclude(suite: SuiteRun, status: str, reason: str = "") -> None:
     suite.status, suite.phase, suite.finished_at = status, "done", timezone.now()
     suite.reason = reason or suite.reason
     suite.save()
+    fields = {"workspace": suite.workspace_id, "suite_run": suite.id, "status": status}
+    logger.info("A suite run ended.", extra={"fields": fields | {"cases": suite.total}})

@@ -15,6 +15,7 @@ from assistants.uploads import read_upload
 from engine.errors import RunError, did_you_mean
 from engine.outbound.addresses import origin_of
 from engine.world import Endpoint, Price
+from runs import counters
 from runs.pacing import book_call
 from workspaces.encryption import unseal
 from workspaces.errors import NotFound
@@ -121,6 +122,7 @@ class TenantWorld:
             await self._wait_in_line("", workspace.requests_per_minute)
 
     async def after_failure(self, endpoint: Endpoint, status: int | None, wait: float) -> None:
+        counters.count("provider_errors", str(status or "none"))
         provider, until = self._provider(endpoint), time.time() + wait
         if provider and status == 429 and until > _paused_until.get(provider.id, 0):
             _paused_until[provider.id] = until

@@ -9,7 +9,10 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, connection
+from django.db import InterfaceError, InternalError, OperationalError, connection
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.signals import connection_created
+from django.dispatch import receiver
 
 from runs import leases, presence
 from runs.agents import attachments
@@ -23,7 +26,7 @@ from workspaces.scoping import Busy
 logger = logging.getLogger(__name__)
 
 ClaimKey = tuple[UUID, UUID]  # A run's id and its claim token.
-_OUTAGE = (OperationalError, InterfaceError)
+_OUTAGE = (OperationalError, InterfaceError, InternalError)
 
 
 @dataclass
@@ -50,12 +53,12 @@ class Clerk:
         self._unstored: list[Finished] = []
         self._dropped: set[ClaimKey] = set()
         self._orders = Orders()
-        # Renewing comes before taking back, so that an outage does not cost a worker its own runs.
+        self._taking_back = _Chore(1, leases.take_back_expired)
         self._chores = [
             _Chore(settings.LEASE_SECONDS / 3, self._renew),
             _Chore(presence.SEEN_EVERY_SECONDS, lambda: presence.note_alive(self._id)),
             _Chore(0.4, self._find_unwanted),
-            _Chore(1, leases.take_back_expired),
+            self._taking_back,
             _Chore(5, leases.clear_lanes),
             _Chore(5, attachments.clear_leftovers),
         ]
@@ -63,14 +66,14 @@ class Clerk:
     def exchange(self, finished: Sequence[Finished]) -> Orders:
         self._orders = Orders()
         self._unstored += finished
-        with _surviving():
+        with self._surviving():
             self._store()
         for chore in self._chores:
             if chore.due <= time.monotonic():
-                with _surviving():
+                with self._surviving():
                     chore.do()
                     chore.due = time.monotonic() + chore.every_seconds
-        with _surviving():
+        with self._surviving():
             self._claim()
         return self._orders
 
@@ -79,11 +82,24 @@ class Clerk:
         everything = [*self._unstored, *finished]
         cut_off = [each for each in everything if each.log.status == "cancelled"]
         self._unstored = [each for each in everything if each.log.status != "cancelled"]
-        with _surviving():
+        with self._surviving():
             self._store(wait=True)
             for workspace_id, interrupted in self._by_workspace(cut_off).items():
                 leases.hand_back(workspace_id, interrupted)
             presence.note_gone(self._id)
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        try:
+            yield
+        except _OUTAGE as error:
+            logger.warning("The database is unavailable; trying again shortly. %s", error)
+            connection.close()
+            # Nobody could renew a lease meanwhile. Give them time to, before taking runs back.
+            self._taking_back.due = time.monotonic() + settings.LEASE_SECONDS
+        except Exception:
+            logger.exception("A worker's step failed; trying again shortly.")
+            connection.close()
 
     def _store(self, *, wait: bool = False) -> None:
         try:
@@ -147,13 +163,10 @@ def _store_apart_if_need_be(workspace_id: UUID, finished: Sequence[Finished], wa
         finish_runs(workspace_id, [Finished(finished[0].run_id, finished[0].token, log)], wait=wait)
 
 
-@contextmanager
-def _surviving() -> Iterator[None]:
-    try:
-        yield
-    except _OUTAGE as error:
-        logger.warning("The database is unavailable; trying again shortly. %s", error)
-        connection.close()
-    except Exception:
-        logger.exception("A worker's step failed; trying again shortly.")
-        connection.close()
+@receiver(connection_created)
+def _let_go_of_locks_if_frozen(connection: BaseDatabaseWrapper, **_: object) -> None:
+    """A worker that hangs inside a transaction loses its locks when it would lose its leases."""
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            milliseconds = max(5, settings.LEASE_SECONDS) * 1000
+            cursor.execute("SET idle_in_transaction_session_timeout = %s", [milliseconds])

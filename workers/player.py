@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from importlib import import_module
 from typing import TypeVar
 from uuid import UUID
 
@@ -23,6 +24,7 @@ from runs.claiming import Claim
 from runs.finishing import Finished, errored_log
 from runs.world import TenantWorld
 from workers.clerk import Clerk
+from workers.tuning import tune_interpreter
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -60,6 +62,8 @@ class Player:
         self._thread.join(_SHUTDOWN_GRACE_SECONDS + 10)
 
     def _run(self) -> None:
+        import_module("genai_prices.data")  # Slow to load: better now than during the first run.
+        tune_interpreter()
         self._loop.run_until_complete(self._work())
 
     async def _work(self) -> None:

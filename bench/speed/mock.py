@@ -28,7 +28,9 @@ def _event(delta: dict[str, str], finish_reason: str | None = None, **more: Any)
 _OK = _completion(content="OK")
 _VERDICT = _completion(content='{"reason": "It is polite.", "score": 1}')
 _LOOK_UP = {"name": "lookup_order", "arguments": '{"order_id": "17"}'}
-_CALL = _completion(content=None, tool_calls=[{"id": "1", "type": "function", "function": _LOOK_UP}])
+_CALL = _completion(
+    content=None, tool_calls=[{"id": "1", "type": "function", "function": _LOOK_UP}]
+)
 _STREAM = [_event({"content": "OK "})] * CHUNKS + [
     _event({}, "stop", usage=_USAGE) + b"data: [DONE]\n\n"
 ]

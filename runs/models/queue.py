@@ -40,3 +40,14 @@ class Worker(models.Model):
 
     id = models.UUIDField(primary_key=True)
     seen_at = models.DateTimeField()
+
+
+class Counter(models.Model):
+    """A running total over all tenants, for the operator's metrics."""
+
+    name = models.CharField(max_length=50)
+    label = models.CharField(max_length=50)
+    value = models.BigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(name="counter", fields=["name", "label"])]

@@ -59,7 +59,10 @@ class Command(BaseCommand):
 
     def _greet(self, url: str, demo: bool) -> None:
         lines = [f"Greenroom is at {url}"]
-        if login := create_first_workspace():
+        # A hosted server's output goes to a log, which is no place for a password.
+        if not settings.EMBEDDED and not demo:
+            lines.append("  To add a team, run: manage.py create_workspace NAME --owner EMAIL")
+        elif login := create_first_workspace():
             lines += [
                 f"  Login:    {login.email}",
                 f"  Password: {login.password}",

@@ -1,0 +1,59 @@
+"""A cap on each workspace's API requests per minute, counted over all web processes."""
+
+import logging
+import time
+from collections import Counter
+from functools import cache, lru_cache
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from redis import Redis, RedisError
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+from rest_framework.request import Request
+from rest_framework.throttling import BaseThrottle
+
+logger = logging.getLogger(__name__)
+
+_MINUTE = 60
+
+
+class WorkspaceRate(BaseThrottle):
+    def allow_request(self, request: Request, view: Any) -> bool:
+        limit: int = settings.API_REQUESTS_PER_MINUTE
+        count = _count_here if settings.EMBEDDED else _count_in_redis
+        return not limit or count(view.workspace_id, int(time.time() // _MINUTE)) <= limit
+
+    def wait(self) -> float:
+        return _MINUTE - time.time() % _MINUTE
+
+
+def _count_here(workspace_id: UUID, minute: int) -> int:
+    """The embedded shape has one web process."""
+    counts = _counts_of(minute)
+    counts[workspace_id] += 1
+    return counts[workspace_id]
+
+
+@lru_cache(maxsize=2)
+def _counts_of(minute: int) -> Counter[UUID]:
+    return Counter()
+
+
+def _count_in_redis(workspace_id: UUID, minute: int) -> int:
+    key = f"greenroom:requests:{workspace_id}:{minute}"
+    try:
+        both = _redis().pipeline(transaction=False)
+        both.incr(key)
+        both.expire(key, 2 * _MINUTE)
+        return int(both.execute()[0])
+    except RedisError:
+        logger.warning("Redis is unavailable, so the API's rate limit is not applied.")
+        return 0
+
+
+@cache
+def _redis() -> Redis:
+    waits = {"socket_timeout": 0.2, "socket_connect_timeout": 0.2}
+    return Redis.from_url(settings.REDIS_URL, retry=Retry(NoBackoff(), 1), **waits)

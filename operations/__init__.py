@@ -1,0 +1,1 @@
+"""What an operator needs: metrics, retention, backups and key rotation."""

@@ -1,0 +1,26 @@
+"""Deleting a workspace. Nothing of it stays, in the database or among the uploads."""
+
+import contextlib
+from uuid import UUID
+
+from django.core.files.storage import default_storage
+
+from engine.errors import Invalid
+from workspaces.models import Member, User
+from workspaces.scoping import locked, purge
+
+
+def delete_workspace(workspace_id: UUID, *, confirmation: str) -> None:
+    """`confirmation` must be its name. People who were in no other workspace go with it."""
+    with locked(workspace_id) as workspace:
+        if confirmation != workspace.name:
+            raise Invalid.at("confirm", "To delete the workspace, give its name exactly.")
+        people = list(Member.objects.of(workspace).values_list("user_id", flat=True))
+        purge(workspace_id)
+        elsewhere = Member.everywhere.filter(user__in=people).values("user_id")
+        User.objects.filter(id__in=people).exclude(id__in=elsewhere).delete()
+        workspace.delete()
+    with contextlib.suppress(FileNotFoundError):
+        for name in default_storage.listdir(str(workspace_id))[1]:
+            default_storage.delete(f"{workspace_id}/{name}")
+        default_storage.delete(str(workspace_id))
