@@ -36,3 +36,4 @@ AGENT_TOOL_CALLS = 1_000  # Reported for one turn.
 AGENT_CONCURRENCY = 200  # Turns at once in one attached process.
 AGENT_SILENCE_SECONDS = 12
 ATTACHMENTS = 100  # For one assistant.
+EDITED_CHARACTERS = 500_000  # A longer text is kept, but not put in a field of a page.
