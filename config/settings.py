@@ -103,11 +103,15 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = limits.JSON_REQUEST_BYTES
 # Django
 
 INSTALLED_APPS = [
+    "dashboard",  # First, so that its templates replace allauth's.
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
     "workspaces",
@@ -118,7 +122,6 @@ INSTALLED_APPS = [
     "operations",
     "workers",
     "api",
-    "dashboard",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
@@ -128,6 +131,9 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
 ]
 TEMPLATES = [
     {
@@ -138,7 +144,13 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-            ]
+                "dashboard.navigation.frame",
+            ],
+            "builtins": [
+                "django.templatetags.static",
+                "dashboard.templatetags.figures",
+                "dashboard.templatetags.parts",
+            ],
         },
     }
 ]
@@ -175,6 +187,62 @@ if _public.scheme == "https":
     SECURE_REDIRECT_EXEMPT = ["^(healthz|readyz|metrics)$"]
     SECURE_HSTS_SECONDS = 365 * 24 * 3600
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+# The dashboard
+
+SIGNUP = env.bool("GREENROOM_SIGNUP", False)
+ALLAUTH_TRUSTED_PROXY_COUNT = _number("GREENROOM_PROXIES", 0, least=0)
+MAIL_URL = env.str("GREENROOM_MAIL_URL", "")
+if MAIL_URL:
+    if not PUBLIC_URL:
+        raise ImproperlyConfigured("GREENROOM_MAIL_URL needs GREENROOM_PUBLIC_URL, for its links.")
+    globals().update(env.email_url("GREENROOM_MAIL_URL"))
+DEFAULT_FROM_EMAIL = env.str("GREENROOM_MAIL_FROM", "") or f"greenroom@{_public.hostname}"
+EMAIL_TIMEOUT = 10
+
+LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "/login"
+LOGIN_REDIRECT_URL = "/"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in (
+        ("MinimumLength", {"min_length": 10}),
+        ("UserAttributeSimilarity", {}),
+        ("CommonPassword", {}),
+        ("NumericPassword", {}),
+    )
+]
+ACCOUNT_ADAPTER = "dashboard.accounts.adapter.Adapter"
+ACCOUNT_LOGIN_METHODS = {"email"}
+ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]
+ACCOUNT_USER_MODEL_USERNAME_FIELD = None
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
+ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "20/m/ip,5/5m/key"}
+PASSWORD_RESET_TIMEOUT = 3600
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "dashboard_cache",
+        "OPTIONS": {"MAX_ENTRIES": 100_000},
+    }
+}
+CSRF_FAILURE_VIEW = "dashboard.views.form_expired"
+DATA_UPLOAD_MAX_NUMBER_FIELDS = limits.FORM_FIELDS
+CONTENT_SECURITY_POLICY = {
+    "EXCLUDE_URL_PREFIXES": ["/api/"],
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        "img-src": ["'self'", "data:"],
+        "media-src": ["'self'", "data:"],
+        "object-src": ["'none'"],
+        "base-uri": ["'none'"],
+        "form-action": ["'self'"],
+        "frame-ancestors": ["'none'"],
+    },
+}
 
 # The API
 

@@ -37,3 +37,5 @@ AGENT_CONCURRENCY = 200  # Turns at once in one attached process.
 AGENT_SILENCE_SECONDS = 12
 ATTACHMENTS = 100  # For one assistant.
 EDITED_CHARACTERS = 500_000  # A longer text is kept, but not put in a field of a page.
+MARKDOWN_CHARACTERS = 50_000  # A page shows a longer reply as plain text.
+FORM_FIELDS = 20_000

@@ -51,6 +51,7 @@ class Command(BaseCommand):
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=False,  # GREENROOM_PROXIES says how far forwarded addresses are trusted.
             timeout_keep_alive=75,
             timeout_graceful_shutdown=5,
         )

@@ -1,0 +1,52 @@
+"""How a refusal, a message or a redirect reaches the user, in a whole page or through htmx."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
+from django.shortcuts import render
+from django.utils.http import url_has_allowed_host_and_scheme
+from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
+
+from engine.errors import Invalid
+from workspaces.errors import Conflict, Denied, NotFound
+
+_KINDS: dict[type[Exception], tuple[int, str]] = {
+    Invalid: (400, "That cannot be done"),
+    Denied: (403, "Not allowed"),
+    NotFound: (404, "Not found"),
+    Conflict: (409, "That cannot be done now"),
+}
+
+
+def back(request: HttpRequest, otherwise: str = "/") -> HttpResponseRedirect:
+    """To the page that sent the request."""
+    return HttpResponseRedirect(_referrer(request) or otherwise)
+
+
+def refused(request: HttpRequest, error: Exception) -> HttpResponse:
+    status, title = next(kind for known, kind in _KINDS.items() if isinstance(error, known))
+    if "HX-Request" in request.headers:
+        messages.error(request, str(error))
+        return HttpResponse(status=status, headers={"HX-Reswap": "none"})
+    if request.method == "POST" and isinstance(error, Invalid | Conflict) and _referrer(request):
+        messages.error(request, str(error))
+        return back(request)
+    context = {"status": status, "title": title, "detail": str(error)}
+    return render(request, "error.html", context, status=status)
+
+
+def for_htmx(request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+    """A redirect moves the whole page, and messages appear at once."""
+    if isinstance(response, HttpResponseRedirect):
+        return HttpResponseClientRedirect(response.url)
+    if "HX-Redirect" in response or "HX-Refresh" in response:
+        return response
+    if request.method == "POST" or response.status_code >= 400:
+        waiting = messages.get_messages(request)
+        if toasts := [{"level": m.level_tag, "text": str(m)[:1000]} for m in waiting]:
+            trigger_client_event(response, "toasts", {"toasts": toasts})
+    return response
+
+
+def _referrer(request: HttpRequest) -> str | None:
+    url = request.headers.get("Referer", "")
+    return url if url_has_allowed_host_and_scheme(url, request.get_host()) else None

@@ -1,0 +1,17 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.core.management import call_command
+from django.db.models.signals import post_migrate
+
+
+class DashboardConfig(AppConfig):
+    name = "dashboard"
+
+    def ready(self) -> None:
+        post_migrate.connect(_make_cache_table, sender=self.apps.get_app_config("sessions"))
+
+
+def _make_cache_table(**_: Any) -> None:
+    """Failed logins are counted there, so that every web process sees them."""
+    call_command("createcachetable", verbosity=0)

@@ -1,0 +1,41 @@
+"""What the dashboard's forms share. The engine's models validate; a form only carries text."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+
+from engine.errors import Invalid
+
+
+class Form(forms.Form):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, label_suffix="", **kwargs)
+
+    def show(self, invalid: Invalid, renamed: Mapping[str, str] | None = None) -> None:
+        """Put each problem beside the field with the longest part of its path, or else on top.
+
+        `parameters.temperature` finds a field of that name, `parameters_temperature`, or
+        `parameters`. `renamed` maps other paths to fields.
+        """
+        for problem in invalid.problems:
+            path = problem.field.split(".")
+            for length in range(len(path), 0, -1):
+                head, rest = ".".join(path[:length]), ".".join(path[length:])
+                names = ((renamed or {}).get(head), head, head.replace(".", "_"))
+                if name := next((name for name in names if name in self.fields), None):
+                    self.add_error(name, f"{rest}: {problem.message}" if rest else problem.message)
+                    break
+            else:
+                self.add_error(None, str(problem))
+
+
+class LongText(forms.CharField):
+    """Keeps white space as typed, but for the CRLF that browsers send for a line break."""
+
+    def __init__(self, *, rows: int = 3, code: bool = False, **options: Any) -> None:
+        attrs = {"rows": rows} | ({"class": "code", "spellcheck": "false"} if code else {})
+        super().__init__(**{"strip": False, "widget": forms.Textarea(attrs)} | options)
+
+    def to_python(self, value: Any) -> str:
+        return (super().to_python(value) or "").replace("\r\n", "\n")

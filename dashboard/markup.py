@@ -1,0 +1,57 @@
+"""The one place where users' and models' text becomes HTML: as Markdown, or as a diff."""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from functools import cache
+from typing import TYPE_CHECKING
+
+import nh3
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
+
+from engine import limits
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_TAGS = {"p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"}
+_TAGS |= {"table", "thead", "tbody", "tr", "th", "td", *(f"h{level}" for level in range(1, 7))}
+_CONTEXT_LINES = 3
+
+
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # An image would be fetched on sight, and its address can carry data out. It becomes a link.
+    return MarkdownIt("js-default", {"breaks": True, "maxNesting": 20}).disable("image")
+
+
+def markdown(text: str) -> SafeString:
+    if len(text) > limits.MARKDOWN_CHARACTERS:
+        return format_html('<p class="text">{}</p>', text)
+    return mark_safe(
+        nh3.clean(
+            _parser().render(text),
+            tags=_TAGS,
+            attributes={"a": {"href"}, "ol": {"start"}},
+            url_schemes={"http", "https", "mailto"},
+            url_relative="deny",
+            link_rel="noopener noreferrer nofollow",
+        )
+    )
+
+
+def diff_lines(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """Each changed line as `added` or `removed`, amid a few that are the `same`, and each `gap`."""
+    before, after = old.splitlines(), new.splitlines()
+    groups = SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES)
+    for place, group in enumerate(groups):
+        if place:
+            yield "gap", ""
+        for change, start, end, new_start, new_end in group:
+            if change == "equal":
+                yield from (("same", line) for line in before[start:end])
+            else:
+                yield from (("removed", line) for line in before[start:end])
+                yield from (("added", line) for line in after[new_start:new_end])

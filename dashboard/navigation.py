@@ -1,0 +1,72 @@
+"""The sidebar and an assistant's tabs. A new page is one line here."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import NoReverseMatch, reverse
+
+
+@dataclass(frozen=True)
+class Link:
+    label: str
+    url_name: str
+    icon: str = ""
+    scope: str = "read"
+
+
+SIDEBAR = [
+    Link("Assistants", "assistants", "assistant"),
+    Link("All runs", "runs", "list"),
+    Link("Approvals", "approvals", "shield"),
+    Link("Workspace", "workspace", "settings"),
+]
+# These take the assistant's slug.
+TABS = [
+    Link("Tests", "tests"),
+    Link("Assistant", "assistant"),
+    Link("Bench", "bench"),
+    Link("Suite runs", "suite-runs"),
+    Link("Versions", "versions"),
+    Link("Publish", "publish"),
+]
+TESTS_MENU = [
+    Link("Import", "import", "upload", "write"),
+    Link("Export", "export", "download"),
+    Link("Coverage", "coverage", "target"),
+    Link("Flaky cases", "flaky", "flaky"),
+    Link("Baselines", "baselines", "branch"),
+]
+# These take the id of a run, and of a suite run.
+RUN_ACTIONS = [Link("Save as test", "save-as-test", "plus", "write")]
+SUITE_RUN_ACTIONS = [Link("Compare", "compare", "compare")]
+
+
+def links(request: HttpRequest, listed: list[Link], *args: Any) -> list[dict[str, Any]]:
+    """Those that the actor may follow. The one that the request lies beneath is `current`."""
+    actor = getattr(request, "actor", None)
+    found = []
+    for link in listed:
+        try:
+            url = reverse(link.url_name, args=args)
+        except NoReverseMatch:
+            continue
+        if actor and link.scope in actor.scopes:
+            current = f"{request.path}/".startswith(f"{url}/")
+            found.append({"label": link.label, "icon": link.icon, "url": url, "current": current})
+    return found
+
+
+def frame(request: HttpRequest) -> dict[str, Any]:
+    """What every template can read. Links are worked out only where they are drawn."""
+    actor, assistant = getattr(request, "actor", None), getattr(request, "assistant", None)
+    return {
+        "workspace": actor and actor.workspace,
+        "can": dict.fromkeys(actor.scopes if actor else (), True),
+        "assistant": assistant,
+        "sidebar": lambda: links(request, SIDEBAR),
+        "tabs": lambda: links(request, TABS, assistant.slug) if assistant else [],
+        "theme": request.COOKIES.get("theme", ""),
+        "signup_is_open": settings.SIGNUP,
+    }

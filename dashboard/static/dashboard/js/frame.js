@@ -1,0 +1,98 @@
+// What every page does: requests, toasts, menus, dialogs, copying and the theme.
+const { csrf, workspace } = document.body.dataset;
+const TOAST_MS = 5000;
+
+/** For a request made by hand. htmx and forms send the same by themselves. */
+export const headers = { "X-CSRFToken": csrf, "X-Workspace": workspace };
+
+export function toast(text, level = "info") {
+  const shelf = document.getElementById("toasts");
+  if ([...shelf.children].some((shown) => shown.textContent === text)) return;
+  const note = Object.assign(document.createElement("p"), { className: `toast ${level}` });
+  note.textContent = text;
+  shelf.append(note);
+  expire(note);
+}
+
+/** Call `handle(element, event)` for events in whatever matches, now or after a swap. */
+export function on(type, selector, handle) {
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+}
+
+function expire(note) {
+  setTimeout(() => note.remove(), note.matches(".error") ? 4 * TOAST_MS : TOAST_MS);
+}
+
+function confirmed(question) {
+  const dialog = document.getElementById("confirm");
+  document.getElementById("confirm-question").textContent = question;
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+  });
+}
+
+document.querySelectorAll(".toast").forEach(expire);
+document.querySelector("[aria-invalid=true]")?.focus();
+on("click", ".toast", (note) => note.remove());
+on("toasts", "*", (_, { detail }) => detail.toasts.forEach(({ text, level }) => toast(text, level)));
+
+on("htmx:configRequest", "*", (_, { detail }) => Object.assign(detail.headers, headers));
+on("htmx:sendError", "*", () => toast("The server cannot be reached.", "error"));
+on("htmx:responseError", "*", (_, { detail: { xhr } }) => {
+  if (xhr.getResponseHeader("HX-Trigger")) return;
+  toast(`That failed (${xhr.status}). Load the page again and retry.`, "error");
+});
+on("htmx:confirm", "*", async (_, event) => {
+  if (!event.detail.question) return;
+  event.preventDefault();
+  if (await confirmed(event.detail.question)) event.detail.issueRequest(true);
+});
+
+// A form goes to the workspace that it was drawn for, whatever another tab has opened since.
+on("submit", "form[method=post]", (form, { submitter }) => {
+  const [holder, name] = submitter?.hasAttribute("formaction") ? [submitter, "formaction"] : [form, "action"];
+  const url = new URL(holder.getAttribute(name) ?? "", location.href);
+  if (workspace) url.searchParams.set("workspace", workspace);
+  holder.setAttribute(name, url);
+});
+
+on("click", "button[data-confirm]", async (button, event) => {
+  event.preventDefault();
+  if (await confirmed(button.dataset.confirm)) button.form.requestSubmit(button);
+});
+on("click", "[data-open]", ({ dataset }) => document.getElementById(dataset.open).showModal());
+on("click", "dialog [data-close]", (button) => button.closest("dialog").close());
+on("change", "form[data-autosubmit]", (form) => form.requestSubmit());
+on("click", "[data-copy]", async ({ dataset }) => {
+  const source = document.getElementById(dataset.copy);
+  try {
+    await navigator.clipboard.writeText(source.value ?? source.textContent);
+    toast("Copied.");
+  } catch {
+    toast("This browser does not let the page copy. Select the text and copy it.", "error");
+  }
+});
+
+on("click", "*", (clicked) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.querySelector("summary").contains(clicked)) menu.open = false;
+  }
+});
+on("keydown", ".menu[open]", (menu, event) => {
+  if (event.key !== "Escape") return;
+  event.preventDefault();
+  menu.open = false;
+  menu.querySelector("summary").focus();
+});
+
+on("click", "[data-switch-theme]", () => {
+  const { dataset } = document.documentElement;
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  dataset.theme = (dataset.theme ?? system) === "dark" ? "light" : "dark";
+  document.cookie = `theme=${dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+});

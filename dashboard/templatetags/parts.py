@@ -1,0 +1,87 @@
+"""Small pieces of a page. Every template has them without `{% load %}`."""
+
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+from django import template
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
+from dashboard import markup
+from engine.schema.content import UPLOAD_URI
+
+register = template.Library()
+register.filter("markdown", markup.markdown)
+
+# The tone and the icon of each state. Any other is grey.
+_STATES = {
+    state: look
+    for look, states in {
+        ("good", "passed"): "passed ok open approved submitted accept allow completed",
+        ("bad", "failed"): "failed blocked block regressed refused",
+        ("warn", "warning"): "errored error undecided",
+        ("warn", "flaky"): "flaky",
+        ("warn", "shield"): "redact replace regenerate",
+        ("busy", "running"): "running",
+        ("busy", "clock"): "queued waiting",
+        ("quiet", "cancelled"): "cancelled declined",
+    }.items()
+    for state in states.split()
+}
+_WORDS = {"idle": "Not run", "ok": "OK"}
+_AGES = ((86400, "d"), (3600, "h"), (60, "min"))
+
+
+@register.simple_tag
+@cache
+def icon(name: str) -> SafeString:
+    sprite = static("dashboard/icons.svg")
+    return format_html(
+        '<svg class="icon icon-{}" aria-hidden="true"><use href="{}#{}"/></svg>', name, sprite, name
+    )
+
+
+@register.simple_tag
+def status(state: str, word: str = "") -> SafeString:
+    """An icon and a word as well as a colour."""
+    tone, picture = _STATES.get(state, ("quiet", "idle"))
+    word = word or _WORDS.get(state) or words(state).capitalize()
+    return format_html('<span class="status {}">{}{}</span>', tone, icon(picture), word)
+
+
+@register.inclusion_tag("parts/field.html")
+def field(bound: Any, css: str = "") -> dict[str, Any]:
+    return {"field": bound, "css": css}
+
+
+@register.inclusion_tag("parts/diff.html")
+def diff(old: str | None, new: str | None) -> dict[str, Any]:
+    return {"lines": list(markup.diff_lines(old or "", new or ""))}
+
+
+@register.filter
+def ago(moment: datetime | None) -> str:
+    if moment is None:
+        return ""
+    seconds = int((timezone.now() - moment).total_seconds())
+    text = next((f"{seconds // size} {unit} ago" for size, unit in _AGES if seconds >= size), None)
+    if not -60 < seconds < 30 * 86400:
+        text = f"{moment.day} {moment:%b %Y}"
+    exact = f"{moment:%Y-%m-%d %H:%M:%S} UTC"
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>', moment.isoformat(), exact, text or "just now"
+    )
+
+
+@register.filter
+def words(name: str | None) -> str:
+    return (name or "").replace("_", " ")
+
+
+@register.filter
+def upload_digest(file_uri: str) -> str:
+    found = UPLOAD_URI.fullmatch(file_uri)
+    return found[1] if found else ""

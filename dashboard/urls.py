@@ -1,0 +1,14 @@
+"""One line for each area."""
+
+from django.urls import URLPattern, URLResolver, include, path
+
+from dashboard import views
+from dashboard.access import require_declared
+
+urlpatterns: list[URLPattern | URLResolver] = [
+    path("", views.home, name="home"),
+    path("workspaces/<uuid:id>/open", views.switch_workspace, name="switch-workspace"),
+    path("uploads/<str:digest>", views.upload, name="upload"),
+    path("", include("dashboard.accounts.urls")),
+]
+require_declared(urlpatterns)

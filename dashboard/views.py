@@ -1,0 +1,56 @@
+"""Pages that belong to no one area."""
+
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+
+from api.uploads import upload_response
+from dashboard.access import Visit, open_workspace, page
+from dashboard.navigation import SIDEBAR, links
+from workspaces.errors import NotFound
+
+
+@page(get="read")
+def home(request: Visit) -> HttpResponseBase:
+    first = links(request, SIDEBAR)
+    return redirect(first[0]["url"]) if first else render(request, "base.html")
+
+
+@page(post="login")
+def switch_workspace(request: Visit, id: UUID) -> HttpResponseBase:
+    if not any(member.workspace_id == id for member in request.memberships):
+        raise NotFound("There is no such workspace.")
+    open_workspace(request, id)
+    return redirect("home")
+
+
+@page(get="read")
+def upload(request: Visit, digest: str) -> HttpResponseBase:
+    return upload_response(request.actor.workspace.id, digest)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _error(request, 404, "Not found", "There is no page at this address.")
+
+
+def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _error(request, 403, "Not allowed", "You may not open this page.")
+
+
+def form_expired(request: HttpRequest, reason: str = "") -> HttpResponse:
+    detail = "Go back, load the page again and send it once more. Greenroom needs cookies."
+    return _error(request, 403, "That form has expired", detail)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Drawn without the request, because the database may be what failed."""
+    detail = "Greenroom hit an error of its own. Try again; the server's log has the cause."
+    context = {"status": 500, "title": "Something broke", "detail": detail}
+    return HttpResponse(render_to_string("error.html", context), status=500)
+
+
+def _error(request: HttpRequest, status: int, title: str, detail: str) -> HttpResponse:
+    context = {"status": status, "title": title, "detail": detail}
+    return render(request, "error.html", context, status=status)
