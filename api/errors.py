@@ -50,6 +50,12 @@ def response_for(error: Exception) -> HttpResponse:
             return error_response(404, "not_found", str(error))
         case Denied():
             return error_response(403, "permission_denied", str(error))
+        case Conflict(code="wallet_empty"):
+            return error_response(402, error.code, str(error))
+        case Conflict(code="wallet_busy"):
+            response = error_response(429, error.code, str(error))
+            response["Retry-After"] = 1
+            return response
         case Conflict():
             return error_response(
                 412 if isinstance(error, Outdated) else 409, error.code, str(error)

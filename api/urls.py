@@ -6,6 +6,7 @@ from drf_spectacular.views import SpectacularSwaggerSplitView
 from api import (
     assistants,
     attachments,
+    calls,
     cases,
     errors,
     gate,
@@ -70,6 +71,10 @@ RESOURCES = {
     "attachments/<uuid:id>": attachments.OneAttachment,
     "attachments/<uuid:id>/poll": attachments.PollTurns,
     "attachments/<uuid:id>/answers": attachments.AnswerTurns,
+    f"{A}/run": calls.RunAssistant,
+    f"{A}/stream": calls.StreamAssistant,
+    f"{A}/conversation": calls.Converse,
+    "conversations/<uuid:id>/answer": calls.AnswerPause,
     "runs": runs.Runs,
     RUN: runs.OneRun,
     f"{RUN}/cancel": runs.CancelRun,

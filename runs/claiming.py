@@ -127,6 +127,8 @@ class _Turn:
         if self.wallet and budget and lane.providers:
             if reason := wallet.shortfall(self.wallet, budget):
                 return self._refuse(lane, reason, "budget")
+            if self.wallet.wanted_until > time.time():
+                return 0
             count, deposit = (
                 min(count, (self.wallet.balance - self.wallet.reserved) // budget),
                 budget,

@@ -99,6 +99,13 @@ def store_logs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
         _stop_hopeless_runs(workspace_id, ended)
 
 
+def note_log(workspace_id: UUID, assistant_id: UUID, run_id: UUID, log: RunLog) -> None:
+    """The log so far of a turn that goes on. The caller holds the lock."""
+    run = {"id": run_id, "assistant_id": assistant_id, "status": "running", "result_id": None}
+    Transcript.objects.by_id(workspace_id, [run_id]).delete()
+    insert_rows(Transcript, workspace_id, [_storable(run, log)[1]])
+
+
 def _storable(run: Row, played: RunLog) -> tuple[RunLog, Row]:
     """The log as it is stored. One that cannot be stored spoils no other."""
     log = played.model_copy(update={"reason": played.reason[:_REASON_LENGTH]})

@@ -14,6 +14,7 @@ from django.utils import timezone
 from engine.log import RunLog
 from runs import counters
 from runs.cancelling import cancel_suite_run
+from runs.conversations.closing import cut_off
 from runs.finishing import HELD, Finished, errored_log, still_held, store_logs
 from runs.models import Lane, Run, SuiteRun
 from runs.wake import wake_workers
@@ -29,9 +30,6 @@ MOST_LOSSES = 4
 
 _FILLING_STALLS_AFTER = timedelta(seconds=60)
 _KILLS_WORKERS = f"A worker died {MOST_LOSSES} times while playing this run, so it was given up."
-_TURN_CUT_OFF = (
-    "The server stopped during this turn. It was not played again, since its tools may have acted."
-)
 
 
 def lease_end() -> datetime:
@@ -80,7 +78,7 @@ def _take_back(workspace_id: UUID, runs: Sequence[Row]) -> None:
     for run in runs:
         counters.count("leases_lost", "test" if run["result_id"] else "turn")
         if run["result_id"] is None:
-            ended.append((run, errored_log(_TURN_CUT_OFF)))
+            ended.append((run, cut_off(workspace_id, run["id"])))
         elif run["status"] == "cancelled" or run["losses"] + 1 >= MOST_LOSSES:
             ended.append((run, errored_log(_KILLS_WORKERS)))
         else:

@@ -17,6 +17,7 @@ from django.dispatch import receiver
 from runs import leases, presence
 from runs.agents import attachments
 from runs.claiming import Claim, claim_runs
+from runs.conversations.pauses import end_expired_pauses
 from runs.finishing import Finished, errored_log, finish_runs
 from runs.wake import wake_workers
 from workspaces.errors import NotFound
@@ -60,6 +61,7 @@ class Clerk:
             _Chore(0.4, self._find_unwanted),
             self._taking_back,
             _Chore(5, leases.clear_lanes),
+            _Chore(5, end_expired_pauses),
             _Chore(5, attachments.clear_leftovers),
         ]
 

@@ -1,5 +1,6 @@
 """The spending limit. Runs set money aside before they start, and settle what they used."""
 
+import time
 from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated
@@ -19,6 +20,7 @@ from workspaces.models import LedgerEntry, Wallet
 from workspaces.scoping import locked
 
 DEFAULT_RUN_BUDGET = 1 * USD
+WANTED_SECONDS = 1
 _LARGEST_BALANCE = 10**9 * USD
 
 Usd = Annotated[Decimal, Field(gt=0, le=1_000_000, decimal_places=9)]
@@ -64,6 +66,11 @@ def shortfall(wallet: Wallet, budget: int) -> str | None:
         f"The wallet cannot cover this run: it holds {to_usd(wallet.balance)} USD, and a run sets "
         f"aside {to_usd(budget)} USD. Add credit; a higher run_budget will not help."
     )
+
+
+def want(workspace_id: UUID) -> None:
+    """A turn waits for money. Workers would otherwise take it back the moment that they free it."""
+    Wallet.objects.of(workspace_id).update(wanted_until=time.time() + WANTED_SECONDS)
 
 
 def reserve(workspace_id: UUID, amount: int) -> None:

@@ -13,6 +13,10 @@ from engine.steps import ModelCall
 _TEMPLATE_TOKENS = 32
 _TOOL_TOKENS = 400
 
+_BELOW_ONE_STEP = "The budget is below one step's cost:"
+_RAN_OUT = "The budget ran out:"
+_NO_PRICE = "has no known price, so its cost cannot be kept within a spending limit."
+
 
 def most_input_tokens(request: dict[str, Any], logged_messages: list[dict[str, Any]]) -> int:
     """An upper bound for the request's text, since no token is shorter than a byte."""
@@ -43,12 +47,12 @@ class Spending:
         limit = f"the assistant's run_budget is {to_usd(self.budget)} USD"
         if estimate > self.budget and not self._spent:
             message = (
-                f"The budget is below one step's cost: one {call}, and {limit}. "
+                f"{_BELOW_ONE_STEP} one {call}, and {limit}. "
                 "Raise run_budget, or lower max_tokens or the prompt's length."
             )
         else:
             message = (
-                f"The budget ran out: the run has used {to_usd(self._spent)} USD, the next {call}, "
+                f"{_RAN_OUT} the run has used {to_usd(self._spent)} USD, the next {call}, "
                 f"and {limit}. Raise run_budget, or shorten the conversation."
             )
         raise RunError(message, ending="budget")
@@ -56,10 +60,19 @@ class Spending:
 
 def no_price(step: ModelCall) -> RunError:
     return RunError(
-        f'The model "{step.model}" has no known price, so its cost cannot be kept within a '
-        f'spending limit. Set one in the prices of the provider "{step.provider}" '
+        f'The model "{step.model}" {_NO_PRICE} '
+        f'Set one in the prices of the provider "{step.provider}" '
         "(0 for a free model)."
     )
+
+
+def money_cause(reason: str) -> str | None:
+    """A code for programs, if money is why a run stopped."""
+    if reason.startswith(_BELOW_ONE_STEP):
+        return "budget_below_step"
+    if reason.startswith(_RAN_OUT):
+        return "budget_ran_out"
+    return "no_price" if reason.startswith("The model") and _NO_PRICE in reason else None
 
 
 def _sum(spends: list[Any]) -> dict[str, Any]:

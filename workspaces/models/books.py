@@ -20,6 +20,8 @@ class Wallet(Owned):
 
     balance = models.BigIntegerField(default=0)
     reserved = models.BigIntegerField(default=0)
+    # The Unix time until which tests leave free money to a turn that waits for it.
+    wanted_until = models.FloatField(default=0)
 
     class Meta:
         constraints = [

@@ -1,0 +1,130 @@
+"""Production calls: a message or an answer goes in, and a reply, a pause or a failure comes out."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Literal
+from uuid import UUID
+
+import orjson
+from django.http import HttpResponse, HttpResponseBase
+
+from api.errors import error_response, response_for
+from api.events import STILL_HERE, event, event_stream
+from api.later import Later
+from api.resource import Resource, Shape, json_response, operation
+from engine.log import Pending, Usage
+from runs.conversations import turns
+from runs.conversations.outcomes import Failure, Outcome
+from runs.conversations.requests import PauseAnswer, UserMessage
+from runs.conversations.tickets import Ticket
+
+ONCE = ["Idempotency-Key"]
+EVENTS = "text/event-stream"
+
+_MONEY = ("wallet_empty", "budget_below_step", "budget_ran_out", "no_price")
+_STATUSES = dict.fromkeys(_MONEY, 402) | {"cut_off": 503}
+
+
+class ReplyOut(Shape):
+    content: str | None
+    """Null while the turn is paused."""
+    final_action: Literal["answered", "blocked"] | None
+    run: UUID
+    conversation_id: UUID
+    usage: Usage
+    pending: Pending | None
+
+
+class StreamedAnswer(PauseAnswer):
+    stream: bool = False
+    """Answer with server-sent events, as `stream` does."""
+
+
+def failure_response(failure: Failure) -> HttpResponse:
+    response = error_response(_STATUSES.get(failure.code, 502), failure.code, failure.reason)
+    # OpenAI's clients repeat a 5xx by themselves, and the turn's tools may have acted.
+    response["X-Should-Retry"] = "false"
+    return response
+
+
+class CallResource(Resource):
+    def ticket(self, make: Callable[..., Ticket], *arguments: Any, **options: Any) -> Ticket:
+        if not self.request.headers.get("Idempotency-Key"):
+            return make(self.actor, *arguments, **options)
+        with self.once() as request_id:
+            return make(self.actor, *arguments, request_id=request_id, **options)
+
+    def respond(self, ticket: Ticket, *, stream: bool = False) -> Later:
+        async def produce() -> HttpResponseBase:
+            await ticket.start(stream=stream)
+            if stream:
+                return with_ids(event_stream(self._events(ticket)), ticket)
+            outcome = await ticket.outcome()
+            failure = outcome.failure_for(self.actor)
+            reply = failure_response(failure) if failure else json_response(_shown(outcome))
+            return with_ids(reply, ticket)
+
+        return Later(produce)
+
+    async def _events(self, ticket: Ticket) -> AsyncIterator[bytes]:
+        yield event({"run": ticket.run_id, "conversation_id": ticket.conversation_id}, "start")
+        try:
+            async for news in ticket.events():
+                if isinstance(news, str):
+                    yield event({"content": news}, "delta") if news else STILL_HERE
+                elif failure := news.failure_for(self.actor):
+                    yield event(orjson.Fragment(failure_response(failure).content), "error")
+                else:
+                    yield event(_shown(news), "done")
+        except Exception as error:
+            yield event(orjson.Fragment(response_for(error).content), "error")
+
+
+def with_ids(response: HttpResponseBase, ticket: Ticket) -> HttpResponseBase:
+    response["X-Run-Id"] = str(ticket.run_id)
+    response["X-Conversation-Id"] = str(ticket.conversation_id)
+    return response
+
+
+def _shown(outcome: Outcome) -> dict[str, Any]:
+    return outcome.model_dump(mode="json", include=set(ReplyOut.model_fields))
+
+
+class RunAssistant(CallResource):
+    @operation("invoke", "write", body=UserMessage, returns=ReplyOut, headers=ONCE)
+    def post(self, slug: str, body: UserMessage) -> Any:
+        """Send a message, and get the reply
+
+        The published version answers, and its tools are real. Only the draft is called with
+        `write`; a published version takes `invoke`.
+        """
+        return self.respond(self.ticket(turns.say, slug, body))
+
+
+class Converse(CallResource):
+    @operation("invoke", "write", body=UserMessage, returns=ReplyOut, headers=ONCE)
+    def post(self, slug: str, body: UserMessage) -> Any:
+        """Start a conversation, or go on with one
+
+        The same as `run`: send the answer's `conversation_id` with the next message.
+        """
+        return self.respond(self.ticket(turns.say, slug, body))
+
+
+class StreamAssistant(CallResource):
+    @operation("invoke", "write", body=UserMessage, returns=EVENTS, headers=ONCE)
+    def post(self, slug: str, body: UserMessage) -> Any:
+        """Send a message, and get the reply as it is written
+
+        The events are `start`, any number of `delta`, and then `done` or `error`.
+        """
+        return self.respond(self.ticket(turns.say, slug, body), stream=True)
+
+
+class AnswerPause(CallResource):
+    @operation("invoke", "write", body=StreamedAnswer, returns=ReplyOut, headers=ONCE)
+    def post(self, id: UUID, body: StreamedAnswer) -> Any:
+        """Answer a card, a form or a tool, and resume the turn
+
+        An operator's card needs `write`.
+        """
+        return self.respond(self.ticket(turns.answer, id, body), stream=body.stream)

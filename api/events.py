@@ -1,0 +1,21 @@
+"""Server-sent events."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+import orjson
+from django.http import StreamingHttpResponse
+
+# A comment, which keeps proxies from closing a quiet stream.
+STILL_HERE = b": waiting\n\n"
+
+
+def event(data: Any, name: str | None = None) -> bytes:
+    """`data` goes as JSON, which is always one line."""
+    named = f"event: {name}\n".encode() if name else b""
+    return b"%sdata: %s\n\n" % (named, orjson.dumps(data))
+
+
+def event_stream(events: AsyncIterator[bytes]) -> StreamingHttpResponse:
+    headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
+    return StreamingHttpResponse(events, content_type="text/event-stream", headers=headers)

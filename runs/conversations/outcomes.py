@@ -1,0 +1,66 @@
+"""What a caller learns of a turn. It holds no prompt and no tool's result."""
+
+from typing import Self
+from uuid import UUID
+
+from engine.log import Pending, RunLog, Spend, Usage
+from engine.model.budget import money_cause
+from engine.steps import Logged, ModelCall
+from workspaces.actors import Actor
+
+CUT_OFF = (
+    "The server stopped during this turn. It was not played again, since its tools may have acted."
+)
+
+
+class Failure(Logged):
+    code: str
+    reason: str
+
+
+class Outcome(Logged):
+    """A reply, a pause or a failure. It is stored, so that a repeated request gets it again."""
+
+    run: UUID
+    conversation_id: UUID
+    content: str | None = None
+    final_action: str | None = None
+    pending: Pending | None = None
+    failure: Failure | None = None
+    usage: Usage = Usage()
+    """The whole turn's so far, without its evaluations."""
+    used_earlier: Spend = Spend()
+    """The part of `usage` from before the last pause."""
+    truncated: bool = False
+    """The reply ends at the model's token limit."""
+
+    @classmethod
+    def of(cls, log: RunLog, run: UUID, conversation_id: UUID, code: str | None = None) -> Self:
+        outcome = cls(run=run, conversation_id=conversation_id, usage=log.usage)
+        if log.pending:
+            outcome.pending = log.pending
+        elif log.ending == "completed":
+            turn = log.turns[-1]
+            outcome.content, outcome.final_action = turn.reply, turn.final_action
+            calls = [s for s in turn.steps if isinstance(s, ModelCall) and s.role == "assistant"]
+            outcome.truncated = any(
+                call.finish_reason == "length" and call.reply == turn.reply for call in calls[-1:]
+            )
+        else:
+            outcome.failure = Failure(code=code or _code(log), reason=log.reason)
+        return outcome
+
+    def failure_for(self, actor: Actor) -> Failure | None:
+        """A provider's or a guard's error may quote the prompt, so it is for readers of runs."""
+        if self.failure and self.failure.code == "turn_failed" and "read" not in actor.scopes:
+            reason = f"The assistant could not answer. The log of run {self.run} has the cause."
+            return Failure(code=self.failure.code, reason=reason)
+        return self.failure
+
+
+def _code(log: RunLog) -> str:
+    if log.reason == CUT_OFF:
+        return "cut_off"
+    if log.ending in ("no_reply", "step_limit"):
+        return log.ending
+    return money_cause(log.reason) or "turn_failed"

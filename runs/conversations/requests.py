@@ -1,0 +1,53 @@
+"""What callers send."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+from uuid import UUID
+
+from pydantic import Field, model_validator
+
+from assistants.versions import VersionChoice
+from engine.schema.base import FieldError, Identifier, Json, Strict, Text
+from engine.schema.content import Content, parts_of
+
+
+class UserMessage(Strict):
+    content: Content
+    variables: dict[Identifier, Text] = {}
+    """Laid over those of the conversation's earlier turns."""
+    version: VersionChoice | None = None
+    """`published` by default. It is chosen once, by a conversation's first message."""
+    conversation_id: UUID | None = None
+    """Without one, the message starts a conversation."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if all(part.type == "text" and not part.text.strip() for part in parts_of(self.content)):
+            raise FieldError("content", "A message must not be empty.")
+        return self
+
+
+class PauseAnswer(Strict):
+    pending: str = Field(max_length=100)
+    """The id of the item that the turn waits for."""
+    approve: bool | None = None
+    """For a card. `false` also declines a form."""
+    inputs: dict[str, Text] | None = None
+    """For a form."""
+    result: Json = None
+    """For a tool that the caller runs."""
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return self.model_dump(include={"approve", "inputs", "result"}, exclude_unset=True)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a caller of chat/completions sends besides the message."""
+
+    before: list[dict[str, Any]] = field(default_factory=list)
+    after: list[dict[str, Any]] = field(default_factory=list)
+    """Tool calls and their results, which the turn goes on from."""
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)

@@ -1,0 +1,76 @@
+"""Production and bench conversations, and the records that their turns saved."""
+
+from django.db import models
+from django.utils import timezone
+
+from assistants.models import Assistant
+from workspaces.fields import LOOSE, CleanTextField, JsonTextField
+from workspaces.models import Owned, index
+
+_PAUSED = models.Q(open_until__isnull=False)
+
+
+class Conversation(Owned):
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    source = models.CharField(max_length=10)  # api or bench
+    # "published", "draft" or a number. Each turn looks up what it stands for.
+    version = models.CharField(max_length=10)
+    author = models.TextField(default="")
+    opening = CleanTextField(default="")
+    # idle, running or waiting.
+    status = models.CharField(max_length=10, default="idle")
+    updated_at = models.DateTimeField(default=timezone.now)
+    variables = JsonTextField(default=dict)
+    # The messages that a caller of chat/completions gave as having come before.
+    given = JsonTextField(default=list)
+    # The engine's `State`. Null until a turn has replied or paused.
+    state = JsonTextField(null=True)
+
+    class Meta:
+        indexes = [index("conversations", "assistant", "source", "id")]
+
+
+class Exchange(Owned):
+    """One request and its outcome. A turn has one for its message, and one for each pause."""
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    conversation = models.ForeignKey(Conversation, **LOOSE)
+    # A turn's run has the id of its first exchange.
+    run_id = models.UUIDField()
+    real_tools = models.BooleanField()
+    # Of a turn's first exchange: the message, and on the bench how to wind back to it.
+    content = JsonTextField(null=True)
+    bookmark = JsonTextField(null=True)
+    # Null while the turn is being played. It never changes afterwards.
+    outcome = JsonTextField(null=True)
+    # Set while the outcome's pending item can be answered.
+    open_until = models.DateTimeField(null=True)
+    for_operator = models.BooleanField(default=False)
+
+    class Meta:
+        indexes = [
+            index("exchanges", "conversation", "id"),
+            index("exchanges_for_operator", "id", condition=_PAUSED & models.Q(for_operator=True)),
+            models.Index(name="exchanges_paused", fields=["open_until"], condition=_PAUSED),
+            models.Index(
+                name="exchanges_playing",
+                fields=["run_id"],
+                condition=models.Q(outcome__isnull=True),
+            ),
+        ]
+
+
+class StoredRecord(Owned):
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    collection = models.CharField(max_length=64)
+    fields = JsonTextField()
+    source = models.CharField(max_length=10)
+    conversation_id = models.UUIDField()
+    run_id = models.UUIDField()
+
+    class Meta:
+        verbose_name = "record"
+        indexes = [
+            index("records", "assistant", "id"),
+            index("records_of_collection", "assistant", "collection", "id"),
+        ]
