@@ -41,3 +41,7 @@ ATTACHMENTS = 100  # For one assistant.
 EDITED_CHARACTERS = 500_000  # A longer text is kept, but not put in a field of a page.
 MARKDOWN_CHARACTERS = 50_000  # A page shows a longer reply as plain text.
 FORM_FIELDS = 20_000
+IMPORT_COLUMNS = 1_000
+IMPORT_CELLS = 2_000_000  # A sheet's rows times its columns, empty cells included.
+IMPORT_EXPANDED_BYTES = 100 * MB  # Once a workbook is unpacked, or templates are filled in.
+IMPORT_REMARKS = 1_000

@@ -1,0 +1,29 @@
+"""The kinds of file that cases are imported from. A new one is a file here and a line below."""
+
+from typing import Protocol
+
+from testcases.formats import chat, check_list, delimited, promptfoo, records, suite, workbook
+from testcases.formats.reading import Reading
+from testcases.formats.source import Source
+
+
+class Format(Protocol):
+    def recognises(self, source: Source) -> bool: ...
+
+    def read(self, source: Source) -> Reading: ...
+
+
+# The first that recognises a file reads it. The last takes any.
+FORMATS: list[Format] = [
+    promptfoo,
+    workbook,
+    delimited,
+    check_list,
+    chat,
+    records,
+    suite,
+]
+
+
+def read_cases(source: Source) -> Reading:
+    return next(each for each in FORMATS if each.recognises(source)).read(source)

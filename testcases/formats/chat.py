@@ -1,0 +1,150 @@
+"""Recorded conversations in OpenAI's chat form, one to a line, as for fine-tuning."""
+
+from collections import defaultdict, deque
+from typing import Any
+
+import orjson
+
+from engine.errors import Invalid
+from engine.play.history import Message, read_arguments, read_history
+from engine.schema.case import Case
+from engine.text import read_json
+from engine.wording import counted
+from testcases.formats.columns import EXPECTED, expected_check
+from testcases.formats.reading import Coverage, Entry, Reading, Remark
+from testcases.formats.source import Source, unknown_keys
+from testcases.formats.suite import add_case, listed
+
+_OF_THE_REQUEST = ("tools", "functions", "parallel_tool_calls", "tool_choice", "model", "metadata")
+_KEYS = {"messages", *_OF_THE_REQUEST, *Case.model_fields}
+
+
+def recognises(source: Source) -> bool:
+    document = source.document
+    if isinstance(document, dict):
+        return "messages" in document
+    return isinstance(document, list) and any(map(_is_chat, document))
+
+
+def _is_chat(item: Any) -> bool:
+    return isinstance(item, list) or (isinstance(item, dict) and "messages" in item)
+
+
+def read(source: Source) -> Reading:
+    reading, document = Reading("chat"), source.document
+    items = [("", document)] if isinstance(document, dict) else listed(reading, document, "")
+    instructed, left_out = 0, set()
+    for path, item in items:
+        if reading.is_hopeless:
+            break
+        if not _is_chat(item):
+            if isinstance(item, dict) and (unknown := unknown_keys(item, _KEYS, path)):
+                reading.faults += unknown
+            else:
+                add_case(reading, item, path)
+            continue
+        record = {"messages": item} if isinstance(item, list) else item
+        reading.faults += unknown_keys(record, _KEYS, path)
+        try:
+            history = read_history(_in_the_present_form(record["messages"]))
+        except Invalid as error:
+            problems = error.under(path).problems
+            reading.faults += [Remark(each.message, each.field) for each in problems]
+            continue
+        if not any(message["role"] == "user" for message in history):
+            reading.warn("Left out, since the user says nothing in this conversation.", path)
+            continue
+        instructed += any(message["role"] == "system" for message in history)
+        left_out |= record.keys() & _OF_THE_REQUEST
+        reading.entries.append(_entry(record, history, path, source.options.expected_as))
+    if instructed:
+        some = counted(instructed, "conversation")
+        reading.warn(f"Left out the system message of {some}: the assistant's prompt is used.")
+    if left_out:
+        reading.warn(f"Left out, since a case has no such field: {', '.join(sorted(left_out))}.")
+    return reading
+
+
+def _entry(record: Message, history: list[Message], path: str, expected_as: str | None) -> Entry:
+    own = {key: value for key, value in record.items() if key in Case.model_fields}
+    transcript, rules = _replayed(history)
+    data: dict[str, Any] = {"transcript": transcript, "stub_rules": rules, **own}
+    last = history[-1]
+    if expected_as and last["role"] == "assistant" and last["content"]:
+        check = expected_check(expected_as, last["content"])
+        if expected_as != "judge":
+            check["applies_to"] = "last"
+        if isinstance(given := data.get("evaluations", []), list):
+            data["evaluations"] = [*given, check]
+    fields = frozenset({"transcript", "stub_rules", *own})
+    checks = frozenset([EXPECTED] if expected_as else [])
+    return Entry(data, path, covers=Coverage(fields, checks=checks))
+
+
+def _replayed(history: list[Message]) -> tuple[list[Message], dict[str, list[Message]]]:
+    """The user's turns, each expecting the calls that it led to, and stubs that answer those."""
+    transcript: list[Message] = []
+    rules: dict[str, list[Message]] = defaultdict(list)
+    asked: dict[str, tuple[str, Message]] = {}
+    calls: list[dict[str, list[Message]]] = []
+    for message in history:
+        if message["role"] == "user":
+            said = message["content"]
+            transcript.append(
+                {"role": "user", "text" if isinstance(said, str) else "content": said}
+            )
+            calls.append(defaultdict(list))
+        elif message["role"] == "tool" and message["tool_call_id"] in asked:
+            tool, arguments = asked[message["tool_call_id"]]
+            rules[tool].append(
+                {"when": arguments, "result": _result(message["content"]), "times": 1}
+            )
+        for call in message.get("tool_calls", ()) if calls else ():
+            tool, given = call["function"]["name"], read_arguments(call["function"]["arguments"])
+            asked[call["id"]] = (tool, given if isinstance(given, dict) else {})
+            calls[-1][tool].append(asked[call["id"]][1])
+    for turn, made in zip(transcript, calls, strict=True):
+        if made:
+            turn["expect"] = {
+                f"tool:{tool}": each if len(each) > 1 else each[0] or "called"
+                for tool, each in made.items()
+            }
+    for recorded in rules.values():
+        # The last answer to each question stands, however often it is asked again.
+        for rule in {orjson.dumps(rule["when"]): rule for rule in recorded}.values():
+            del rule["times"]
+    return transcript, dict(rules)
+
+
+def _result(text: str) -> Any:
+    try:
+        value = read_json(text)
+    except ValueError:
+        return text
+    return value if isinstance(value, dict | list) else text
+
+
+def _in_the_present_form(messages: Any) -> Any:
+    """Older files have `function_call`, and many have no ids, or arguments that are not text."""
+    if not isinstance(messages, list):
+        return messages
+    present, waiting = [], deque[Any]()
+    for index, message in enumerate(messages):
+        match message:
+            case {"tool_calls": [_, *_]} | {"function_call": dict()}:
+                given = message.get("tool_calls") or [{"function": message["function_call"]}]
+                calls = [_call(call, f"{index}.{place}") for place, call in enumerate(given)]
+                waiting = deque(call["id"] for call in calls if isinstance(call, dict))
+                message = message | {"tool_calls": calls}
+            case {"role": "tool" | "function"} if waiting:
+                message = {"tool_call_id": waiting.popleft(), **message, "role": "tool"}
+        present.append(message)
+    return present
+
+
+def _call(call: Any, spare_id: str) -> Any:
+    match call:
+        case {"function": {"arguments": dict() as arguments} as function}:
+            text = orjson.dumps(arguments, default=float).decode()
+            call = call | {"function": {**function, "arguments": text}}
+    return {"id": spare_id, **call} if isinstance(call, dict) else call

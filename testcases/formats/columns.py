@@ -1,0 +1,194 @@
+"""What a table's heading means, and how a cell under it becomes a part of a Case."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from engine.errors import Invalid, did_you_mean
+from engine.schema.case import Case
+from engine.text import read_json
+from engine.yaml_text import read_yaml
+
+IGNORE = "ignore"
+EXPECTED = "Expected answer"
+# After a heading, it says that the cells are JSON, which holds any text exactly.
+AS_JSON = ":json"
+
+CHOICES = {
+    "name": "the case's name",
+    "content": "the user's message",
+    "expected": "the expected answer",
+    "rubric": "a judge's rubric",
+    "contains": "text that a reply must contain",
+    "not_contains": "text that no reply may contain",
+    "equals": "text that a reply must equal",
+    "starts_with": "text that a reply must start with",
+    "regex": "a pattern that a reply must match",
+    "similar": "text that a reply must be similar to",
+    "tags": "tags",
+    **{name: f"the case's {name}" for name in Case.model_fields if name not in ("name", "content")},
+    IGNORE: "left out",
+}
+# The evaluation that each such column gives. A later import finds it again by its name.
+_CHECKS: dict[str, dict[str, Any]] = {
+    "rubric": {"type": "judge", "name": "Rubric"},
+    "contains": {"type": "contains", "name": "Contains"},
+    "not_contains": {"type": "contains", "name": "Does not contain", "negate": True},
+    "equals": {"type": "equals", "name": "Equals"},
+    "starts_with": {"type": "starts_with", "name": "Starts with"},
+    "regex": {"type": "regex", "name": "Pattern"},
+    "similar": {"type": "similar", "name": "Similar"},
+}
+_SYNONYMS = {
+    **dict.fromkeys(("input", "question", "prompt"), "content"),
+    **dict.fromkeys(("expected_answer", "expected_output", "expected_response"), "expected"),
+    **dict.fromkeys(("reference", "reference_answer", "ground_truth", "ideal"), "expected"),
+    **dict.fromkeys(("test_name", "case_name"), "name"),
+    "answer": "expected",
+    "tag": "tags",
+    "turns": "transcript",
+    "scenario": "simulated_scenario",
+}
+_FIELDS = {
+    word.replace("_", ""): field
+    for word, field in ({field: field for field in CHOICES if field != IGNORE} | _SYNONYMS).items()
+}
+_KEYED = {
+    **dict.fromkeys(("variables", "variable", "vars", "var"), "variables"),
+    **{field: field for field in ("inputs", "approve", "stubs", "stub_rules", "expect")},
+}
+_WITH_KEY = re.compile(r"(\w+) ?[.:] ?(.+)")
+_PLACEHOLDER = re.compile(r"\{\{ *([\w-]+) *\}\}")
+_BETWEEN_WORDS = re.compile(r"[\s_-]+")
+_BETWEEN_ITEMS = re.compile(r"[,;\n]")
+_LONGEST_HEADING = 200
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where a column's cells go: a field, one key of a field, or an evaluation."""
+
+    field: str
+    key: str = ""
+    is_json: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.field}.{self.key}" if self.key else self.field
+
+    @property
+    def check_name(self) -> str | None:
+        return EXPECTED if self.field == "expected" else _CHECKS.get(self.field, {}).get("name")
+
+    def meaning(self, expected_as: str) -> str:
+        if self.field == "expected":
+            use = "a judge's reference" if expected_as == "judge" else f"checked by {expected_as}"
+            return f"{CHOICES['expected']}, {use}"
+        if self.key:
+            kind = "the variable" if self.field == "variables" else f"in {self.field}, the entry"
+            return f"{kind} {self.key}"
+        return CHOICES[self.field]
+
+    def value(self, cell: str) -> Any:
+        """Raises ValueError if the cell cannot be read."""
+        if self.is_json:
+            return _structured(cell)
+        if self.key:
+            return _entry(self.field, cell)
+        return _READERS[self.field](cell) if self.field in _READERS else cell
+
+    def check(self, value: Any, expected_as: str) -> dict[str, Any]:
+        if self.field == "expected":
+            return expected_check(expected_as, value)
+        return {**_CHECKS[self.field], "rubric" if self.field == "rubric" else "value": value}
+
+
+def expected_check(kind: str, answer: Any) -> dict[str, Any]:
+    return {"type": kind, "name": EXPECTED, "reference" if kind == "judge" else "value": answer}
+
+
+def plain(heading: str) -> str:
+    """A heading without what people vary: letter case, and what stands between words."""
+    return _BETWEEN_WORDS.sub("", heading).casefold()
+
+
+def target_of(heading: str) -> Target | None:
+    if len(heading) > _LONGEST_HEADING:
+        return None
+    is_json = heading.lower().endswith(AS_JSON)
+    heading = heading[: -len(AS_JSON)] if is_json else heading
+    if field := _FIELDS.get(plain(heading)):
+        return Target(field, "", is_json)
+    if found := _PLACEHOLDER.fullmatch(heading):
+        return Target("variables", found[1], is_json)
+    if found := _WITH_KEY.fullmatch(heading):
+        prefix = found[1].lower()
+        if prefix in ("tool", "guard"):
+            return Target("expect", f"{prefix}:{found[2]}", is_json)
+        if prefix in _KEYED:
+            return Target(_KEYED[prefix], found[2], is_json)
+    return None
+
+
+def suggestion(heading: str, variables: Collection[str] = ()) -> str:
+    if (found := _WITH_KEY.fullmatch(heading[:_LONGEST_HEADING])) and (
+        hint := did_you_mean(found[1], _KEYED)
+    ):
+        return hint.replace('"?', f'.{found[2]}"?')
+    return did_you_mean(heading, [*CHOICES.keys() - {IGNORE}, *_SYNONYMS, *variables])
+
+
+def _structured(cell: str) -> Any:
+    try:
+        return read_json(cell)
+    except ValueError:
+        try:
+            return read_yaml(cell)
+        except Invalid as error:
+            cause = error.problems[0].message.partition(": ")[2]
+            raise ValueError(f"The cell must hold JSON or YAML. {cause}") from None
+
+
+def _entry(field: str, cell: str) -> Any:
+    if field in ("variables", "inputs", "approve"):
+        return cell
+    return _structured(cell) if field == "stub_rules" or cell.startswith(("{", "[")) else cell
+
+
+def _items(cell: str) -> Any:
+    if cell.startswith("[") and cell.endswith("]"):
+        return _structured(cell)
+    return [item.strip() for item in _BETWEEN_ITEMS.split(cell) if item.strip()]
+
+
+def _transcript(cell: str) -> Any:
+    turns = _structured(cell)
+    if not isinstance(turns, list):
+        raise ValueError('Must be a list of messages, such as ["Hello", "Where is order 17?"].')
+    return [{"role": "user", "text": turn} if isinstance(turn, str) else turn for turn in turns]
+
+
+def _count(cell: str) -> str:
+    # Only one or two zeros: 1,000 may be a thousand.
+    return re.sub(r"[.,]00?$", "", cell)
+
+
+def _share(cell: str) -> Any:
+    try:
+        number = float(cell.removesuffix("%").replace(",", "."))
+    except ValueError:
+        return cell
+    return number / 100 if cell.endswith("%") else number
+
+
+_READERS: dict[str, Any] = {
+    "tags": _items,
+    "previous_names": _items,
+    "test_type": str.lower,
+    "transcript": _transcript,
+    "repeats": _count,
+    "max_conversation_turns": _count,
+    "min_pass_rate": _share,
+    **dict.fromkeys(("variables", "stubs", "stub_rules", "inputs", "approve"), _structured),
+    **dict.fromkeys(("replies", "expect", "evaluations"), _structured),
+}

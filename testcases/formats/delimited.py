@@ -1,0 +1,75 @@
+"""CSV and TSV, with whichever separator the header has."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from engine import limits
+from engine.csv_text import unguarded
+from engine.errors import Invalid
+from testcases.formats.reading import Reading
+from testcases.formats.source import Source
+from testcases.formats.table import HEADER_WITHIN, Headings, Row, filled_rows, read_table
+
+_SEPARATORS = ",;\t|"
+_HEAD = 256 * 1024
+# Excel's own way to name the separator, on a line above the rest.
+_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.IGNORECASE)
+
+csv.field_size_limit(limits.IMPORT_BYTES)
+
+
+def recognises(source: Source) -> bool:
+    return source.syntax == "table"
+
+
+def read(source: Source) -> Reading:
+    separator = separator_of(source, Headings(source).score)
+    reading = Reading("tsv" if separator == "\t" else "csv")
+    read_table(source, reading, rows_of(source, separator))
+    return reading
+
+
+def separator_of(source: Source, score: Callable[[Sequence[str]], int]) -> str:
+    """The one that gives the best header, by `score`, or else the widest first row."""
+    if (declared := _DECLARED.match(source.text)) and declared[1] in _SEPARATORS:
+        return declared[1]
+
+    def merit(separator: str) -> tuple[int, int]:
+        rows: list[list[str]] = []
+        with suppress(csv.Error):
+            head = io.StringIO(source.text[:_HEAD], newline="")
+            reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+            rows += islice(filter(any, reader), HEADER_WITHIN)
+        return max(((score(row), len(row)) for row in rows if score(row)), default=(0, 0))
+
+    def width(separator: str) -> int:
+        return source.text[:_HEAD].lstrip().partition("\n")[0].count(separator)
+
+    usual = "\t" if source.suffix in (".tsv", ".tab") else ","
+    return max(usual + _SEPARATORS, key=lambda each: (merit(each), width(each)))
+
+
+def rows_of(source: Source, separator: str) -> list[Row]:
+    return filled_rows(_rows(source.text, separator))
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    lines = io.StringIO(text, newline="")
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    is_guarded, line = "'" in text, 1
+    try:
+        for number, cells in enumerate(reader, 1):
+            if any(cells) and not (number == 1 and _DECLARED.match(text)):
+                place = f"Line {line}" if line == number else f"Line {line} (row {number})"
+                yield Row(place, list(map(unguarded, cells)) if is_guarded else cells)
+            line = reader.line_num + 1
+    except csv.Error:
+        message = (
+            f"Line {line}: A cell that begins with a double quote must end with one. "
+            'Put the whole cell in quotes, and write each quote inside it twice, as "".'
+        )
+        raise Invalid.at("file", message, "invalid_csv") from None

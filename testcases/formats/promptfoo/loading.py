@@ -1,0 +1,166 @@
+"""Gathers a config's tests: from its files, under its defaults, and for each scenario."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from engine.errors import Invalid
+from engine.wording import clip
+from testcases.formats.promptfoo.files import Files, in_file
+from testcases.formats.promptfoo.sheets import table_tests
+from testcases.formats.promptfoo.templates import Lost
+from testcases.formats.reading import Remark, check_count
+from testcases.formats.source import Source, unknown_keys
+
+_OBJECTS = ("vars", "options", "metadata")
+_KEYS = {
+    *_OBJECTS,
+    *("description", "assert", "threshold", "provider", "providers", "prompts"),
+    *("providerOutput", "assertScoringFunction"),
+}
+_ASSERTION_KEYS = {
+    *("type", "value", "threshold", "weight", "metric", "provider", "rubricPrompt", "config"),
+    *("transform", "contextTransform", "assert", "$ref", "description"),
+}
+
+
+@dataclass
+class Test:
+    fields: dict[str, Any]
+    path: str = ""
+    place: str = ""
+    telling: list[str] = field(default_factory=list)
+    """The variables that tell it from others with the same description."""
+    own: list[str] = field(default_factory=list)
+    """The variables that do not come from the defaults."""
+
+    def over(self, base: "Test") -> "Test":
+        own, under = self.fields, base.fields
+        fields = under | own | {key: under.get(key, {}) | own.get(key, {}) for key in _OBJECTS}
+        skips = own.get("options", {}).get("disableDefaultAsserts")
+        fields["assert"] = [*([] if skips else under.get("assert", [])), *own.get("assert", [])]
+        return replace(self, fields=fields)
+
+
+def expanded_tests(files: Files) -> list[Test]:
+    config = files.config
+    defaults = _tests(files, config.get("defaultTest"), "defaultTest")
+    default = defaults[0] if defaults else Test({})
+    default.fields.pop("description", None)
+    tests = _tests(files, config.get("tests"), "tests")
+    for path, scenario in _scenarios(files):
+        settings = _tests(files, scenario.get("config"), f"{path}.config") or [Test({})]
+        members = _tests(files, scenario.get("tests"), f"{path}.tests") or [Test({}, path)]
+        check_count(len(tests) + len(settings) * len(members))
+        for setting in settings:
+            telling = list(setting.fields.get("vars", {}))[:1]
+            tests += [replace(member.over(setting), telling=telling) for member in members]
+    if not config.get("tests") and not config.get("scenarios"):
+        tests = [Test({})]  # promptfoo then runs each prompt once.
+    return [replace(test.over(default), own=list(test.fields.get("vars", {}))) for test in tests]
+
+
+def tests_in(files: Files, source: Source) -> list[Test]:
+    """The tests of a file that holds nothing else."""
+    if source is files.source:
+        if source.document is not None:
+            return _tests(files, source.document, "")
+        return [Test(test, place=place) for place, test in table_tests(source, files.reading)]
+    name, reading = clip(source.filename), files.reading
+    try:
+        if source.document is None:
+            rows = table_tests(source, reading)
+            return [Test(test, place=f"{name}, {place.lower()}") for place, test in rows]
+    except Invalid as error:
+        raise in_file(source, error) from None
+    items = source.document
+    items = items.get("tests", [items]) if isinstance(items, dict) else items
+    items = items if isinstance(items, list) else [items]
+    check_count(len(items))
+    prefix = "tests." if isinstance(source.document, dict) else ""
+    places = source.places([f"{prefix}{index}" for index in range(len(items))])
+    found = (
+        _test(files, item, "", f"{name}, {places[f'{prefix}{index}'].lower()}")
+        for index, item in enumerate(items)
+    )
+    return [test for test in found if test]
+
+
+def _scenarios(files: Files) -> list[tuple[str, dict[str, Any]]]:
+    found = []
+    for path, item in _listed(files.config.get("scenarios"), "scenarios"):
+        try:
+            given = files.resolved(item)
+        except Lost as lost:
+            files.reading.warn(f"Left out: {lost}.", path)
+            continue
+        for scenario in given if isinstance(given, list) else [given]:
+            if isinstance(scenario, dict):
+                known = ("description", "config", "tests")
+                files.reading.faults += unknown_keys(scenario, known, path)
+                found.append((path, scenario))
+            else:
+                files.reading.faults.append(Remark("Must be an object with named fields.", path))
+        check_count(len(found))
+    return found
+
+
+def _listed(given: Any, path: str) -> list[tuple[str, Any]]:
+    if not isinstance(given, list):
+        return [] if given is None else [(path, given)]
+    check_count(len(given))
+    return [(f"{path}.{index}" if path else str(index), item) for index, item in enumerate(given)]
+
+
+def _tests(files: Files, given: Any, under: str) -> list[Test]:
+    tests: list[Test] = []
+    for path, item in _listed(given, under):
+        if files.reading.is_hopeless:
+            break
+        try:
+            if isinstance(item, dict) and "path" in item:
+                raise Lost("its tests are made by a script, which never runs")
+            if isinstance(item, str):
+                for source in files.sources(item):
+                    files.budget.spend(len(source.data))
+                    tests += tests_in(files, source)
+            elif test := _test(files, files.resolved(item), path, ""):
+                tests.append(test)
+        except Lost as lost:
+            if under == "defaultTest":
+                # Every case would silently lose these checks.
+                files.reading.faults.append(Remark(f"Cannot be carried over: {lost}.", path))
+            else:
+                files.reading.warn(f"Left out: {lost}.", path)
+        check_count(len(tests))
+    return tests
+
+
+def _test(files: Files, item: Any, path: str, place: str) -> Test | None:
+    """None if it has a fault, which is then noted."""
+
+    def within(key: str) -> str:
+        return f"{path}.{key}" if path else key
+
+    if not isinstance(item, dict):
+        files.reading.faults.append(Remark("A test must be an object.", path, place))
+        return None
+    faults = unknown_keys(item, _KEYS, path)
+    fields = {key: value for key, value in item.items() if value is not None}
+    try:
+        if isinstance(given := fields.get("vars"), str):
+            fields["vars"] = files.content(files.sources(given)[0])
+        for key in fields.keys() & {*_OBJECTS, "assert"}:
+            fields[key] = files.resolved(fields[key])
+    except Lost as lost:
+        faults.append(Remark(f"Cannot be carried over: {lost}.", path))
+    for key in _OBJECTS:
+        if not isinstance(fields.get(key, {}), dict):
+            faults.append(Remark("Must be an object with named fields.", within(key)))
+    if not isinstance(assertions := fields.get("assert", []), list):
+        faults.append(Remark("Must be a list of assertions.", within("assert")))
+    else:
+        for index, assertion in enumerate(assertions):
+            if isinstance(assertion, dict):
+                faults += unknown_keys(assertion, _ASSERTION_KEYS, within(f"assert.{index}"))
+    files.reading.faults += [fault._replace(place=place) for fault in faults]
+    return None if faults else Test(fields, path, place)

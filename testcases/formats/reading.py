@@ -1,0 +1,86 @@
+"""What a format makes of a file: cases that are yet to be validated, and what to tell the user."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from engine import limits
+from engine.errors import Invalid
+
+
+class Remark(NamedTuple):
+    """A fault or a warning. Without a `place`, its line is looked up from `path`."""
+
+    message: str
+    path: str = ""
+    place: str = ""
+    code: str = "invalid"
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The parts of a Case that a file speaks of. An update leaves the others as they are."""
+
+    fields: frozenset[str]
+    keys: frozenset[tuple[str, str]] = frozenset()
+    """Single entries of a field, such as one variable."""
+    checks: frozenset[str] = frozenset()
+    """Evaluations, by name."""
+
+
+@dataclass(slots=True)
+class Entry:
+    data: dict[str, Any]
+    path: str = ""
+    place: str = ""
+    covers: Coverage | None = None
+    """None if the entry is the whole case."""
+    label: str = ""
+    """What to make a missing name from, in place of the question."""
+
+    def remark(self, message: str, field: str = "", code: str = "invalid") -> Remark:
+        return Remark(message, ".".join(filter(None, (self.path, field))), self.place, code)
+
+
+@dataclass(frozen=True)
+class ColumnReading:
+    column: str
+    field: str | None
+    """What `map` would call it. Null if the column is unknown."""
+    meaning: str
+
+
+@dataclass
+class Setup:
+    """The assistant that a file describes."""
+
+    spec: dict[str, Any]
+    base_urls: dict[str, str] = field(default_factory=dict)
+    """By name, the providers whose address is known."""
+    warnings: list[str] = field(default_factory=list)
+    next_steps: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Reading:
+    format: str
+    entries: list[Entry] = field(default_factory=list)
+    faults: list[Remark] = field(default_factory=list)
+    warnings: list[Remark] = field(default_factory=list)
+    columns: list[ColumnReading] = field(default_factory=list)
+    sheet: str | None = None
+    sheets: list[str] = field(default_factory=list)
+    setup: Setup | None = None
+
+    @property
+    def is_hopeless(self) -> bool:
+        """More faults than would be reported, so there is no use in reading on."""
+        return len(self.faults) >= limits.IMPORT_REMARKS
+
+    def warn(self, message: str, path: str = "", place: str = "") -> None:
+        self.warnings.append(Remark(message, path, place))
+
+
+def check_count(cases: int) -> None:
+    if cases > limits.CASES_PER_REQUEST:
+        message = f"An import takes at most {limits.CASES_PER_REQUEST:,} cases. Split the file."
+        raise Invalid.at("file", message, "too_many")

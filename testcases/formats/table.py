@@ -1,0 +1,227 @@
+"""A row for each case, whatever kind of file the rows came from."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple
+
+from engine import limits
+from engine.errors import Invalid, did_you_mean
+from engine.wording import counted, quote
+from testcases.formats.columns import IGNORE, Target, plain, suggestion, target_of
+from testcases.formats.reading import ColumnReading, Coverage, Entry, Reading, Remark, check_count
+from testcases.formats.source import Source
+
+HEADER_WITHIN = 30
+"""How many filled rows are searched for the header."""
+MOST_ROWS = limits.CASES_PER_REQUEST + HEADER_WITHIN
+
+_IDENTIFYING = {"name", "content", "transcript", "simulated_scenario"}
+
+
+class Row(NamedTuple):
+    place: str
+    cells: list[str]
+
+
+def filled_rows(rows: Iterable[Row]) -> list[Row]:
+    """Stops at a limit, and does not read on to the end of the file."""
+    found, cells = [], 0
+    for row in islice((row for row in rows if "".join(row.cells).strip()), MOST_ROWS + 1):
+        found.append(row)
+        cells += len(row.cells)
+        check_size(len(row.cells), cells)
+    check_count(len(found) - HEADER_WITHIN)
+    return found
+
+
+def check_size(columns: int, cells: int) -> None:
+    if columns > limits.IMPORT_COLUMNS or cells > limits.IMPORT_CELLS:
+        most = f"{limits.IMPORT_COLUMNS:,} columns and {limits.IMPORT_CELLS:,} cells"
+        advice = "Empty ones count too, so look for a stray cell far from the rest."
+        raise Invalid.at("file", f"A table may span {most}. {advice}", "too_large")
+
+
+class Headings:
+    """Reads headings by the user's `map`, then by their names, then as the prompt's variables."""
+
+    def __init__(self, source: Source) -> None:
+        self._given = source.options.map
+        self._variables = {plain(name): name for name in source.variables}
+
+    def _mapped(self, cells: Sequence[str]) -> dict[str, str]:
+        """By plain heading. A pair may also be given the other way round, as FIELD=COLUMN."""
+        present = set(map(plain, cells))
+        mapped = {}
+        for left, right in self._given.items():
+            is_usual = plain(left) in present and (right.lower() == IGNORE or target_of(right))
+            if not is_usual and plain(right) in present and target_of(left):
+                left, right = right, left
+            mapped[plain(left)] = right
+        return mapped
+
+    def _target(self, heading: str) -> Target | None:
+        target, variable = target_of(heading), self._variables.get(plain(heading))
+        if target is None:
+            return Target("variables", variable) if variable else None
+        if (
+            target.field == "variables"
+            and target.key
+            and target.key not in self._variables.values()
+        ):
+            spelt = self._variables.get(plain(target.key), target.key)
+            return Target("variables", spelt, target.is_json)
+        return target
+
+    def targets(self, cells: Sequence[str]) -> list[Target | None]:
+        mapped = self._mapped(cells)
+        found = []
+        for heading in cells:
+            given = mapped.get(plain(heading))
+            is_ignored = given and given.lower() == IGNORE
+            found.append(Target(IGNORE) if is_ignored else self._target(given or heading.strip()))
+        return found
+
+    def score(self, cells: Sequence[str]) -> int:
+        """How much a row looks like the header."""
+        return len(set(self.targets(cells[: limits.IMPORT_COLUMNS])) - {None})
+
+    def header_index(self, rows: Sequence[Row]) -> int:
+        """The first of the likeliest rows. If no heading is known, the first of the widest."""
+        scores = [self.score(row.cells) for row in rows[:HEADER_WITHIN]]
+        if not any(scores):
+            scores = [sum(map(bool, row.cells)) for row in rows[:HEADER_WITHIN]]
+        return scores.index(max(scores))
+
+    def faults(self, header: Row) -> list[Remark]:
+        """Of the `map` itself."""
+        present = set(map(plain, header.cells))
+        faults = []
+        for column, field in self._mapped(header.cells).items():
+            if column not in present:
+                given = next(left for left in self._given if plain(left) == column)
+                hint = did_you_mean(given, header.cells)
+                faults.append(Remark(f"There is no column {quote(given)}.{hint}", "map"))
+            elif field.lower() != IGNORE and self._target(field) is None:
+                hint = suggestion(field) or " For a variable, write variables.NAME."
+                faults.append(Remark(f"There is no field {quote(field)}.{hint}", "map"))
+        return faults
+
+    def unknown(self, heading: str) -> str:
+        hint = suggestion(heading, self._variables.values())
+        advice = f"Map it to a field, to variables.NAME or to {IGNORE}."
+        return f"Unknown column {quote(heading)}.{hint} {advice}"
+
+
+class _Column(NamedTuple):
+    at: int
+    heading: str
+    target: Target
+    is_check: bool
+
+
+def read_table(source: Source, reading: Reading, rows: list[Row], *, titled: bool = True) -> None:
+    """Adds the rows' cases to `reading`. With `titled`, other rows may stand above the header."""
+    if not rows:
+        return
+    headings = Headings(source)
+    start = headings.header_index(rows) if titled else 0
+    header, body = rows[start], rows[start + 1 :]
+    check_count(len(body))
+    check_size(len(header.cells), len(header.cells) * len(body))
+    if start:
+        above = f"{counted(start, 'row')} above it, from {quote(' '.join(rows[0].cells).strip())}"
+        reading.warn(f"This is the header. Left out {above}.", place=header.place)
+    expected_as = source.options.expected_as or "judge"
+    columns = _columns(reading, headings, header, body, expected_as)
+    if reading.faults and not any(each.target.field in _IDENTIFYING for each in columns):
+        return
+    targets = [column.target for column in columns]
+    covers = Coverage(
+        frozenset(each.field for each in targets if not each.key and not each.check_name),
+        frozenset((each.field, each.key) for each in targets if each.key),
+        frozenset(name for each in targets if (name := each.check_name)),
+    )
+    width = len(header.cells)
+    for row in body:
+        if reading.is_hopeless:
+            break
+        if len(row.cells) > width and "".join(row.cells[width:]).strip():
+            message = (
+                f"This row has {len(row.cells)} cells, and the header has {width}. "
+                "Put a cell that holds the separator in double quotes."
+            )
+            reading.faults.append(Remark(message, place=row.place, code="too_many_cells"))
+        elif titled and width > 1 and row.cells == header.cells:
+            reading.warn("Left out, since it repeats the header.", place=row.place)
+        elif (data := _case(reading, row, columns, expected_as)) is not None:
+            reading.entries.append(Entry(data, place=row.place, covers=covers))
+
+
+def _columns(
+    reading: Reading, headings: Headings, header: Row, body: list[Row], expected_as: str
+) -> list[_Column]:
+    reading.faults += headings.faults(header)
+    columns: dict[Target, _Column] = {}
+
+    def refuse(message: str, code: str = "invalid") -> None:
+        reading.faults.append(Remark(message, place=header.place, code=code))
+
+    for at, (cell, target) in enumerate(zip_longest(header.cells, headings.targets(header.cells))):
+        heading = cell.strip()
+        if not heading:
+            cells = [row.cells[at].strip() if at < len(row.cells) else "" for row in body]
+            if _are_row_numbers(cells):
+                reading.columns.append(ColumnReading("", IGNORE, "row numbers, left out"))
+            elif filled := next((r for r, c in zip(body, cells, strict=True) if c), None):
+                message = f"Cell {at + 1} is filled, and its column has no heading. Give it one."
+                reading.faults.append(Remark(message, place=filled.place))
+        elif target is None:
+            reading.columns.append(ColumnReading(heading, None, "unknown"))
+            refuse(headings.unknown(heading), "unknown_column")
+        else:
+            reading.columns.append(ColumnReading(heading, str(target), target.meaning(expected_as)))
+            if target in columns:
+                both = f"{quote(columns[target].heading)} and {quote(heading)}"
+                refuse(f"The columns {both} both give {target}. Map one to something else.")
+            elif target.field != IGNORE:
+                columns[target] = _Column(at, heading, target, target.check_name is not None)
+    if not any(target.field in _IDENTIFYING for target in columns):
+        refuse("No column holds the user's message. Name one question, or map one to content.")
+    # Whole fields first, so that single entries and checks are added to them.
+    return sorted(columns.values(), key=lambda each: bool(each.target.key or each.is_check))
+
+
+def _are_row_numbers(cells: list[str]) -> bool:
+    first = 0 if cells[:1] == ["0"] else 1
+    return bool(cells) and all(cell == str(number) for number, cell in enumerate(cells, first))
+
+
+def _case(
+    reading: Reading, row: Row, columns: list[_Column], expected_as: str
+) -> dict[str, Any] | None:
+    data: dict[str, Any] = {}
+    faults = len(reading.faults)
+    for at, heading, target, is_check in columns:
+        if at >= len(row.cells) or not (cell := row.cells[at].strip()):
+            continue
+        try:
+            value = target.value(cell.replace("\r\n", "\n"))
+            if is_check:
+                _part(data, "evaluations", list).append(target.check(value, expected_as))
+            elif target.key:
+                _part(data, target.field, dict)[target.key] = value
+            elif target.field in data:
+                raise ValueError(f"Another cell of this row gives {target} too.")
+            else:
+                data[target.field] = value
+        except ValueError as error:
+            reading.faults.append(Remark(str(error), heading, row.place))
+    return data if len(reading.faults) == faults else None
+
+
+def _part(data: dict[str, Any], field: str, kind: type) -> Any:
+    if not isinstance(part := data.setdefault(field, kind()), kind):
+        raise ValueError(
+            f"The cell for {field} must hold {'a list' if kind is list else 'an object'}."
+        )
+    return part

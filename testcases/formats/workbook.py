@@ -1,0 +1,116 @@
+"""Excel workbooks: which sheet holds the cases, and what its cells say."""
+
+import io
+from collections.abc import Callable
+from datetime import date, datetime, time
+from typing import Any
+
+from engine.csv_text import unguarded
+from engine.errors import Invalid, Problem, did_you_mean
+from engine.wording import listing, quote
+from testcases.formats.reading import Reading, Remark
+from testcases.formats.source import Source, TableRefused
+from testcases.formats.table import (
+    HEADER_WITHIN,
+    Headings,
+    Row,
+    check_size,
+    filled_rows,
+    read_table,
+)
+from testcases.formats.unpacking import NOT_A_WORKBOOK, Package
+
+
+def recognises(source: Source) -> bool:
+    return source.syntax == "xlsx"
+
+
+def read(source: Source) -> Reading:
+    reading, headings = Reading("xlsx"), Headings(source)
+
+    def has_cases(rows: list[Row]) -> bool:
+        return any(headings.score(row.cells) for row in rows[:-1][:HEADER_WITHIN])
+
+    read_table(source, reading, chosen_rows(source, reading, has_cases))
+    return reading
+
+
+def chosen_rows(
+    source: Source, reading: Reading, has_cases: Callable[[list[Row]], bool]
+) -> list[Row]:
+    """The rows of the sheet that was asked for, or else of the only one that `has_cases`."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    package = Package(source.data)
+    reading.sheets = list(package.sheets)
+    if source.options.sheet:
+        names = [_named(reading, source.options.sheet)]
+    else:
+        names = [name for name, sheet in package.sheets.items() if not sheet.is_hidden]
+    packed, faults = package.vetted(names)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(packed))
+        tables = {name: rows for name in names if (rows := _rows(book.get_sheet_by_name(name)))}
+    except CalamineError:
+        raise Invalid.at("file", NOT_A_WORKBOOK) from None
+    likely = [name for name, rows in tables.items() if has_cases(rows)] or list(tables)[:1]
+    if len(likely) > 1:
+        message = f"The sheets {listing(list(map(quote, likely)))} hold cases. Choose one."
+        raise TableRefused([Problem("sheet", message, "required")], [], reading.sheets)
+    if not likely:
+        return []
+    reading.sheet = likely[0]
+    if others := [quote(name) for name in tables if name != reading.sheet]:
+        reading.warn(f"Read the sheet {quote(reading.sheet)}, and left out {listing(others)}.")
+    for row, message in faults[reading.sheet]:
+        reading.faults.append(Remark(message, place=f"Row {row}"))
+    return tables[reading.sheet]
+
+
+def _named(reading: Reading, wanted: str) -> str:
+    numbered = {str(number): name for number, name in enumerate(reading.sheets, 1)}
+    by_name = numbered | {name.strip().casefold(): name for name in reading.sheets}
+    if wanted.casefold() in by_name:
+        return by_name[wanted.casefold()]
+    hint = did_you_mean(wanted, reading.sheets) or f" It has {listing(reading.sheets)}."
+    problem = Problem("sheet", f"The workbook has no sheet {quote(wanted)}.{hint}")
+    raise TableRefused([problem], [], reading.sheets)
+
+
+def _rows(sheet: Any) -> list[Row]:
+    grid = sheet.to_python()
+    top, left = sheet.start or (0, 0)
+    merged = 0
+    # A value that is merged downwards is meant for each row that has anything else in it.
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if first >= top and 0 <= column - left < sheet.width:
+            covered = grid[first - top : last - top + 1]
+            merged += len(covered)
+            check_size(0, merged)
+            for cells in covered[1:]:
+                if cells.count("") < len(cells):
+                    cells[column - left] = covered[0][column - left]
+    return filled_rows(
+        Row(f"Row {number}", list(map(_text, cells)))
+        for number, cells in enumerate(grid, top + 1)
+        if cells.count("") < len(cells)
+    )
+
+
+def _text(value: Any) -> str:
+    """As Excel shows a cell with no format of its own, but with dates as in ISO 8601."""
+    match value:
+        case str():
+            return unguarded(value)
+        case bool():
+            return str(value).lower()
+        case float():
+            is_whole = value.is_integer() and abs(value) < 1e21
+            return str(int(value)) if is_whole else f"{value:.15g}"
+        case datetime():
+            return value.isoformat(" ").removesuffix(" 00:00:00")
+        case time():
+            return value.isoformat("auto" if value.second else "minutes")
+        case date():
+            return value.isoformat()
+    return str(value)
