@@ -1,0 +1,248 @@
+"""Importing a file of cases: all or nothing, and a case that exists is updated by its name."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict
+
+from assistants.drafts import create_assistant, draft_of, editing
+from assistants.models import Assistant
+from engine import limits
+from engine.errors import Invalid
+from engine.lint import case_problems
+from engine.schema.case import Case
+from engine.schema.spec import Spec
+from engine.templates import placeholders
+from engine.wording import quote
+from testcases.editing import create_cases, rewrite_cases
+from testcases.finding import active_cases, case_data
+from testcases.formats import read_cases
+from testcases.formats.reading import ColumnReading, Entry, Reading, Remark
+from testcases.formats.source import Attachments, ImportOptions, Source, TableRefused
+from testcases.matching import match_by_name
+from testcases.merging import merged
+from testcases.models import TestCase
+from testcases.naming import name_entries
+from testcases.setups import advice_on_existing, new_assistant
+from testcases.snapshots import check_cases
+from workspaces import audit
+from workspaces.actors import Actor
+from workspaces.errors import NotFound
+from workspaces.scoping import locked
+
+Action = Literal["created", "updated", "unchanged"]
+
+_PREVIEWED = 100
+
+
+@dataclass(frozen=True)
+class PreviewedCase:
+    name: str
+    where: str
+    action: Action
+    case: dict[str, Any]
+
+
+class ImportReport(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    created: int
+    updated: int
+    unchanged: int
+    warnings: list[str]
+    dry_run: bool
+    format: str
+    sheet: str | None
+    sheets: list[str]
+    columns: list[ColumnReading]
+    """How each column of a table was read."""
+    assistant_created: bool
+    next_steps: list[str]
+    """What is left to do before the cases can run."""
+    cases: list[PreviewedCase]
+    """In a dry run, the first 100 as they would be stored."""
+
+
+class _Change(NamedTuple):
+    entry: Entry
+    case: Case
+    stored: TestCase | None
+    action: Action
+
+
+@dataclass
+class _Plan:
+    based_on: set[tuple[UUID, Any]]
+    changes: list[_Change] = field(default_factory=list)
+
+    def of(self, action: Action) -> list[_Change]:
+        return [change for change in self.changes if change.action == action]
+
+
+def import_file(
+    actor: Actor,
+    slug: str,
+    *,
+    filename: str,
+    data: bytes,
+    options: ImportOptions,
+    attachments: Attachments | None = None,
+) -> ImportReport:
+    """Raises `Invalid` with every fault, each message beginning with its line or row."""
+    assistant = Assistant.objects.of(actor.workspace).filter(slug=slug).first()
+    if assistant is None and not options.create:
+        raise NotFound("There is no such assistant.")
+    if len(data) > limits.IMPORT_BYTES:
+        most = limits.IMPORT_BYTES // limits.MB
+        raise Invalid.at("file", f"The file is larger than {most} MB.", "too_large")
+    draft = draft_of(assistant) if assistant else None
+    variables = [*placeholders(draft.prompt or ""), *draft.variables] if draft else []
+    source = Source(filename, data, options, attachments, variables)
+    reading = _read(source)
+    if assistant is None or draft is None:
+        settings, next_steps = new_assistant(actor, slug, source, reading)
+        draft = settings.draft
+    else:
+        settings, next_steps = None, advice_on_existing(draft, reading)
+    # Reading and checking take the time, so they are done before the lock is taken.
+    plan = _plan(actor, assistant, source, reading)
+    if not options.dry_run:
+        with locked(actor.workspace.id):
+            if settings:
+                assistant = create_assistant(actor, settings)
+            assert assistant is not None
+            plan = _apply(actor, assistant, source, reading, plan)
+    return ImportReport(
+        created=len(plan.of("created")),
+        updated=len(plan.of("updated")),
+        unchanged=len(plan.of("unchanged")),
+        warnings=_warnings(source, reading, draft, plan),
+        dry_run=options.dry_run,
+        format=reading.format,
+        sheet=reading.sheet,
+        sheets=reading.sheets,
+        columns=reading.columns,
+        assistant_created=settings is not None,
+        next_steps=next_steps,
+        cases=_preview(source, plan) if options.dry_run else [],
+    )
+
+
+def _read(source: Source) -> Reading:
+    reading = read_cases(source)
+    if not source.options.encoding and not source.encoding.startswith("utf"):
+        reading.warn(
+            f"The file is not UTF-8, and was read as {source.encoding}. "
+            "If any letters look wrong, name its encoding or save it as UTF-8."
+        )
+    options = source.options
+    is_table = bool(reading.columns or reading.faults or not reading.entries)
+    unused = {
+        "map": options.map and not is_table,
+        "expected_as": options.expected_as and not is_table and reading.format != "chat",
+        "sheet": options.sheet and not reading.sheets,
+    }
+    for option in filter(unused.get, unused):
+        reading.warn(f"The option {option} does not apply to this kind of file.")
+    if not reading.entries and not reading.faults:
+        reading.faults = [Remark("The file holds no case that can be imported.", code="empty")]
+        reading.faults += reading.warnings
+    name_entries(reading)
+    return reading
+
+
+def _plan(actor: Actor, assistant: Assistant | None, source: Source, reading: Reading) -> _Plan:
+    rows = list(active_cases(assistant).select_related("snapshot")) if assistant else []
+    plan, faults = _Plan({(row.id, row.edited_at) for row in rows}), list(reading.faults)
+    matches = match_by_name(rows, [_names(entry.data) for entry in reading.entries])
+    for entry, stored in zip(reading.entries, matches, strict=True):
+        if len(faults) >= limits.IMPORT_REMARKS:
+            break
+        data = entry.data
+        if stored and entry.covers:
+            data = merged(case_data(stored), data, entry.covers)
+        try:
+            case = Case.parse(data)
+        except Invalid as error:
+            faults += [entry.remark(p.message, p.field, p.code) for p in error.problems]
+        else:
+            plan.changes.append(_Change(entry, case, stored, _action(stored, case)))
+    try:
+        check_cases(actor.workspace.id, [change.case for change in plan.changes])
+    except Invalid as error:
+        for problem in error.problems:
+            place, _, within = problem.field.partition(".")
+            entry = plan.changes[int(place)].entry
+            faults.append(entry.remark(problem.message, within, problem.code))
+    if faults:
+        problems = source.located(faults)
+        if reading.columns:
+            raise TableRefused(problems, reading.columns, reading.sheets)
+        raise Invalid(problems)
+    return plan
+
+
+def _names(data: dict[str, Any]) -> tuple[str, list[str]]:
+    """As a Case will hold them. Whatever is wrong with them is reported when it is parsed."""
+    previous = data.get("previous_names")
+    given = [data["name"], *(previous if isinstance(previous, list) else [])]
+    name, *others = (
+        str(each).lower()
+        if isinstance(each, bool)
+        else getattr(each, "spelling", str(each)).strip()
+        for each in given
+    )
+    return name, others
+
+
+def _action(stored: TestCase | None, case: Case) -> Action:
+    if stored is None:
+        return "created"
+    before = (stored.hash, stored.name, stored.tags, stored.previous_names)
+    is_same = before == (case.hash, case.name, case.tags, case.previous_names)
+    return "unchanged" if is_same else "updated"
+
+
+def _apply(
+    actor: Actor, assistant: Assistant, source: Source, reading: Reading, plan: _Plan
+) -> _Plan:
+    with editing(assistant):
+        if set(active_cases(assistant).values_list("id", "edited_at")) != plan.based_on:
+            plan = _plan(actor, assistant, source, reading)
+        edits = [(each.stored, each.case) for each in plan.of("updated") if each.stored]
+        new = [each.case for each in plan.of("created")]
+        rewrite_cases(assistant, edits)
+        create_cases(assistant, new)
+        if new or edits:
+            audit.record(
+                actor, "cases.imported", assistant.slug, created=len(new), updated=len(edits)
+            )
+    return plan
+
+
+def _warnings(source: Source, reading: Reading, draft: Spec, plan: _Plan) -> list[str]:
+    remarks = list(reading.warnings)
+    # One missing tool may trouble every case, so each problem is told once.
+    troubled: dict[str, list[Case]] = {}
+    for change in plan.changes:
+        for message in {problem.message for problem in case_problems(draft, change.case)}:
+            troubled.setdefault(message, []).append(change.case)
+        if len(troubled) >= limits.IMPORT_REMARKS:
+            break
+    for message, cases in sorted(troubled.items()):
+        more = f" and {len(cases) - 1:,} more" if len(cases) > 1 else ""
+        remarks.append(Remark(f"{quote(cases[0].name)}{more} cannot run on the draft: {message}"))
+    warnings = [problem.message for problem in source.located(remarks)]
+    if len(remarks) > len(warnings):
+        warnings.append(f"And {len(remarks) - len(warnings):,} more warnings.")
+    return warnings
+
+
+def _preview(source: Source, plan: _Plan) -> list[PreviewedCase]:
+    changes = plan.changes[:_PREVIEWED]
+    places = source.places([each.entry.path for each in changes if not each.entry.place])
+    return [
+        PreviewedCase(case.name, entry.place or places.get(entry.path, ""), action, case.dump())
+        for entry, case, _, action in changes
+    ]
