@@ -10,5 +10,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("workspaces/<uuid:id>/open", views.switch_workspace, name="switch-workspace"),
     path("uploads/<str:digest>", views.upload, name="upload"),
     path("", include("dashboard.accounts.urls")),
+    path("", include("dashboard.assistants.urls")),
 ]
 require_declared(urlpatterns)

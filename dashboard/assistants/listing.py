@@ -1,0 +1,52 @@
+"""The workspace's assistants, each with how its cases stand."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from uuid import UUID
+
+from django.db.models import Count, F
+from django.http import HttpResponseBase
+from django.shortcuts import render
+
+from assistants.models import Assistant, Provider, SpecSnapshot, Version
+from dashboard.access import Visit, page
+from dashboard.paging import paged
+from testcases.models import TestCase
+
+
+@page(get="read")
+def assistants(request: Visit) -> HttpResponseBase:
+    workspace_id = request.actor.workspace.id
+    found = paged(request, Assistant.objects.of(workspace_id), size=60, oldest_first=True)
+    drafts = SpecSnapshot.objects.of(workspace_id).filter(
+        hash__in=[each.draft_hash for each in found.rows]
+    )
+    bodies = dict(drafts.values_list("hash", "body"))
+    live = Version.objects.of(workspace_id).filter(
+        assistant__in=found.rows, number=F("assistant__published_version")
+    )
+    live_hashes = dict(live.values_list("assistant_id", "hash"))
+    counts = _counts(workspace_id, found.rows)
+    cards = [
+        {
+            "assistant": each,
+            "draft": bodies[each.draft_hash],
+            "is_ahead": live_hashes.get(each.id, each.draft_hash) != each.draft_hash,
+            "counts": dict(counts[each.id]),
+        }
+        for each in found.rows
+    ]
+    has_own_model = Provider.objects.of(workspace_id).filter(stand_in=False).exists()
+    context = {"page": found, "cards": cards, "has_own_model": has_own_model}
+    return render(request, "assistants/list.html", context)
+
+
+def _counts(workspace_id: UUID, listed: Sequence[Assistant]) -> dict[UUID, Counter[str]]:
+    """A result on an earlier draft counts as not run."""
+    drafts = {each.id: each.draft_hash for each in listed}
+    cases = TestCase.objects.of(workspace_id).filter(assistant__in=listed, archived=False)
+    groups = cases.values_list("assistant_id", "last_run_status", "last_spec_hash")
+    counts: dict[UUID, Counter[str]] = defaultdict(Counter)
+    for assistant_id, status, spec_hash, number in groups.annotate(Count("id")):
+        counts[assistant_id][status if spec_hash == drafts[assistant_id] else "idle"] += number
+    return counts
