@@ -6,10 +6,11 @@ from typing import Any
 from assistants.models import Assistant
 from assistants.providers import provider_urls
 from assistants.versions import Target
+from engine.checks.baseline import Baseline
 from engine.hashing import content_hash
 from engine.play.needs import providers_used
 from engine.schema.case import Case
-from runs.models import Baseline
+from runs.baselines.store import stored_baselines
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,14 @@ class EvidenceKeys:
     def __init__(self, assistant: Assistant, target: Target) -> None:
         self._target = target
         self._urls = provider_urls(assistant.workspace_id)
-        baselines = Baseline.objects.of(assistant.workspace_id).filter(assistant=assistant)
-        self._baselines = dict(baselines.values_list("case_name", "entry"))
+        self._baselines = stored_baselines(assistant)
 
-    def of(self, case: Case, case_hash: str) -> Evidence:
+    def of(self, case: Case, case_hash: str, baseline: Any = None) -> Evidence:
         spec = self._target.spec
         providers = {name: self._urls.get(name) for name in providers_used(spec, case)}
-        checked = any(check.type == "baseline" for check in (*spec.evaluations, *case.evaluations))
-        baseline = self._baselines.get(case.name) if checked else None
-        key = content_hash([self._target.hash, case_hash, providers, baseline])
+        checks = [c for c in (*spec.evaluations, *case.evaluations) if isinstance(c, Baseline)]
+        known = (self._baselines.get(name) for name in (case.name, *case.previous_names))
+        baseline = baseline or next((row.entry for row in known if row), None) if checks else None
+        checked = [check.depends_on(baseline) for check in checks] if baseline else None
+        key = content_hash([self._target.hash, case_hash, providers, checked])
         return Evidence(key, providers, baseline)

@@ -12,8 +12,10 @@ import orjson
 from django.db import transaction
 from django.utils import timezone
 
+from engine.coverage import parts_reached
 from engine.log import Ending, RunLog
 from engine.money import to_usd
+from engine.paths import path_of
 from runs import counters
 from runs.models import Lane, Run, SuiteRun, Transcript
 from runs.tally import Outcome, add_outcomes
@@ -120,6 +122,7 @@ def _storable(run: Row, played: RunLog) -> tuple[RunLog, Row]:
         ]
     try:
         summary = log.model_dump(mode="json", exclude=_NOT_IN_SUMMARY) | {"output": log.output}
+        summary |= {"path": path_of(log), "reached": parts_reached(log)}
         stored = {"summary": orjson.dumps(summary), "log": log.model_dump_json().encode()}
     except (ValueError, TypeError):
         logger.exception("The log of run %s cannot be stored.", run["id"])

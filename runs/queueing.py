@@ -28,6 +28,8 @@ class Entry:
     hash: str
     snapshot_id: UUID
     test_case_id: UUID | None = None
+    baseline: Any = None
+    """Checked in place of the case's present baseline."""
 
 
 def stored_entries(assistant: Assistant, ids: Sequence[UUID]) -> list[Entry]:
@@ -78,7 +80,7 @@ class Queue:
         results: list[dict[str, Any]] = []
         runs: list[dict[str, Any]] = []
         for entry in entries:
-            evidence = self._keys.of(entry.case, entry.hash)
+            evidence = self._keys.of(entry.case, entry.hash, entry.baseline)
             providers = ",".join(evidence.providers)
             result_id, count = new_id(), repeats or entry.case.repeats
             run_ids = [run_id or new_id(), *(new_id() for _ in range(count - 1))]

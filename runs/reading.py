@@ -56,3 +56,9 @@ def logs(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, RunLog]:
 
 def log_of(run: Run) -> RunLog | None:
     return logs(run.workspace_id, [run.id]).get(run.id)
+
+
+def runs_of_results(workspace_id: UUID, result_ids: Iterable[UUID]) -> list[tuple[UUID, UUID]]:
+    """(run, result) for every repeat of these results, newest first."""
+    runs = Run.objects.of(workspace_id).filter(result__in=result_ids)
+    return sorted(runs.values_list("id", "result_id"), reverse=True)

@@ -31,6 +31,9 @@ class SuiteRequest(Strict):
     only_failed: bool = False
     repeats: int | None = Field(None, ge=1, le=limits.REPEATS)
     """Overrides each case's own."""
+    against: VersionChoice | None = None
+    """`published`, or a number. Failures are run again on both versions, to tell a regression
+    from luck. With nothing published it changes nothing."""
     spec: Spec | None = None
     """Played in place of a stored version, which it leaves untouched."""
     tests: list[Case] | None = None
@@ -49,6 +52,8 @@ class SuiteRequest(Strict):
     def _names_one_spec(self) -> Self:
         if self.spec is not None and self.version != "draft":
             raise FieldError("version", "Give either a version or a spec.")
+        if self.against == "draft":
+            raise FieldError("against", 'Must be "published" or a version\'s number.')
         return self
 
     @property

@@ -41,6 +41,7 @@ def start_suite_run(
     target = _target(assistant, request)
     suite.spec_hash, suite.version_number = target.hash, target.number
     suite.author, suite.inline, suite.total = actor.name, request.inline, len(selection)
+    suite.against_version = _against(assistant, request)
     queue = Queue(assistant, target, suite)
 
     with editing(assistant):
@@ -86,6 +87,14 @@ def _target(assistant: Assistant, request: SuiteRequest) -> Target:
     except Invalid as error:
         raise error.under("spec") from None
     return Target(spec, store_spec(assistant.workspace_id, spec))
+
+
+def _against(assistant: Assistant, request: SuiteRequest) -> int | None:
+    if request.against == "published":
+        return assistant.published_version
+    if request.against is None:
+        return None
+    return target_of(assistant, request.against, "against").number
 
 
 def _check_live_tools(inline: Spec, draft: Spec) -> None:

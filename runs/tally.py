@@ -13,6 +13,7 @@ from django.utils import timezone
 from engine.log import RunLog
 from runs import standing
 from runs.models import Result, SuiteRun
+from runs.repeats import pass_k_of
 from workspaces.bulk import update_rows
 
 logger = logging.getLogger(__name__)
@@ -102,6 +103,7 @@ def save_progress(suite: SuiteRun) -> None:
 def conclude(suite: SuiteRun, status: str, reason: str = "") -> None:
     suite.status, suite.phase, suite.finished_at = status, "done", timezone.now()
     suite.reason = reason or suite.reason
+    suite.pass_k = pass_k_of(suite)
     suite.save()
     fields = {"workspace": suite.workspace_id, "suite_run": suite.id, "status": status}
     logger.info("A suite run ended.", extra={"fields": fields | {"cases": suite.total}})

@@ -10,7 +10,9 @@ class Baseline(Owned):
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     case_name = models.CharField(max_length=200)
-    entry = JsonTextField()
+    # The stored case of that name, if there was one, so that the baseline follows a rename.
+    test_case_id = models.UUIDField(null=True)
+    entry = JsonTextField()  # A `CaseBaseline`.
 
     class Meta:
         constraints = [unique("baseline_case", "assistant", "case_name")]

@@ -36,6 +36,8 @@ class SuiteRun(Played):
     phase = models.CharField(max_length=10, default="filling")
     against_version = models.PositiveIntegerField(null=True)
     verdict = JsonTextField(null=True)
+    # `{k, rate, cases}` for each k, once it has ended.
+    pass_k = JsonTextField(default=list)
 
     # Counts of cases, by the status of their ordinary result.
     total = models.PositiveIntegerField(default=0)
@@ -129,6 +131,7 @@ class Run(OfCase):
             index("runs_of_assistant", "assistant", "id"),
             index("runs_of_suite", "suite_run", "id"),
             index("runs_of_case", "test_case", "id"),
+            index("runs_of_result", "result"),
             index("runs_by_status", "status", "id"),
             index("runs_by_source", "source", "id"),
             index("runs_in_lane", "lane", "status", "id", condition=_QUEUED_OR_CLAIMED),
@@ -140,7 +143,7 @@ class Transcript(Owned):
     """A run's log, under the run's own id."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
-    # The log without its turns and steps, plus `output`: what lists show.
+    # The log without its turns and steps, plus `output`, `path` and `reached`: what lists show.
     summary = JsonTextField()
     # The whole `RunLog`. Null once it has expired.
     log = JsonTextField(null=True)

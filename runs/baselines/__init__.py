@@ -1,0 +1,1 @@
+"""Baselines: `store` keeps them, and `building` makes them from runs."""

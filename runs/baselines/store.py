@@ -1,0 +1,69 @@
+"""An assistant's baselines at rest, and as the file that goes to git."""
+
+from collections.abc import Mapping
+
+from assistants.drafts import editing
+from assistants.models import Assistant
+from engine.baselines import BaselineFile, CaseBaseline
+from runs.models import Baseline
+from testcases.finding import active_cases
+from workspaces import audit
+from workspaces.actors import Actor
+from workspaces.bulk import chunks, insert_rows
+from workspaces.ids import new_id
+
+
+def stored_baselines(assistant: Assistant) -> dict[str, Baseline]:
+    """By the name that each one's case has now."""
+    rows = list(Baseline.objects.of(assistant.workspace_id).filter(assistant=assistant))
+    if not rows:
+        return {}
+    by_case, by_name = {r.test_case_id: r for r in rows}, {r.case_name: r for r in rows}
+    cases = list(active_cases(assistant).values_list("id", "name", "previous_names"))
+    found = {name: by_case[case_id] for case_id, name, _ in cases if case_id in by_case}
+    for row in found.values():
+        del by_name[row.case_name]
+    taken = {name for _, name, _ in cases}
+    for _, name, previous_names in cases:
+        for known in (name, *(old for old in previous_names if old not in taken)):
+            if name not in found and known in by_name:
+                found[name] = by_name.pop(known)
+    return by_name | found
+
+
+def baselines_of(assistant: Assistant) -> dict[str, CaseBaseline]:
+    stored = stored_baselines(assistant)
+    return {name: CaseBaseline.model_validate(stored[name].entry) for name in sorted(stored)}
+
+
+def baseline_file(assistant: Assistant) -> BaselineFile:
+    """The same baselines always give the same file: it is sorted, and holds no time and no id."""
+    return BaselineFile(assistant=assistant.slug, cases=baselines_of(assistant))
+
+
+def load_file(actor: Actor, assistant: Assistant, file: BaselineFile) -> BaselineFile:
+    """The file takes the place of all the assistant's baselines."""
+    with editing(assistant):
+        if file.cases != baselines_of(assistant):
+            write_baselines(assistant, file.cases)
+            audit.record(actor, "baselines.loaded", assistant.slug, cases=len(file.cases))
+        return baseline_file(assistant)
+
+
+def write_baselines(assistant: Assistant, baselines: Mapping[str, CaseBaseline]) -> None:
+    """Make these the assistant's baselines. The caller holds the lock."""
+    ids = dict(active_cases(assistant).values_list("name", "id"))
+    wanted = {name: (ids.get(name), each.dump()) for name, each in baselines.items()}
+    outdated = []
+    for row in Baseline.objects.of(assistant.workspace_id).filter(assistant=assistant):
+        if wanted.get(row.case_name) == (row.test_case_id, row.entry):
+            del wanted[row.case_name]
+        else:
+            outdated.append(row.id)
+    for some in chunks(outdated):
+        Baseline.objects.by_id(assistant.workspace_id, some).delete()
+    rows = [
+        {"id": new_id(), "case_name": name, "test_case_id": case_id, "entry": entry}
+        for name, (case_id, entry) in wanted.items()
+    ]
+    insert_rows(Baseline, assistant.workspace_id, rows, assistant=assistant)
