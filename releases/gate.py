@@ -1,14 +1,16 @@
 """The gate: whether the draft may be published, and if not, why."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 from uuid import UUID
 
 from assistants.drafts import draft_of, editing
-from assistants.models import Assistant
+from assistants.models import Assistant, Version
+from assistants.versions import published
 from engine.lint import spec_problems
+from releases.regressions import Ruling, Status, rulings_against
 from releases.survey import Standing, survey
 from runs.models import SuiteRun
 from runs.presence import worker_warning
@@ -20,54 +22,110 @@ from workspaces.actors import Actor
 State = Literal["open", "not_run", "running", "blocked"]
 
 _NAMES_IN_A_REASON = 3
+_BLOCKING = {
+    "regressed": "regressed",
+    "failed": "failed",
+    "new_failing": "never passed since being added or edited",
+    "undecided": "could not be decided",
+    "errored": "errored, which is no verdict",
+}
 
 
 @dataclass(frozen=True)
 class Gate:
     state: State
     reason: str
-    standings: Sequence[Standing]
-    failing: Sequence[Standing] = ()
+    rulings: Sequence[Ruling]
+
+    @property
+    def standings(self) -> list[Standing]:
+        return [ruling.standing for ruling in self.rulings]
+
+    @property
+    def blocking(self) -> list[Ruling]:
+        return [each for status in _BLOCKING for each in self.rulings if each.status == status]
+
+    @property
+    def failing(self) -> list[Standing]:
+        return [ruling.standing for ruling in self.blocking]
 
     @property
     def counts(self) -> Counter[str]:
+        """By each case's newest result, whatever the policy makes of it."""
         return Counter(standing.status for standing in self.standings)
+
+    @property
+    def needs_run(self) -> list[Standing]:
+        """What `run_missing` would start."""
+        return [ruling.standing for ruling in self.rulings if ruling.needs_run]
 
 
 def gate_of(assistant: Assistant) -> Gate:
+    version = _held_against(assistant)
     standings = survey(assistant)
-    failed, errored, running, missing = (
-        [standing for standing in standings if standing.status == status]
-        for status in ("failed", "errored", "running", "not_run")
-    )
-    failing = failed + errored
-    if problems := spec_problems(draft_of(assistant)):
-        return Gate("blocked", f"The draft has a problem. {problems[0]}", standings, failing)
-    if running:
-        reason = f"{_cases(running)} still running. {worker_warning() or ''}".strip()
-        return Gate("running", reason, standings, failing)
-    if failing:
-        reasons = [f"{_cases(failed)} failed: {_names(failed)}."] if failed else []
-        if errored:
-            reasons.append(f"{_cases(errored)} errored, which is no verdict: {_names(errored)}.")
-        return Gate("blocked", " ".join(reasons), standings, failing)
-    if missing:
-        return Gate("not_run", _why_missing(assistant, missing), standings)
-    if not standings:
-        return Gate("open", "There are no active cases, so nothing was tested.", standings)
-    return Gate("open", f"{_cases(standings)} passed on this draft.", standings)
+    if version:
+        rulings = rulings_against(assistant, version, standings)
+    else:
+        rulings = [_must_pass(standing) for standing in standings]
+    return Gate(*_state(assistant, rulings), rulings)
 
 
 def run_missing(
     actor: Actor, assistant: Assistant, *, suite_id: UUID | None = None
 ) -> SuiteRun | None:
-    """Start the cases that have no result yet. Under the lock, so that two callers pay once."""
+    """Start what the policy still needs to know. Under the lock, so that two callers pay once."""
     with editing(assistant):
-        missing = [each.test_case_id for each in survey(assistant) if each.status == "not_run"]
+        missing = [standing.test_case_id for standing in gate_of(assistant).needs_run]
         if not missing:
             return SuiteRun.objects.by_id(actor.workspace.id, filter(None, [suite_id])).first()
-        request = SuiteRequest.model_construct(test_cases=missing)
+        request = SuiteRequest.model_construct(
+            test_cases=missing, against="published" if _held_against(assistant) else None
+        )
         return start_suite_run(actor, assistant, request, suite_id=suite_id)
+
+
+def _held_against(assistant: Assistant) -> Version | None:
+    """With nothing published there is nothing to regress from, so every case must pass."""
+    return published(assistant) if assistant.gate_policy == "no_regressions" else None
+
+
+def _must_pass(standing: Standing) -> Ruling:
+    reason = standing.result.reason if standing.results else ""
+    return Ruling(standing, cast(Status, standing.status), reason, not standing.results)
+
+
+def _state(assistant: Assistant, rulings: Sequence[Ruling]) -> tuple[State, str]:
+    cases: dict[str, list[Standing]] = defaultdict(list)
+    for ruling in rulings:
+        cases[ruling.status].append(ruling.standing)
+    if problems := spec_problems(draft_of(assistant)):
+        return "blocked", f"The draft has a problem. {problems[0]}"
+    if running := cases["running"]:
+        return "running", f"{_cases(running)} still running. {worker_warning() or ''}".strip()
+    if blocks := [
+        f"{_cases(cases[status])} {what}: {_names(cases[status])}."
+        for status, what in _BLOCKING.items()
+        if cases[status]
+    ]:
+        return "blocked", " ".join(blocks)
+    if missing := cases["not_run"]:
+        return "not_run", _why_missing(assistant, missing)
+    version = f"version {assistant.published_version}"
+    if unexamined := cases["unexamined"]:
+        return "not_run", (
+            f"{_cases(unexamined)} failed on this draft, and must be run against {version} "
+            f"to tell a regression from luck: {_names(unexamined)}."
+        )
+    if not rulings:
+        return "open", "There are no active cases, so nothing was tested."
+    passed = f"{_cases(cases['passed'])} passed on this draft."
+    if excused := [
+        f"{_cases(cases[status])} {status.replace('_', ' ')}"
+        for status in ("flaky", "already_failing")
+        if cases[status]
+    ]:
+        return "open", f"{passed} No regression from {version}: {', '.join(excused)}."
+    return "open", passed
 
 
 def _why_missing(assistant: Assistant, missing: Sequence[Standing]) -> str:

@@ -53,7 +53,12 @@ def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Ver
             origins=origins,
             notices=notices_for(assistant, gate.standings).model_dump(),
             results=[
-                {"name": each.name, "status": each.status, "run": each.result.run_id}
+                {
+                    "name": each.name,
+                    "status": each.status,
+                    "run": each.result.run_id,
+                    "case_hash": each.case_hash,
+                }
                 for each in gate.standings
             ],
         )

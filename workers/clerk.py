@@ -14,6 +14,7 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
+from releases.against.deciding import move_on_deciding
 from runs import leases, presence
 from runs.agents import attachments
 from runs.claiming import Claim, claim_runs
@@ -58,6 +59,7 @@ class Clerk:
         self._chores = [
             _Chore(settings.LEASE_SECONDS / 3, self._renew),
             _Chore(presence.SEEN_EVERY_SECONDS, lambda: presence.note_alive(self._id)),
+            _Chore(0, move_on_deciding),
             _Chore(0.4, self._find_unwanted),
             self._taking_back,
             _Chore(5, leases.clear_lanes),

@@ -1,0 +1,113 @@
+"""Moves a suite run on between its rounds of extra runs.
+
+A step is one transaction that reads all it needs from the database, so any worker can take the
+next one, whatever became of the worker that took the last.
+"""
+
+import logging
+from collections import defaultdict
+
+from django.db import InterfaceError, OperationalError
+
+from assistants.versions import Target
+from engine import limits
+from engine.sequential import CUT_SHORT, Decided, More, next_step
+from releases.against.sides import Sides
+from releases.against.trials import REFERENCE, RERUN, Hearing, hearings_of, open_trials
+from releases.against.verdict import conclude_with_verdict
+from releases.against.words import explain
+from releases.models import Trial
+from runs.models import Run, SuiteRun
+from runs.queueing import Entry, Queue
+from runs.tally import conclude
+from workspaces.bulk import update_rows
+from workspaces.errors import NotFound
+from workspaces.scoping import Busy, locked
+
+logger = logging.getLogger(__name__)
+
+
+def move_on_deciding() -> None:
+    """For all workspaces. One that is busy is left for the next call."""
+    waiting = SuiteRun.everywhere.filter(finished_at=None, phase="deciding")
+    for workspace_id, suite_id in list(waiting.values_list("workspace_id", "id")):
+        still = SuiteRun.objects.by_id(workspace_id, [suite_id]).filter(phase="deciding")
+        try:
+            with locked(workspace_id, wait=False):
+                for suite in still.select_related("assistant"):
+                    _step(suite)
+        except (Busy, NotFound):
+            continue
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception:
+            # It would fail in the same way next time, and every suite run must end.
+            logger.exception("Deciding suite run %s failed.", suite_id)
+            with locked(workspace_id):
+                for suite in still.all():
+                    reason = "Greenroom hit an error of its own. The server's log has the cause."
+                    conclude(suite, "errored", reason)
+
+
+def _step(suite: SuiteRun) -> None:
+    sides = Sides(suite)
+    if not Trial.objects.of(suite.workspace_id).filter(suite_run=suite).exists():
+        open_trials(suite, sides)
+    hearings = hearings_of(suite)
+    pending = [hearing for hearing in hearings if not hearing.trial.outcome]
+    runs = Run.objects.of(suite.workspace_id).filter(suite_run=suite)
+    room = limits.RUNS_PER_SUITE_RUN - runs.count() if pending else 0
+
+    wanted: list[tuple[Entry, More]] = []
+    decided = []
+    for hearing in pending:
+        step = _next(hearing, sides, examined=len(hearings), room=room)
+        if isinstance(step, More):
+            room -= step.candidate + step.reference
+            wanted.append((hearing.entry, step))
+            continue
+        trial = hearing.trial
+        trial.outcome, trial.cut_short = step.outcome, step.cut_short
+        trial.reason = explain(hearing, sides)
+        written = ("id", "outcome", "cut_short", "is_new", "vouched", "reason")
+        decided.append({name: getattr(trial, name) for name in written})
+    update_rows(Trial, suite.workspace_id, decided)
+
+    if not wanted:
+        conclude_with_verdict(suite, sides, hearings)
+        return
+    _queue(suite, sides.candidate, RERUN, [(entry, more.candidate) for entry, more in wanted])
+    _queue(suite, sides.reference, REFERENCE, [(entry, more.reference) for entry, more in wanted])
+
+
+def _next(hearing: Hearing, sides: Sides, *, examined: int, room: int) -> More | Decided:
+    if sides.agent_was_replaced:
+        hearing.interrupted = (
+            f"One agent would answer for both sides, so version {sides.version.number} cannot be "
+            "played. Name each revision, and serve each at its own URL or attach both."
+        )
+        return CUT_SHORT
+    fits = sides.fits_reference(hearing.entry.case)
+    hearing.trial.is_new |= not fits
+    step = next_step(
+        hearing.candidate.tally,
+        hearing.reference.tally if fits else None,
+        examined=examined,
+        passed_before=hearing.first.passed > 0,
+        is_new=hearing.trial.is_new,
+    )
+    if isinstance(step, More) and step.candidate + step.reference > room:
+        hearing.interrupted = f"A suite run holds {limits.RUNS_PER_SUITE_RUN:,} runs at most."
+    return CUT_SHORT if hearing.interrupted and isinstance(step, More) else step
+
+
+def _queue(suite: SuiteRun, target: Target, purpose: str, wanted: list[tuple[Entry, int]]) -> None:
+    by_count = defaultdict(list)
+    for entry, count in wanted:
+        if count:
+            by_count[count].append(entry)
+    if by_count:
+        queue = Queue(suite.assistant, target, suite, purpose)
+        for count, entries in by_count.items():
+            queue.add(entries, repeats=count)
+        queue.open()

@@ -1,0 +1,74 @@
+"""The two Specs that are compared, and the yardstick that they share."""
+
+from functools import cached_property
+
+from assistants.models import Version
+from assistants.snapshots import load_spec, store_spec
+from assistants.versions import Target, versions_of
+from engine.checks.running import roles_used
+from engine.lint import case_problems, spec_problems
+from engine.schema.case import Case
+from engine.schema.spec import Role, Spec
+from runs.models import SuiteRun
+
+_YARDSTICK: tuple[Role, ...] = ("judge", "simulator", "embeddings")
+
+
+class Sides:
+    """The candidate is the suite run's own Spec, and the reference is the version that it is held
+    against. The reference is measured with the candidate's judge, simulator, embeddings and shared
+    evaluations, so that a difference in results is a difference between the assistants.
+    """
+
+    def __init__(self, suite: SuiteRun) -> None:
+        self._workspace_id = suite.workspace_id
+        self.version: Version = versions_of(suite.assistant).get(number=suite.against_version)
+        spec = load_spec(suite.workspace_id, suite.spec_hash)
+        self.candidate = Target(spec, suite.spec_hash, suite.version_number)
+        self.published = load_spec(suite.workspace_id, self.version.hash)
+        self.changed_roles = {
+            role for role in _YARDSTICK if spec.choice(role) != self.published.choice(role)
+        }
+        self.adds_checks = any(each not in self.published.evaluations for each in spec.evaluations)
+
+    @cached_property
+    def reference(self) -> Target:
+        own = self.candidate.spec
+        roles = {role: own.choice(role).dump() for role in self.changed_roles}
+        checks = own.dump().get("evaluations", [])
+        spec = Spec.model_validate(self.published.dump() | roles | {"evaluations": checks})
+        return Target(spec, store_spec(self._workspace_id, spec), self.version.number)
+
+    @property
+    def agent_was_replaced(self) -> bool:
+        """Whether the candidate's code would play both sides, and so hide its own regressions."""
+        new, old = self.candidate.spec.agent, self.published.agent
+        if new is None or old is None or (new.url, new.headers) != (old.url, old.headers):
+            return False
+        if old.revision is None:
+            return new.revision is not None or self.candidate.hash == self.version.hash
+        return not old.attached and new.revision != old.revision
+
+    def fits_reference(self, case: Case) -> bool:
+        """Not if it names a tool, a guard or a field that the version does not have."""
+        return self._reference_is_sound and not case_problems(self.reference.spec, case)
+
+    def is_new(self, case_hash: str) -> bool:
+        """New or edited: the version was not published with this very case and these checks."""
+        return self.adds_checks or case_hash not in self._published_with
+
+    def is_measured_differently(self, case: Case) -> bool:
+        """Whether the version's own, stored results for the case used another yardstick."""
+        spec = self.candidate.spec
+        roles = roles_used([*spec.evaluations, *case.evaluations])
+        if case.simulated_scenario:
+            roles.add("simulator")
+        return self.adds_checks or not roles.isdisjoint(self.changed_roles)
+
+    @cached_property
+    def _reference_is_sound(self) -> bool:
+        return not spec_problems(self.reference.spec)
+
+    @cached_property
+    def _published_with(self) -> set[str]:
+        return {result["case_hash"] for result in self.version.results}

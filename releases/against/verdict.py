@@ -1,0 +1,147 @@
+"""What a suite run with `against` concludes. It is stored, so fields are only ever added."""
+
+from collections.abc import Iterator, Sequence
+from typing import cast, get_args
+from uuid import UUID
+
+from engine.sequential import Outcome
+from engine.steps import Logged
+from engine.wording import counted, listing, quote
+from releases.against.drift import broad_drop
+from releases.against.sides import Sides
+from releases.against.trials import Hearing, Side, trials_by_key
+from runs.models import Run, SuiteRun
+from runs.reading import results_of
+from runs.tally import conclude
+
+_WORST_FIRST = ("regressed", "undecided", "already_failing", "flaky")
+
+
+class Reruns(Logged):
+    passed: int
+    runs: int
+    """Those with a verdict."""
+    errored: int
+    run: UUID | None
+    """One to read: on the candidate a failure, and on the reference a pass, if there is one."""
+
+
+class CaseVerdict(Logged):
+    name: str
+    verdict: Outcome
+    blocks: bool
+    """Whether it keeps the suite run from passing."""
+    reason: str
+    """The counts, in plain words."""
+    candidate: Reruns
+    reference: Reruns
+
+
+class Verdict(Logged):
+    """Each case that was examined is named in one of the first four lists."""
+
+    regressed: list[str]
+    flaky: list[str]
+    already_failing: list[str]
+    undecided: list[str]
+    new_failing: list[str]
+    """New or edited cases that never passed. They fail the suite run."""
+    against: int
+    """The version's number."""
+    cases: list[CaseVerdict]
+    """Worst first."""
+    extra_runs: int
+    warnings: list[str]
+
+
+def verdict_of(suite: SuiteRun) -> Verdict | None:
+    return Verdict.model_validate(suite.verdict) if suite.verdict else None
+
+
+def conclude_with_verdict(suite: SuiteRun, sides: Sides, hearings: Sequence[Hearing]) -> None:
+    names = {
+        outcome: [each.trial.case_name for each in hearings if each.trial.outcome == outcome]
+        for outcome in get_args(Outcome)
+    }
+    cases = [_case_verdict(hearing) for hearing in hearings]
+    cases.sort(key=lambda case: (not case.blocks, _WORST_FIRST.index(case.verdict)))
+    runs = Run.objects.of(suite.workspace_id).filter(suite_run=suite)
+    verdict = Verdict(
+        **names,
+        new_failing=[each.trial.case_name for each in hearings if _is_new_and_failing(each)],
+        against=sides.version.number,
+        cases=cases,
+        extra_runs=runs.exclude(purpose="ordinary").count() if hearings else 0,
+        warnings=list(_warnings(suite, sides, hearings)),
+    )
+    suite.verdict = verdict.model_dump(mode="json")
+    if verdict.regressed or verdict.new_failing:
+        status = "failed"
+    else:
+        status = "errored" if verdict.undecided or suite.errored else "passed"
+    conclude(suite, status, f"{_summary(verdict, suite.errored)} {suite.reason}".strip())
+
+
+def _is_new_and_failing(hearing: Hearing) -> bool:
+    trial = hearing.trial
+    never_passed = trial.is_settled and not hearing.ever_passed
+    return trial.is_new and never_passed and trial.outcome != "regressed"
+
+
+def _case_verdict(hearing: Hearing) -> CaseVerdict:
+    trial = hearing.trial
+    return CaseVerdict(
+        name=trial.case_name,
+        verdict=cast(Outcome, trial.outcome),
+        blocks=trial.outcome in ("regressed", "undecided") or _is_new_and_failing(hearing),
+        reason=trial.reason,
+        candidate=_reruns(hearing.candidate),
+        reference=_reruns(hearing.reference),
+    )
+
+
+def _reruns(side: Side) -> Reruns:
+    tally = side.tally
+    return Reruns(passed=tally.passed, runs=tally.runs, errored=tally.errored, run=side.run)
+
+
+def _summary(verdict: Verdict, errored: int) -> str:
+    new = set(verdict.new_failing)
+    counts = {
+        "regressed": len(verdict.regressed),
+        "new or edited and never passed": len(new),
+        "undecided": len(set(verdict.undecided) - new),
+        "errored": errored,
+        "flaky": len(verdict.flaky),
+        "already failing": len(set(verdict.already_failing) - new),
+    }
+    said = ", ".join(f"{count:,} {label}" for label, count in counts.items() if count)
+    return f"Against version {verdict.against}: {said or 'no case failed'}."
+
+
+def _warnings(suite: SuiteRun, sides: Sides, hearings: Sequence[Hearing]) -> Iterator[str]:
+    regressed = {each.trial.case_name for each in hearings if each.trial.outcome == "regressed"}
+    if drop := broad_drop(suite, sides, regressed=regressed):
+        yield drop
+
+    trials = trials_by_key(suite.assistant, suite.spec_hash, sides.version.hash)
+    keys = {key for key, each in trials.items() if any(t.outcome == "regressed" for t in each)}
+    results = results_of(suite).values_list("case_name", "evidence_key") if keys else ()
+    if earlier := [quote(name) for name, key in results if key in keys and name not in regressed]:
+        yield (
+            f"{listing(earlier)} regressed in an earlier suite run on this same Spec. "
+            "A luckier run does not undo that, and a no_regressions gate stays shut."
+        )
+
+    if suspects := [
+        each
+        for each in hearings
+        if each.trial.outcome == "already_failing"
+        and not each.trial.is_new
+        and sides.is_measured_differently(each.entry.case)
+    ]:
+        yield (
+            f"Both sides were measured with the candidate's judge and simulator, which are not "
+            f"those of version {sides.version.number}. That may be why "
+            f"{counted(len(suspects), 'case')} failed on both."
+        )

@@ -1,0 +1,86 @@
+"""Which parts of an assistant its tests reach."""
+
+from collections import defaultdict
+from uuid import UUID
+
+from assistants.models import Assistant
+from assistants.snapshots import load_spec
+from engine.coverage import Kind, Part, parts_of_spec
+from engine.steps import Logged
+from runs.models import Result, SuiteRun
+from runs.reading import results_of, runs_of_results, suite_runs_of, summaries
+from testcases.finding import active_cases
+from workspaces.bulk import chunks
+
+_ENDED = ("passed", "failed", "errored")
+
+
+class Covered(Logged):
+    kind: Kind
+    name: str
+    cases: int
+    """How many cases reached it."""
+
+
+class Coverage(Logged):
+    uncovered: list[Covered]
+    covered: list[Covered]
+    cases: int
+    not_run: int
+    """Cases with no result yet, which may reach more."""
+    stale: int
+    """Cases whose result is from another Spec than the draft."""
+    suite_run: UUID | None
+    """Set if this is the coverage of one suite run, on its own Spec."""
+
+
+def coverage_of(assistant: Assistant) -> Coverage:
+    """The draft's parts, and each active case's newest result, on the draft if it has one.
+
+    Where cases live only in a file, it is the coverage of the last suite run.
+    """
+    hashes = list(active_cases(assistant).values_list("hash", flat=True))
+    if not hashes:
+        last = suite_runs_of(assistant).filter(status__in=_ENDED).first()
+        if last and last.inline:
+            return coverage_of_suite_run(last)
+    results = Result.objects.of(assistant.workspace_id).filter(
+        assistant=assistant, purpose="ordinary", status__in=_ENDED
+    )
+    # A result in which every run errored says little, so it stands only for want of another.
+    best: dict[str, tuple[bool, bool, UUID]] = {}
+    columns = ("id", "case_hash", "spec_hash", "passed", "failed")
+    for result_id, case_hash, spec, passed, failed in results.values_list(*columns).iterator():
+        rank = (passed + failed > 0, spec == assistant.draft_hash, result_id)
+        best[case_hash] = max(rank, best.get(case_hash, rank))
+    found = [best[case_hash] for case_hash in hashes if case_hash in best]
+    coverage = _coverage(assistant, assistant.draft_hash, [rank[2] for rank in found], len(hashes))
+    coverage.stale = sum(not on_draft for _, on_draft, _ in found)
+    return coverage
+
+
+def coverage_of_suite_run(suite: SuiteRun) -> Coverage:
+    results = list(results_of(suite).filter(status__in=_ENDED).values_list("id", flat=True))
+    coverage = _coverage(suite.assistant, suite.spec_hash, results, suite.total)
+    coverage.suite_run = suite.id
+    return coverage
+
+
+def _coverage(assistant: Assistant, spec_hash: str, results: list[UUID], cases: int) -> Coverage:
+    workspace_id = assistant.workspace_id
+    parts = list(parts_of_spec(load_spec(workspace_id, spec_hash)))
+    reached_by: dict[Part, set[UUID]] = defaultdict(set)
+    for some in chunks(results if parts else []):
+        for runs in map(dict, chunks(runs_of_results(workspace_id, some))):
+            for run_id, summary in summaries(workspace_id, runs).items():
+                for kind, name in summary["reached"]:
+                    reached_by[kind, name].add(runs[run_id])
+    listed = [Covered(kind=k, name=name, cases=len(reached_by[k, name])) for k, name in parts]
+    return Coverage(
+        uncovered=[each for each in listed if not each.cases],
+        covered=[each for each in listed if each.cases],
+        cases=cases,
+        not_run=cases - len(results),
+        stale=0,
+        suite_run=None,
+    )

@@ -1,0 +1,53 @@
+from django.db import models
+
+from assistants.models import Assistant
+from engine.sequential import Tally
+from runs.models import Result, SuiteRun
+from workspaces.fields import LOOSE, CleanTextField, JsonTextField
+from workspaces.models import Owned, index
+
+
+class Trial(Owned):
+    """One case's failure, examined against a version within one suite run.
+
+    Its extra runs are the suite run's results of the purposes `rerun` and `reference`.
+    """
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    suite_run = models.ForeignKey(SuiteRun, **LOOSE)
+    result = models.ForeignKey(Result, **LOOSE)  # The case's ordinary one.
+    case_name = models.CharField(max_length=200)
+    # What is compared. The gate finds a trial by these, whichever suite run held it.
+    spec_hash = models.CharField(max_length=64)
+    evidence_key = models.CharField(max_length=64)
+    against_hash = models.CharField(max_length=64)
+
+    # False if any of its results is no evidence at the gate. Then nor is the trial.
+    vouched = models.BooleanField(default=True)
+    is_new = models.BooleanField(default=False)
+    # Each side's passes and failures in an earlier trial that was cut short, which this resumes.
+    carried = JsonTextField(default=list)
+
+    outcome = models.CharField(max_length=20, default="")  # Empty until it is decided.
+    cut_short = models.BooleanField(default=False)
+    reason = CleanTextField(default="")
+
+    class Meta:
+        indexes = [
+            index("trials_of_suite", "suite_run", "id"),
+            index("trials_of_spec", "assistant", "spec_hash", "id"),
+        ]
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.outcome) and not self.cut_short
+
+    @property
+    def condemns(self) -> bool:
+        """Whether it keeps the gate shut for as long as the case and both Specs stay the same."""
+        return self.is_settled and self.outcome in ("regressed", "undecided")
+
+    @property
+    def carried_tallies(self) -> tuple[Tally, Tally]:
+        candidate, reference = self.carried or ((), ())
+        return Tally(*candidate), Tally(*reference)
