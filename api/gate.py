@@ -22,6 +22,7 @@ class GateFailure(Shape):
     name: str
     test_case: UUID
     status: str
+    """`failed` or `errored`; under `no_regressions`, `regressed`, `new_failing`, `undecided`."""
     reason: str
     run: UUID
 
@@ -47,13 +48,13 @@ def _shown(assistant: Assistant) -> GateOut:
     gate = gate_of(assistant)
     failures = [
         GateFailure(
-            name=each.name,
-            test_case=each.test_case_id,
+            name=each.standing.name,
+            test_case=each.standing.test_case_id,
             status=each.status,
-            reason=each.result.reason,
-            run=each.result.run_id,
+            reason=each.reason,
+            run=each.run,
         )
-        for each in gate.failing
+        for each in gate.blocking
     ]
     return GateOut(
         state=gate.state,
@@ -77,7 +78,11 @@ class TheGate(Resource):
 class RunGate(Resource):
     @operation("test", returns=StartedGateOut, status=202, headers=["Idempotency-Key"])
     def post(self, slug: str) -> Any:
-        """Start the cases that have no result on this draft yet"""
+        """Start the cases that have no result on this draft yet
+
+        Under `no_regressions` they run against the published version, together with those whose
+        failure has not been examined, or whose runs errored.
+        """
         assistant = self.assistant(slug)
         with self.once() as suite_id:
             suite = run_missing(self.actor, assistant, suite_id=suite_id)

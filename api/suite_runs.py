@@ -8,11 +8,14 @@ from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from api.runs import VersionRef, Waiting
 from engine.log import EvaluationResult, Spend
+from engine.sequential import Outcome
+from releases.against.verdict import Verdict
 from runs.cancelling import cancel_suite_run
 from runs.estimates import Estimate, estimate
 from runs.models import Result, SuiteRun
 from runs.presence import worker_warning
 from runs.reading import results_of, suite_runs_of, summaries
+from runs.repeats import PassRate, pass_rate
 from runs.selection import SuiteRequest
 from runs.starting import start_suite_run
 
@@ -30,6 +33,14 @@ class Counts(Shape):
     cancelled: int
 
 
+class PassK(Shape):
+    k: int
+    rate: float
+    """The chance that k runs of a case all pass, averaged over the cases."""
+    cases: int
+    """Those that have k runs with a verdict."""
+
+
 class SuiteRunOut(Shape):
     id: UUID
     assistant: str
@@ -38,24 +49,29 @@ class SuiteRunOut(Shape):
     status: Progress
     reason: str
     counts: Counts
-    verdict: dict[str, Any] | None
+    pass_k: list[PassK]
+    """Empty until it has ended."""
+    against_version: int | None
+    verdict: Verdict | None
+    """With `against`, once it has ended."""
     usage: Spend
     warnings: list[str]
-    """Says so if no worker is running."""
+    """Says so if no worker is running, and holds the verdict's warnings."""
     author: str
     url: str
     created_at: datetime
     finished_at: datetime | None
 
 
-class ResultOut(Shape):
+class ResultOut(PassRate, Shape):
     id: UUID
     name: str
     test_case: UUID | None
     status: Progress
     reason: str
+    verdict: Outcome | None
+    """What `against` made of its failure."""
     repeats: int
-    passed: int
     failed: int
     errored: int
     usage: Spend
@@ -82,19 +98,22 @@ def shown_suite_run(view: Resource, suite: SuiteRun) -> SuiteRunOut:
             "version": {"number": suite.version_number, "hash": suite.spec_hash},
             "counts": suite,
             "usage": vars(suite),
-            "warnings": [warning] if warning else [],
+            "warnings": [warning] if warning else (suite.verdict or {}).get("warnings", []),
             "url": view.link(f"/suite-runs/{suite.id}"),
         }
     )
 
 
-def _shown_results(view: Resource, results: Sequence[Result]) -> list[ResultOut]:
+def _shown_results(view: Resource, suite: SuiteRun, results: Sequence[Result]) -> list[ResultOut]:
+    verdicts = {case["name"]: case["verdict"] for case in (suite.verdict or {}).get("cases", [])}
     logged = summaries(view.workspace_id, [result.run_id for result in results])
     return [
         ResultOut.model_validate(
             logged.get(result.run_id, {})
             | vars(result)
+            | dict(pass_rate(result.passed, result.failed))
             | {
+                "verdict": verdicts.get(result.case_name),
                 "name": result.case_name,
                 "test_case": result.test_case_id,
                 "usage": vars(result),
@@ -165,7 +184,8 @@ class Results(SuiteRunResource):
     @operation("read", "test", query=ResultQuery, returns=page_of(ResultOut))
     def get(self, id: UUID, query: ResultQuery) -> Any:
         """List a suite run's results, a row for each case"""
-        results = results_of(self.suite_run(id))
+        suite = self.suite_run(id)
+        results = results_of(suite)
         if query.status:
             results = results.filter(status=query.status)
-        return page(self, results, query, lambda found: _shown_results(self, found))
+        return page(self, results, query, lambda found: _shown_results(self, suite, found))
