@@ -22,6 +22,16 @@ SIDEBAR = [
     Link("Approvals", "approvals", "shield"),
     Link("Workspace", "workspace", "settings"),
 ]
+WORKSPACE_TABS = [
+    Link("Settings", "workspace"),
+    Link("Providers", "providers"),
+    Link("Secrets", "secrets"),
+    Link("Members", "members", scope="admin"),
+    Link("API keys", "api-keys", scope="admin"),
+    Link("Wallet", "wallet"),
+    Link("Records", "records"),
+    Link("Audit log", "audit-log", scope="admin"),
+]
 # These take the assistant's slug.
 TABS = [
     Link("Tests", "tests"),
@@ -58,6 +68,11 @@ def links(request: HttpRequest, listed: list[Link], *args: Any) -> list[dict[str
     return found
 
 
+def _workspace_tabs(request: HttpRequest) -> list[dict[str, Any]]:
+    first, *others = links(request, WORKSPACE_TABS)  # Every other lies beneath the first.
+    return [first | {"current": not any(link["current"] for link in others)}, *others]
+
+
 def frame(request: HttpRequest) -> dict[str, Any]:
     """What every template can read. Links are worked out only where they are drawn."""
     actor, assistant = getattr(request, "actor", None), getattr(request, "assistant", None)
@@ -67,6 +82,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "assistant": assistant,
         "sidebar": lambda: links(request, SIDEBAR),
         "tabs": lambda: links(request, TABS, assistant.slug) if assistant else [],
+        "workspace_tabs": lambda: _workspace_tabs(request),
         "theme": request.COOKIES.get("theme", ""),
         "signup_is_open": settings.SIGNUP,
     }

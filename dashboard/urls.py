@@ -11,5 +11,6 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("uploads/<str:digest>", views.upload, name="upload"),
     path("", include("dashboard.accounts.urls")),
     path("", include("dashboard.assistants.urls")),
+    path("", include("dashboard.workspace.urls")),
 ]
 require_declared(urlpatterns)

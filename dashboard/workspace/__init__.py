@@ -1,0 +1,1 @@
+"""The workspace itself: settings, people, keys, money, and what it has stored."""

@@ -1,0 +1,68 @@
+"""The wallet with its ledger and budgets, and the audit log."""
+
+from django import forms
+from django.contrib import messages
+from django.db.models import Q
+from django.http import HttpResponseBase
+from django.shortcuts import redirect, render
+
+from assistants.drafts import update_assistant
+from assistants.models import Assistant
+from dashboard.access import Visit, page
+from dashboard.forms import Form
+from dashboard.paging import paged
+from dashboard.templatetags.figures import usd
+from engine.errors import Invalid
+from engine.money import to_nanos, to_usd
+from workspaces import wallet as service
+from workspaces.models import AuditEvent, LedgerEntry
+from workspaces.wallet import Credit
+
+
+class CreditForm(Form):
+    amount = forms.DecimalField(label="Amount in USD")
+
+
+@page(get="read", post="admin")
+def wallet(request: Visit) -> HttpResponseBase:
+    form, workspace = CreditForm(request.POST or None), request.actor.workspace
+    if form.is_valid():
+        try:
+            amount = Credit.parse({"amount": form.cleaned_data["amount"]}).amount
+            service.credit(request.actor, amount)
+        except Invalid as error:
+            form.show(error)
+        else:
+            messages.success(request, f"Added {usd(to_nanos(amount))}.")
+            return redirect("wallet")
+    held = service.wallet_of(workspace.id)
+    context = {
+        "form": form,
+        "wallet": held,
+        "free": held and held.balance - held.reserved,
+        "default_budget": service.run_budget(held, None),
+        "budgets": [
+            (each, to_usd(each.run_budget) if each.run_budget else "")
+            for each in Assistant.objects.of(workspace).order_by("name")
+        ],
+        "page": paged(request, LedgerEntry.objects.of(workspace), size=25),
+    }
+    return render(request, "workspace/wallet.html", context)
+
+
+@page(post="write")
+def set_budget(request: Visit, assistant: Assistant) -> HttpResponseBase:
+    budget = request.POST.get("run_budget", "").strip() or None
+    update_assistant(request.actor, assistant, {"run_budget": budget})
+    messages.success(request, f"Saved the budget of {assistant.name}.")
+    return redirect("wallet")
+
+
+@page(get="admin")
+def audit_log(request: Visit) -> HttpResponseBase:
+    events = AuditEvent.objects.of(request.actor.workspace)
+    for word in request.GET.get("search", "")[:200].split():
+        events = events.filter(
+            Q(actor__icontains=word) | Q(action__icontains=word) | Q(subject__icontains=word)
+        )
+    return render(request, "workspace/audit.html", {"page": paged(request, events)})

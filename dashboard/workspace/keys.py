@@ -1,0 +1,75 @@
+from datetime import timedelta
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils import timezone
+
+from api.links import public_url
+from dashboard.access import Visit, page
+from dashboard.forms import Form
+from dashboard.paging import paged
+from engine.errors import Invalid
+from workspaces.keys import NewKey, create_key, revoke_key
+from workspaces.models import ApiKey
+
+SCOPES = {
+    "read": "Read assistants, cases and runs",
+    "test": "Start, cancel and read test runs",
+    "invoke": "Make production calls",
+    "write": "Edit drafts and cases, publish, approve",
+    "admin": "Manage providers, secrets, keys, members and the wallet",
+}
+
+
+class KeyForm(Form):
+    name = forms.CharField(
+        label="Name", max_length=200, widget=forms.TextInput({"placeholder": "Such as CI"})
+    )
+    days = forms.TypedChoiceField(
+        label="Expires",
+        choices=[("", "Never"), *((days, f"In {days} days") for days in (7, 30, 90, 365))],
+        coerce=int,
+        required=False,
+    )
+    scopes = forms.MultipleChoiceField(
+        label="Scopes",
+        choices=[(scope, f"{scope}: {meaning}") for scope, meaning in SCOPES.items()],
+        initial=["read", "test"],
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Choose at least one scope."},
+    )
+
+
+@page(get="admin", post="admin")
+def keys(request: Visit) -> HttpResponseBase:
+    """A new key is in this one response, and nowhere else: not in the session, nor in a URL."""
+    form, made, token, now = KeyForm(request.POST or None), None, None, timezone.now()
+    if form.is_valid():
+        values = dict(form.cleaned_data)
+        if days := values.pop("days"):
+            values["expires_at"] = now + timedelta(days)
+        try:
+            made, token = create_key(request.actor, NewKey.parse(values))
+        except Invalid as error:
+            form.show(error)
+        else:
+            form = KeyForm()
+    context = {
+        "form": form,
+        "made": made,
+        "token": token,
+        "now": now,
+        "server": public_url(request, ""),
+        "page": paged(request, ApiKey.objects.of(request.actor.workspace)),
+    }
+    return render(request, "workspace/keys.html", context)
+
+
+@page(post="admin", of=ApiKey)
+def revoke(request: Visit, id: UUID) -> HttpResponseBase:
+    revoke_key(request.actor, id)
+    messages.success(request, "Revoked.")
+    return redirect("api-keys")

@@ -1,0 +1,129 @@
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.contrib.auth import login
+from django.http import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+from django.utils import timezone
+
+from api.links import public_url
+from api.members import NewRole
+from dashboard.access import Visit, open_workspace, page
+from dashboard.forms import Form
+from dashboard.paging import paged
+from engine.errors import Invalid
+from workspaces import members as service
+from workspaces.errors import Denied
+from workspaces.joining import join_with_new_account
+from workspaces.members import NewInvitation
+from workspaces.models import Invitation, Member, User
+
+ROLES = {
+    "viewer": "Reads assistants, cases and runs, and changes nothing.",
+    "editor": "Also edits, tests, chats, approves and publishes.",
+    "owner": "Also manages providers, secrets, keys, members and the wallet.",
+}
+
+
+class InviteForm(Form):
+    email = forms.EmailField(label="Email")
+    role = forms.ChoiceField(
+        label="Role", choices=[(role, role.capitalize()) for role in ROLES], initial="editor"
+    )
+
+
+class PasswordForm(Form):
+    password = forms.CharField(
+        label="Choose a password",
+        strip=False,
+        max_length=1000,
+        help_text="At least 10 characters.",
+        widget=forms.PasswordInput({"autocomplete": "new-password", "autofocus": True}),
+    )
+
+
+@page(get="admin", post="admin")
+def members(request: Visit) -> HttpResponseBase:
+    form, made, link = InviteForm(request.POST or None), None, None
+    workspace = request.actor.workspace
+    people = Member.objects.of(workspace).select_related("user")
+    if form.is_valid():
+        try:
+            new = NewInvitation.parse(form.cleaned_data)
+            if people.filter(user__email=new.email).exists():
+                raise Invalid.at("email", "This person is a member already.")
+            made, token = service.invite(request.actor, new)
+        except Invalid as error:
+            form.show(error)
+        else:
+            form, link = InviteForm(), public_url(request, reverse("invitation", args=[token]))
+    context = {
+        "form": form,
+        "made": made,
+        "link": link,
+        "roles": ROLES,
+        "page": paged(request, people, size=200, oldest_first=True),
+        "invitations": Invitation.objects.of(workspace).order_by("-id")[:200],
+        "now": timezone.now(),
+    }
+    return render(request, "workspace/members.html", context)
+
+
+@page(post="admin", of=Member)
+def change_role(request: Visit, id: UUID) -> HttpResponseBase:
+    role = NewRole.parse({"role": request.POST.get("role")}).role
+    member = service.set_role(request.actor, id, role)
+    messages.success(request, f"{member.email} is now {'a' if role == 'viewer' else 'an'} {role}.")
+    stepped_down = member.user == request.actor.user and role != "owner"
+    return redirect("workspace" if stepped_down else "members")
+
+
+@page(post="admin", of=Member)
+def remove(request: Visit, id: UUID) -> HttpResponseBase:
+    service.remove_member(request.actor, id)
+    if any(member.id == id for member in request.memberships):
+        messages.success(request, f"You left {request.actor.workspace.name}.")
+        return redirect("home")
+    messages.success(request, "Removed.")
+    return redirect("members")
+
+
+@page(post="admin", of=Invitation)
+def withdraw(request: Visit, id: UUID) -> HttpResponseBase:
+    service.withdraw_invitation(request.actor, id)
+    messages.success(request, "Withdrawn. Its link no longer works.")
+    return redirect("members")
+
+
+@page(get="nothing", post="nothing")
+def invitation(request: Visit, token: str) -> HttpResponseBase:
+    """The link alone makes a new account. For one that exists, its holder logs in first."""
+    found, form = service.find_invitation(token), PasswordForm(request.POST or None)
+    has_account = User.objects.filter(email=found.email).exists()
+    if request.method == "POST":
+        if isinstance(request.user, User):
+            return _welcome(request, service.accept_invitation(token, request.user))
+        if has_account:
+            raise Denied(f"{found.email} has an account already. Log in to join.")
+        if form.is_valid():
+            try:
+                member = join_with_new_account(token, password=form.cleaned_data["password"])
+            except Invalid as error:
+                form.show(error)
+            else:
+                login(request, member.user)
+                return _welcome(request, member)
+    context = {
+        "invitation": found,
+        "has_account": has_account,
+        "form": form,
+    }
+    return render(request, "workspace/invitation.html", context)
+
+
+def _welcome(request: Visit, member: Member) -> HttpResponseBase:
+    open_workspace(request, member.workspace_id)
+    messages.success(request, f"Welcome to {member.workspace.name}.")
+    return redirect("home")

@@ -1,0 +1,77 @@
+from django import forms
+from django.contrib import messages
+from django.http import HttpResponseBase
+from django.shortcuts import redirect, render
+
+from dashboard.access import Visit, open_workspace, page
+from dashboard.forms import Form
+from engine.errors import Invalid
+from workspaces.joining import start_workspace
+from workspaces.members import update_workspace
+from workspaces.models import User
+from workspaces.removal import delete_workspace
+
+
+class NameForm(Form):
+    name = forms.CharField(label="Name", max_length=200)
+
+
+class SettingsForm(NameForm):
+    max_concurrency = forms.IntegerField(
+        label="Test runs at once",
+        required=False,
+        min_value=1,
+        help_text="Over all workers. Leave it empty for no cap.",
+    )
+    requests_per_minute = forms.IntegerField(
+        label="Model calls a minute",
+        required=False,
+        min_value=1,
+        help_text="Over all providers. Leave it empty for no cap.",
+    )
+
+
+class DeleteForm(Form):
+    confirm = forms.CharField(label="Type its name to confirm")
+
+
+@page(get="read", post="admin")
+def settings(request: Visit) -> HttpResponseBase:
+    form = SettingsForm(request.POST or None, initial=vars(request.actor.workspace))
+    if form.is_valid():
+        try:
+            update_workspace(request.actor, form.cleaned_data)
+        except Invalid as error:
+            form.show(error)
+        else:
+            messages.success(request, "Saved.")
+            return redirect("workspace")
+    return render(request, "workspace/settings.html", {"form": form})
+
+
+@page(get="login", post="login")
+def new(request: Visit) -> HttpResponseBase:
+    form = NameForm(request.POST or None)
+    if form.is_valid() and isinstance(request.user, User):
+        try:
+            member = start_workspace(request.user, name=form.cleaned_data["name"])
+        except Invalid as error:
+            form.show(error)
+        else:
+            open_workspace(request, member.workspace_id)
+            return redirect("home")
+    return render(request, "workspace/new.html", {"form": form})
+
+
+@page(get="admin", post="admin")
+def delete(request: Visit) -> HttpResponseBase:
+    form, workspace = DeleteForm(request.POST or None), request.actor.workspace
+    if form.is_valid():
+        try:
+            delete_workspace(workspace.id, confirmation=form.cleaned_data["confirm"])
+        except Invalid as error:
+            form.show(error)
+        else:
+            messages.success(request, f"Deleted {workspace.name}.")
+            return redirect("home")
+    return render(request, "workspace/delete.html", {"form": form})

@@ -1,0 +1,19 @@
+from django.urls import path
+
+from dashboard.workspace import books, keys, people, settings
+
+urlpatterns = [
+    path("workspace", settings.settings, name="workspace"),
+    path("workspace/delete", settings.delete, name="delete-workspace"),
+    path("workspaces/new", settings.new, name="new-workspace"),
+    path("workspace/members", people.members, name="members"),
+    path("workspace/members/<uuid:id>/role", people.change_role, name="change-role"),
+    path("workspace/members/<uuid:id>/remove", people.remove, name="remove-member"),
+    path("workspace/invitations/<uuid:id>/withdraw", people.withdraw, name="withdraw-invitation"),
+    path("invitations/<str:token>", people.invitation, name="invitation"),
+    path("workspace/keys", keys.keys, name="api-keys"),
+    path("workspace/keys/<uuid:id>/revoke", keys.revoke, name="revoke-key"),
+    path("workspace/wallet", books.wallet, name="wallet"),
+    path("workspace/budgets/<slug:slug>", books.set_budget, name="set-budget"),
+    path("workspace/audit", books.audit_log, name="audit-log"),
+]
