@@ -64,7 +64,11 @@ class Process:
             start_new_session=True,
             **self._options,
         )
-        eventually(self._is_up)
+        try:
+            eventually(self._is_up)
+        except BaseException:
+            self.kill()
+            raise
         return self
 
     def _is_up(self):
