@@ -21,6 +21,7 @@ from assistants.models import Assistant
 from engine.errors import Invalid
 from engine.schema.base import Strict
 from engine.text import read_json
+from engine.yaml_text import read_yaml
 from workspaces.actors import Actor, Scope
 from workspaces.errors import Conflict
 from workspaces.ids import new_id
@@ -112,7 +113,10 @@ class Resource(APIView):
         return Assistant.objects.find(self.workspace_id, slug=slug)
 
     def json(self) -> Any:
+        """The body's data. YAML is taken too: unlike JSON, it can keep `1.10` as it was typed."""
         try:
+            if self.request.content_type.lower().startswith("application/yaml"):
+                return read_yaml(self.request.body.decode(errors="replace"))
             return read_json(self.request.body) if self.request.body.strip() else {}
         except ValueError as error:
             raise Invalid.at("", f"The body is not valid JSON: {error}", "parse_error") from None
@@ -137,7 +141,8 @@ class Resource(APIView):
             yield new_id()
             return
         request = hashlib.sha256(
-            self.request.path.encode() + orjson.dumps(self.json(), option=orjson.OPT_SORT_KEYS)
+            self.request.path.encode()
+            + orjson.dumps(self.json(), default=repr, option=orjson.OPT_SORT_KEYS)
         ).hexdigest()
         known, is_new = IdempotencyKey.objects.of(self.workspace_id).get_or_create(
             workspace_id=self.workspace_id, key=digest(key), defaults={"request": request}

@@ -1,1 +1,31 @@
-"""Greenroom's client."""
+"""Greenroom's client. The names in `__all__` are public, and the modules are not."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from greenroom.errors import ApiError, GreenroomError, NotPublished, NoVerdict, UsageError
+
+if TYPE_CHECKING:
+    from greenroom.client import Client
+    from greenroom.records import Reply, Result, Run, SuiteRun, Version
+
+__all__ = [
+    "ApiError",
+    "Client",
+    "GreenroomError",
+    "NoVerdict",
+    "NotPublished",
+    "Reply",
+    "Result",
+    "Run",
+    "SuiteRun",
+    "UsageError",
+    "Version",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """pytest imports this package into every session, so the rest loads on first use."""
+    if name not in __all__:
+        raise AttributeError(f"module 'greenroom' has no attribute {name!r}")
+    return getattr(import_module("greenroom.client"), name)

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 import httpx
 
 from greenroom.errors import ApiError, NoVerdict, Problem, UsageError
+from greenroom.yaml_text.scalars import Spelled
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -37,11 +38,11 @@ class Api:
         url: str | None = None,
         api_key: str | None = None,
         *,
-        patience: float = 60,
+        patience: float | None = None,
         notify: Callable[[str], None] = lambda message: None,
     ) -> None:
         self.url = _server_url(url or os.environ.get("GREENROOM_URL") or DEFAULT_URL)
-        self.patience = patience
+        self.patience = _patience() if patience is None else patience
         self.notify = notify
         self._has_answered = False
         self._http = httpx.Client(
@@ -95,13 +96,16 @@ class Api:
     ) -> httpx.Response:
         """A successful answer. `file` is a name and its bytes; None in `query` is left out."""
         own = {"Idempotency-Key": str(uuid.uuid4())} if method == "POST" else {}
+        content = None
         if json is not None:
-            own["Content-Type"] = "application/json"
+            content, own["Content-Type"] = _encoded(json)
+        # An empty mapping would drop a query that is written in `path`.
+        params = {name: value for name, value in (query or {}).items() if value is not None}
         request = self._http.build_request(
             method,
             f"./{path.lstrip('/')}",
-            params={name: value for name, value in (query or {}).items() if value is not None},
-            content=None if json is None else _encoded(json),
+            params=params or None,
+            content=content,
             files={"file": file} if file else None,
             data=form,
             headers={**own, **(headers or {})},
@@ -154,11 +158,31 @@ class Api:
         )
 
 
-def _encoded(data: Any) -> bytes:
+def _encoded(data: Any) -> tuple[bytes, str]:
+    """As JSON, unless that would lose how a suite file spells a number."""
+    spelled: list[Spelled] = []
+
+    def keep(value: object) -> None:
+        if not isinstance(value, Spelled):
+            raise TypeError(f"it holds a {type(value).__name__}")
+        spelled.append(value)
+
     try:
-        return json_text.dumps(data, ensure_ascii=False, separators=(",", ":")).encode()
+        text = json_text.dumps(data, ensure_ascii=False, separators=(",", ":"), default=keep)
+        if not spelled:
+            return text.encode(), "application/json"
     except (TypeError, ValueError) as error:
         raise UsageError(f"This cannot be sent as JSON: {error}.") from None
+    from greenroom.yaml_text.writing import dump_quickly
+
+    return dump_quickly(data).encode(), "application/yaml"
+
+
+def _patience() -> float:
+    seconds = os.environ.get("GREENROOM_PATIENCE_SECONDS", "").strip() or "60"
+    if not seconds.isdecimal():
+        raise UsageError("GREENROOM_PATIENCE_SECONDS must be a whole number.")
+    return float(seconds)
 
 
 def _server_url(given: str) -> str:

@@ -22,6 +22,12 @@ class NoVerdict(GreenroomError):
     """The server cannot be reached, no worker is running, or the time ran out."""
 
 
+class NotPublished(GreenroomError):
+    """The gate is closed, or the draft is no longer the one to publish."""
+
+    exit_code = FAILED
+
+
 class Problem(NamedTuple):
     code: str
     detail: str
@@ -40,7 +46,8 @@ class ApiError(GreenroomError):
         self.status = status
         self.problems = list(problems)
         self.code = problems[0].code
-        self.exit_code = NO_VERDICT if status >= 500 or status == 429 else WRONG_USAGE
+        is_undecided = status >= 500 or status == 429 or self.code == "nothing_selected"
+        self.exit_code = NO_VERDICT if is_undecided else WRONG_USAGE
 
 
 def listed(lines: Sequence[str]) -> str:

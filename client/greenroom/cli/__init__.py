@@ -6,12 +6,19 @@ raises a `GreenroomError` to refuse, and `typer.Exit(code)` to give a verdict.
 
 import io
 import sys
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
+from typing import Any
 
-from greenroom.errors import WRONG_USAGE, GreenroomError
+from greenroom.errors import WRONG_USAGE, GreenroomError, NoVerdict
 
 # Each subcommand's module. Only the one that is asked for is imported.
-COMMANDS: dict[str, str] = {}
+COMMANDS: dict[str, str] = {
+    "test": "test",
+    "push": "push",
+    "publish": "publish",
+}
 
 
 def main() -> None:
@@ -35,7 +42,7 @@ def main() -> None:
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name)(_interruptible(command))
     try:
         app(prog_name="greenroom")
     except GreenroomError as error:
@@ -47,6 +54,19 @@ def main() -> None:
             f"{error.filename}: {error.strerror}." if error.filename else str(error),
         )
         sys.exit(WRONG_USAGE)
+
+
+def _interruptible(command: Callable[..., Any]) -> Callable[..., Any]:
+    """typer would give Ctrl-C an exit code of its own."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> Any:
+        try:
+            return command(**arguments)
+        except KeyboardInterrupt:
+            raise NoVerdict("Interrupted.") from None
+
+    return run
 
 
 def _greenroom() -> None:

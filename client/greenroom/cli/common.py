@@ -8,8 +8,10 @@ import typer
 from greenroom.api import Api
 from greenroom.cli.terminal import warn
 from greenroom.errors import UsageError
+from greenroom.suite import FILE_NAME
+from greenroom.suite.loading import Suite, load_suite
 
-SUITE_FILE = Path("greenroom.yaml")
+SUITE_FILE = Path(FILE_NAME)
 
 AssistantOption = Annotated[
     str | None,
@@ -18,6 +20,14 @@ AssistantOption = Annotated[
         metavar="SLUG",
         help="The assistant. By default, the one that greenroom.yaml names.",
     ),
+]
+FileArgument = Annotated[
+    Path | None,
+    typer.Argument(metavar="[FILE]", help="The suite file. By default, greenroom.yaml."),
+]
+TimeoutOption = Annotated[
+    float | None,
+    typer.Option("--timeout", min=0, metavar="SECONDS", help="Cancel and exit with 3 after this."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
@@ -31,10 +41,32 @@ def assistant_slug(given: str | None) -> str:
     if given:
         return given
     if not SUITE_FILE.exists():
-        raise UsageError("There is no greenroom.yaml here. Name an assistant with --assistant.")
-    import yaml
+        raise UsageError(
+            "There is no greenroom.yaml here. Run `greenroom init`, or use --assistant."
+        )
+    return named_suite(SUITE_FILE, None).assistant
 
-    return str(yaml.load(SUITE_FILE.read_bytes(), yaml.BaseLoader)["assistant"])
+
+def named_suite(file: Path, assistant: str | None) -> Suite:
+    suite = load_suite(file)
+    suite.assistant = assistant or suite.assistant
+    if not suite.assistant:
+        raise UsageError(suite.top.at("assistant").says("Give the assistant's slug."))
+    return suite
+
+
+def chosen_suite(file: Path | None, assistant: str | None) -> Suite | None:
+    """FILE, or else the suite file that is here, unless that is for another assistant."""
+    if file:
+        return named_suite(file, assistant)
+    if not SUITE_FILE.exists():
+        return None
+    suite = named_suite(SUITE_FILE, assistant)
+    return (
+        suite
+        if str(suite.top.root.value.get("assistant") or assistant) == suite.assistant
+        else None
+    )
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -1,0 +1,55 @@
+from typing import Annotated
+
+import typer
+
+from greenroom.cli.common import (
+    AssistantOption,
+    FileArgument,
+    JsonOption,
+    TimeoutOption,
+    assistant_slug,
+    chosen_suite,
+    connect,
+)
+from greenroom.cli.progress import follow, stop_on_signals
+from greenroom.cli.push import ForceOption, push, say_pushed
+from greenroom.cli.report import say_report
+from greenroom.cli.terminal import say, say_json
+from greenroom.errors import NoVerdict
+from greenroom.publishing import publish
+from greenroom.waiting import Watch
+
+
+def command(
+    file: FileArgument = None,
+    assistant: AssistantOption = None,
+    note: Annotated[str, typer.Option(help="Keep this note with the version.")] = "",
+    force: ForceOption = False,
+    timeout: TimeoutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Push, run the cases that have no result yet, and publish exactly that draft."""
+    suite = chosen_suite(file, assistant)
+    slug = suite.assistant if suite else assistant_slug(assistant)
+    api = connect()
+    watch = Watch(api, timeout)
+    draft_hash = None
+    if suite:
+        pushed = push(api, suite, force=force)
+        draft_hash = pushed["hash"]
+        if not as_json:
+            say_pushed(suite, pushed)
+
+    def wait_for(suite_run: str) -> None:
+        ended = follow(api, watch, suite_run)
+        if not as_json:
+            say_report(api, ended)
+        if ended.status == "cancelled":
+            raise NoVerdict("Not published. The suite run was cancelled.")
+
+    stop_on_signals()
+    version = publish(api, slug, draft_hash=draft_hash, note=note, watch=watch, follow=wait_for)
+    if as_json:
+        say_json(version.data)
+    else:
+        say(("Published", "green"), f" {slug} as version {version.number} ({version.hash[:12]}).")

@@ -1,0 +1,69 @@
+"""Prints an ended suite run: failures first, and the verdict last."""
+
+from itertools import islice
+
+from greenroom.api import Api
+from greenroom.cli.progress import tally
+from greenroom.cli.terminal import Style, say, warn
+from greenroom.cli.verdict import say_verdict
+from greenroom.errors import FAILED, NO_VERDICT, PASSED
+from greenroom.explaining import explain, spending
+from greenroom.records import Result, SuiteRun, read
+from greenroom.text import count
+
+_FAILURES_SHOWN = 50
+_PASSES_SHOWN = 50
+_STYLES: dict[str, Style] = {"passed": "green", "failed": "red"}
+
+
+def exit_code(suite: SuiteRun) -> int:
+    return {"passed": PASSED, "failed": FAILED}.get(suite.status, NO_VERDICT)
+
+
+def say_report(api: Api, suite: SuiteRun) -> None:
+    shown = []
+    for status in ("failed", "errored"):
+        results = _first(api, suite, status, _FAILURES_SHOWN)
+        for result in results:
+            say((status.upper(), _STYLES.get(status, "yellow")), " ", (result.name, "bold"))
+            for line in explain(result):
+                say("  ", line)
+            say()
+        _say_rest(suite, status, results)
+        shown += results
+    # Among many passes, the failures would scroll out of sight.
+    if suite.counts.passed <= _PASSES_SHOWN:
+        for result in _first(api, suite, "passed", _PASSES_SHOWN):
+            say(("PASSED", "green"), " ", result.name, (_remark(result), "dim"))
+            shown.append(result)
+        if suite.counts.passed:
+            say()
+    if any(result.data.get("stand_in") for result in shown):
+        warn("A script answered in place of a real model, in some or all of these cases.")
+    if suite.verdict:
+        say_verdict(suite.verdict)
+    word = (f"{suite.status.capitalize()}:", _STYLES.get(suite.status, "yellow"))
+    say(
+        word,
+        f" {tally(suite.counts)}, of {count(suite.counts.total, 'case')}. {suite.reason}".rstrip(),
+    )
+    say(spending(suite.usage))
+    say(suite.url)
+
+
+def _first(api: Api, suite: SuiteRun, status: str, most: int) -> list[Result]:
+    if not suite.counts.data[status]:
+        return []
+    rows = api.each(f"suite-runs/{suite.id}/results", status=status, page_size=most)
+    return [read(Result, row) for row in islice(rows, most)]
+
+
+def _say_rest(suite: SuiteRun, status: str, shown: list[Result]) -> None:
+    if (more := suite.counts.data[status] - len(shown)) > 0:
+        say(f"{more:,} more {status}. --json and --junit hold them all.\n")
+
+
+def _remark(result: Result) -> str:
+    remarks = [f"{result.passed} of {result.repeats}"] if result.repeats > 1 else []
+    remarks += ["checks nothing"] if result.data.get("checks_nothing") else []
+    return f" ({', '.join(remarks)})" if remarks else ""

@@ -1,0 +1,125 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from greenroom.api import Api, assistant_path
+from greenroom.cli.common import (
+    AssistantOption,
+    FileArgument,
+    JsonOption,
+    TimeoutOption,
+    assistant_slug,
+    chosen_suite,
+    connect,
+    write_file,
+)
+from greenroom.cli.progress import follow, stop_on_signals
+from greenroom.cli.report import exit_code, say_report
+from greenroom.cli.terminal import note, say_json
+from greenroom.errors import UsageError
+from greenroom.records import SuiteRun, read
+from greenroom.suite.loading import Suite
+from greenroom.suite.sending import contents, send_creating
+from greenroom.text import count
+from greenroom.waiting import Watch, start
+
+
+def command(
+    file: FileArgument = None,
+    assistant: AssistantOption = None,
+    tag: Annotated[
+        list[str] | None,
+        typer.Option(help="Only cases with this tag. Repeat it for any of several."),
+    ] = None,
+    tool: Annotated[str | None, typer.Option(help="Only cases that use this tool.")] = None,
+    only_failed: Annotated[
+        bool, typer.Option("--only-failed", help="Only cases that did not pass last time.")
+    ] = False,
+    include_stored: Annotated[
+        bool, typer.Option("--include-stored", help="Also the stored cases that the file lacks.")
+    ] = False,
+    repeats: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Run each case this many times.")
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="published", help="Fail only on what is worse than in that version."),
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option(help="Try this model, under the same judge and simulator.")
+    ] = None,
+    junit: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write a JUnit XML report.")
+    ] = None,
+    markdown: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Write a Markdown summary.")
+    ] = None,
+    timeout: TimeoutOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a suite file, or the stored cases, and give the verdict.
+
+    The stored draft and cases are left as they are.
+    """
+    reports = {kind: path for kind, path in (("junit", junit), ("markdown", markdown)) if path}
+    suite = chosen_suite(file, assistant)
+    for path in reports.values():
+        _clear(path, suite)
+    slug = suite.assistant if suite else assistant_slug(assistant)
+    api = connect()
+    watch = Watch(api, timeout)
+    options = {
+        "tags": tag,
+        "tool": tool,
+        "only_failed": only_failed,
+        "include_stored": include_stored,
+        "repeats": repeats,
+        "against": against,
+    }
+    body = {name: value for name, value in options.items() if value}
+    body |= contents(suite) if suite else {}
+    if model:
+        spec = body.get("spec") or api.get(f"{assistant_path(slug)}/draft")
+        body["spec"] = _with_model(spec, model)
+
+    stop_on_signals()
+    started = _start(api, slug, suite, body)
+    source = f"from {suite.top.file.path}" if suite else "as stored"
+    note(f"Testing {slug} {source}: {count(started.counts.total, 'case')}. ", (started.url, "dim"))
+    ended = follow(api, watch, started.id)
+
+    if as_json:
+        say_json(ended.data | {"results": list(api.each(f"suite-runs/{ended.id}/results"))})
+    else:
+        say_report(api, ended)
+    for kind, path in reports.items():
+        write_file(path, api.send("GET", f"suite-runs/{ended.id}/{kind}").content)
+    raise typer.Exit(exit_code(ended))
+
+
+def _clear(report: Path, suite: Suite | None) -> None:
+    """If this run ends without a report, an earlier run's must not pass for it."""
+    if suite and report.resolve() == suite.top.file.path.resolve():
+        raise UsageError(f"{report} is the suite file. Give the report another name.")
+    if report.is_file() and not report.is_symlink():
+        report.unlink()
+
+
+def _start(api: Api, slug: str, suite: Suite | None, body: dict[str, Any]) -> SuiteRun:
+    def request() -> SuiteRun:
+        return read(SuiteRun, start(api, f"{assistant_path(slug)}/suite-runs", body))
+
+    return send_creating(api, suite, request) if suite else request()
+
+
+def _with_model(spec: dict[str, Any], model: str) -> dict[str, Any]:
+    """The other roles default to the assistant's own model, so they are pinned to the old one."""
+    if spec.get("agent"):
+        raise UsageError("--model cannot change an agent, which chooses its own model.")
+    changed = spec | {"model": model}
+    for role in ("judge", "simulator", "embeddings"):
+        choice = spec.get(role, {})
+        if model != spec.get("model") and isinstance(choice, dict) and not choice.get("model"):
+            changed[role] = choice | {"model": spec.get("model")}
+    return changed

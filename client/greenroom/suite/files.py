@@ -1,0 +1,54 @@
+"""The text files that a suite is made of."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from greenroom.errors import UsageError
+from greenroom.yaml_text.reading import Node, YamlError, parse
+
+_LARGEST_MB = 25
+
+
+def read_bytes(path: Path) -> bytes:
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    if path.stat().st_size > _LARGEST_MB * 2**20:
+        raise UsageError(f"{path} is larger than {_LARGEST_MB} MB.")
+    return path.read_bytes()
+
+
+@dataclass
+class TextFile:
+    """Its text has plain line breaks, so that a checkout on Windows gives the same hashes."""
+
+    path: Path
+    text: str = ""
+    encoding: str = "utf-8"
+    newline: str = "\n"
+
+    @classmethod
+    def read(cls, path: Path) -> "TextFile":
+        data = read_bytes(path)
+        encoding = json.detect_encoding(data)
+        try:
+            text = data.decode(encoding)
+        except UnicodeError:
+            raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return cls(path, text.replace("\r\n", "\n"), encoding, "\r\n" if "\r\n" in text else "\n")
+
+    def write(self, text: str) -> None:
+        """As it was saved, and all at once."""
+        real = self.path.resolve()
+        real.parent.mkdir(parents=True, exist_ok=True)
+        fresh = real.with_name(f".{real.name}.new")
+        fresh.write_text(text, self.encoding, newline=self.newline)
+        if real.exists():
+            fresh.chmod(real.stat().st_mode)
+        fresh.replace(real)
+
+    def parse(self) -> Node:
+        try:
+            return parse(self.text)
+        except YamlError as error:
+            raise UsageError(f"{self.path}:{error.line}: {error}") from None
