@@ -20,6 +20,7 @@ from api import (
     providers,
     runs,
     secrets,
+    suite_files,
     suite_runs,
     uploads,
     versions,
@@ -53,6 +54,8 @@ RESOURCES = {
     "assistants": assistants.Assistants,
     A: assistants.OneAssistant,
     f"{A}/draft": assistants.Draft,
+    f"{A}/push": suite_files.Push,
+    f"{A}/pull": suite_files.Pull,
     f"{A}/versions": versions.Versions,
     f"{A}/versions/<int:number>": versions.OneVersion,
     f"{A}/versions/<int:number>/diff": versions.VersionDiff,
@@ -99,6 +102,7 @@ RESOURCES = {
 urlpatterns = [
     *(path(route, resource.as_view()) for route, resource in RESOURCES.items()),
     path("schema", openapi.schema_view, name="schema"),
+    path("schema/suite-file", suite_files.schema_view),
     path("docs", SpectacularSwaggerSplitView.as_view()),
     re_path("", errors.no_such_route),
 ]

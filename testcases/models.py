@@ -62,3 +62,13 @@ class TestCase(Owned):
 
     def is_stale(self, draft_hash: str) -> bool:
         return self.last_run_status != "idle" and self.last_spec_hash != draft_hash
+
+
+class SyncMemory(Owned):
+    """What suite files last pushed to an assistant or pulled from it; see `syncing.memory`."""
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    marks = JsonTextField(default=dict)
+
+    class Meta:
+        constraints = [unique("sync_memory", "assistant")]

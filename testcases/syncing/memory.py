@@ -1,0 +1,70 @@
+"""What files have held. It is kept here because a CI job's fresh checkout remembers nothing."""
+
+from dataclasses import dataclass, field
+
+from assistants.models import Assistant
+from engine.hashing import content_hash
+from engine.schema.case import Case
+from testcases.models import SyncMemory, TestCase
+
+DRAFT = "draft"
+ABSENT = ""
+"""The state of a case that is archived, deleted or not in the file."""
+
+_STATES_KEPT = 20
+
+
+def state_of(case: Case | TestCase | None) -> str:
+    if case is None or (isinstance(case, TestCase) and case.archived):
+        return ABSENT
+    return content_hash([case.hash, case.name, case.previous_names, case.tags])[:16]
+
+
+@dataclass
+class Mark:
+    """Of the draft, or of one case."""
+
+    states: list[str] = field(default_factory=list)
+    """Those that a file has held, the newest last."""
+    names: list[str] = field(default_factory=list)
+    """What a file may call the case, whatever it was renamed to since."""
+    pulled: bool = False
+    """The newest state was pulled, and no push has brought it back yet."""
+
+    def is_current(self, stored: str) -> bool:
+        """Whether what is stored is what was last pushed or pulled."""
+        return stored == (self.states[-1] if self.states else ABSENT)
+
+    def would_lose(self, stored: str, in_file: str) -> bool:
+        """Whether a push would undo an edit that this file has never held."""
+        is_old_checkout = self.pulled and in_file in self.states
+        return stored != in_file and (is_old_checkout or not self.is_current(stored))
+
+    def note_push(self, state: str, name: str | None) -> None:
+        self._add(state)
+        self.names, self.pulled = [name] if name else self.names, False
+
+    def note_pull(self, state: str, name: str | None) -> None:
+        if not self.is_current(state):
+            self._add(state)
+            self.pulled = True
+        if name and name not in self.names:
+            self.names = [*self.names, name][-_STATES_KEPT:]
+
+    def _add(self, state: str) -> None:
+        self.states = [*(old for old in self.states if old != state), state][-_STATES_KEPT:]
+
+
+def recall(assistant: Assistant) -> dict[str, Mark]:
+    """By `DRAFT`, or a case's id."""
+    row = SyncMemory.objects.of(assistant.workspace_id).filter(assistant=assistant).first()
+    return {key: Mark(**mark) for key, mark in (row.marks if row else {}).items()}
+
+
+def remember(assistant: Assistant, marks: dict[str, Mark]) -> None:
+    """The caller holds the workspace's lock."""
+    SyncMemory.objects.of(assistant.workspace_id).update_or_create(
+        workspace_id=assistant.workspace_id,
+        assistant=assistant,
+        defaults={"marks": {key: vars(mark) for key, mark in marks.items() if mark.states}},
+    )

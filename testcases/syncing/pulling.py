@@ -1,0 +1,101 @@
+"""Works out what a suite file must take from the server, and what it must keep."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from assistants.drafts import draft_of, editing
+from assistants.models import Assistant
+from engine.schema.spec import Spec
+from testcases.syncing.comparing import (
+    Change,
+    Pair,
+    SuiteFile,
+    differing,
+    in_conflict,
+    line_up,
+    stored_data,
+)
+from testcases.syncing.memory import ABSENT, DRAFT, Mark, recall, remember
+from workspaces.actors import Actor
+from workspaces.errors import Conflict
+
+
+class FileChange(Change):
+    place: int | None = None
+    """The case's place in the `tests` that were sent."""
+    was: dict[str, Any] | None = None
+    """What the file holds, in the same form as `now`: without defaults."""
+    now: dict[str, Any] | None = None
+    """What it should hold."""
+
+
+class Pulled(BaseModel):
+    hash: str
+    changes: list[FileChange]
+
+
+def pull(actor: Actor, assistant: Assistant, file: SuiteFile) -> Pulled:
+    """`file` is what the caller has. Its edits that were never pushed are `kept`, unless forced."""
+    spec = file.checked_spec(assistant.workspace_id)
+    with editing(assistant):
+        marks = recall(assistant)
+        changes = _draft_changes(assistant, spec, marks.setdefault(DRAFT, Mark()), file.force)
+        changes += _case_changes(assistant, line_up(assistant, file.tests or [], marks), file.force)
+        if (subjects := in_conflict(changes)) and not file.force:
+            raise Conflict(
+                f"Nothing was pulled. The file and the server each have edits to {subjects}. "
+                "Commit yours, take the server's with --force, and compare; or keep yours with "
+                "`greenroom push --force`.",
+                "edited_on_both_sides",
+            )
+        # A pull lets a later push overwrite what it took, which is not a reader's to allow.
+        if "write" in actor.scopes:
+            remember(assistant, marks)
+    return Pulled(hash=assistant.draft_hash, changes=changes)
+
+
+def _draft_changes(
+    assistant: Assistant, spec: Spec | None, mark: Mark, force: bool
+) -> list[FileChange]:
+    in_file, change = spec.hash if spec else ABSENT, None
+    if in_file != assistant.draft_hash:
+        was, now = spec.dump() if spec else None, draft_of(assistant).dump()
+        change = FileChange(name=None, action="updated" if spec else "added", was=was, now=now)
+        _decide(change, mark, in_file, assistant.draft_hash, force)
+    mark.note_pull(assistant.draft_hash, None)
+    return [change] if change else []
+
+
+def _case_changes(assistant: Assistant, pairs: Sequence[Pair], force: bool) -> list[FileChange]:
+    data = stored_data(assistant, (pair for pair in pairs if pair.in_file != pair.on_server))
+    changes = []
+    for pair in pairs:
+        case, stored = pair.case, pair.stored if pair.on_server else None
+        if pair.in_file != pair.on_server:
+            change = FileChange(
+                name=stored.name if stored else case and case.name,
+                action="removed" if not stored else "updated" if case else "added",
+                previous_name=case.name if case and stored and case.name != stored.name else None,
+                place=pair.place,
+                was=case.dump() if case else None,
+                now=data[stored.id] if stored else None,
+            )
+            # Even force leaves a case alone that the server has never had.
+            is_known = bool(stored or pair.mark.states)
+            _decide(change, pair.mark, pair.in_file, pair.on_server, force and is_known)
+            changes.append(change)
+        pair.mark.note_pull(pair.on_server, stored.name if stored else None)
+    return changes
+
+
+def _decide(change: FileChange, mark: Mark, in_file: str, stored: str, force: bool) -> None:
+    if change.was and change.now:
+        change.fields = differing(change.now, change.was)
+    if in_file == ABSENT or in_file in mark.states:
+        return
+    if not mark.is_current(stored):
+        change.conflict = "Edited in the file too."
+    elif not force:
+        change.action, change.previous_name, change.was, change.now = "kept", None, None, None

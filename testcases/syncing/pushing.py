@@ -1,0 +1,166 @@
+"""Stores a suite file, all or nothing."""
+
+from collections.abc import Sequence
+from itertools import chain, islice
+
+from pydantic import BaseModel, ConfigDict
+
+from assistants.drafts import AssistantSettings, create_assistant, draft_of, save_draft
+from assistants.models import Assistant
+from assistants.versions import spec_diff
+from engine.errors import Invalid, Problem
+from engine.lint import case_problems, spec_problems
+from engine.schema.case import Case
+from engine.schema.spec import Spec
+from testcases import editing
+from testcases.models import TestCase
+from testcases.syncing.comparing import (
+    Action,
+    Change,
+    Pair,
+    SuiteFile,
+    differing,
+    in_conflict,
+    line_up,
+    stored_data,
+)
+from testcases.syncing.memory import DRAFT, Mark, recall, remember, state_of
+from workspaces import audit
+from workspaces.actors import Actor
+from workspaces.bulk import update_rows
+from workspaces.errors import Conflict
+from workspaces.scoping import locked
+
+_PROBLEMS_REPORTED = 50
+
+
+class Pushed(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True)
+
+    hash: str
+    """The draft's, after the push."""
+    changes: list[Change]
+    diff: str
+    """Of the draft, as a unified diff of YAML."""
+    problems: list[Problem]
+    """Faults that do not stop a push, but keep the gate shut."""
+
+
+def push(actor: Actor, slug: str, file: SuiteFile, *, dry_run: bool = False) -> Pushed:
+    """Creates the assistant if need be. A part that the file leaves out stays as it is."""
+    spec = file.checked_spec(actor.workspace.id)
+    with locked(actor.workspace.id):
+        assistant = Assistant.objects.of(actor.workspace).filter(slug=slug).first()
+        before = draft_of(assistant) if assistant else None
+        if (after := spec or before) is None:
+            raise Invalid.at("spec", f'There is no assistant "{slug}" yet, so give a spec.')
+        marks = recall(assistant) if assistant else {}
+        draft_mark = marks.setdefault(DRAFT, Mark())
+        pairs = [] if file.tests is None else line_up(assistant, file.tests, marks)
+        pairs = [p for p in pairs if p.case or (p.stored and p.stored.managed_by == "file")]
+        changes = _draft_changes(actor, assistant, after, draft_mark)
+        changes += _case_changes(assistant, pairs)
+        settings = AssistantSettings.parse({"slug": slug, "draft": after})
+        if not dry_run:
+            _check_conflicts(actor, slug, changes, force=file.force)
+            assistant = assistant or create_assistant(actor, settings)
+            if spec:
+                save_draft(actor, assistant, spec)
+                draft_mark.note_push(spec.hash, None)
+            _store_cases(actor, assistant, pairs, marks)
+            remember(assistant, marks)
+    diff = spec_diff(before, after) if before and before.hash != after.hash else ""
+    problems = _problems(after, file.tests or [])
+    return Pushed(hash=after.hash, changes=changes, diff=diff, problems=problems)
+
+
+def _draft_changes(
+    actor: Actor, assistant: Assistant | None, spec: Spec, mark: Mark
+) -> list[Change]:
+    if assistant is None:
+        return [Change(name=None, action="created")]
+    if assistant.draft_hash == spec.hash:
+        return []
+    change = Change(
+        name=None, action="updated", fields=differing(spec.dump(), draft_of(assistant).dump())
+    )
+    is_own_first_draft = not mark.states and assistant.draft_author == actor.name
+    if mark.would_lose(assistant.draft_hash, spec.hash) and not is_own_first_draft:
+        when = f"{assistant.draft_edited_at:%Y-%m-%d %H:%M} UTC"
+        change.conflict = f"Edited by {assistant.draft_author} at {when}."
+    return [change]
+
+
+def _case_changes(assistant: Assistant | None, pairs: Sequence[Pair]) -> list[Change]:
+    changed = [pair for pair in pairs if pair.in_file != pair.on_server]
+    data = stored_data(assistant, changed) if assistant else {}
+    changes = []
+    for pair in changed:
+        case, stored = pair.case, pair.stored
+        action, done = _action(pair)
+        change = Change(name=case.name if case else stored and stored.name, action=action)
+        if case and stored:
+            change.fields = differing(case.dump(), data[stored.id])
+            change.previous_name = stored.name if stored.name != case.name else None
+        if pair.mark.would_lose(pair.on_server, pair.in_file):
+            change.conflict = f"{done} outside this file."
+        changes.append(change)
+    return changes
+
+
+def _action(pair: Pair) -> tuple[Action, str]:
+    """What a push does to the case, and what somebody else's doing it would undo."""
+    if pair.stored is None:
+        return "created", "Deleted"
+    if pair.stored.archived:
+        return "restored", "Archived"
+    return "updated" if pair.case else "archived", "Edited" if pair.mark.states else "Written"
+
+
+def _check_conflicts(actor: Actor, slug: str, changes: Sequence[Change], *, force: bool) -> None:
+    if not (subjects := in_conflict(changes)):
+        return
+    if not force:
+        raise Conflict(
+            f"Nothing was pushed. That would overwrite newer edits to {subjects}. Run "
+            "`greenroom pull` to bring them into the file, or overwrite them with --force.",
+            "edited_elsewhere",
+        )
+    audit.record(actor, "push.forced", slug, overwrote=subjects)
+
+
+def _store_cases(
+    actor: Actor, assistant: Assistant, pairs: Sequence[Pair], marks: dict[str, Mark]
+) -> None:
+    gone, edits, adopted, new = [], [], [], []
+    for pair in pairs:
+        case, stored = pair.case, pair.stored
+        if stored is None:
+            new += [case] if case else []
+            pair.mark.states.clear()  # Forget a deleted case. The new one gets its own mark.
+            continue
+        pair.mark.note_push(pair.in_file, case and case.name)
+        if case is None:
+            gone.append(stored.id)
+        elif pair.in_file != pair.on_server:
+            edits.append((stored, case))
+        if stored.managed_by != "file":
+            adopted.append({"id": stored.id, "managed_by": "file"})
+    # In this order, each step frees the names that the next may take.
+    editing.archive_cases(actor, assistant, gone)
+    editing.rewrite_cases(assistant, edits)
+    editing.restore_cases(actor, assistant, [stored.id for stored, _ in edits if stored.archived])
+    update_rows(TestCase, assistant.workspace_id, adopted)
+    ids = editing.create_cases(assistant, new, managed_by="file")
+    for case_id, case in zip(ids, new, strict=True):
+        marks.setdefault(str(case_id), Mark()).note_push(state_of(case), case.name)
+
+
+def _problems(spec: Spec, cases: Sequence[Case]) -> list[Problem]:
+    of_cases = (
+        problem.under(f"tests.{place}")
+        for place, case in enumerate(cases)
+        for problem in case_problems(spec, case)
+    )
+    of_spec = (problem.under("spec") for problem in spec_problems(spec))
+    return list(islice(chain(of_spec, of_cases), _PROBLEMS_REPORTED))
