@@ -1,9 +1,11 @@
+from functools import partial
 from uuid import UUID
 
-from django.http import HttpResponse, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from pydantic import Field
 
+from api.links import public_url
 from api.resource import Resource, operation
 from engine import csv_text
 from engine.schema.base import Strict
@@ -18,6 +20,14 @@ class ExportQuery(Strict):
 
 def _download(filename: str) -> dict[str, str]:
     return {"Content-Disposition": content_disposition_header(True, filename) or ""}
+
+
+def results_response(request: HttpRequest, suite: SuiteRun) -> StreamingHttpResponse:
+    return StreamingHttpResponse(
+        results_csv(suite, partial(public_url, request)),
+        content_type=csv_text.MEDIA_TYPE,
+        headers=_download(f"{suite.assistant.slug}-results-{suite.id}.csv"),
+    )
 
 
 class ExportCases(Resource):
@@ -37,9 +47,4 @@ class ResultsCsv(Resource):
     @operation("read", "test", returns="text/csv")
     def get(self, id: UUID) -> StreamingHttpResponse:
         """Download a suite run's results as CSV, a row for each case"""
-        suite = SuiteRun.objects.find(self.workspace_id, "assistant", id=id)
-        return StreamingHttpResponse(
-            results_csv(suite, self.link),
-            content_type=csv_text.MEDIA_TYPE,
-            headers=_download(f"{suite.assistant.slug}-results-{suite.id}.csv"),
-        )
+        return results_response(self.request, SuiteRun.objects.find(self.workspace_id, id=id))

@@ -22,6 +22,13 @@ def back(request: HttpRequest, otherwise: str = "/") -> HttpResponseRedirect:
     return HttpResponseRedirect(_referrer(request) or otherwise)
 
 
+def changed(request: HttpRequest, otherwise: str) -> HttpResponse:
+    """After an action: a live page refreshes itself, and a plain form moves on."""
+    if "HX-Request" in request.headers:
+        return trigger_client_event(HttpResponse(status=204), "changed")
+    return HttpResponseRedirect(otherwise)
+
+
 def refused(request: HttpRequest, error: Exception) -> HttpResponse:
     status, title = next(kind for known, kind in _KINDS.items() if isinstance(error, known))
     if "HX-Request" in request.headers:

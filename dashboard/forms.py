@@ -1,6 +1,6 @@
 """What the dashboard's forms share. The engine's models validate; a form only carries text."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django import forms
@@ -28,6 +28,11 @@ class Form(forms.Form):
                     break
             else:
                 self.add_error(None, str(problem))
+
+
+def given(query: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
+    """Those of these parameters that are not blank."""
+    return {name: text for name in names if (text := query.get(name, "").strip())}
 
 
 class LongText(forms.CharField):

@@ -7,6 +7,9 @@ from django.conf import settings
 from django.http import HttpRequest
 from django.urls import NoReverseMatch, reverse
 
+from assistants.drafts import draft_of
+from assistants.models import Assistant, Provider
+
 
 @dataclass(frozen=True)
 class Link:
@@ -73,6 +76,13 @@ def _workspace_tabs(request: HttpRequest) -> list[dict[str, Any]]:
     return [first | {"current": not any(link["current"] for link in others)}, *others]
 
 
+def is_scripted(assistant: Assistant) -> bool:
+    """Whether the demo's stand-in answers for the draft."""
+    stand_ins = Provider.objects.of(assistant.workspace_id).filter(stand_in=True)
+    names = list(stand_ins.values_list("name", flat=True))
+    return bool(names) and draft_of(assistant).provider in names
+
+
 def frame(request: HttpRequest) -> dict[str, Any]:
     """What every template can read. Links are worked out only where they are drawn."""
     actor, assistant = getattr(request, "actor", None), getattr(request, "assistant", None)
@@ -83,6 +93,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "sidebar": lambda: links(request, SIDEBAR),
         "tabs": lambda: links(request, TABS, assistant.slug) if assistant else [],
         "workspace_tabs": lambda: _workspace_tabs(request),
+        "draft_is_scripted": lambda: bool(assistant and is_scripted(assistant)),
         "theme": request.COOKIES.get("theme", ""),
         "signup_is_open": settings.SIGNUP,
     }

@@ -12,5 +12,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("dashboard.accounts.urls")),
     path("", include("dashboard.assistants.urls")),
     path("", include("dashboard.workspace.urls")),
+    path("", include("dashboard.cases.urls")),
+    path("", include("dashboard.runs.urls")),
 ]
 require_declared(urlpatterns)

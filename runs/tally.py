@@ -51,6 +51,8 @@ def add_outcomes(workspace_id: UUID, outcomes: Sequence[Outcome]) -> None:
             for name in _USAGE:
                 used = getattr(outcome.log.usage, name)
                 totals[name] = None if None in (used, totals[name]) else totals[name] + used
+        if suite and outcome.log.stand_in:
+            suite.stand_in |= any(c.stand_in and c.provider for c in outcome.log.model_calls())
         if result["status"] != "running":
             continue
         tools[result["id"]].update(call.tool for call in outcome.log.tool_calls())

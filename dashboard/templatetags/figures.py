@@ -36,6 +36,13 @@ def number(value: int | None) -> str:
 
 
 @register.filter
+def percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    rounded = round(share * 100)
+    return f"{min(99, max(1, rounded)) if 0 < share < 1 else rounded}%"
+
+
+@register.filter
 def pretty(value: Any) -> str:
     """Text as it is, and anything else as indented JSON."""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)

@@ -32,6 +32,8 @@ class Played(Owned):
 class SuiteRun(Played):
     author = models.TextField(default="")
     inline = models.BooleanField(default=False)
+    # The demo's script stood in for a provider in at least one of its runs.
+    stand_in = models.BooleanField(default=False)
     # filling, playing, done; with `against` also deciding, between rounds of extra runs.
     phase = models.CharField(max_length=10, default="filling")
     against_version = models.PositiveIntegerField(null=True)

@@ -1,0 +1,164 @@
+"""The controls for `expect`: a row for each thing that a run must do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from dashboard.cases.table import tools_of
+from dashboard.nested import ABSENT, NAME, Choice, Group, Line, Lines, Rows, Value, pairs
+from dashboard.nested.node import Sheet
+from engine.schema.spec import Spec
+
+Data = dict[str, Any]
+
+_KINDS = {
+    "called": "Calls a tool",
+    "not_called": "Never calls a tool",
+    "other_external_calls": "Makes no other external call",
+    "present": "Saves a field",
+    "absent": "Does not save a field",
+    "retrieved": "Retrieves documents",
+    "guard": "Has a guard decide",
+    "guards": "Has exactly these guards act",
+    "decisions": "Takes these attempts at a reply",
+    "final_action": "Is answered or blocked",
+    "ending": "Ends in this way",
+}
+_ENDINGS = {
+    "completed": "Completed",
+    "gave_up": "The simulated user gave up",
+    "turn_limit": "Reached the turn limit",
+    "step_limit": "Reached the step limit",
+    "waiting": "Left waiting",
+    "no_reply": "No reply",
+}
+_ACTIONS = {action: action.capitalize() for action in ("block", "redact", "replace", "regenerate")}
+# What a key holds while its control is as it was drawn.
+_DEFAULTS: Data = {
+    "ending": "completed",
+    "final_action": "answered",
+    "other_external_calls": "none",
+}
+# The prefix of a row's key in `expect`, and the control that holds the rest of it.
+_KEYS = {
+    "called": ("tool:", "tool"),
+    "not_called": ("tool:", "tool"),
+    "guard": ("guard:", "guard"),
+    "present": ("", "field"),
+    "absent": ("", "field"),
+}
+
+
+@dataclass
+class Expectations(Rows):
+    """Several rows that call one tool stand for a list: one call for each."""
+
+    def entries(self, value: Any) -> list[Any]:
+        expect = value if isinstance(value, dict) else {}
+        return [row for key, wanted in expect.items() for row in _rows(key, wanted)]
+
+    def take(self, sheet: Sheet, name: str, path: str, original: Any) -> Any:
+        expect: Data = {}
+        calls: dict[str, list[Data]] = {}
+        for own, stored in self._rows(sheet, name, original):
+            kind = sheet.texts[f"{own}.kind"]
+            prefix, control = _KEYS.get(kind, ("", "kind"))
+            named = sheet.texts.get(f"{own}.{control}", "").strip()
+            key = prefix + named
+            row = self.row.read(sheet, own, f"{path}.{key}", stored)
+            row = {} if row is ABSENT else row
+            sheet.places[f"{path}.{key}"] = f"{own}.{control}"
+            if not named:
+                sheet.refuse(f"{own}.{control}", "This field is required.")
+            elif key in expect and not (kind == "called" and key in calls):
+                sheet.refuse(f"{own}.{control}", "Another expectation already speaks of this.")
+            elif kind == "called":
+                calls.setdefault(key, []).append(row.get("args", {}))
+                expect[key] = calls[key] if len(calls[key]) > 1 else calls[key][0] or "called"
+            else:
+                expect[key] = _wanted(kind, row)
+        return expect or ABSENT
+
+
+def _rows(key: str, wanted: Any) -> Iterator[Data]:
+    prefix, colon, name = key.partition(":")
+    if colon and prefix == "guard":
+        yield {"kind": "guard", "guard": name, "action": wanted}
+    elif colon and isinstance(wanted, str):
+        yield {"kind": wanted, "tool": name}
+    elif colon:
+        for arguments in wanted if isinstance(wanted, list) else [wanted]:
+            yield {"kind": "called", "tool": name, "args": arguments}
+    elif "." in key:
+        how = {"kind": "present"} | wanted if isinstance(wanted, dict) else {"kind": wanted}
+        yield how | {"field": key}
+    elif key == "retrieved" and not isinstance(wanted, list):
+        yield {"kind": key, key: [wanted]}
+    elif (key, wanted) != ("other_external_calls", "any"):
+        yield {"kind": key, key: wanted}
+
+
+def _wanted(kind: str, row: Data) -> Any:
+    match kind:
+        case "guard":
+            return row.get("action", "allow")
+        case "present" if "equals" in row:
+            return {"equals": row["equals"]}
+        case "present" | "absent" | "not_called":
+            return kind
+    return row.get(kind, _DEFAULTS.get(kind, []))
+
+
+def expectations(spec: Spec, label: str, *, of_turn: bool = False, **options: Any) -> Expectations:
+    guards = [guard.name for guard in (*spec.guards.input, *spec.guards.output)]
+    fields = {
+        f"{name}.{key}": field.type
+        for name, collection in spec.collections.items()
+        for key, field in collection.fields.items()
+    }
+    texts = {f"{key}.equals" for key, kind in fields.items() if kind == "string"} | {
+        f"tool:{tool.id}.args.{name}"
+        for tool in spec.tools
+        for name, schema in tool.parameters.get("properties", {}).items()
+        if isinstance(schema, dict) and schema.get("type") == "string"
+    }
+
+    def wants_text(path: str) -> bool:
+        return path.partition("expect.")[2] in texts
+
+    def of(*kinds: str) -> Data:
+        return {"when": ("kind", kinds), "size": "part"}
+
+    arguments = sorted({name for t in spec.tools for name in t.parameters.get("properties", {})})
+    argument = Line(NAME, "Argument", size="part", suggestions=arguments)
+    value = Value("value", "Is", size="part", wants_text=wants_text)
+    acted = Group(
+        nodes=[
+            Choice("name", "Guard", guards, size="part"),
+            Choice("action", "Action", _ACTIONS, size="part"),
+        ]
+    )
+    kinds = {kind: text for kind, text in _KINDS.items() if not (of_turn and kind == "ending")}
+    final = {"answered": "Answered", "blocked": "Blocked"}
+    row = [
+        Choice("kind", "The turn" if of_turn else "The run", kinds, default="called", size="short"),
+        Choice("tool", "Tool", tools_of(spec), **of("called", "not_called")),
+        Choice("field", "Field", list(fields), **of("present", "absent")),
+        Value("equals", "Equal to", placeholder="Anything", wants_text=wants_text, **of("present")),
+        Choice("guard", "Guard", guards, **of("guard")),
+        Choice("action", "Action", {"allow": "Allow"} | _ACTIONS, default="allow", **of("guard")),
+        Choice("ending", "Ending", _ENDINGS, default="completed", **of("ending")),
+        Choice("final_action", "Outcome", final, default="answered", **of("final_action")),
+        Lines("retrieved", "Titles, one on each line", **of("retrieved")),
+        Lines(
+            "decisions",
+            "Decisions, one on each line",
+            help="accept, replace or regenerate.",
+            **of("decisions"),
+        ),
+        pairs("args", "", argument, value, noun="argument", when=("kind", ["called"])),
+        Rows("guards", "", acted, noun="guard", ordered=True, when=("kind", ["guards"])),
+    ]
+    return Expectations(
+        "expect", label, Group(nodes=row), noun="expectation", boxed=True, **options
+    )

@@ -1,0 +1,170 @@
+"""The controls of the case form."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dashboard.cases.expectations import expectations
+from dashboard.cases.script import CONVERSATION, script_nodes
+from dashboard.nested import (
+    ABSENT,
+    NAME,
+    Choice,
+    Group,
+    Line,
+    Lines,
+    Named,
+    Node,
+    Number,
+    Paragraph,
+    Rows,
+    Value,
+    pairs,
+)
+from dashboard.nested.evaluations import evaluations
+from dashboard.nested.stubs import stub_rules
+from engine import limits
+from engine.schema.spec import Spec
+
+Data = dict[str, Any]
+
+_TYPES = {
+    "runner": "Runner: one call",
+    "streaming": "Streaming: one streamed call",
+    "conversation": "Conversation: several turns",
+}
+
+
+@dataclass
+class Commas(Line):
+    def text_of(self, value: Any) -> str:
+        return ", ".join(value)
+
+    def value_of(self, text: str, path: str) -> Any:
+        return list(filter(None, map(str.strip, text.split(","))))
+
+
+@dataclass
+class YesOrNo(Choice):
+    def value_of(self, text: str, path: str) -> Any:
+        return text == "true"
+
+
+def case_nodes(spec: Spec, secrets: list[str], data: Data) -> list[Node]:
+    """What neither the draft nor the case has a use for is folded away."""
+    tools = [tool.id for tool in spec.tools]
+    said, history = script_nodes(spec, data)
+    acts = tools or spec.built_in_tools or spec.guards.input or spec.guards.output
+    tags = Lines if any("," in tag for tag in data.get("tags", [])) else Commas
+    answer = YesOrNo("value", "Answer", {"true": "Approve", "false": "Decline"}, default="true")
+    answer.size = "part"
+    return [
+        Line("name", "Name", size="part", placeholder="refunds after the customer confirms"),
+        Choice("test_type", "Type", _TYPES, default="runner", size="short"),
+        tags("tags", "Tags", size="part", placeholder="refunds, smoke"),
+        *said,
+        Paragraph(
+            "simulated_scenario",
+            "Scenario",
+            placeholder="You want your money back for order 17.",
+            help="Optional. After the scripted messages, a simulated user pursues this.",
+            size="part",
+            when=CONVERSATION,
+        ),
+        Number(
+            "max_conversation_turns",
+            "Turns at most",
+            placeholder=str(limits.DEFAULT_CONVERSATION_TURNS),
+            size="short",
+            when=CONVERSATION,
+        ),
+        evaluations(tools, secrets, help="What the replies must be like."),
+        expectations(spec, "Expectations", help="What the assistant must do.", more=not acts),
+        _stubs(tools),
+        pairs(
+            "approve",
+            "Approval cards",
+            Choice(NAME, "Tool", list(spec.approvals), size="part"),
+            answer,
+            blank=True,
+            noun="answer",
+            help="Without an answer, a user's card is declined and an operator's is approved.",
+            more=not spec.approvals,
+        ),
+        pairs(
+            "inputs",
+            "Form inputs",
+            Choice(NAME, "Input", list(spec.inputs), size="part"),
+            Line("value", "Value", size="part"),
+            noun="input",
+            help="What the user fills in when a form is shown.",
+            more=not spec.inputs,
+        ),
+        Number("repeats", "Repeats", placeholder="1", size="short", more=True),
+        Number("min_pass_rate", "Share that must pass", placeholder="1", size="short", more=True),
+        pairs(
+            "variables",
+            "Variables",
+            Line(NAME, "Variable", size="part", code=True, suggestions=list(spec.variables)),
+            Paragraph("value", "Value", size="part", rows=1),
+            noun="variable",
+            help="Values for the prompt's placeholders, in place of the draft's own.",
+            more=True,
+        ),
+        history,
+        stub_rules(spec, help="Answers by argument, in sequence or with an error.", more=True),
+        _replies(),
+        Lines("previous_names", "Earlier names, one on each line", rows=1, more=True),
+    ]
+
+
+def _stubs(tools: list[str]) -> Named:
+    field, value = Line(NAME, "Field", size="part"), Value("value", "Value", size="part")
+    kinds = {"fields": "Fields", "value": "Text or JSON"}
+    row = [
+        Choice(NAME, "Tool", tools, size="part"),
+        Choice("kind", "Answers with", kinds, default="fields", size="part"),
+        pairs("result", "", field, value, noun="field", when=("kind", ["fields"]), inline=True),
+        Value("result", "Result", name="value", rows=2, code=True, when=("kind", ["value"])),
+    ]
+    return Named(
+        "stubs",
+        "Tool results",
+        Group(nodes=row),
+        help="A test does not call a tool. It gives the model this result.",
+        noun="result",
+        boxed=True,
+        more=not tools,
+        unpack=lambda result: {
+            "kind": "fields" if isinstance(result, dict) else "value",
+            "result": result,
+        },
+        pack=lambda row: row.get("result", "" if row.get("kind") == "value" else {}),
+    )
+
+
+def _replies() -> Group:
+    reply = Group(
+        nodes=[Paragraph("text", "Reply", rows=1)],
+        split=lambda text: {"text": text},
+        join=lambda row: row.get("text", ""),
+    )
+    who = {"model": "The model", "script": "A stand-in, with fixed replies"}
+    return Group(
+        "replies",
+        "Who replies",
+        nodes=[
+            Choice("by", "Replies come from", who, default="model", size="short"),
+            Rows(
+                "texts",
+                "",
+                reply,
+                noun="reply",
+                ordered=True,
+                empty="With no reply, the case fails if the model would be asked.",
+                when=("by", ["script"]),
+            ),
+        ],
+        split=lambda texts: {"by": "script", "texts": texts},
+        join=lambda group: group.get("texts", []) if group.get("by") == "script" else ABSENT,
+        more=True,
+    )

@@ -1,0 +1,163 @@
+"""A case's messages in the form: one with its history, or the turns of a conversation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
+
+from dashboard.cases.expectations import expectations
+from dashboard.nested import ABSENT, Choice, Group, Line, Node, Paragraph, Rows
+from dashboard.nested.node import Sheet
+from engine.errors import Problem
+from engine.schema.spec import Spec
+
+Data = dict[str, Any]
+
+FORM_KEYS = ("message", "history", "transcript")
+_ONE_CALL = ("test_type", ["runner", "streaming"])
+CONVERSATION = ("test_type", ["conversation"])
+_ROLES = {"user": "User", "assistant": "Assistant"}
+_PARTS = {
+    "image": "Image",
+    "audio": "Audio",
+    "video": "Video",
+    "url": "Web page or document",
+    "text": "More text",
+}
+
+
+@dataclass
+class Upload(Line):
+    """A link, or a file that the page uploads at once, so that a refused form does not lose it."""
+
+    def draw(self, sheet: Sheet, name: str) -> SafeString:
+        context = {"control": super().draw(sheet, name), "name": name, "uri": sheet.texts.get(name)}
+        return render_to_string("cases/upload.html", context)
+
+
+@dataclass
+class Attachments(Rows):
+    """A message's parts, but for a leading text, which has a control of its own."""
+
+    def take(self, sheet: Sheet, name: str, path: str, original: Any) -> Any:
+        text = f"{name.rpartition('.')[0]}.text"
+        sheet.places[path] = text
+        rows = enumerate(self._rows(sheet, name, original), bool(sheet.texts.get(text)))
+        found = [self.row.read(sheet, own, f"{path}.{at}", stored) for at, (own, stored) in rows]
+        return found or ABSENT
+
+
+def _split_message(message: Data) -> Data:
+    content = message.get("content")
+    if isinstance(content, str):
+        return message | {"text": content, "content": []}
+    if content and content[0].get("text"):
+        return message | {"text": content[0]["text"], "content": content[1:]}
+    return dict(message)
+
+
+def _join_message(row: Data) -> Data:
+    text, parts = row.pop("text", ""), row.pop("content", [])
+    if not parts:
+        return row | {"text": text}
+    return row | {"content": ([{"type": "text", "text": text}] if text else []) + parts}
+
+
+def _message(*nodes: Node, key: str = "", **options: Any) -> Group:
+    return Group(key, nodes=nodes, split=_split_message, join=_join_message, **options)
+
+
+def _attachments(**options: Any) -> Attachments:
+    files = ("type", ["image", "audio", "video", "url"])
+    part = Group(
+        nodes=[
+            Choice("type", "Kind", _PARTS, default="image", size="short"),
+            Upload("file_uri", "Link or file", placeholder="https://…", size="part", when=files),
+            Line("mime_type", "Media type", placeholder="Automatic", size="short", when=files),
+            Paragraph("text", "Text", size="part", when=("type", ["text"])),
+        ],
+        join=lambda row: {"type": "image"} | row,
+    )
+    return Attachments("content", "", part, noun="attachment", ordered=True, boxed=True, **options)
+
+
+def script_nodes(spec: Spec, data: Data) -> tuple[list[Node], Node]:
+    """The controls for what is said, and the one for a single message's history."""
+    role = Choice("role", "From", _ROLES, default="user", size="short")
+    text = Paragraph("text", "Text", size="part", rows=1)
+    own = expectations(spec, "Expectations of this turn", of_turn=True, more=True)
+    message = _message(
+        Paragraph("text", "Message", rows=3, placeholder="What the user says"),
+        _attachments(),
+        *([own] if "expect" in data.get("message", {}) else []),
+        key="message",
+        when=_ONE_CALL,
+    )
+    transcript = Rows(
+        "transcript",
+        "Scripted messages",
+        _message(role, text, _attachments(more=True), own),
+        help="Sent in order. A message from the assistant is given as history, in place of asking.",
+        noun="message",
+        ordered=True,
+        boxed=True,
+        when=CONVERSATION,
+    )
+    history = Rows(
+        "history",
+        "History",
+        _message(role, text, _attachments(more=True)),
+        help="What was said before the message. Follow each user's message with its reply.",
+        noun="earlier message",
+        ordered=True,
+        boxed=True,
+        when=_ONE_CALL,
+        more=True,
+    )
+    return [message, transcript], history
+
+
+def to_form(case: Data) -> Data:
+    """A Case's data, with its type stated and its messages under `FORM_KEYS`."""
+    data = {key: value for key, value in case.items() if key not in ("content", "transcript")}
+    talks = case.get("transcript") or case.get("simulated_scenario")
+    data.setdefault("test_type", "conversation" if talks else "runner")
+    said = [{"content": case["content"]}] if case.get("content") else case.get("transcript", [])
+    if data["test_type"] == "conversation":
+        return data | ({"transcript": said} if said else {})
+    if said:
+        data["message"] = said[-1]
+    return data | ({"history": said[:-1]} if said[:-1] else {})
+
+
+def from_form(data: Data, before: Data) -> Data:
+    """Messages that nobody touched keep their spelling in `before`, and so the case its hash."""
+    case, drawn = {key: data[key] for key in data if key not in FORM_KEYS}, to_form(before)
+    if all(data.get(key) == drawn.get(key) for key in FORM_KEYS):
+        return case | {key: before[key] for key in ("content", "transcript") if key in before}
+    if data.get("test_type") == "conversation":
+        return case | {"transcript": data.get("transcript", [])}
+    message = data.get("message", {"text": ""})
+    if "history" in data or "expect" in message:
+        return case | {"transcript": [*data.get("history", []), message]}
+    return case | {"content": message.get("content") or message.get("text", "")}
+
+
+def in_form(problem: Problem, data: Data) -> Problem:
+    """A problem of the Case, under the path that the form has for it."""
+    head, _, rest = problem.field.partition(".")
+    if head not in ("content", "transcript"):
+        return problem
+    talks = data.get("test_type") == "conversation"
+    if problem.message.startswith("Give content"):
+        advice = "Add a message, or a scenario." if talks else "Write the user's message."
+        return Problem("transcript" if talks else "message.text", advice)
+    if talks:
+        if head == "content":
+            return Problem(f"transcript.0.{problem.field}", problem.message)
+        return problem
+    last = f"transcript.{len(data.get('history', []))}."
+    if head == "content" or problem.field.startswith(last):
+        return Problem(f"message.{problem.field.removeprefix(last)}", problem.message)
+    return Problem(rest, problem.message).under("history")

@@ -1,0 +1,70 @@
+"""A case while it is being edited: as a form, or as YAML."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import QueryDict
+
+from assistants.drafts import draft_of
+from assistants.models import Assistant
+from dashboard.cases import script
+from dashboard.cases.fields import case_nodes
+from dashboard.forms import Form, LongText
+from dashboard.nested import NestedForm
+from engine.errors import Invalid, Problem
+from engine.yaml_text import read_yaml, write_yaml
+from engine.yaml_text.reading import lines_of
+from workspaces.models import Secret
+
+Data = dict[str, Any]
+
+
+class Fields:
+    """`snapshot_id` names the body that the controls were drawn from, whatever is stored now."""
+
+    view = "form"
+
+    def __init__(
+        self,
+        assistant: Assistant,
+        case: Data,
+        snapshot_id: UUID | None,
+        posted: QueryDict | None = None,
+    ) -> None:
+        self._before, self._data, self.snapshot_id = case, script.to_form(case), snapshot_id
+        secrets = Secret.objects.of(assistant.workspace_id).order_by("name")
+        names = list(secrets.values_list("name", flat=True))
+        nodes = case_nodes(draft_of(assistant), names, self._data)
+        self.form = NestedForm(nodes, self._data, posted)
+
+    def read(self) -> Data:
+        self._data = self.form.read()
+        return script.from_form(self._data, self._before)
+
+    def show(self, invalid: Invalid) -> None:
+        self.form.show(Invalid(script.in_form(each, self._data) for each in invalid.problems))
+
+
+class YamlForm(Form):
+    yaml = LongText(label="The case as YAML", rows=24, code=True, required=False)
+
+
+class Yaml:
+    view = "yaml"
+
+    def __init__(self, text: str) -> None:
+        self.form = YamlForm({"yaml": text})
+
+    @classmethod
+    def of(cls, case: Data) -> "Yaml":
+        return cls(write_yaml(case or {"name": "", "content": "", "evaluations": []}))
+
+    def read(self) -> Any:
+        return read_yaml(self.form.data["yaml"])
+
+    def show(self, invalid: Invalid) -> None:
+        paths = [problem.field for problem in invalid.problems if problem.field]
+        lines = lines_of(self.form.data["yaml"], paths) if paths else {}
+        for problem in invalid.problems:
+            line = f"Line {lines[problem.field]}" if problem.field in lines else ""
+            self.form.add_error("yaml", str(Problem(line, str(problem))))

@@ -1,0 +1,96 @@
+"""Running one case, and the dialog that starts a suite run."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse, QueryDict
+from django.shortcuts import render
+from django.urls import reverse
+from django_htmx.http import trigger_client_event
+
+from assistants.drafts import draft_of
+from assistants.models import Assistant
+from assistants.versions import versions_of
+from dashboard import answers
+from dashboard.access import Visit, page
+from dashboard.cases import table
+from dashboard.forms import given
+from engine import limits
+from engine.errors import Invalid
+from runs.estimates import estimate
+from runs.presence import worker_warning
+from runs.selection import SuiteRequest
+from runs.starting import start_case, start_suite_run
+from testcases.models import TestCase
+
+_VERSIONS_OFFERED = 50
+_LABELS = {"repeats": "Repeats", "version": "Version", "against": "Against", "tool": "Tool"}
+
+
+@page(post="test", of=TestCase)
+def run_case(request: Visit, id: UUID) -> HttpResponse:
+    stored = TestCase.objects.find(request.actor.workspace, "assistant", id=id)
+    run = start_case(stored)
+    response = answers.changed(request, reverse("run", args=[run.id]))
+    if "follow" in request.GET:
+        trigger_client_event(response, "run-started", {"id": run.id})
+    return response
+
+
+@page(get="test", post="test")
+def run_tests(request: Visit, assistant: Assistant) -> HttpResponse:
+    if request.method == "POST":
+        try:
+            start_suite_run(request.actor, assistant, _asked(assistant, request.POST))
+        except Invalid as error:
+            return _refusal(request, error)
+        return answers.changed(request, reverse("tests", args=[assistant.slug]))
+    numbers = versions_of(assistant).order_by("-number").values_list("number", flat=True)
+    context = {
+        "which": request.GET.get("which", "all"),
+        "selected": request.GET.getlist("case"),
+        "filters": given(request.GET, table.TableFilter.model_fields),
+        "tools": table.tools_of(draft_of(assistant)),
+        "versions": numbers[:_VERSIONS_OFFERED],
+        "most_repeats": limits.REPEATS,
+    }
+    return render(request, "cases/run_dialog.html", context)
+
+
+@page(post="test")
+def estimate_run(request: Visit, assistant: Assistant) -> HttpResponse:
+    try:
+        asked = _asked(assistant, request.POST)
+        expected = estimate(assistant, asked)
+    except Invalid as error:
+        return _refusal(request, error)
+    context = {"estimate": expected, "against": asked.against, "no_worker": worker_warning()}
+    return render(request, "cases/estimate.html", context)
+
+
+def _asked(assistant: Assistant, posted: QueryDict) -> SuiteRequest:
+    asked: dict[str, Any] = dict(given(posted, ("version", "repeats", "against")))
+    match posted.get("which", "all"):
+        case "all":
+            pass
+        case "failed":
+            asked["only_failed"] = True
+        case "tool":
+            asked["tool"] = posted.get("uses", "")
+        case "selected":
+            asked["test_cases"] = posted.getlist("case")
+        case "shown":
+            wanted = table.TableFilter.parse(given(posted, table.TableFilter.model_fields))
+            shown = table.shown_cases(assistant, wanted)
+            asked["test_cases"] = list(shown.values_list("id", flat=True))
+        case _:
+            raise Invalid.at("", "Choose which cases to run.")
+    return SuiteRequest.parse(asked)
+
+
+def _refusal(request: Visit, error: Invalid) -> HttpResponse:
+    problems = [
+        f"{_LABELS[each.field]}: {each.message}" if each.field in _LABELS else each.message
+        for each in error.problems
+    ]
+    return render(request, "cases/estimate.html", {"problems": list(dict.fromkeys(problems))})

@@ -1,0 +1,142 @@
+"""The rows and counts of the Tests tab, in the same few queries however many cases there are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from django.db.models import Case as Switch
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Sum, When
+
+from assistants.drafts import draft_of
+from assistants.models import Assistant
+from engine.errors import Problem
+from engine.expect import expectations
+from engine.lint import case_problems
+from engine.play.needs import is_offline
+from engine.schema.base import Label, Strict
+from engine.schema.case import Case, TestType
+from engine.schema.spec import Spec
+from runs.models import Result
+from testcases.finding import CaseFilter, active_cases, case_of, filtered_cases
+from testcases.models import TestCase
+
+State = Literal["passed", "failed", "errored", "running", "idle", "stale", "archived"]
+
+_TAGS_OFFERED = 200
+
+
+class TableFilter(Strict):
+    status: State | None = None
+    test_type: TestType | None = None
+    tag: Label | None = None
+    tool: Label | None = None
+    search: Label | None = None
+
+
+@dataclass(frozen=True)
+class Row:
+    case: TestCase
+    result: Result | None
+    stale: bool
+    flaky: bool
+    offline: bool
+    checks_nothing: bool
+    problems: list[Problem]
+    scenario: str
+
+    @property
+    def status(self) -> str:
+        return self.result.status if self.result else self.case.last_run_status
+
+
+def shown_cases(assistant: Assistant, wanted: TableFilter) -> QuerySet[TestCase]:
+    cases = _matching(assistant, wanted, archived=wanted.status == "archived")
+    match wanted.status:
+        case None | "archived":
+            return cases
+        case "stale":
+            return cases.filter(_stale(assistant))
+        case "failed" | "errored":
+            failing = cases.filter(last_run_status="failed")
+            return failing.alias(state=_state(assistant)).filter(state=wanted.status)
+    return cases.filter(last_run_status=wanted.status)
+
+
+def counts_of(assistant: Assistant, wanted: TableFilter) -> dict[str, int]:
+    """By state, within the other filters. `all` leaves out the archived."""
+    counts = dict.fromkeys(("all", *get_args(State)), 0)
+    active = _matching(assistant, wanted, archived=False).order_by()
+    groups = active.annotate(state=_state(assistant)).values_list("state")
+    for state, cases, stale in groups.annotate(
+        cases=Count("id"), stale=Count("id", filter=_stale(assistant))
+    ):
+        counts[state] = cases
+        counts["all"] += cases
+        counts["stale"] += stale
+    return counts | {"archived": _matching(assistant, wanted, archived=True).count()}
+
+
+def tags_of(assistant: Assistant) -> list[str]:
+    lists = active_cases(assistant).order_by().values_list("tag_list", flat=True).distinct()
+    return sorted({tag for each in lists for tag in each.split("\n") if tag})[:_TAGS_OFFERED]
+
+
+def tools_of(spec: Spec) -> list[str]:
+    return [tool.id for tool in spec.tools] + spec.built_in_tools
+
+
+def rows_of(assistant: Assistant, cases: Sequence[TestCase]) -> list[Row]:
+    """The cases have their `snapshot` joined."""
+    draft = draft_of(assistant)
+    newest = [each.last_result_id for each in cases if each.last_result_id]
+    results = Result.objects.by_id(assistant.workspace_id, newest).defer("baseline").in_bulk()
+    flaky = _passed_and_failed(assistant, list(results.values()))
+    rows = []
+    for stored in cases:
+        case, result = case_of(stored), results.get(stored.last_result_id)
+        rows.append(
+            Row(
+                case=stored,
+                result=result,
+                stale=stored.is_stale(assistant.draft_hash),
+                flaky=result is not None and result.evidence_key in flaky,
+                offline=is_offline(draft, case),
+                checks_nothing=_checks_nothing(draft, case),
+                problems=case_problems(draft, case),
+                scenario=case.simulated_scenario or "",
+            )
+        )
+    return rows
+
+
+def _matching(assistant: Assistant, wanted: TableFilter, *, archived: bool) -> QuerySet[TestCase]:
+    others = wanted.model_dump(exclude={"status"})
+    return filtered_cases(assistant, CaseFilter(**others, archived=archived))
+
+
+def _state(assistant: Assistant) -> Switch:
+    """`last_run_status`, with errors told from failures."""
+    result = Result.objects.by_id(assistant.workspace_id, [OuterRef("last_result_id")])  # type: ignore[list-item]
+    ended_as = When(last_run_status="failed", then=Subquery(result.values("status")))
+    return Switch(ended_as, default=F("last_run_status"))
+
+
+def _stale(assistant: Assistant) -> Q:
+    return ~Q(last_run_status="idle") & ~Q(last_spec_hash=assistant.draft_hash)
+
+
+def _passed_and_failed(assistant: Assistant, results: Sequence[Result]) -> set[str]:
+    """Those of their evidence keys under which a run has passed and another has failed."""
+    alike = Result.objects.of(assistant.workspace_id).filter(
+        test_case__in=[result.test_case_id for result in results],
+        evidence_key__in=[result.evidence_key for result in results],
+    )
+    totals = alike.values_list("evidence_key").annotate(Sum("passed"), Sum("failed"))
+    return {key for key, passed, failed in totals if passed and failed}
+
+
+def _checks_nothing(spec: Spec, case: Case) -> bool:
+    expects = [case.expect, *(message.expect for message in case.transcript)]
+    return not (
+        spec.evaluations or case.evaluations or case.approve or any(map(expectations, expects))
+    )

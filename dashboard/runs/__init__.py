@@ -1,0 +1,1 @@
+"""Run logs, All runs and suite runs."""

@@ -1,0 +1,72 @@
+"""One run's log, as a page and as the panel beside a table."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from dashboard import answers
+from dashboard.access import Visit, page
+from dashboard.navigation import RUN_ACTIONS, links
+from engine.log import RunLog
+from runs.cancelling import cancel_run
+from runs.models import Run, Transcript
+from runs.presence import worker_warning
+from testcases.models import TestCase
+
+_WORST_FIRST = ("failed", "errored", "passed")
+
+
+@page(get="read", of=Run)
+def run_page(request: Visit, id: UUID) -> HttpResponse:
+    context = _context(request, id)
+    return render(request, "runs/page.html", context | _failures_around(context["run"]))
+
+
+@page(get="read", of=Run)
+def run_panel(request: Visit, id: UUID) -> HttpResponse:
+    return render(request, "runs/panel.html", _context(request, id))
+
+
+@page(post="test", of=Run)
+def cancel(request: Visit, id: UUID) -> HttpResponse:
+    cancel_run(Run.objects.find(request.actor.workspace, id=id))
+    return answers.changed(request, reverse("run", args=[id]))
+
+
+def _context(request: Visit, run_id: UUID) -> dict[str, Any]:
+    run = Run.objects.find(request.actor.workspace, "assistant", id=run_id)
+    kept = Transcript.objects.by_id(run.workspace_id, [run.id]).first()
+    whole = bool(kept and kept.log)
+    # Retention takes the conversation, and leaves the summary with its checks.
+    log = RunLog.model_validate(kept.log or kept.summary) if kept else RunLog()
+    repeats = Run.objects.of(run.workspace_id).filter(result=run.result_id).order_by("id")
+    cases = TestCase.objects.by_id(run.workspace_id, filter(None, [run.test_case_id]))
+    return {
+        "run": run,
+        "log": log,
+        "checks": sorted(log.evaluations, key=lambda each: _WORST_FIRST.index(each.outcome)),
+        "checks_passed": sum(each.outcome == "passed" for each in log.evaluations),
+        "expired": not whole and bool(kept or run.status in _WORST_FIRST),
+        "last_reply": kept and kept.summary.get("output"),
+        "has_case": cases.exists(),
+        "repeats": list(repeats.values("id", "status")) if run.result_id else [],
+        "no_worker": worker_warning() if run.status == "queued" else None,
+        "actions": links(request, RUN_ACTIONS, run.id) if whole and run.finished_at else [],
+    }
+
+
+def _failures_around(run: Run) -> dict[str, UUID | None]:
+    """Within its suite run, or else among its assistant's runs from the same source."""
+    runs = Run.objects.of(run.workspace_id).filter(status__in=["failed", "errored"])
+    if run.suite_run_id:
+        runs = runs.filter(suite_run=run.suite_run_id, purpose="ordinary")
+    else:
+        runs = runs.filter(assistant=run.assistant_id, source=run.source)
+    ids = runs.values_list("id", flat=True)
+    return {
+        "previous_failure": ids.filter(id__lt=run.id).order_by("-id").first(),
+        "next_failure": ids.filter(id__gt=run.id).order_by("id").first(),
+    }

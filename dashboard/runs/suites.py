@@ -1,0 +1,97 @@
+"""An assistant's suite runs, and one suite run with a row for each case."""
+
+from typing import Literal
+from uuid import UUID
+
+from django.http import HttpResponse, StreamingHttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+
+from api.exports import results_response
+from assistants.models import Assistant
+from dashboard import answers
+from dashboard.access import Visit, page
+from dashboard.cases.trend import bars_of
+from dashboard.forms import given
+from dashboard.navigation import SUITE_RUN_ACTIONS, links
+from dashboard.paging import id_in, paged
+from engine.schema.base import Label, Strict
+from runs.cancelling import cancel_suite_run
+from runs.models import SuiteRun
+from runs.presence import worker_warning
+from runs.reading import results_of, suite_runs_of, summaries
+from runs.repeats import pass_rate
+
+_VERDICTS_SHOWN = 100
+
+
+class ResultFilter(Strict):
+    status: Literal["running", "passed", "failed", "errored", "cancelled"] | None = None
+    search: Label | None = None
+
+
+@page(get="read")
+def suite_runs(request: Visit, assistant: Assistant) -> HttpResponse:
+    found = paged(request, suite_runs_of(assistant).defer("verdict"))
+    busy = any(suite.status == "running" for suite in found.rows)
+    context = {
+        "page": found,
+        "bars": bars_of(assistant),
+        "busy": busy,
+        "no_worker": busy and worker_warning(),
+    }
+    return render(request, "runs/suites.html", context)
+
+
+@page(get="read", of=SuiteRun)
+def suite_run(request: Visit, id: UUID) -> HttpResponse:
+    suite = SuiteRun.objects.find(request.actor.workspace, "assistant", id=id)
+    request.assistant = suite.assistant
+    wanted = ResultFilter.parse(given(request.GET, ResultFilter.model_fields))
+    results = results_of(suite).defer("baseline")
+    if wanted.status:
+        results = results.filter(status=wanted.status)
+    if wanted.search:
+        results = results.filter(case_name__icontains=wanted.search)
+    found = paged(request, results, oldest_first=True)
+    logged = summaries(suite.workspace_id, [result.run_id for result in found.rows])
+    examined = (suite.verdict or {}).get("cases", [])
+    verdicts = {case["name"]: case["verdict"] for case in examined}
+    counts = {state: getattr(suite, state) for state in ("passed", "failed", "errored")}
+    context = {
+        "tab": "Suite runs",
+        "suite": suite,
+        "took_ms": suite.finished_at
+        and round((suite.finished_at - suite.created_at).total_seconds() * 1000),
+        "wanted": wanted,
+        "counts": {"all": suite.total},
+        "chips": [*counts.items(), ("running", suite.pending), ("cancelled", suite.cancelled)],
+        "page": found,
+        "rows": [
+            (
+                result,
+                pass_rate(result.passed, result.failed),
+                verdicts.get(result.case_name),
+                logged.get(result.run_id, {}),
+            )
+            for result in found.rows
+        ],
+        "examined": examined[:_VERDICTS_SHOWN],
+        "unlisted": len(examined[_VERDICTS_SHOWN:]),
+        "busy": not suite.finished_at,
+        "no_worker": not suite.finished_at and worker_warning(),
+        "actions": links(request, SUITE_RUN_ACTIONS, suite.id),
+        "open_run": id_in(request, "run"),
+    }
+    return render(request, "runs/suite.html", context)
+
+
+@page(get="read", of=SuiteRun)
+def download(request: Visit, id: UUID) -> StreamingHttpResponse:
+    return results_response(request, SuiteRun.objects.find(request.actor.workspace, id=id))
+
+
+@page(post="test", of=SuiteRun)
+def cancel(request: Visit, id: UUID) -> HttpResponse:
+    cancel_suite_run(SuiteRun.objects.find(request.actor.workspace, id=id))
+    return answers.changed(request, reverse("suite-run", args=[id]))

@@ -1,0 +1,31 @@
+// The Tests tab: selecting cases, and the dialog that starts a suite run.
+import { on } from "./frame.js";
+
+const boxes = () => [...document.querySelectorAll("td [name=case]")];
+const dialog = document.getElementById("run-dialog");
+
+function count() {
+  const bar = document.getElementById("selection");
+  if (!bar) return;
+  const ticked = boxes().filter((box) => box.checked).length;
+  bar.hidden = !ticked;
+  document.getElementById("selected-count").textContent = ticked;
+  Object.assign(document.getElementById("pick-all") ?? {}, {
+    checked: ticked === boxes().length,
+    indeterminate: ticked > 0 && ticked < boxes().length,
+  });
+}
+
+function tickAll(checked) {
+  for (const box of boxes()) box.checked = checked;
+  count();
+}
+
+on("change", "#pick-all", ({ checked }) => tickAll(checked));
+on("change", "td [name=case]", count);
+document.addEventListener("refreshed", count);
+on("htmx:afterSwap", "#run-dialog", () => dialog.open || dialog.showModal());
+on("changed", "#run-dialog, #selection", () => {
+  dialog.close();
+  tickAll(false);
+});
