@@ -8,12 +8,14 @@ The tests add up every course that a case can take, to show that it does. Run th
 `bench/verdicts.py`, after changing any constant here.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from engine.statistics import Passes, chance_of_drop
+from engine.statistics import Passes, chance_of_broad_drop, chance_of_drop
 
 Outcome = Literal["regressed", "flaky", "already_failing", "undecided"]
+BLOCKING: tuple[Outcome, ...] = ("regressed", "undecided")
 
 # The most that a suite run risks calling any unchanged case regressed. Its failures share it.
 RISK = 0.03
@@ -24,6 +26,7 @@ _SMALL_GAPS_END_AT = 8
 # "Never passed" blocks a new case, so it takes more than a few unlucky runs to say it.
 _TRIES_FOR_A_NEW_CASE = 8
 _ERRORS_BORNE = 4
+_RISK_OF_A_WARNING = 0.05
 
 
 class Tally(NamedTuple):
@@ -109,3 +112,8 @@ def _look(candidate: Tally, reference: Tally, level: float, passed: bool) -> Out
     if gap <= 0 or at_worst > level or (runs >= _SMALL_GAPS_END_AT and 4 * gap <= runs):
         return "flaky" if passed else "already_failing"
     return None
+
+
+def is_broad_drop(cases: Iterable[tuple[Passes, Passes]]) -> bool:
+    """Whether the cases' (before, after) pairs, taken together, fell by more than luck."""
+    return chance_of_broad_drop(cases) <= _RISK_OF_A_WARNING

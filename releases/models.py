@@ -1,7 +1,7 @@
 from django.db import models
 
 from assistants.models import Assistant
-from engine.sequential import Tally
+from engine.sequential import BLOCKING, Tally
 from runs.models import Result, SuiteRun
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
 from workspaces.models import Owned, index
@@ -45,7 +45,7 @@ class Trial(Owned):
     @property
     def condemns(self) -> bool:
         """Whether it keeps the gate shut for as long as the case and both Specs stay the same."""
-        return self.is_settled and self.outcome in ("regressed", "undecided")
+        return self.is_settled and self.outcome in BLOCKING
 
     @property
     def carried_tallies(self) -> tuple[Tally, Tally]:

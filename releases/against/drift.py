@@ -4,13 +4,11 @@ from collections import defaultdict
 from collections.abc import Set
 
 from engine.schema.case import Case
-from engine.sequential import Tally
-from engine.statistics import Passes, chance_of_broad_drop
+from engine.sequential import Tally, is_broad_drop
+from engine.statistics import Passes
 from engine.wording import counted
 from releases.against.sides import Sides
 from runs.models import Result, SuiteRun
-
-_RISK = 0.05
 
 
 def broad_drop(suite: SuiteRun, sides: Sides, *, regressed: Set[str]) -> str | None:
@@ -31,7 +29,7 @@ def broad_drop(suite: SuiteRun, sides: Sides, *, regressed: Set[str]) -> str | N
         )
         if case_hash in stored and passed + failed and not (name in regressed or name in differing)
     ]
-    if chance_of_broad_drop(pairs) > _RISK:
+    if not is_broad_drop(pairs):
         return None
     before, after = (
         sum(each.passed / each.runs for each in side) / len(pairs)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import cast, get_args
 from uuid import UUID
 
-from engine.sequential import Outcome
+from engine.sequential import BLOCKING, Outcome
 from engine.steps import Logged
 from engine.wording import counted, listing, quote
 from releases.against.drift import broad_drop
@@ -93,7 +93,7 @@ def _case_verdict(hearing: Hearing) -> CaseVerdict:
     return CaseVerdict(
         name=trial.case_name,
         verdict=cast(Outcome, trial.outcome),
-        blocks=trial.outcome in ("regressed", "undecided") or _is_new_and_failing(hearing),
+        blocks=trial.outcome in BLOCKING or _is_new_and_failing(hearing),
         reason=trial.reason,
         candidate=_reruns(hearing.candidate),
         reference=_reruns(hearing.reference),
