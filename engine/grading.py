@@ -42,7 +42,7 @@ async def grade(
     A log that comes in as `failed` stays so, with its reason.
     """
     checks: list[Check] = [*(case.evaluations if case else ()), *spec.evaluations]
-    expects = case is not None and _expects_something(case)
+    expects = case is not None and expects_something(case)
     log.checks_nothing = not checks and not expects
     if log.ending == "cancelled":
         log.status = "cancelled"
@@ -78,7 +78,7 @@ async def grade(
     _conclude(log, case, failures)
 
 
-def _expects_something(case: Case) -> bool:
+def expects_something(case: Case) -> bool:
     expects = (case.expect, *(message.expect for message in case.transcript))
     return bool(case.approve) or any(expectations(expect) for expect in expects if expect)
 

@@ -34,9 +34,15 @@ def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResu
 
 
 def _cards(case: Case, scope: Scope) -> Iterator[EvaluationResult]:
-    """An answer to a card that never appears would otherwise let a case pass untested."""
+    """An answer to a card that never appears would otherwise let a case pass untested.
+
+    A case may forbid a call that the user would approve. That is met only if no card appears.
+    """
     shown = {step.tool for turn in scope.turns for step in turn.steps if isinstance(step, Card)}
-    for tool in case.approve:
+    expects = [case.expect, *(message.expect for message in case.transcript)]
+    for tool, approved in case.approve.items():
+        if approved and any(expect.get(f"tool:{tool}") == "not_called" for expect in expects):
+            continue
         finding = Finding(True, f"The approval card for {tool} appeared.", "a card")
         if tool not in shown:
             failure = f"The case answers an approval card for {tool}, which never appeared."

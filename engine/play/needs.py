@@ -1,8 +1,30 @@
 """Which providers a run will call. It is known before the run, and is part of its evidence."""
 
+from dataclasses import dataclass
+
 from engine.checks.running import roles_used
 from engine.schema.case import Case
 from engine.schema.spec import Role, Spec
+
+
+@dataclass(frozen=True)
+class ModelUse:
+    role: Role
+    provider: str | None
+    """Null for an outside agent."""
+    model: str | None
+
+    def __str__(self) -> str:
+        if self.provider is None and self.role == "assistant":
+            return "the agent"
+        return f"the {self.role} ({self.model} at {self.provider})"
+
+
+def models_used(spec: Spec, case: Case) -> list[ModelUse]:
+    """The parts of a case that call a model or an agent. None do if it is offline."""
+    agent = [ModelUse("assistant", None, None)] if spec.agent and case.replies is None else []
+    choices = ((role, spec.choice(role)) for role in sorted(_roles(spec, case)))
+    return agent + [ModelUse(role, choice.provider, choice.model) for role, choice in choices]
 
 
 def providers_used(spec: Spec, case: Case | None) -> tuple[str, ...]:

@@ -8,6 +8,8 @@ from engine.schema.spec import Spec
 from engine.schema.stubs import StubRule
 from engine.steps import ToolCall
 
+DEFAULT_RESULT = {"ok": True, "simulated": True}
+
 
 def answer_from_stubs(call: ToolCall, spec: Spec, case: Case | None, uses: dict[str, int]) -> bool:
     """Try the case's rules, then its stubs, then the Spec's rules. False if none applies."""
@@ -36,7 +38,7 @@ def rules_left(spec: Spec, case: Case, uses: dict[str, int]) -> dict[str, list[S
 
 
 def answer_by_default(call: ToolCall) -> None:
-    call.mode, call.result = "stubbed", {"ok": True, "simulated": True}
+    call.mode, call.result = "stubbed", dict(DEFAULT_RESULT)
 
 
 def _answer_by_rule(
