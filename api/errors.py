@@ -4,6 +4,7 @@ import logging
 from math import ceil
 from typing import Any, Literal
 
+import orjson
 from django.core.exceptions import SuspiciousOperation
 from django.db import InterfaceError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse
@@ -17,6 +18,12 @@ from workspaces.errors import Conflict, Denied, Outdated
 logger = logging.getLogger(__name__)
 
 _ERRORS_SHOWN = 1000
+_OPENAI_TYPES = {
+    401: "authentication_error",
+    402: "insufficient_quota",
+    403: "permission_error",
+    429: "rate_limit_error",
+}
 
 
 class Error(BaseModel):
@@ -76,6 +83,18 @@ def response_for(error: Exception) -> HttpResponse:
             return response
     logger.error("A request failed.", exc_info=error)
     return error_response(500, "error", "Greenroom hit an error of its own.")
+
+
+def as_openai_error(response: HttpResponse) -> HttpResponse:
+    """The same refusal in the shape that OpenAI's clients read."""
+    errors, status = Errors.model_validate_json(response.content).errors, response.status_code
+    details = (f"{each.attr}: {each.detail}" if each.attr else each.detail for each in errors[:20])
+    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
+    first = {"param": errors[0].attr, "code": errors[0].code}
+    response.content = orjson.dumps({"error": {"message": " ".join(details), "type": kind} | first})
+    if status == 409:  # They would otherwise send it again.
+        response["X-Should-Retry"] = "false"
+    return response
 
 
 def handle(error: Exception, context: Any) -> HttpResponse:

@@ -4,9 +4,11 @@ Django's own handler gives each request a thread for as long as it lasts. Here a
 to wait returns `Later` or an async stream, and gives back its thread and database connection.
 """
 
+import asyncio
 import logging
 import os
 from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, nullcontext
 from time import monotonic
 from typing import IO, Any
 
@@ -18,7 +20,7 @@ from django.http import HttpResponseBase, StreamingHttpResponse
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 django.setup(set_prefix=False)
 
-from api.errors import error_response  # noqa: E402
+from api.errors import as_openai_error, error_response  # noqa: E402
 from api.later import Later  # noqa: E402
 from engine import limits  # noqa: E402
 from workers.tuning import tune_interpreter  # noqa: E402
@@ -27,6 +29,7 @@ from workspaces.threads import in_thread  # noqa: E402
 logger = logging.getLogger(__name__)
 
 _MULTIPART_OVERHEAD = 64 * 1024
+_HUNG_UP = 499  # Only logged, as nginx does.
 
 
 class Application(ASGIHandler):
@@ -40,19 +43,24 @@ class Application(ASGIHandler):
         except RequestAborted:
             return
         except RequestDataTooBig as error:
-            await self.send_response(error_response(413, "too_large", str(error)), send)
+            refusal = error_response(413, "too_large", str(error))
+            for_openai = scope["path"].startswith("/api/v1/chat/completions")
+            await self.send_response(as_openai_error(refusal) if for_openai else refusal, send)
             return
         with body:
             response, fields = await in_thread(self._respond, scope, body)
-            if isinstance(response, Later):
-                response = await response.resolve()
-            if isinstance(response, StreamingHttpResponse) and not response.is_async:
-                response.streaming_content = _off_the_loop(iter(response))
+            waits, status = isinstance(response, Later | StreamingHttpResponse), _HUNG_UP
             try:
-                await self.send_response(response, send)
+                async with _while_connected(receive) if waits else nullcontext():
+                    if isinstance(response, Later):
+                        response = await response.resolve()
+                    if isinstance(response, StreamingHttpResponse) and not response.is_async:
+                        response.streaming_content = _off_the_loop(iter(response))
+                    await self.send_response(response, send)
+                    status = response.status_code
             finally:
                 response.close()
-        fields |= {"status": response.status_code, "ms": round((monotonic() - start) * 1000)}
+        fields |= {"status": status, "ms": round((monotonic() - start) * 1000)}
         logger.info("%(method)s %(route)s %(status)s", fields, extra={"fields": fields})
 
     def _respond(self, scope: Any, body: IO[bytes]) -> tuple[HttpResponseBase, dict[str, Any]]:
@@ -93,6 +101,26 @@ def _limited(scope: Any, receive: Any) -> Any:
         return message
 
     return limited
+
+
+@asynccontextmanager
+async def _while_connected(receive: Any) -> AsyncIterator[None]:
+    """Cancels the block if the caller hangs up, which is all that can follow a request's body."""
+
+    async def watch() -> None:
+        await receive()
+        limit.reschedule(0)
+
+    try:
+        async with asyncio.timeout(None) as limit:
+            watcher = asyncio.create_task(watch())
+            try:
+                yield
+            finally:
+                watcher.cancel()
+    except TimeoutError:
+        if not limit.expired():
+            raise
 
 
 async def _off_the_loop(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:

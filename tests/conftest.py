@@ -86,6 +86,14 @@ def mock():
 
 
 @pytest.fixture
+def shop():
+    """A second mock, which serves the tools of `tests/support/shop.py`."""
+    with Mock() as running:
+        running.answer({"status": "lost", "total": 40})
+        yield running
+
+
+@pytest.fixture
 def team(new_team, mock):
     """A workspace whose provider `main` is the mock, with no retries."""
     team = new_team()

@@ -77,6 +77,8 @@ class Claim:
     warnings: list[str] = field(default_factory=list)
     used_earlier: Spend = field(default_factory=Spend)
     records_stored: int = 0
+    for_operator: bool = False
+    """An operator resumed the turn, so the reply is for someone other than the request's sender."""
 
 
 def serve(workspace: Workspace, assistant: Assistant, version: str, draft_hash: str = "") -> Served:

@@ -1,6 +1,6 @@
 """What a caller learns of a turn. It holds no prompt and no tool's result."""
 
-from typing import Self
+from typing import Literal, Self
 from uuid import UUID
 
 from engine.log import Pending, RunLog, Spend, Usage
@@ -10,6 +10,9 @@ from workspaces.actors import Actor
 
 CUT_OFF = (
     "The server stopped during this turn. It was not played again, since its tools may have acted."
+)
+HUNG_UP = (
+    "The caller hung up during this turn. It was not played again, since its tools may have acted."
 )
 
 
@@ -24,7 +27,7 @@ class Outcome(Logged):
     run: UUID
     conversation_id: UUID
     content: str | None = None
-    final_action: str | None = None
+    final_action: Literal["answered", "blocked"] | None = None
     pending: Pending | None = None
     failure: Failure | None = None
     usage: Usage = Usage()
@@ -59,7 +62,7 @@ class Outcome(Logged):
 
 
 def _code(log: RunLog) -> str:
-    if log.reason == CUT_OFF:
+    if log.reason in (CUT_OFF, HUNG_UP):
         return "cut_off"
     if log.ending in ("no_reply", "step_limit"):
         return log.ending

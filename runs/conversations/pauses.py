@@ -57,6 +57,19 @@ def end_expired_pauses() -> None:
                 drop(pause, _EXPIRED)
 
 
+def brought_up_to_date(conversation: Conversation) -> Conversation:
+    """The conversation once an expired pause or a dead process's turn has been ended."""
+    if conversation.status == "idle":
+        return conversation
+    with locked(conversation.workspace_id) as workspace:
+        conversation = Conversation.objects.find(workspace, "assistant", id=conversation.id)
+        if conversation.status == "running":
+            end_if_cut_off(conversation)
+        elif open_pause(conversation) is None:
+            conversation.status = "idle"
+    return conversation
+
+
 def end_if_cut_off(conversation: Conversation) -> None:
     """What a worker's sweep would do, so that none is needed. The caller holds the lock."""
     workspace_id = conversation.workspace_id

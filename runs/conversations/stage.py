@@ -1,6 +1,6 @@
 """Plays claimed turns on the web process's event loop, and keeps their leases alive.
 
-Each turn is a task of its own, so a caller who hangs up does not cut it short.
+Each turn is a task of its own, so that its end is stored whatever becomes of its request.
 """
 
 import asyncio
@@ -25,7 +25,7 @@ from engine.play.live import State
 from runs import leases
 from runs.conversations.claims import Claim
 from runs.conversations.closing import NOT_GRADED, awaits_grading, close
-from runs.conversations.outcomes import CUT_OFF, Outcome
+from runs.conversations.outcomes import CUT_OFF, HUNG_UP, Outcome
 from runs.finishing import Finished, finish_runs
 from runs.world import TenantWorld
 from workspaces.scoping import locked
@@ -41,6 +41,11 @@ def put_on(claim: Claim, on_text: Listener | None) -> "asyncio.Future[Outcome | 
     return _stage(asyncio.get_running_loop()).put_on(claim, on_text)
 
 
+def hang_up(claim: Claim) -> None:
+    """Stop a turn that nobody waits for. One that has already ended is stored as it ended."""
+    _stage(asyncio.get_running_loop()).hang_up(claim)
+
+
 def oldest_fresh_claim() -> datetime:
     """A turn that was claimed before this moment lives only if its lease was renewed."""
     return timezone.now() - timedelta(seconds=settings.LEASE_SECONDS)
@@ -51,6 +56,8 @@ class _Stage:
         self._loop = loop
         self._outbound = Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
         self._playing: dict[tuple[UUID, UUID], asyncio.Task[None]] = {}
+        # By claim token, the turns that are still being played, and whether their caller is there.
+        self._awaited: dict[UUID, bool] = {}
         self._keeper = loop.create_task(self._keep_leases())
 
     def put_on(self, claim: Claim, on_text: Listener | None) -> "asyncio.Future[Outcome | None]":
@@ -68,10 +75,16 @@ class _Stage:
         self._playing[key].add_done_callback(leave)
         return told
 
+    def hang_up(self, claim: Claim) -> None:
+        if self._awaited.get(claim.hold.token):
+            self._awaited[claim.hold.token] = False
+            self._playing[claim.run_id, claim.hold.token].cancel()
+
     async def _play(
         self, claim: Claim, on_text: Listener | None, tell: Callable[[Outcome | None], None]
     ) -> None:
         world = TenantWorld(claim.served.reach, self._outbound, claim.conversation.assistant_id)
+        self._awaited[claim.hold.token] = True
         log, state = await claim.play(
             world,
             real_tools=claim.real_tools,
@@ -79,9 +92,10 @@ class _Stage:
             stream=on_text is not None,
             on_text=on_text,
         )
+        cut_off = CUT_OFF if self._awaited.pop(claim.hold.token) else HUNG_UP
         log.warnings += claim.warnings
         if log.status == "cancelled":
-            log.status, log.ending, log.reason = "errored", "error", CUT_OFF
+            log.status, log.ending, log.reason = "errored", "error", cut_off
         elif log.status == "passed" and claim.served.spec.evaluations:
             log.status = "running"
         else:

@@ -28,6 +28,7 @@ class Ticket:
     """Making one checks the request and claims its turn. `start`, `outcome` or `events` plays it.
 
     A `request_id` that was seen before plays nothing, and gets the first request's outcome.
+    Cancelling `outcome` or `events` means that the caller has hung up.
     """
 
     run_id: UUID
@@ -49,7 +50,7 @@ class Ticket:
         self._admitted = self._try()
 
     async def start(self, *, stream: bool = False) -> None:
-        """Wait while others hold the wallet's money. From here on, nothing stops the turn."""
+        """Wait while others hold the wallet's money. Then the turn is under way."""
         began = monotonic()
         while not self._admitted:
             waited = monotonic() - began
@@ -66,7 +67,11 @@ class Ticket:
 
     async def outcome(self) -> Outcome:
         await self.start()
-        outcome = await asyncio.shield(self._played) if self._played else None
+        try:
+            outcome = await asyncio.shield(self._played) if self._played else None
+        except asyncio.CancelledError:
+            self._hang_up()
+            raise
         while outcome is None:
             if (outcome := await in_thread(self._stored_outcome)) is None:
                 await asyncio.sleep(_POLL_SECONDS)
@@ -93,6 +98,12 @@ class Ticket:
         if outcome.content and not self._played:
             yield outcome.content
         yield outcome
+
+    def _hang_up(self) -> None:
+        """A turn plays on if someone can still collect its reply."""
+        claim, may_return = self._claim, self._may_repeat
+        if claim and claim.conversation.source == "api" and not (may_return or claim.for_operator):
+            stage.hang_up(claim)
 
     def _hear(self, text: str) -> None:
         self._pieces.append(text)

@@ -43,7 +43,6 @@ def say(
     request_id: UUID | None = None,
 ) -> Ticket:
     """`real_tools` is the bench's switch. A production turn's tools are always real."""
-    actor.require("write" if source == "bench" or message.version == "draft" else "invoke")
     around = around or Surroundings()
 
     def admit(workspace: Workspace, exchange_id: UUID) -> Claim | None:
@@ -51,6 +50,7 @@ def say(
         if message.conversation_id:
             conversation = _go_on_with(actor, assistant, source, message)
         else:
+            _require_scope(actor, source, message.version)
             conversation = Conversation(
                 workspace_id=workspace.id,
                 assistant=assistant,
@@ -130,9 +130,14 @@ def answer(
             play=partial(resume_turn, served.spec, _state_of(conversation), log, given.given),
             used_earlier=Spend(**log.usage.model_dump(exclude={"by_role"})),
             records_stored=len(closing.records_in(log)),
+            for_operator=pending.approver == "operator",
         )
 
     return Ticket(actor, request_id, admit)
+
+
+def _require_scope(actor: Actor, source: str, version: object) -> None:
+    actor.require("write" if source == "bench" or version == "draft" else "invoke")
 
 
 def _go_on_with(
@@ -142,6 +147,7 @@ def _go_on_with(
     conversation = find_conversation(actor, message.conversation_id, to_call=True)
     if (conversation.assistant_id, conversation.source) != (assistant.id, source):
         raise NotFound("There is no such conversation.")
+    _require_scope(actor, source, conversation.version)
     if message.version is not None and str(message.version) != conversation.version:
         began = f"This conversation began with the version {conversation.version}"
         raise Invalid.at("version", f"{began}. Leave it out, or start another conversation.")

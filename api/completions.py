@@ -1,0 +1,151 @@
+"""Production calls in OpenAI's protocol, with an assistant's slug as the model."""
+
+import time
+from collections.abc import AsyncIterator
+from typing import Any, Literal
+from uuid import UUID
+
+import orjson
+from django.http import HttpResponse, HttpResponseBase
+
+from api.calls import ONCE, CallResource, failure_response, with_ids
+from api.errors import as_openai_error, response_for
+from api.events import STILL_HERE, event, event_stream
+from api.later import Later
+from api.resource import Shape, json_response, operation
+from engine.log import Pending
+from runs.conversations.completions import Completion, call_id, complete
+from runs.conversations.outcomes import Outcome
+from runs.conversations.tickets import Ticket
+
+_DONE = b"data: [DONE]\n\n"
+
+
+class CompletionChoice(Shape):
+    index: int
+    message: dict[str, Any]
+    finish_reason: Literal["stop", "length", "tool_calls"]
+    logprobs: None
+
+
+class CompletionOut(Shape):
+    id: str
+    object: Literal["chat.completion"]
+    created: int
+    model: str
+    choices: list[CompletionChoice]
+    usage: dict[str, int] | None
+    run: UUID
+    conversation_id: UUID
+    pending: Pending | None
+    """A card or a form is answered at `conversations/{id}/answer`."""
+
+
+class ChatCompletions(CallResource):
+    def handle_exception(self, exc: Exception) -> Any:
+        return as_openai_error(response_for(exc))
+
+    @operation("invoke", "write", takes=Completion, returns=CompletionOut, headers=ONCE)
+    def post(self) -> Later:
+        """Call an assistant from any OpenAI client
+
+        With `stream`, the answer is server-sent events. Errors have OpenAI's shape.
+        """
+        request = Completion.read(self.json())
+        answer = _Answer(self, request, self.ticket(complete, request))
+        return Later(answer.produce)
+
+
+class _Answer:
+    def __init__(self, view: CallResource, request: Completion, ticket: Ticket) -> None:
+        self._actor, self._request, self._ticket = view.actor, request, ticket
+        self._created = int(time.time())
+
+    async def produce(self) -> HttpResponseBase:
+        try:
+            response = await (self._streamed() if self._request.stream else self._whole())
+        except Exception as error:
+            return as_openai_error(response_for(error))
+        return with_ids(response, self._ticket)
+
+    async def _whole(self) -> HttpResponseBase:
+        outcome = await self._ticket.outcome()
+        if refusal := self._refusal(outcome):
+            return refusal
+        calls = self._tool_calls(outcome)
+        message = {"role": "assistant", "content": None if calls else outcome.content or ""}
+        choice = _choice(outcome, message=message | ({"tool_calls": calls} if calls else {}))
+        extras = {"usage": _usage(outcome), "pending": outcome.pending}
+        return json_response(self._body("chat.completion", [choice], **extras))
+
+    async def _streamed(self) -> HttpResponseBase:
+        """The status waits for the first text, so that an early failure is an HTTP error."""
+        news = self._ticket.events()
+        first = await anext(news)
+        refusal = self._refusal(first) if isinstance(first, Outcome) else None
+        return refusal or event_stream(self._chunks(first, news))
+
+    async def _chunks(
+        self, piece: str | Outcome, news: AsyncIterator[str | Outcome]
+    ) -> AsyncIterator[bytes]:
+        yield self._chunk(_choice(None, delta={"role": "assistant", "content": ""}))
+        try:
+            while isinstance(piece, str):
+                yield self._chunk(_choice(None, delta={"content": piece})) if piece else STILL_HERE
+                piece = await anext(news)
+        except Exception as error:
+            yield event(orjson.Fragment(as_openai_error(response_for(error)).content))
+            return
+        if refusal := self._refusal(piece):
+            yield event(orjson.Fragment(refusal.content))
+            return
+        for call in self._tool_calls(piece):
+            yield self._chunk(_choice(None, delta={"tool_calls": [{"index": 0, **call}]}))
+        pending = piece.pending and piece.pending.model_dump(mode="json")
+        yield self._chunk(_choice(piece, delta={}), pending=pending)
+        if self._request.stream_options and self._request.stream_options.include_usage:
+            yield self._chunk(usage=_usage(piece))
+        yield _DONE
+
+    def _refusal(self, outcome: Outcome) -> HttpResponse | None:
+        failure = outcome.failure_for(self._actor)
+        return as_openai_error(failure_response(failure)) if failure else None
+
+    def _tool_calls(self, outcome: Outcome) -> list[dict[str, Any]]:
+        pending = outcome.pending
+        if pending is None or pending.type != "tool":
+            return []
+        function = {"name": pending.tool, "arguments": orjson.dumps(pending.arguments).decode()}
+        return [{"id": call_id(self._ticket), "type": "function", "function": function}]
+
+    def _chunk(self, *choices: dict[str, Any], **extras: Any) -> bytes:
+        return event(self._body("chat.completion.chunk", list(choices), **extras))
+
+    def _body(self, kind: str, choices: list[dict[str, Any]], **extras: Any) -> dict[str, Any]:
+        return {
+            "id": f"chatcmpl-{self._ticket.id.hex}",
+            "object": kind,
+            "created": self._created,
+            "model": self._request.model,
+            "choices": choices,
+            "run": self._ticket.run_id,
+            "conversation_id": self._ticket.conversation_id,
+            **extras,
+        }
+
+
+def _choice(outcome: Outcome | None, **said: Any) -> dict[str, Any]:
+    reason = outcome and ("length" if outcome.truncated else "stop")
+    if outcome and outcome.pending and outcome.pending.type == "tool":
+        reason = "tool_calls"
+    return {"index": 0, **said, "finish_reason": reason, "logprobs": None}
+
+
+def _usage(outcome: Outcome) -> dict[str, int] | None:
+    """This request's part of the turn, so that a caller may add its requests up."""
+    now, earlier = outcome.usage, outcome.used_earlier
+    if now.input_tokens is None or now.output_tokens is None:
+        return None
+    read = now.input_tokens - (earlier.input_tokens or 0)
+    written = now.output_tokens - (earlier.output_tokens or 0)
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
