@@ -1,0 +1,68 @@
+"""The case that plays a recording again, as plain data that the user may still change."""
+
+from typing import Any
+
+from engine.log import Turn
+from engine.schema.content import text_of
+from engine.schema.spec import Spec
+from runs.saving.recordings import Recording
+from runs.saving.requests import Saving
+from runs.saving.tools import RecordedTools
+
+_NO_TOOLS = (
+    "An output guard stopped a reply, so the recorded replies stand in for the model. No tool "
+    "runs then, so stubs, answers and the expectations of tools and records are left out."
+)
+
+
+def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
+    """`spec` is the one that the turn ran on. Adds to the recording's warnings."""
+    turns, tools = recording.turns, RecordedTools(spec, recording)
+    replies = None if saving.went_wrong else _replies(turns)
+    case: dict[str, Any] = {"variables": recording.variables, "replies": replies}
+    if replies is None:
+        case |= tools.stubs() | tools.answers(went_wrong=saving.went_wrong)
+    elif replies:
+        recording.warnings.append(_NO_TOOLS)
+
+    expects: list[dict[str, Any]] = [{} for _ in turns]
+    for turn, expect in zip(turns, expects, strict=True):
+        if not turn.given and not saving.went_wrong:
+            expect |= _flow(turn) | (tools.expectations(turn) if replies is None else {})
+    expects[-1] |= saving.expect
+    case["evaluations"] = [check.dump() for check in saving.evaluations]
+    if len(turns) == 1:
+        return case | {"content": _said(turns[0]), "expect": expects[0]}
+    case["expect"] = {"ending": expects[-1].pop("ending")} if "ending" in expects[-1] else {}
+    return case | {"transcript": _transcript(turns, expects)}
+
+
+def _replies(turns: list[Turn]) -> list[str] | None:
+    played = [turn for turn in turns if not turn.given]
+    if any(decision != "accept" for turn in played for decision in turn.decisions):
+        return [text for turn in played for text in turn.candidates]
+    return [] if all(turn.final_action == "blocked" for turn in played) else None
+
+
+def _flow(turn: Turn) -> dict[str, Any]:
+    return {
+        "final_action": turn.final_action,
+        "guards": [guard.model_dump() for guard in turn.guards],
+        "decisions": turn.decisions,
+    }
+
+
+def _said(turn: Turn) -> Any:
+    if [part.type for part in turn.content] == ["text"]:
+        return text_of(turn.content)
+    return [part.dump() for part in turn.content]
+
+
+def _transcript(turns: list[Turn], expects: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    entries: list[dict[str, Any]] = []
+    for turn, expect in zip(turns, expects, strict=True):
+        if said := _said(turn):
+            entries.append({"text" if isinstance(said, str) else "content": said, "expect": expect})
+        if turn.given:
+            entries.append({"role": "assistant", "text": turn.reply})
+    return entries
