@@ -13,7 +13,7 @@ from assistants.versions import Target
 from engine import limits
 from engine.sequential import CUT_SHORT, Decided, More, next_step
 from releases.against.sides import Sides
-from releases.against.trials import REFERENCE, RERUN, Hearing, hearings_of, open_trials
+from releases.against.trials import REFERENCE, RERUN, Hearing, hearings_of, open_trials, trials_of
 from releases.against.verdict import conclude_with_verdict
 from releases.against.words import explain
 from releases.models import Trial
@@ -25,6 +25,9 @@ from workspaces.errors import NotFound
 from workspaces.scoping import Busy, locked
 
 logger = logging.getLogger(__name__)
+
+# A step holds the workspace's lock and delays its worker's leases, so its size is bounded.
+_CASES_PER_STEP = 500
 
 
 def move_on_deciding() -> None:
@@ -51,17 +54,16 @@ def move_on_deciding() -> None:
 
 def _step(suite: SuiteRun) -> None:
     sides = Sides(suite)
-    if not Trial.objects.of(suite.workspace_id).filter(suite_run=suite).exists():
+    if not trials_of(suite).exists():
         open_trials(suite, sides)
-    hearings = hearings_of(suite)
-    pending = [hearing for hearing in hearings if not hearing.trial.outcome]
+    examined, pending = trials_of(suite).count(), hearings_of(suite, pending=_CASES_PER_STEP)
     runs = Run.objects.of(suite.workspace_id).filter(suite_run=suite)
     room = limits.RUNS_PER_SUITE_RUN - runs.count() if pending else 0
 
     wanted: list[tuple[Entry, More]] = []
     decided = []
     for hearing in pending:
-        step = _next(hearing, sides, examined=len(hearings), room=room)
+        step = _next(hearing, sides, examined=examined, room=room)
         if isinstance(step, More):
             room -= step.candidate + step.reference
             wanted.append((hearing.entry, step))
@@ -73,8 +75,8 @@ def _step(suite: SuiteRun) -> None:
         decided.append({name: getattr(trial, name) for name in written})
     update_rows(Trial, suite.workspace_id, decided)
 
-    if not wanted:
-        conclude_with_verdict(suite, sides, hearings)
+    if not trials_of(suite).filter(outcome="").exists():
+        conclude_with_verdict(suite, sides, hearings_of(suite))
         return
     _queue(suite, sides.candidate, RERUN, [(entry, more.candidate) for entry, more in wanted])
     _queue(suite, sides.reference, REFERENCE, [(entry, more.reference) for entry, more in wanted])

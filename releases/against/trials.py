@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from uuid import UUID
 
+from django.db.models import QuerySet
+
 from assistants.models import Assistant
 from engine.schema.case import Case
 from engine.sequential import Tally
@@ -65,7 +67,7 @@ def trials_by_key(assistant: Assistant, spec_hash: str, against: str) -> dict[st
 
 
 def open_trials(suite: SuiteRun, sides: Sides) -> None:
-    """One for each case that failed: now, or earlier on the same content and never settled.
+    """One for each case that failed: now, or earlier on the same content and never excused.
 
     Without the second kind, a regression could be asked about until it passed once by luck.
     """
@@ -76,6 +78,8 @@ def open_trials(suite: SuiteRun, sides: Sides) -> None:
     failed = set(failures.values_list("evidence_key", flat=True))
     earlier = trials_by_key(suite.assistant, suite.spec_hash, sides.version.hash)
     unsettled = {key for key in failed if key not in earlier or not earlier[key][-1].is_settled}
+    condemned = {key for key, trials in earlier.items() if any(t.condemns for t in trials)}
+    suspect = unsettled | condemned
     carried = _carried([earlier[key][-1] for key in unsettled if key in earlier])
 
     own = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
@@ -90,7 +94,7 @@ def open_trials(suite: SuiteRun, sides: Sides) -> None:
             "carried": carried.get(key, []),
         }
         for result_id, name, case_hash, key, status in own.order_by("id").values_list(*columns)
-        if status == "failed" or (status == "passed" and key in unsettled)
+        if status == "failed" or (status == "passed" and key in suspect)
     ]
     shared = {"spec_hash": suite.spec_hash, "against_hash": sides.version.hash}
     insert_rows(
@@ -112,15 +116,22 @@ def _carried(unsettled: Sequence[Trial]) -> dict[str, list[tuple[int, int]]]:
     }
 
 
-def hearings_of(suite: SuiteRun) -> list[Hearing]:
-    trials = Trial.objects.of(suite.workspace_id).filter(suite_run=suite).order_by("id")
+def trials_of(suite: SuiteRun) -> QuerySet[Trial]:
+    return Trial.objects.of(suite.workspace_id).filter(suite_run=suite).order_by("id")
+
+
+def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]:
+    """All of them, or only the first `pending` that have no outcome yet."""
+    trials = trials_of(suite).select_related("result__snapshot")
     hearings = {
         trial.case_name: Hearing(trial, *map(Side, trial.carried_tallies))
-        for trial in trials.select_related("result__snapshot")
+        for trial in (trials.filter(outcome="")[:pending] if pending else trials)
     }
     extra = Result.objects.of(suite.workspace_id).filter(
         suite_run=suite, purpose__in=[RERUN, REFERENCE]
     )
+    if pending:
+        extra = extra.filter(case_name__in=hearings)
     columns = ("case_name", "purpose", "evidence_key", "status", "reason", "run_id", "vouched")
     for row in extra.order_by("id").values_list(*columns, *Tally._fields, named=True):
         hearing = hearings[row.case_name]
@@ -133,7 +144,9 @@ def hearings_of(suite: SuiteRun) -> list[Hearing]:
             hearing.interrupted = "One of its runs was cancelled."
         if row.errored and not row.failed:
             side.error = row.reason
-        telling = row.failed if row.purpose == RERUN else row.status == "passed"
+        telling = (
+            row.failed if row.purpose == RERUN else row.passed and not row.failed + row.errored
+        )
         if telling or side.run is None:
             side.run = row.run_id
         side.tally = side.tally.plus(Tally(row.passed, row.failed, row.errored))

@@ -135,13 +135,13 @@ def _warnings(suite: SuiteRun, sides: Sides, hearings: Sequence[Hearing]) -> Ite
 
     if suspects := [
         each
-        for each in hearings
+        for each in (hearings if sides.changed_roles else ())
         if each.trial.outcome == "already_failing"
         and not each.trial.is_new
         and sides.is_measured_differently(each.entry.case)
     ]:
         yield (
-            f"Both sides were measured with the candidate's judge and simulator, which are not "
+            "Both sides were measured with the candidate's judge and simulator, which are not "
             f"those of version {sides.version.number}. That may be why "
             f"{counted(len(suspects), 'case')} failed on both."
         )
