@@ -1,29 +1,39 @@
 from typing import Any
 from uuid import UUID
 
+from django.http import HttpResponse
+
 from api.resource import Resource, operation
-from engine.baselines import BaselineFile
+from engine.baselines import BaselineFile, file_text
 from engine.paths import Mode
 from engine.schema.base import Strict
 from runs.baselines import building
+from runs.baselines.departures import Departures, departures
 from runs.baselines.store import baseline_file, load_file
 
 
 class DepartureQuery(Strict):
     suite_run: UUID | None = None
+    """Look only at this suite run."""
+    run: UUID | None = None
+    """Look only at this run."""
     mode: Mode = "exact"
+
+
+def _as_file(file: BaselineFile) -> HttpResponse:
+    return HttpResponse(file_text(file), content_type="application/json")
 
 
 class Baselines(Resource):
     @operation("read", "test", returns=BaselineFile)
     def get(self, slug: str) -> Any:
         """Read the baseline file"""
-        return baseline_file(self.assistant(slug))
+        return _as_file(baseline_file(self.assistant(slug)))
 
     @operation("write", body=BaselineFile, returns=BaselineFile)
     def put(self, slug: str, body: BaselineFile) -> Any:
         """Replace all baselines with those of a file"""
-        return load_file(self.actor, self.assistant(slug), body)
+        return _as_file(load_file(self.actor, self.assistant(slug), body))
 
 
 class UpdateBaselines(Resource):
@@ -41,7 +51,7 @@ class AcceptVariant(Resource):
 
 
 class BaselineDiff(Resource):
-    @operation("read", "test", query=DepartureQuery, returns=building.Departures)
+    @operation("read", "test", query=DepartureQuery, returns=Departures)
     def get(self, slug: str, query: DepartureQuery) -> Any:
         """List the paths in each case's newest runs that its baseline has not seen"""
-        return building.departures(self.assistant(slug), **dict(query))
+        return departures(self.assistant(slug), **dict(query))

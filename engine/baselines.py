@@ -82,12 +82,21 @@ class BaselineFile(Strict):
     """For the reader. A file may be loaded into another assistant."""
     cases: dict[Label, CaseBaseline] = Field(max_length=limits.CASES_PER_REQUEST)
 
+    def entry_for(self, *names: str) -> dict[str, Any] | None:
+        """As it is stored, under the first of a case's names that the file has."""
+        return next((self.cases[name].dump() for name in names if name in self.cases), None)
+
     @field_validator("format", mode="before")
     @classmethod
     def _is_not_from_the_future(cls, given: Any) -> Any:
         if isinstance(given, int) and given > FORMAT:
             raise ValueError(f"This server reads format {FORMAT}. Upgrade it to read this file.")
         return given
+
+
+def file_text(file: BaselineFile) -> str:
+    """As it goes to git: a value on each line, so that a diff shows just what changed."""
+    return file.model_dump_json(indent=2, exclude_none=True) + "\n"
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from pydantic import Field, field_validator, model_validator
 from assistants.models import Assistant
 from assistants.versions import VersionChoice
 from engine import limits
+from engine.baselines import BaselineFile
 from engine.errors import Invalid, Problem
 from engine.lint import tools_named
 from engine.schema.base import FieldError, Label, Strict
@@ -40,6 +41,8 @@ class SuiteRequest(Strict):
     """Played in place of the stored cases, which they leave untouched."""
     include_stored: bool = False
     """With `tests`: also play the stored cases that have other names."""
+    baselines: BaselineFile | None = None
+    """For the cases that it names, checked in place of the stored baselines."""
 
     @field_validator("tests", mode="before")
     @classmethod
@@ -58,7 +61,7 @@ class SuiteRequest(Strict):
 
     @property
     def inline(self) -> bool:
-        return self.spec is not None or self.tests is not None
+        return any(part is not None for part in (self.spec, self.tests, self.baselines))
 
 
 @dataclass(frozen=True)

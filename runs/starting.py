@@ -1,12 +1,14 @@
 """Starts a suite run, or one case."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from uuid import UUID
 
 from assistants.drafts import draft_of, editing
 from assistants.models import Assistant
 from assistants.snapshots import store_spec, with_documents_read
 from assistants.versions import Target, target_of
+from engine.baselines import BaselineFile
 from engine.errors import Invalid, Problem
 from engine.schema.spec import Spec
 from runs.models import Run, SuiteRun
@@ -53,7 +55,7 @@ def start_suite_run(
         with locked(workspace_id):
             if not still_filling.exists():
                 return stored.get()  # Cancelled meanwhile.
-            queue.add(entries, repeats=request.repeats)
+            queue.add(_with_baselines(entries, request.baselines), repeats=request.repeats)
         total += len(entries)
     with locked(workspace_id):
         # Cases may have been deleted since they were selected.
@@ -118,3 +120,12 @@ def _entries(assistant: Assistant, selection: Selection) -> Iterator[list[Entry]
         yield [Entry(case, case.hash, snapshots[case.hash]) for case in cases]
     for ids in chunks(selection.stored, _CASES_PER_TRANSACTION):
         yield stored_entries(assistant, ids)
+
+
+def _with_baselines(entries: list[Entry], file: BaselineFile | None) -> list[Entry]:
+    if file is None:
+        return entries
+    return [
+        replace(entry, baseline=file.entry_for(entry.case.name, *entry.case.previous_names))
+        for entry in entries
+    ]

@@ -1,1 +1,1 @@
-"""Baselines: `store` keeps them, and `building` makes them from runs."""
+"""Baselines: how they are kept, built from runs, and held against runs."""

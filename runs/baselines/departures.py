@@ -1,0 +1,69 @@
+"""Where runs have left their baselines."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+from uuid import UUID
+
+from assistants.models import Assistant
+from engine.errors import Invalid
+from engine.paths import Mode, StepChange
+from engine.steps import Logged
+from runs.baselines.history import CUT_OFF, played_run, runs_in, windows_of
+from runs.baselines.store import baselines_of
+
+
+class Departure(Logged):
+    """A path that a case's newest runs took, and that its baseline has not seen."""
+
+    name: str
+    run: UUID
+    runs: int
+    steps: list[StepChange]
+    """From the nearest variant."""
+
+
+class Departures(Logged):
+    compared: int
+    """Cases that have both a baseline and a run to hold against it."""
+    departures: list[Departure]
+    without_baseline: list[str]
+
+
+def departures(
+    assistant: Assistant,
+    *,
+    suite_run: UUID | None = None,
+    run: UUID | None = None,
+    mode: Mode = "exact",
+) -> Departures:
+    """Of one run, or of each case's newest result, with or without a `baseline` evaluation."""
+    played: Iterable[tuple[str, Sequence[tuple[UUID, dict[str, Any]]]]]
+    if run and suite_run:
+        raise Invalid.at("run", "Give either a run or a suite run.")
+    if run:
+        name, summary = played_run(assistant, run)
+        played = [(name, [(run, summary)])]
+    else:
+        windows = windows_of(assistant, suite_run)
+        played = runs_in(assistant, {name: windows[name][:1] for name in sorted(windows)})
+
+    baselines = baselines_of(assistant)
+    found = Departures(compared=0, departures=[], without_baseline=[])
+    for name, runs in played:
+        if name not in baselines:
+            found.without_baseline.append(name)
+            continue
+        by_path = defaultdict(list)
+        for run_id, summary in runs:
+            if summary["ending"] not in CUT_OFF:
+                by_path[tuple(summary["path"])].append(run_id)
+        found.compared += bool(by_path)
+        found.departures += (
+            Departure(
+                name=name, run=ids[0], runs=len(ids), steps=baselines[name].nearest(path, mode)
+            )
+            for path, ids in by_path.items()
+            if not baselines[name].matching(path, mode)
+        )
+    return found
