@@ -1,5 +1,6 @@
 """`manage.py`, and `greenroom-server` when installed."""
 
+import gc
 import os
 import sys
 
@@ -9,6 +10,7 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # Imports make no garbage, and the default spends a tenth on looking.
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     try:
         settings.INSTALLED_APPS  # noqa: B018 - Loads the settings.

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import chain
 from uuid import UUID
 
 from django.conf import settings
@@ -15,6 +16,7 @@ from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
 from releases.against.deciding import move_on_deciding
+from operations import retention
 from runs import leases, presence
 from runs.agents import attachments
 from runs.claiming import Claim, claim_runs
@@ -56,6 +58,7 @@ class Clerk:
         self._dropped: set[ClaimKey] = set()
         self._orders = Orders()
         self._taking_back = _Chore(1, leases.take_back_expired)
+        self._expiring: Iterator[None] = iter(())
         self._chores = [
             _Chore(settings.LEASE_SECONDS / 3, self._renew),
             _Chore(presence.SEEN_EVERY_SECONDS, lambda: presence.note_alive(self._id)),
@@ -65,6 +68,8 @@ class Clerk:
             _Chore(5, leases.clear_lanes),
             _Chore(5, end_expired_pauses),
             _Chore(5, attachments.clear_leftovers),
+            _Chore(3600, self._start_expiring),
+            _Chore(0.1, lambda: next(self._expiring, None)),
         ]
 
     def exchange(self, finished: Sequence[Finished]) -> Orders:
@@ -140,6 +145,10 @@ class Clerk:
         self._orders.ask_again = haul.more and len(haul.claims) < room
         if was_idle and len(haul.claims) == room:
             wake_workers()  # Full at once: there may be enough for another worker too.
+
+    def _start_expiring(self) -> None:
+        """A pass that is under way is finished first."""
+        self._expiring = chain(self._expiring, retention.expire())
 
     def _renew(self) -> None:
         if self._held:

@@ -10,6 +10,7 @@ from workspaces.models import Owned, index
 
 _QUEUED_OR_CLAIMED = models.Q(lane__isnull=False)
 _CLAIMED = models.Q(lease_until__isnull=False)
+_KEPT = models.Q(log__isnull=False)
 
 
 class Played(Owned):
@@ -149,3 +150,6 @@ class Transcript(Owned):
     summary = JsonTextField()
     # The whole `RunLog`. Null once it has expired.
     log = JsonTextField(null=True)
+
+    class Meta:
+        indexes = [index("transcripts_kept", "assistant", "created_at", condition=_KEPT)]
