@@ -23,7 +23,7 @@ class Ran:
 
 class Cli:
     def __init__(self, team, folder):
-        self.folder = folder
+        self.folder, self.python = folder, sys.executable
         self.env = os.environ | {"GREENROOM_URL": team.server_url, "GREENROOM_API_KEY": team.key}
 
     def __call__(self, *arguments, code=0, input="", **env):
@@ -33,7 +33,7 @@ class Cli:
 
     def start(self, *arguments, module="greenroom", **env):
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", module, *map(str, arguments)],
+            [self.python, "-P", "-m", module, *map(str, arguments)],
             cwd=self.folder,
             env=self.env | env,
             text=True,

@@ -119,10 +119,10 @@ class Mock:
             return _embeddings(request.body["input"])
         if not request.path.endswith("/chat/completions"):
             return Raw(200, say.text or "", delay=say.delay)
-        return _completion(say, request.body, number)
+        return completion(say, request.body, number)
 
 
-def _completion(say, body, number):
+def completion(say, body, number):
     calls = [
         {
             "id": f"call_{number}_{index}",

@@ -18,6 +18,7 @@ COMMANDS: dict[str, str] = {
     "test": "test",
     "push": "push",
     "publish": "publish",
+    "attach": "attach",
 }
 
 

@@ -2,6 +2,14 @@ from typing import Annotated
 
 import typer
 
+from greenroom.cli.agent import (
+    CONCURRENCY,
+    AgentOption,
+    ConcurrencyOption,
+    LocalAgent,
+    RevisionOption,
+    attached,
+)
 from greenroom.cli.common import (
     AssistantOption,
     FileArgument,
@@ -25,6 +33,9 @@ def command(
     assistant: AssistantOption = None,
     note: Annotated[str, typer.Option(help="Keep this note with the version.")] = "",
     force: ForceOption = False,
+    reference: AgentOption = None,
+    revision: RevisionOption = None,
+    concurrency: ConcurrencyOption = CONCURRENCY,
     timeout: TimeoutOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -32,13 +43,16 @@ def command(
     suite = chosen_suite(file, assistant)
     slug = suite.assistant if suite else assistant_slug(assistant)
     api = connect()
+    agent = LocalAgent.chosen(reference, revision, suite)
     watch = Watch(api, timeout)
     draft_hash = None
     if suite:
-        pushed = push(api, suite, force=force)
+        pushed = push(api, suite, force=force, agent=agent)
         draft_hash = pushed["hash"]
         if not as_json:
             say_pushed(suite, pushed)
+    elif agent:
+        draft_hash = agent.pin_draft(api, slug)
 
     def wait_for(suite_run: str) -> None:
         ended = follow(api, watch, suite_run)
@@ -48,7 +62,8 @@ def command(
             raise NoVerdict("Not published. The suite run was cancelled.")
 
     stop_on_signals()
-    version = publish(api, slug, draft_hash=draft_hash, note=note, watch=watch, follow=wait_for)
+    with attached(agent, api, slug, concurrency):
+        version = publish(api, slug, draft_hash=draft_hash, note=note, watch=watch, follow=wait_for)
     if as_json:
         say_json(version.data)
     else:

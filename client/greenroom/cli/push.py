@@ -3,6 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from greenroom.api import Api, assistant_path
+from greenroom.cli.agent import AgentOption, LocalAgent, RevisionOption
 from greenroom.cli.changes import say_changes
 from greenroom.cli.common import (
     SUITE_FILE,
@@ -13,7 +14,7 @@ from greenroom.cli.common import (
     named_suite,
 )
 from greenroom.cli.terminal import say, say_json, warn
-from greenroom.errors import WRONG_USAGE, Problem
+from greenroom.errors import WRONG_USAGE, Problem, UsageError
 from greenroom.suite.loading import Suite
 from greenroom.suite.sending import contents, send
 
@@ -29,11 +30,14 @@ def command(
         bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
     ] = False,
     force: ForceOption = False,
+    reference: AgentOption = None,
+    revision: RevisionOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Store a suite file's Spec as the draft, and its cases."""
     suite = named_suite(file or SUITE_FILE, assistant)
-    pushed = push(connect(), suite, force=force, dry_run=dry_run)
+    agent = LocalAgent.chosen(reference, revision, suite)
+    pushed = push(connect(), suite, force=force, dry_run=dry_run, agent=agent)
     if as_json:
         say_json(pushed)
     else:
@@ -43,7 +47,15 @@ def command(
         raise typer.Exit(WRONG_USAGE)
 
 
-def push(api: Api, suite: Suite, *, force: bool, dry_run: bool = False) -> Any:
+def push(
+    api: Api, suite: Suite, *, force: bool, dry_run: bool = False, agent: LocalAgent | None = None
+) -> Any:
+    if agent and suite.spec is None:
+        raise UsageError(
+            suite.top.says("With --agent, the file needs spec: {agent: {attached: true}}.")
+        )
+    if agent:
+        suite.spec = agent.pinned(suite.spec)
     path, body = f"{assistant_path(suite.assistant)}/push", contents(suite) | {"force": force}
     pushed = send(api, suite, lambda: api.post(path, body, dry_run=dry_run))
     for problem in pushed["problems"]:

@@ -4,6 +4,14 @@ from typing import Annotated, Any
 import typer
 
 from greenroom.api import Api, assistant_path
+from greenroom.cli.agent import (
+    CONCURRENCY,
+    AgentOption,
+    ConcurrencyOption,
+    LocalAgent,
+    RevisionOption,
+    attached,
+)
 from greenroom.cli.common import (
     AssistantOption,
     FileArgument,
@@ -55,6 +63,9 @@ def command(
     markdown: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Write a Markdown summary.")
     ] = None,
+    reference: AgentOption = None,
+    revision: RevisionOption = None,
+    concurrency: ConcurrencyOption = CONCURRENCY,
     timeout: TimeoutOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -68,6 +79,7 @@ def command(
         _clear(path, suite)
     slug = suite.assistant if suite else assistant_slug(assistant)
     api = connect()
+    agent = LocalAgent.chosen(reference, revision, suite, reports.values())
     watch = Watch(api, timeout)
     options = {
         "tags": tag,
@@ -79,15 +91,21 @@ def command(
     }
     body = {name: value for name, value in options.items() if value}
     body |= contents(suite) if suite else {}
+    if agent:
+        body["spec"] = agent.inline_spec(api, slug, suite)
     if model:
         spec = body.get("spec") or api.get(f"{assistant_path(slug)}/draft")
         body["spec"] = _with_model(spec, model)
 
     stop_on_signals()
-    started = _start(api, slug, suite, body)
-    source = f"from {suite.top.file.path}" if suite else "as stored"
-    note(f"Testing {slug} {source}: {count(started.counts.total, 'case')}. ", (started.url, "dim"))
-    ended = follow(api, watch, started.id)
+    with attached(agent, api, slug, concurrency):
+        started = _start(api, slug, suite, body)
+        source = f"from {suite.top.file.path}" if suite else "as stored"
+        note(
+            f"Testing {slug} {source}: {count(started.counts.total, 'case')}. ",
+            (started.url, "dim"),
+        )
+        ended = follow(api, watch, started.id)
 
     if as_json:
         say_json(ended.data | {"results": list(api.each(f"suite-runs/{ended.id}/results"))})

@@ -1,0 +1,134 @@
+"""Microsoft Agent Framework. The state is a session, and middleware answers tool calls.
+
+A session cannot be wound back in a history store or at a service. So each is continued only
+once: a turn that is played again gets a new session, with the messages as they were.
+"""
+
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+from agent_framework import (
+    AgentMiddlewareLayer,
+    BaseAgent,
+    Content,
+    FunctionInvocationLayer,
+    FunctionMiddleware,
+    FunctionTool,
+    HistoryProvider,
+    InMemoryHistoryProvider,
+    Message,
+    Workflow,
+)
+
+from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported, names
+from greenroom.agents.messages import Said
+from greenroom.agents.plain import as_text
+
+
+@dataclass
+class _State:
+    session: Any = None
+    messages: list[Any] = field(default_factory=list)
+    kept: dict[str, Any] = field(default_factory=dict)
+    """What the session's state held, besides its history."""
+
+
+class AgentFramework(Connector):
+    framework = "Microsoft Agent Framework"
+
+    def __init__(self, agent: Any, options: dict[str, Any]) -> None:
+        super().__init__(agent, options)
+        if not isinstance(agent, BaseAgent):
+            is_workflow = isinstance(agent, Workflow)
+            raise Unsupported("Pass workflow.as_agent()." if is_workflow else "Pass the Agent.")
+        self.applies_stubs = isinstance(agent, AgentMiddlewareLayer) and isinstance(
+            getattr(agent, "client", None), FunctionInvocationLayer
+        )
+        providers = agent.context_providers
+        if stores := [one for one in providers if not isinstance(one, InMemoryHistoryProvider)]:
+            self.notes.append(f"Each turn is written to its providers: {names(stores)}.")
+        defaults = getattr(agent, "default_options", {})
+        if defaults.get("store", getattr(getattr(agent, "client", 0), "STORES_BY_DEFAULT", False)):
+            self.notes.append("The model's service stores each conversation.")
+        if any(not isinstance(tool, FunctionTool) for tool in defaults.get("tools") or ()):
+            self.notes.append("Its hosted tools run at the service, where stubs cannot apply.")
+
+    async def play(self, state: Any, turn: Turn) -> Reply:
+        state = state or _State()
+        news = [_message(said) for said in turn.news]
+        messages = [*state.messages, *copy.deepcopy(news)]
+        session, state.session = state.session, None
+        if session is None:
+            session, news = self.agent.create_session(), copy.deepcopy(messages)
+            session.state.update(turn.variables | copy.deepcopy(state.kept))
+        options, hook = dict(self.options), _Stubs(turn)
+        if self.applies_stubs:
+            options["middleware"] = [*options.get("middleware", ()), hook]
+        if turn.instructions and hasattr(self.agent, "default_options"):
+            options["options"] = {"instructions": turn.instructions, **options.get("options", {})}
+        elif turn.instructions:
+            news.insert(0, Message("system", [turn.instructions]))
+        response = await self.agent.run(news, session=session, **options)
+        usage = response.usage_details or {}
+        turn.count(usage.get("input_token_count"), usage.get("output_token_count"))
+        _report_others(response.messages, turn, hook.seen)
+        # `response.text` also holds what was said beside tool calls.
+        last = response.messages[-1] if response.messages else None
+        text = last.text if last and last.role == "assistant" else None
+        after = _State(session, [*messages, *response.messages], self._kept(session))
+        return Reply(text, after, waiting=bool(response.user_input_requests))
+
+    def _kept(self, session: Any) -> dict[str, Any]:
+        providers = self.agent.context_providers
+        histories = {one.source_id for one in providers if isinstance(one, HistoryProvider)}
+        return copy.deepcopy({k: v for k, v in session.state.items() if k not in histories})
+
+
+class _Stubs(FunctionMiddleware):
+    """A run's middleware comes after the agent's own, which can so still refuse a call."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._tools = turn.tools
+        self.seen: set[str] = set()
+
+    async def process(self, context: Any, call_next: Any) -> None:
+        self.seen.add(context.metadata.get("call_id"))
+        name, arguments = context.function.name, context.arguments
+        if stub := self._tools.stub(name, arguments):
+            context.result = as_text(stub.answer) or "null"
+            return
+        real = self._tools.real(name, arguments)
+        try:
+            await call_next()
+        except Exception as error:
+            real.error = str(error) or type(error).__name__
+            raise
+        real.result = _result(context.result)
+
+
+def _report_others(messages: list[Any], turn: Turn, seen: set[str]) -> None:
+    """Calls that did not pass the middleware: those of a service, a workflow or unknown tools."""
+    contents = [content for message in messages for content in message.contents]
+    calls = {one.call_id: one for one in contents if one.type == "function_call"}
+    for one in contents:
+        if one.type == "function_result" and one.call_id in calls.keys() - seen:
+            real = turn.tools.real(calls[one.call_id].name, calls[one.call_id].parse_arguments())
+            real.result, real.error = (None, one.exception) if one.exception else (one.result, None)
+
+
+def _result(result: Any) -> Any:
+    if isinstance(result, list) and all(isinstance(one, Content) for one in result):
+        return "\n".join(one.text or f"[{one.type}]" for one in result)
+    return result
+
+
+def _message(said: Said) -> Any:
+    contents = [
+        part if isinstance(part, str) else Content.from_uri(part.url, media_type=part.mime_type)
+        for part in said.parts
+    ]
+    return Message(said.role, contents)
+
+
+CONNECTOR = AgentFramework

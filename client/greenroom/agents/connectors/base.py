@@ -1,0 +1,75 @@
+"""What a connector is given, and what it must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from greenroom.agents.messages import Said
+from greenroom.agents.tools import Tools
+
+
+class Unsupported(Exception):
+    """The object cannot be played. The message says what to pass instead."""
+
+
+class TurnFailed(Exception):
+    """The message is the whole reason, and no traceback is of use."""
+
+
+@dataclass
+class Turn:
+    conversation: str
+    instructions: str
+    """The Spec's prompt and a guard's correction, to add to the agent's own. Often empty."""
+    messages: list[Said]
+    """The whole conversation. The last message is the one to answer."""
+    known: int
+    """How many of `messages` the connector's state already holds."""
+    variables: dict[str, str]
+    tools: Tools
+    _usage: list[tuple[int | None, int | None]] = field(default_factory=list)
+
+    @property
+    def news(self) -> list[Said]:
+        return self.messages[self.known :]
+
+    def count(self, input_tokens: int | None, output_tokens: int | None) -> None:
+        """Add a model call's usage. None is unknown, and makes the sum unknown."""
+        self._usage.append((input_tokens, output_tokens))
+
+    @property
+    def usage(self) -> dict[str, int | None]:
+        columns = zip(*self._usage, strict=True)
+        sums = [None if None in column else sum(column) for column in columns]
+        return dict(zip(("input_tokens", "output_tokens"), sums, strict=False))
+
+
+@dataclass
+class Reply:
+    text: str | None
+    state: Any = None
+    """What the next turn starts from."""
+    waiting: bool = False
+
+
+class Connector(ABC):
+    framework: ClassVar[str]
+    applies_stubs = True
+
+    def __init__(self, agent: Any, options: dict[str, Any]) -> None:
+        """Raises `Unsupported`."""
+        self.agent, self.options = agent, options
+        self.notes: list[str] = []
+        """What may make turns fail, and what gets written to."""
+
+    @abstractmethod
+    async def play(self, state: Any, turn: Turn) -> Reply:
+        """Answer `turn.news` from an earlier reply's state, or from None.
+
+        The same state may be given again, after a failed or rejected turn. It must then mean the
+        same conversation as it did the first time.
+        """
+
+
+def names(objects: Any) -> str:
+    return ", ".join(dict.fromkeys(type(each).__name__ for each in objects))
