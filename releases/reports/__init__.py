@@ -1,0 +1,1 @@
+"""A suite run, written for CI systems and for pull requests."""

@@ -1,0 +1,69 @@
+"""What a report says of each case."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from uuid import UUID
+
+from engine.wording import clip
+from releases.against.verdict import CaseVerdict, verdict_of
+from runs.models import SuiteRun
+from runs.reading import results_of, summaries
+from workspaces.bulk import chunks
+
+# `excused` is a failure that `against` does not hold against the candidate.
+Standing = Literal["failed", "errored", "excused", "passed"]
+
+_COLUMNS = ("case_name", "status", "reason", "run_id", "repeats", "passed", "total_ms")
+_UNENDED = {"running": "It has not ended yet.", "cancelled": "It was cancelled."}
+_REPLY_LENGTH = 2000
+
+
+@dataclass(slots=True)
+class Finding:
+    name: str
+    standing: Standing
+    label: str
+    """The case's status, or what `against` made of it."""
+    run: UUID
+    total_ms: int
+    said: list[str] = field(default_factory=list)
+    """What happened, the main cause first."""
+    reply: str | None = None
+
+
+def findings_of(suite: SuiteRun) -> Iterator[Finding]:
+    """In the cases' order. A case without a verdict is `errored`, never a pass."""
+    verdict = verdict_of(suite)
+    examined = {case.name: case for case in verdict.cases} if verdict else {}
+    for rows in chunks(list(results_of(suite).values_list(*_COLUMNS, named=True))):
+        logged = summaries(suite.workspace_id, [r.run_id for r in rows if r.status != "passed"])
+        for row in rows:
+            yield _finding(row, logged.get(row.run_id, {}), examined.get(row.case_name))
+
+
+def _finding(row: Any, summary: dict[str, Any], examined: CaseVerdict | None) -> Finding:
+    standing = row.status if row.status in ("passed", "failed") else "errored"
+    found = Finding(row.case_name, standing, row.status, row.run_id, row.total_ms)
+    if reason := _UNENDED.get(row.status, row.reason):
+        found.said.append(reason)
+    if examined:
+        found.label, found.standing = _judged(examined)
+        found.said.append(examined.reason)
+    elif row.repeats > 1:
+        found.said.append(f"{row.passed} of {row.repeats} repeats passed.")
+    found.said += [
+        f"{each['name']}: {each['what_happened']}"
+        for each in summary.get("evaluations", ())
+        if each["outcome"] != "passed" and each["what_happened"] not in row.reason
+    ]
+    found.reply = summary.get("output") and clip(summary["output"], _REPLY_LENGTH)
+    return found
+
+
+def _judged(case: CaseVerdict) -> tuple[str, Standing]:
+    if not case.blocks:
+        return case.verdict.replace("_", " "), "excused"
+    if case.verdict == "undecided":
+        return "undecided", "errored"
+    return "regressed" if case.verdict == "regressed" else "never passed", "failed"

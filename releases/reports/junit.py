@@ -1,0 +1,59 @@
+"""JUnit XML, in the form that Jenkins reads."""
+
+import re
+from collections import Counter
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from releases.reports.findings import Finding, findings_of
+from runs.models import SuiteRun
+
+_ELEMENTS = {"failed": "failure", "errored": "error", "excused": "skipped"}
+# XML cannot hold these, even escaped. GitLab and Jenkins would take the last for a file to attach.
+_UNSAFE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]|\\[(?=\\[ATTACHMENT\\|)")
+
+
+def junit_report(suite: SuiteRun, *, site: str) -> bytes:
+    """It is green only if the suite run passed."""
+    slug, findings = suite.assistant.slug, list(findings_of(suite))
+    cases = [_case(slug, finding, site) for finding in findings]
+    counts = Counter(finding.standing for finding in findings)
+    if suite.status != "passed" and not counts["failed"] + counts["errored"]:
+        cases.append(Element("testcase", classname=slug, name="The suite run as a whole"))
+        message = _text(f"Its status is {suite.status}. {suite.reason}".strip())
+        SubElement(cases[-1], "error", type=suite.status, message=message)
+        counts["errored"] = 1
+    seconds = (suite.finished_at - suite.created_at).total_seconds() if suite.finished_at else 0
+    totals = {
+        "name": slug,
+        "tests": str(len(cases)),
+        "failures": str(counts["failed"]),
+        "errors": str(counts["errored"]),
+        "time": f"{max(seconds, 0):.3f}",
+    }
+    root = Element("testsuites", totals)
+    group = SubElement(
+        root,
+        "testsuite",
+        totals,
+        skipped=str(counts["excused"]),
+        timestamp=f"{suite.created_at:%Y-%m-%dT%H:%M:%S}",
+        url=_text(f"{site}/suite-runs/{suite.id}"),
+    )
+    group.extend(cases)
+    indent(root)
+    return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _case(slug: str, finding: Finding, site: str) -> Element:
+    seconds = f"{finding.total_ms / 1000:.3f}"
+    case = Element("testcase", classname=slug, name=_text(finding.name), time=seconds)
+    if tag := _ELEMENTS.get(finding.standing):
+        reply = [f"Last reply: {finding.reply}"] if finding.reply else []
+        message = _text(next(iter(finding.said), finding.label))
+        fault = SubElement(case, tag, type=finding.label, message=message)
+        fault.text = _text("\n".join([*finding.said, *reply, f"{site}/runs/{finding.run}"]))
+    return case
+
+
+def _text(text: str) -> str:
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

@@ -1,0 +1,74 @@
+"""A summary for a pull request: the verdict, then what failed, then what changed."""
+
+from collections.abc import Iterator, Sequence
+
+from engine.money import to_usd
+from engine.wording import counted
+from releases.against.verdict import verdict_of
+from releases.reports.changes import changes_since
+from releases.reports.findings import Finding, findings_of
+from releases.reports.markup import code
+from runs.models import SuiteRun
+from runs.presence import worker_warning
+
+# A comment on GitHub holds 65,536 characters. The other parts need less than the rest.
+_ROOM_FOR_CASES = 30_000
+_CAUSES_SHOWN = 4
+_HEADINGS = {"failed": "Failed", "errored": "No verdict", "excused": "Failed, but no worse"}
+_COUNTS = ("passed", "failed", "errored", "cancelled", "pending")
+_UNENDED = ("running", "cancelled")
+_ICONS = {"passed": "✅", "failed": "❌", "running": "⏳"}
+
+
+def markdown_report(suite: SuiteRun, *, site: str) -> str:
+    paragraphs = [*_opening(suite, site), *_faults(list(findings_of(suite)), site)]
+    if verdict := verdict_of(suite):
+        paragraphs += changes_since(verdict.against, suite, site)
+    return "\n\n".join(paragraphs) + "\n"
+
+
+def _opening(suite: SuiteRun, site: str) -> Iterator[str]:
+    yield f"## {_ICONS.get(suite.status, '⚠️')} {code(suite.assistant.slug)}: {suite.status}"
+    if suite.reason:
+        yield code(suite.reason, 1000)
+    counts = {name: getattr(suite, name) for name in _COUNTS}
+    tally = ", ".join(f"{n:,} {name}" for name, n in counts.items() if n or name == "passed")
+    link = f"[Open the suite run]({site}/suite-runs/{suite.id})"
+    yield f"{tally}, of {counted(suite.total, 'case')}. {_spending(suite)} {link}"
+    verdict = verdict_of(suite)
+    unattended = worker_warning() if suite.status == "running" else None
+    for warning in filter(None, [unattended, *(verdict.warnings if verdict else ())]):
+        yield f"Warning: {code(warning, 1000)}"
+
+
+def _spending(suite: SuiteRun) -> str:
+    tokens = "Tokens unknown"
+    if suite.input_tokens is not None and suite.output_tokens is not None:
+        tokens = f"{suite.input_tokens:,} tokens in, {suite.output_tokens:,} out"
+    return f"{tokens}, {'cost unknown' if suite.cost is None else f'${to_usd(suite.cost)}'}."
+
+
+def _faults(findings: Sequence[Finding], site: str) -> Iterator[str]:
+    room = _ROOM_FOR_CASES
+    for standing, heading in _HEADINGS.items():
+        # Cases that have not ended are only counted.
+        group = [f for f in findings if f.standing == standing and f.label not in _UNENDED]
+        if not group:
+            continue
+        items = []
+        for finding in group:
+            item = _item(finding, site)
+            if (room := room - len(item)) < 0:
+                items.append(f"- {len(group) - len(items):,} more. The suite run lists them all.")
+                break
+            items.append(item)
+        yield f"### {heading}"
+        yield "\n".join(items)
+
+
+def _item(finding: Finding, site: str) -> str:
+    lines = [f"- {code(finding.name)}: [{finding.label}]({site}/runs/{finding.run})"]
+    lines += [f"  - {code(cause, 500)}" for cause in finding.said[:_CAUSES_SHOWN]]
+    if finding.reply:
+        lines.append(f"  - Last reply: {code(finding.reply)}")
+    return "\n".join(lines)
