@@ -12,14 +12,14 @@ from testcases.syncing.pulling import Pulled, pull
 from testcases.syncing.pushing import Pushed, push
 
 
-class PushQuery(Strict):
+class SyncQuery(Strict):
     dry_run: bool = False
     """Say what would change, conflicts too, and change nothing."""
 
 
 class Push(Resource):
-    @operation("write", body=SuiteFile, query=PushQuery, returns=Pushed)
-    def post(self, slug: str, body: SuiteFile, query: PushQuery) -> Any:
+    @operation("write", body=SuiteFile, query=SyncQuery, returns=Pushed)
+    def post(self, slug: str, body: SuiteFile, query: SyncQuery) -> Any:
         """Store a suite file's Spec and cases, all or nothing
 
         It creates the assistant if need be, updates cases by name, and archives those that an
@@ -30,14 +30,14 @@ class Push(Resource):
 
 
 class Pull(Resource):
-    @operation("read", body=SuiteFile, returns=Pulled)
-    def post(self, slug: str, body: SuiteFile) -> Any:
+    @operation("read", body=SuiteFile, query=SyncQuery, returns=Pulled)
+    def post(self, slug: str, body: SuiteFile, query: SyncQuery) -> Any:
         """Ask what a suite file must change to match the draft and the cases
 
         Send what the file holds, or nothing. The answer is 409 if both sides have edited the
         same thing. With a key that may write, a later push may overwrite what was pulled.
         """
-        return pull(self.actor, self.assistant(slug), body)
+        return pull(self.actor, self.assistant(slug), body, dry_run=query.dry_run)
 
 
 @cache

@@ -41,7 +41,7 @@ class Api:
         patience: float | None = None,
         notify: Callable[[str], None] = lambda message: None,
     ) -> None:
-        self.url = _server_url(url or os.environ.get("GREENROOM_URL") or DEFAULT_URL)
+        self.url = server_url(url)
         self.patience = _patience() if patience is None else patience
         self.notify = notify
         self._has_answered = False
@@ -185,7 +185,8 @@ def _patience() -> float:
     return float(seconds)
 
 
-def _server_url(given: str) -> str:
+def server_url(given: str | None = None) -> str:
+    given = given or os.environ.get("GREENROOM_URL") or DEFAULT_URL
     text = given.strip().rstrip("/").removesuffix("/api/v1")
     try:
         url = httpx.URL(text)

@@ -7,10 +7,9 @@ from typing import Any
 
 from greenroom import publishing
 from greenroom.api import Api, assistant_path
-from greenroom.errors import UsageError
 from greenroom.records import Reply, Result, Run, Status, SuiteRun, Version, read
 from greenroom.suite import FILE_NAME
-from greenroom.suite.loading import Suite, load_suite
+from greenroom.suite.loading import named_suite
 from greenroom.suite.sending import contents, send, send_creating
 from greenroom.waiting import Watch, start
 
@@ -51,7 +50,7 @@ class Client:
 
     def start_file(self, file: File = FILE_NAME, **options: Any) -> SuiteRun:
         """Start a suite file's cases on its Spec. The stored draft and cases are untouched."""
-        suite = _named_suite(file)
+        suite = named_suite(Path(file))
         return send_creating(
             self._api, suite, lambda: self.start(suite.assistant, **contents(suite) | options)
         )
@@ -80,7 +79,7 @@ class Client:
 
     def push(self, file: File = FILE_NAME, *, force: bool = False) -> str:
         """Store a suite file's Spec and cases, and return the draft's hash."""
-        suite = _named_suite(file)
+        suite = named_suite(Path(file))
         path, body = f"{assistant_path(suite.assistant)}/push", contents(suite) | {"force": force}
         return str(send(self._api, suite, lambda: self._api.post(path, body))["hash"])
 
@@ -110,10 +109,3 @@ class Client:
 
 def _id(suite_run: SuiteRun | str) -> str:
     return suite_run.id if isinstance(suite_run, SuiteRun) else suite_run
-
-
-def _named_suite(file: File) -> Suite:
-    suite = load_suite(Path(file))
-    if not suite.assistant:
-        raise UsageError(suite.top.at("assistant").says("This field is required."))
-    return suite

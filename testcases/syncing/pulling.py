@@ -36,14 +36,14 @@ class Pulled(BaseModel):
     changes: list[FileChange]
 
 
-def pull(actor: Actor, assistant: Assistant, file: SuiteFile) -> Pulled:
+def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool = False) -> Pulled:
     """`file` is what the caller has. Its edits that were never pushed are `kept`, unless forced."""
     spec = file.checked_spec(assistant.workspace_id)
     with editing(assistant):
         marks = recall(assistant)
         changes = _draft_changes(assistant, spec, marks.setdefault(DRAFT, Mark()), file.force)
         changes += _case_changes(assistant, line_up(assistant, file.tests or [], marks), file.force)
-        if (subjects := in_conflict(changes)) and not file.force:
+        if (subjects := in_conflict(changes)) and not (file.force or dry_run):
             raise Conflict(
                 f"Nothing was pulled. The file and the server each have edits to {subjects}. "
                 "Commit yours, take the server's with --force, and compare; or keep yours with "
@@ -51,7 +51,7 @@ def pull(actor: Actor, assistant: Assistant, file: SuiteFile) -> Pulled:
                 "edited_on_both_sides",
             )
         # A pull lets a later push overwrite what it took, which is not a reader's to allow.
-        if "write" in actor.scopes:
+        if "write" in actor.scopes and not dry_run:
             remember(assistant, marks)
     return Pulled(hash=assistant.draft_hash, changes=changes)
 

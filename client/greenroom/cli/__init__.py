@@ -15,10 +15,13 @@ from greenroom.errors import WRONG_USAGE, GreenroomError, NoVerdict
 
 # Each subcommand's module. Only the one that is asked for is imported.
 COMMANDS: dict[str, str] = {
+    "init": "init",
     "test": "test",
     "push": "push",
+    "pull": "pull",
     "publish": "publish",
     "attach": "attach",
+    "save-test": "save_test",
 }
 
 

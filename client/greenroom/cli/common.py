@@ -9,7 +9,7 @@ from greenroom.api import Api
 from greenroom.cli.terminal import warn
 from greenroom.errors import UsageError
 from greenroom.suite import FILE_NAME
-from greenroom.suite.loading import Suite, load_suite
+from greenroom.suite.loading import Suite, named_suite
 
 SUITE_FILE = Path(FILE_NAME)
 
@@ -29,6 +29,9 @@ TimeoutOption = Annotated[
     float | None,
     typer.Option("--timeout", min=0, metavar="SECONDS", help="Cancel and exit with 3 after this."),
 ]
+DryRunOption = Annotated[
+    bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
@@ -44,15 +47,7 @@ def assistant_slug(given: str | None) -> str:
         raise UsageError(
             "There is no greenroom.yaml here. Run `greenroom init`, or use --assistant."
         )
-    return named_suite(SUITE_FILE, None).assistant
-
-
-def named_suite(file: Path, assistant: str | None) -> Suite:
-    suite = load_suite(file)
-    suite.assistant = assistant or suite.assistant
-    if not suite.assistant:
-        raise UsageError(suite.top.at("assistant").says("Give the assistant's slug."))
-    return suite
+    return named_suite(SUITE_FILE).assistant
 
 
 def chosen_suite(file: Path | None, assistant: str | None) -> Suite | None:
@@ -62,11 +57,8 @@ def chosen_suite(file: Path | None, assistant: str | None) -> Suite | None:
     if not SUITE_FILE.exists():
         return None
     suite = named_suite(SUITE_FILE, assistant)
-    return (
-        suite
-        if str(suite.top.root.value.get("assistant") or assistant) == suite.assistant
-        else None
-    )
+    named = suite.top.root.value.get("assistant") or assistant
+    return suite if str(named) == suite.assistant else None
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -8,14 +8,14 @@ from greenroom.cli.changes import say_changes
 from greenroom.cli.common import (
     SUITE_FILE,
     AssistantOption,
+    DryRunOption,
     FileArgument,
     JsonOption,
     connect,
-    named_suite,
 )
 from greenroom.cli.terminal import say, say_json, warn
 from greenroom.errors import WRONG_USAGE, Problem, UsageError
-from greenroom.suite.loading import Suite
+from greenroom.suite.loading import Suite, named_suite
 from greenroom.suite.sending import contents, send
 
 ForceOption = Annotated[
@@ -26,9 +26,7 @@ ForceOption = Annotated[
 def command(
     file: FileArgument = None,
     assistant: AssistantOption = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
-    ] = False,
+    dry_run: DryRunOption = False,
     force: ForceOption = False,
     reference: AgentOption = None,
     revision: RevisionOption = None,

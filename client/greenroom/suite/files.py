@@ -1,6 +1,9 @@
 """The text files that a suite is made of."""
 
 import json
+import shutil
+import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,18 +40,26 @@ class TextFile:
             raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
         return cls(path, text.replace("\r\n", "\n"), encoding, "\r\n" if "\r\n" in text else "\n")
 
-    def write(self, text: str) -> None:
-        """As it was saved, and all at once."""
-        real = self.path.resolve()
-        real.parent.mkdir(parents=True, exist_ok=True)
-        fresh = real.with_name(f".{real.name}.new")
-        fresh.write_text(text, self.encoding, newline=self.newline)
-        if real.exists():
-            fresh.chmod(real.stat().st_mode)
-        fresh.replace(real)
-
     def parse(self) -> Node:
         try:
             return parse(self.text)
         except YamlError as error:
             raise UsageError(f"{self.path}:{error.line}: {error}") from None
+
+
+def write_together(texts: Sequence[tuple[TextFile, str]]) -> None:
+    """Each in the form that it was saved in. None is replaced until all have been written."""
+    fresh: dict[Path, Path] = {}
+    try:
+        for file, text in texts:
+            real = file.path.resolve()
+            real.parent.mkdir(parents=True, exist_ok=True)
+            fresh[real] = real.with_name(f".{real.name}.{uuid.uuid4().hex}")
+            fresh[real].write_text(text, file.encoding, newline=file.newline)
+            if real.exists():
+                shutil.copymode(real, fresh[real])
+        for real, written in fresh.items():
+            written.replace(real)
+    finally:
+        for written in fresh.values():
+            written.unlink(missing_ok=True)

@@ -3,7 +3,8 @@
 import hashlib
 import os
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -55,21 +56,43 @@ class Suite:
     """By the `id` of the reference that stands for it."""
     uses: Counter[Path] = field(default_factory=Counter)
 
+    @property
+    def files(self) -> list[TextFile]:
+        return [self.top.file, *(place.file for place in self.included), *self.texts.values()]
+
+    def only(self, indexes: Sequence[int]) -> "Suite":
+        """With just these of its cases."""
+        return replace(
+            self,
+            tests=[(self.tests or [])[index] for index in indexes],
+            places=[self.places[index] for index in indexes],
+            written=[self.written[index] for index in indexes],
+        )
+
     def locate(self, problem: Problem) -> str:
         """What the server says of a field, with the file and line that hold the field."""
         part, _, rest = (problem.attr or "").partition(".")
         number, _, inner = rest.partition(".")
         if part == "tests" and number.isdecimal() and int(number) < len(self.places):
             return self.places[int(number)].at(inner).says(problem.detail)
-        if part in ("spec", "draft", "tests", "slug"):
+        if part in ("spec", "draft", "slug") or problem.attr == "tests":
             key = {"draft": "spec", "slug": "assistant"}.get(part, part)
             return self.top.at(key, rest).says(problem.detail)
         return str(problem)
 
 
-def load_suite(path: Path) -> Suite:
-    file = TextFile.read(path)
-    return _Loader(Place(file, file.parse())).load()
+def load_suite(path: Path, unsaved: Mapping[Path, str] | None = None) -> Suite:
+    """The texts in `unsaved` are read in place of their files."""
+    return _Loader(path, unsaved or {}).load()
+
+
+def named_suite(path: Path, assistant: str | None = None) -> Suite:
+    """One whose `assistant` is set: the given one, or else its own."""
+    suite = load_suite(path)
+    suite.assistant = assistant or suite.assistant
+    if not suite.assistant:
+        raise UsageError(suite.top.at("assistant").says("Give the assistant's slug."))
+    return suite
 
 
 def is_reference(value: Any) -> bool:
@@ -77,10 +100,12 @@ def is_reference(value: Any) -> bool:
 
 
 class _Loader:
-    def __init__(self, top: Place) -> None:
-        self._suite = Suite(top)
-        self._folder = top.file.path.parent.resolve()
-        self._yaml_files = {top.file.path.resolve()}
+    def __init__(self, path: Path, unsaved: Mapping[Path, str]) -> None:
+        self._unsaved = unsaved
+        file = self._open(path)
+        self._suite = Suite(Place(file, file.parse()))
+        self._folder = path.parent.resolve()
+        self._yaml_files = {path.resolve()}
         self._uris: dict[Path, str] = {}
         self._characters = 0
 
@@ -97,7 +122,7 @@ class _Loader:
                 raise UsageError(top.at(key).says(f"Unknown field. {hint}"))
         if isinstance(slug := data.get("assistant"), dict | list):
             raise UsageError(top.at("assistant").says("Must be the assistant's slug."))
-        suite.assistant = "" if slug is None else str(slug)
+        suite.assistant = "" if slug is None else str(slug).strip()
         if data.get("spec") is not None:
             suite.spec = self._spec(data["spec"], top.at("spec"))
         if data.get("tests") is not None:
@@ -184,8 +209,11 @@ class _Loader:
         self._suite.uses[file.path.resolve()] += 1
         return file.text
 
+    def _open(self, path: Path) -> TextFile:
+        return TextFile(path, self._unsaved[path]) if path in self._unsaved else TextFile.read(path)
+
     def _read(self, path: Path, place: Place) -> TextFile:
-        file = TextFile.read(path)
+        file = self._open(path)
         self._characters += len(file.text)
         if self._characters > _MOST_TEXT_MB * 2**20:
             raise UsageError(place.says(f"The suite's files hold more than {_MOST_TEXT_MB} MB."))
@@ -197,8 +225,11 @@ class _Loader:
         if not isinstance(name, str) or "\0" in name:
             raise UsageError(place.says("file must be a path."))
         path = Path(os.path.normpath(place.file.path.parent / name.replace("\\", "/")))
-        if not Path(os.path.realpath(path)).is_relative_to(self._folder):
+        if not (real := Path(os.path.realpath(path))).is_relative_to(self._folder):
             raise UsageError(place.says(f"{name} is outside the suite file's folder."))
+        # A checkout's .git folder holds the job's token, and .env its other secrets.
+        if any(part.startswith(".") for part in real.relative_to(self._folder).parts):
+            raise UsageError(place.says(f"{name} is hidden, or in a hidden folder. Move it."))
         if not os.path.isfile(path):
             raise UsageError(place.says(f"There is no file {path}."))
         return path

@@ -34,3 +34,15 @@ def value_of(word: str) -> Any:
     if not found["whole"] and (word.lstrip("-").isdigit() or math.isinf(number)):
         return word
     return number if str(number) == word else Spelled(word)
+
+
+def as_read(data: Any) -> Any:
+    """As it reads once written: `1e-07`, which other tools take for text, becomes `1.0e-07`."""
+    match data:
+        case dict():
+            return {key: as_read(value) for key, value in data.items()}
+        case list():
+            return [as_read(item) for item in data]
+        case float() if "." not in repr(data):
+            return Spelled(repr(data).replace("e", ".0e"))
+    return data

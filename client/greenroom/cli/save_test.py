@@ -1,0 +1,98 @@
+import os
+import sys
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+import typer
+
+from greenroom.cli.common import JsonOption, connect, write_file
+from greenroom.cli.terminal import note, say, say_json, warn
+from greenroom.errors import GreenroomError, UsageError
+from greenroom.text import one_line
+
+_FIRST_LINE = b"# Written by greenroom save-test."
+
+
+def command(
+    run: Annotated[str, typer.Argument(metavar="RUN", help="The run's id, or its page's address.")],
+    path: Annotated[
+        Path | None,
+        typer.Option(help="The file to write. By default, tests/greenroom/test_<message>.py."),
+    ] = None,
+    name: Annotated[str | None, typer.Option(help="The case's name.")] = None,
+    turn: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="By default, the run's last turn.")
+    ] = None,
+    no_history: Annotated[
+        bool, typer.Option("--no-history", help="Leave out the turns before it.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show what would be stored, and store nothing.")
+    ] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", help="Replace a file that save-test wrote, without asking.")
+    ] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Save a run as a case, and write it as a pytest test."""
+    route = f"runs/{_run_id(run)}/save-as-test"
+    given = {"name": name, "turn": turn, "with_history": not no_history}
+    body = {key: value for key, value in given.items() if value is not None}
+    if path:
+        _check(path, confirmed=yes or dry_run)
+    api = connect()
+    preview = api.post(route, body, dry_run=True)
+    _say_preview(preview)
+    if dry_run:
+        return say_json(preview) if as_json else say("Dry run, so nothing was saved.")
+    case = api.post(route, body)
+    try:
+        test = api.send("GET", f"test-cases/{case['id']}/pytest")
+        if path is None:
+            path = Path(unquote(test.headers["X-Suggested-Path"]))
+            _check(path, confirmed=yes)
+        write_file(path, test.content)
+    except BaseException:
+        # The case and its file come together, so that the command can simply be run again.
+        with suppress(GreenroomError):
+            api.call("DELETE", f"test-cases/{case['id']}", patience=0)
+        raise
+    if as_json:
+        return say_json({"path": str(path), "case": case})
+    return say(f'Saved the case "{case["name"]}", and wrote {path}.')
+
+
+def _run_id(given: str) -> uuid.UUID:
+    try:
+        return uuid.UUID(given.strip().rstrip("/").rpartition("/")[2])
+    except ValueError:
+        raise UsageError("RUN must be a run's id, or the address of its page.") from None
+
+
+def _say_preview(preview: Any) -> None:
+    for each in preview["stored_text"]:
+        origin = "a model's" if each["origin"] == "model" else "production"
+        note(f"Holds {origin} text in {each['field']}: ", (one_line(each["text"]), "dim"))
+    for line in preview["notes"]:
+        note(line)
+    for line in [*preview["warnings"], *(each["message"] for each in preview["problems"])]:
+        warn(line)
+
+
+def _check(path: Path, *, confirmed: bool) -> None:
+    if path.suffix != ".py":
+        raise UsageError(f"{path} must end in .py.")
+    if not Path(os.path.realpath(path)).is_relative_to(Path.cwd().resolve()):
+        raise UsageError(f"{path} is outside the working directory.")
+    if not os.path.lexists(path):
+        return
+    is_ours = path.is_file() and path.read_bytes().splitlines()[:1] == [_FIRST_LINE]
+    if path.is_symlink() or not is_ours:
+        raise UsageError(f"{path} exists, and save-test did not write it. Give another --path.")
+    if not confirmed:
+        note(f"{path} exists. Replace it? [y/N]")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise UsageError(f"{path} was kept. Replace it with --yes, or give another --path.")
