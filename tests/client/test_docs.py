@@ -1,0 +1,39 @@
+"""The examples in the docs run as they are printed."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.client.test_pytest_plugin import run_pytest
+from tests.support.processes import ROOT
+
+pytestmark = pytest.mark.standalone
+
+
+def examples(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def run(cli, *command):
+    return subprocess.run(command, cwd=cli.folder, env=cli.env, capture_output=True, text=True)
+
+
+def test_the_python_examples(cli):
+    script, test = examples("python.md", "python")
+    cli.suite({})
+    ran = run(cli, sys.executable, "-c", script)
+    assert ran.stdout == "1 OK\n", ran.stderr
+    assert "1 passed" in run_pytest(cli, cli.write("test_example.py", test))
+
+
+@pytest.mark.skipif(not shutil.which("jq") or not shutil.which("curl"), reason="needs curl and jq")
+def test_the_curl_recipe_fails_when_a_case_does(cli, team, mock):
+    [script] = examples("ci.md", "sh")
+    mock.answer("Yes", "No")
+    team.assistant("support")
+    team.case("support", evaluations=[{"type": "equals", "value": "Yes"}])
+    assert [run(cli, "sh", "-c", script).returncode for _ in range(2)] == [0, 1]
+    assert "<failure" in cli.read("junit.xml")
