@@ -1,0 +1,1 @@
+"""The bench: a chat with any version of an assistant."""

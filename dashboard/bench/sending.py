@@ -1,0 +1,126 @@
+"""What the bench's script posts. The answer is a stream of events, or the API's kind of error."""
+
+from collections.abc import AsyncIterator, Callable
+from functools import wraps
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponseBase
+from django.urls import reverse
+
+from api.errors import response_for
+from api.events import STILL_HERE, event, event_stream
+from api.later import Later
+from assistants.models import Assistant
+from assistants.uploads import store_upload
+from dashboard.access import View, Visit, page
+from dashboard.bench.showing import bench_conversation, spec_at
+from dashboard.nested.node import as_posted
+from engine.errors import Invalid
+from engine.text import read_json
+from runs.conversations import turns
+from runs.conversations.requests import PauseAnswer, UserMessage
+from runs.conversations.tickets import Ticket
+from runs.models import Conversation, Run
+from workspaces.errors import Conflict, NotFound
+
+_MEDIA = ("image", "audio", "video")
+
+
+def _streamed(claim: Callable[..., Ticket]) -> View:
+    """The view claims a turn, and sets `request.assistant` if the URL names none."""
+
+    @wraps(claim)
+    def view(request: Visit, **arguments: Any) -> HttpResponseBase:
+        try:
+            ticket = claim(request, **arguments)
+        except (Invalid, Conflict, NotFound) as error:
+            return response_for(error)
+
+        async def produce() -> HttpResponseBase:
+            await ticket.start(stream=True)
+            return event_stream(_events(ticket, request.assistant.slug))
+
+        return Later(produce)
+
+    return view
+
+
+async def _events(ticket: Ticket, slug: str) -> AsyncIterator[bytes]:
+    address = reverse("bench-conversation", args=[slug, ticket.conversation_id])
+    yield event({"address": address, "conversation": ticket.conversation_id, "run": ticket.run_id})
+    async for news in ticket.events():
+        if isinstance(news, str):
+            yield event({"text": news}) if news else STILL_HERE
+
+
+@page(post="write")
+@_streamed
+def say(request: Visit, assistant: Assistant) -> Ticket:
+    posted, content = request.POST, _content(request)
+    target = {"conversation_id": posted.get("conversation") or None}
+    message = UserMessage.parse({"content": content, "variables": _typed(request, "var.")} | target)
+    if message.conversation_id:
+        conversation = bench_conversation(assistant, message.conversation_id)
+        version, earlier = conversation.version, conversation.variables
+    else:
+        version, earlier = posted.get("version", "draft"), {}
+    known = spec_at(assistant, version).variables | earlier
+    # An empty field without a default is a value that is missing, and the turn says so.
+    changed = {key: text for key, text in message.variables.items() if text != known.get(key, "")}
+    message = UserMessage.parse(
+        {"content": content, "variables": changed, "version": version} | target
+    )
+    return turns.say(
+        request.actor, assistant.slug, message, source="bench", real_tools="real_tools" in posted
+    )
+
+
+@page(post="write", of=Run)
+@_streamed
+def run_again(request: Visit, id: UUID) -> Ticket:
+    request.assistant = Run.objects.find(request.actor.workspace, "assistant", id=id).assistant
+    return turns.run_again(request.actor, id, real_tools="real_tools" in request.POST)
+
+
+@page(post="write", of=Conversation)
+@_streamed
+def answer(request: Visit, id: UUID) -> Ticket:
+    found = Conversation.objects.find(request.actor.workspace, "assistant", id=id, source="bench")
+    request.assistant, posted = found.assistant, request.POST
+    given: dict[str, Any]
+    match posted.get("answer"):
+        case "approve" | "decline" as choice:
+            given = {"approve": choice == "approve"}
+        case "inputs":
+            given = {"inputs": {key: v for key, v in _typed(request, "input.").items() if v}}
+        case "result":
+            given = {"result": _result(as_posted(posted.get("result", "")))}
+        case _:
+            raise Invalid.at("answer", "Must be approve, decline, inputs or result.")
+    pending = {"pending": posted.get("pending", "")}
+    return turns.answer(request.actor, id, PauseAnswer.parse(pending | given))
+
+
+def _typed(request: Visit, prefix: str) -> dict[str, str]:
+    names = (name for name in request.POST if name.startswith(prefix))
+    return {name.removeprefix(prefix): as_posted(request.POST.get(name, "")) for name in names}
+
+
+def _content(request: Visit) -> str | list[dict[str, str]]:
+    text, parts = as_posted(request.POST.get("message", "")), []
+    for file in request.FILES.getlist("files"):
+        upload = store_upload(request.actor.workspace.id, file)
+        kind = upload.mime_type.partition("/")[0]
+        part = {"file_uri": upload.file_uri, "mime_type": upload.mime_type}
+        parts.append({"type": kind if kind in _MEDIA else "url"} | part)
+    if not parts:
+        return text
+    return [{"type": "text", "text": text}, *parts] if text.strip() else parts
+
+
+def _result(text: str) -> Any:
+    try:
+        return read_json(text)
+    except ValueError:
+        return text
