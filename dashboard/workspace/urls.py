@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.workspace import books, keys, people, settings
+from dashboard.workspace import approvals, books, keys, people, records, settings
 
 urlpatterns = [
     path("workspace", settings.settings, name="workspace"),
@@ -16,4 +16,13 @@ urlpatterns = [
     path("workspace/wallet", books.wallet, name="wallet"),
     path("workspace/budgets/<slug:slug>", books.set_budget, name="set-budget"),
     path("workspace/audit", books.audit_log, name="audit-log"),
+    path("workspace/records", records.records, name="records"),
+    path("workspace/records/<uuid:id>/delete", records.delete, name="delete-record"),
+    path(
+        "workspace/records/<slug:slug>/<slug:collection>.<slug:form>",
+        records.export,
+        name="export-records",
+    ),
+    path("approvals", approvals.approvals, name="approvals"),
+    path("approvals/<uuid:id>", approvals.decide, name="decide"),
 ]

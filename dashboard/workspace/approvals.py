@@ -1,0 +1,50 @@
+"""Production turns that wait for an operator's yes or no."""
+
+from uuid import UUID
+
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from api.later import Later
+from dashboard.access import Visit, page
+from dashboard.paging import id_in, paged
+from engine.errors import Invalid
+from runs.conversations import turns
+from runs.conversations.reading import operator_cards, outcome_of
+from runs.conversations.requests import PauseAnswer
+from runs.models import Conversation, Exchange
+from workspaces.errors import Conflict
+
+
+@page(get="read")
+def approvals(request: Visit) -> HttpResponseBase:
+    workspace_id = request.actor.workspace.id
+    waiting = paged(request, operator_cards(workspace_id), size=25, oldest_first=True)
+    openers = Exchange.objects.by_id(workspace_id, [row.run_id for row in waiting.rows])
+    said = dict(openers.values_list("id", "content"))
+    context = {
+        "page": waiting,
+        "cards": [(row, outcome_of(row), said.get(row.run_id)) for row in waiting.rows],
+        "answered": id_in(request, "answered"),
+    }
+    return render(request, "workspace/approvals.html", context)
+
+
+@page(post="write", of=Conversation)
+def decide(request: Visit, id: UUID) -> HttpResponseBase:
+    if (choice := request.POST.get("answer")) not in ("approve", "decline"):
+        raise Invalid.at("answer", "Must be approve or decline.")
+    given = {"pending": request.POST.get("pending", ""), "approve": choice == "approve"}
+    ticket = turns.answer(request.actor, id, PauseAnswer.parse(given))
+
+    async def produce() -> HttpResponseBase:
+        try:
+            await ticket.start()
+        except Conflict as error:
+            context = {"status": 409, "title": "The card still waits", "detail": str(error)}
+            return HttpResponse(render_to_string("error.html", context), status=409)
+        return redirect(f"{reverse('approvals')}?answered={ticket.run_id}")
+
+    return Later(produce)
