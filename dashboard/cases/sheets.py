@@ -44,6 +44,10 @@ class Fields:
     def show(self, invalid: Invalid) -> None:
         self.form.show(Invalid(script.in_form(each, self._data) for each in invalid.problems))
 
+    def control_at(self, path: str) -> str | None:
+        """For a dotted path in the Case, after `read`."""
+        return self.form.control_at(script.in_form(Problem(path, ""), self._data).field)
+
 
 class YamlForm(Form):
     yaml = LongText(label="The case as YAML", rows=24, code=True, required=False)

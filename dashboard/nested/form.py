@@ -59,6 +59,12 @@ class NestedForm:
                 rest.append(problem)
         return rest
 
+    def control_at(self, path: str) -> str | None:
+        """The control with the longest part of this dotted path. It is known after `read`."""
+        steps = path.split(".")
+        heads = (".".join(steps[:length]) for length in range(len(steps), 0, -1))
+        return next(filter(None, map(self._sheet.places.get, heads)), None)
+
     def __str__(self) -> SafeString:
         body = self._root.draw(self._sheet, "")
         return render_to_string("nested/form.html", {"problems": self.problems, "body": body})

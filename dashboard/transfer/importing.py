@@ -1,0 +1,110 @@
+"""Importing a file. The browser keeps it, and sends it for each preview and for the import."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from assistants.drafts import draft_of
+from assistants.models import Assistant
+from dashboard.access import Visit, page
+from engine.errors import Invalid
+from engine.schema.case import Case
+from engine.schema.content import text_of
+from engine.templates import placeholders
+from engine.wording import counted
+from testcases.formats.columns import CHOICES
+from testcases.formats.reading import ColumnReading
+from testcases.formats.source import ImportOptions, TableRefused
+from testcases.importing import ImportReport, PreviewedCase, import_file
+
+_EXPECTED_AS = {
+    "": "Automatic",
+    "judge": "A judge compares the reply with it",
+    "contains": "The reply must contain it",
+    "equals": "The reply must equal it",
+    "similar": "The reply must be similar to it",
+}
+_ENCODINGS = {
+    "utf-8": "Unicode",
+    "cp1252": "Western European",
+    "cp1250": "Central European",
+    "cp1251": "Cyrillic",
+    "cp1253": "Greek",
+    "cp1254": "Turkish",
+    "cp1255": "Hebrew",
+    "cp1256": "Arabic",
+    "cp932": "Japanese",
+    "gb18030": "Simplified Chinese",
+    "cp950": "Traditional Chinese",
+    "cp949": "Korean",
+}
+
+
+@page(get="write", post="write")
+def import_cases(request: Visit, assistant: Assistant) -> HttpResponse:
+    if not (files := request.FILES.getlist("file")):
+        return render(request, "transfer/import.html")
+    data, posted = files[0].read(), request.POST
+    # Choices made for one file say nothing of the next, and only what was previewed is imported.
+    digest = hashlib.sha256(data).hexdigest()
+    chosen = _chosen(request) if posted.get("previewed") == digest else {}
+    confirmed = "confirm" in posted and posted.get("previewed") == digest
+    context: dict[str, Any] = {"digest": digest, "chosen": chosen}
+    context |= {"expected_as": _EXPECTED_AS, "encodings": _ENCODINGS}
+    table: ImportReport | TableRefused | None
+    try:
+        options = ImportOptions.parse(chosen | {"dry_run": not confirmed})
+        table = report = import_file(
+            request.actor, assistant.slug, filename=files[0].name or "", data=data, options=options
+        )
+    except Invalid as error:
+        table = error if isinstance(error, TableRefused) else None
+        context["faults"] = [problem.message for problem in error.problems]
+    else:
+        if confirmed:
+            created = counted(report.created, "new case")
+            messages.success(request, f"Imported {created}, and updated {report.updated:,}.")
+            return redirect("tests", assistant.slug)
+        context |= {
+            "report": report,
+            "changes": report.created + report.updated,
+            "total": report.created + report.updated + report.unchanged,
+            "cases": list(map(_row, report.cases)),
+        }
+    if table:
+        context |= _mapping(assistant, table.columns, chosen) | {"sheets": table.sheets}
+    return render(request, "transfer/import.html", context)
+
+
+def _chosen(request: Visit) -> dict[str, Any]:
+    posted = request.POST
+    chosen: dict[str, Any] = {
+        name: value for name in ("sheet", "expected_as", "encoding") if (value := posted.get(name))
+    }
+    if posted.get("sheet") == posted.get("mapped_sheet"):
+        pairs = zip(posted.getlist("column"), posted.getlist("field"), strict=False)
+        chosen["map"] = {column: field for column, field in pairs if field}
+    return chosen
+
+
+def _mapping(
+    assistant: Assistant, columns: Sequence[ColumnReading], chosen: dict[str, Any]
+) -> dict[str, Any]:
+    draft = draft_of(assistant)
+    variables = [*placeholders(draft.prompt or ""), *draft.variables]
+    mapped = chosen.get("map", {})
+    return {
+        "columns": [(each, mapped.get(each.column, "")) for each in columns if each.column],
+        "fields": CHOICES | {f"variables.{name}": f"the variable {name}" for name in variables},
+    }
+
+
+def _row(previewed: PreviewedCase) -> dict[str, Any]:
+    case = Case.parse(previewed.case)
+    said = next((text_of(message.said) for _, message in case.asked), case.simulated_scenario)
+    checks = [each.name or each.type for each in case.evaluations]
+    return {"previewed": previewed, "said": said, "checks": [*checks, *case.expect]}

@@ -1,0 +1,76 @@
+"""Save as test: what would be stored comes first, and then the case form, filled in."""
+
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from dashboard.access import Visit, page
+from dashboard.cases.sheets import Fields
+from engine.errors import Invalid, Problem
+from engine.schema.content import text_of
+from runs.models import Run
+from runs.reading import log_of
+from runs.saving import Preview, Saving, preview, save
+from runs.starting import start_case
+from workspaces.errors import Conflict
+
+_OPTIONS = ("turn", "with_history", "went_wrong")
+
+
+@page(get="write", post="write", of=Run)
+def save_as_test(request: Visit, id: UUID) -> HttpResponse:
+    run = Run.objects.find(request.actor.workspace, "assistant", id=id)
+    request.assistant = run.assistant
+    saving = Saving.parse({name: request.GET[name] for name in _OPTIONS if request.GET.get(name)})
+    context: dict[str, Any] = {"run": run, "turns": _turns(run), "tab": "Tests"}
+    try:
+        shown = preview(run, saving)
+    except Conflict as error:
+        if error.code != "turn_failed":
+            raise
+        saving = saving.model_copy(update={"went_wrong": True})
+        shown, context["turn_failed"] = preview(run, saving), True
+
+    # Without a name, the case takes one from its message as it was edited.
+    proposed = {key: value for key, value in shown.case.items() if key != "name"}
+    sheet = Fields(run.assistant, proposed, None, request.POST or None)
+    try:
+        edited = saving.model_copy(update={"case": sheet.read()})
+        if request.POST.get("then") == "preview":
+            shown = preview(run, edited)
+        elif request.method == "POST":
+            return _save(request, run, edited)
+    except Invalid as error:
+        sheet.show(Invalid(map(_in_the_case, error.problems)))
+        context["refused"] = True
+    context |= {"saving": saving, "preview": shown, "sheet": sheet, "texts": _texts(shown, sheet)}
+    return render(request, "transfer/save.html", context)
+
+
+def _save(request: Visit, run: Run, saving: Saving) -> HttpResponse:
+    saved, tab = save(run, saving), reverse("tests", args=[run.assistant.slug])
+    messages.success(request, f'Saved "{saved.name}".')
+    return redirect(f"{tab}?run={start_case(saved).id}" if request.POST.get("then") else tab)
+
+
+def _turns(run: Run) -> list[tuple[int, str]]:
+    log = log_of(run)
+    turns = enumerate(log.turns if log else [], 1)
+    return [(number, text_of(t.content)) for number, t in turns if t.content and not t.given]
+
+
+def _texts(shown: Preview, sheet: Fields) -> list[dict[str, Any]]:
+    return [
+        {"stored": stored, "control": sheet.control_at(stored.field)}
+        for stored in shown.stored_text
+    ]
+
+
+def _in_the_case(problem: Problem) -> Problem:
+    if (problem.field, problem.code) == ("expect", "required"):
+        return Problem("evaluations", "State what should have happened, here or as an expectation.")
+    return Problem(problem.field.removeprefix("case").removeprefix("."), problem.message)
