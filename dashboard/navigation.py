@@ -52,7 +52,10 @@ TESTS_MENU = [
     Link("Baselines", "baselines", "branch"),
 ]
 # These take the id of a run, and of a suite run.
-RUN_ACTIONS = [Link("Save as test", "save-as-test", "plus", "write")]
+RUN_ACTIONS = [
+    Link("Save as test", "save-as-test", "plus", "write"),
+    Link("Compare", "diff-runs", "compare"),
+]
 SUITE_RUN_ACTIONS = [Link("Compare", "compare", "compare")]
 
 

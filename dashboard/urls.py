@@ -12,6 +12,9 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("dashboard.accounts.urls")),
     path("", include("dashboard.assistants.urls")),
     path("", include("dashboard.workspace.urls")),
+    path("", include("dashboard.bench.urls")),
+    path("", include("dashboard.insights.urls")),
+    path("", include("dashboard.transfer.urls")),
     path("", include("dashboard.cases.urls")),
     path("", include("dashboard.runs.urls")),
 ]

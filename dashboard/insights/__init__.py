@@ -1,0 +1,1 @@
+"""What stored results say together: comparisons, flaky cases, baselines and coverage."""

@@ -1,0 +1,74 @@
+"""The paths that cases are known to take, and the runs that have left them."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.http import content_disposition_header
+
+from assistants.models import Assistant
+from dashboard.access import Visit, page
+from engine import limits
+from engine.baselines import BaselineFile, file_text
+from engine.errors import Invalid
+from engine.text import read_json
+from engine.wording import counted
+from runs.baselines import building
+from runs.baselines.store import baseline_file, baselines_of, load_file
+
+
+@page(get="read")
+def baselines(request: Visit, assistant: Assistant) -> HttpResponse:
+    return _draw(request)
+
+
+@page(post="write")
+def update(request: Visit, assistant: Assistant) -> HttpResponse:
+    wanted = building.Rebuild.parse({"min_runs": request.POST.get("min_runs", "")})
+    return _draw(request, rebuilt=building.rebuild(request.actor, assistant, wanted))
+
+
+@page(post="write")
+def accept(request: Visit, assistant: Assistant) -> HttpResponse:
+    given = {name: request.POST.get(name, "") for name in ("run", "reason")}
+    accepted = building.accept(request.actor, assistant, building.Acceptance.parse(given))
+    messages.success(request, f'Accepted the new path of "{accepted.name}".')
+    return redirect("baselines", assistant.slug)
+
+
+@page(get="read", post="write")
+def file(request: Visit, assistant: Assistant) -> HttpResponse:
+    if request.method == "POST":
+        loaded = load_file(request.actor, assistant, _uploaded(request))
+        messages.success(request, f"Loaded the baselines of {counted(len(loaded.cases), 'case')}.")
+        return redirect("baselines", assistant.slug)
+    download = content_disposition_header(True, f"{assistant.slug}.baselines.json") or ""
+    return HttpResponse(
+        file_text(baseline_file(assistant)),
+        content_type="application/json",
+        headers={"Content-Disposition": download},
+    )
+
+
+def _uploaded(request: Visit) -> BaselineFile:
+    if not (files := request.FILES.getlist("file")):
+        raise Invalid.at("file", "Choose a file.")
+    if (files[0].size or 0) > limits.JSON_REQUEST_BYTES:
+        raise Invalid.at("file", f"Larger than {limits.JSON_REQUEST_BYTES // limits.MB} MB.")
+    try:
+        data = read_json(files[0].read())
+    except ValueError as error:
+        raise Invalid.at("file", f"This is not JSON: {error}") from None
+    return BaselineFile.parse(data)
+
+
+def _draw(request: Visit, **context: Any) -> HttpResponse:
+    known = list(baselines_of(request.assistant).items())
+    context |= {
+        "known": Paginator(known, 100).get_page(request.GET.get("page")),
+        "found": building.departures(request.assistant),
+        "most_runs": limits.BASELINE_WINDOW,
+    }
+    return render(request, "insights/baselines.html", context)

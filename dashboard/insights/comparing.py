@@ -1,0 +1,121 @@
+"""Two suite runs, or two runs, side by side."""
+
+import re
+from typing import Any
+from uuid import UUID
+
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from dashboard.access import Visit, page
+from dashboard.paging import id_in
+from engine.errors import Invalid
+from releases.compare import Change, Comparison, compare, diff_runs, suite_run_before
+from runs.models import Run, SuiteRun
+from runs.reading import suite_runs_of
+from workspaces.errors import Conflict, NotFound
+
+# Each group's title, and the tone of its count.
+_GROUPS: dict[Change, tuple[str, str]] = {
+    "regressed": ("Regressed", "bad"),
+    "no_verdict": ("No verdict", "warn"),
+    "improved": ("Improved", "good"),
+    "added": ("Added", ""),
+    "edited": ("Edited", ""),
+    "removed": ("Removed", ""),
+    "same": ("Unchanged", ""),
+}
+_MEASURES = {"cost": "Cost", "latency_ms": "Latency", "tokens": "Tokens"}
+_LINE_KINDS = {"+": "added", "-": "removed", "@": "gap"}
+_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+_CHOICES, _CASES_SHOWN = 50, 50
+
+
+@page(get="read", of=SuiteRun)
+def suite_runs(request: Visit, id: UUID) -> HttpResponse:
+    workspace = request.actor.workspace
+    after = SuiteRun.objects.find(workspace, "assistant", id=id)
+    request.assistant = after.assistant
+    others = list(suite_runs_of(after.assistant).exclude(id=id).defer("verdict")[:_CHOICES])
+    context: dict[str, Any] = {"after": after, "others": others, "tab": "Suite runs"}
+    if before := _other_suite_run(request, after):
+        comparison = compare(before, after)
+        others += [] if before in others else [before]
+        context |= {
+            "before": before,
+            "spec_lines": _spec_lines(comparison.spec_diff),
+            "measures": _measures(comparison),
+            "groups": _groups(request, comparison),
+        }
+    return render(request, "insights/compare.html", context)
+
+
+def _other_suite_run(request: Visit, after: SuiteRun) -> SuiteRun | None:
+    if other_id := id_in(request, "with"):
+        return SuiteRun.objects.find(after.workspace_id, id=other_id)
+    try:
+        return suite_run_before(after)
+    except Invalid:
+        return None
+
+
+def _groups(request: Visit, comparison: Comparison) -> list[dict[str, Any]]:
+    """The first page of each kind of change, or any page of the one that `?change=` names."""
+    only, groups = request.GET.get("change"), []
+    for change, (title, tone) in _GROUPS.items():
+        if cases := [case for case in comparison.cases if case.change == change]:
+            is_only = change == only
+            shown = Paginator(cases, _CASES_SHOWN).get_page(is_only and request.GET.get("page"))
+            is_listed = is_only or only not in _GROUPS
+            group = {"change": change, "title": title, "tone": tone, "count": len(cases)}
+            groups.append(group | {"cases": shown if is_listed else None})
+    return groups
+
+
+def _measures(comparison: Comparison) -> list[dict[str, Any]]:
+    measures = []
+    for name, label in _MEASURES.items():
+        old, new = (getattr(side.per_run, name) for side in (comparison.before, comparison.after))
+        percent = round((new - old) / old * 100) if old and new is not None else None
+        measures.append({"name": name, "label": label, "old": old, "new": new, "percent": percent})
+    return measures
+
+
+def _spec_lines(unified: str) -> list[tuple[str, str]]:
+    """As `parts/diff.html` takes them. The first line of a unified diff only says where it is."""
+    kinds = ((_LINE_KINDS.get(line[:1], "same"), line[1:]) for line in unified.split("\n")[1:])
+    return [(kind, "" if kind == "gap" else line) for kind, line in kinds]
+
+
+@page(get="read", of=Run)
+def runs(request: Visit, id: UUID) -> HttpResponse:
+    after = Run.objects.find(request.actor.workspace, "assistant", id=id)
+    request.assistant = after.assistant
+    context: dict[str, Any] = {"after": after}
+    try:
+        if typed := request.GET.get("with", "").strip():
+            context["before"] = before = _run_named(after.workspace_id, typed)
+            context["diff"] = diff = diff_runs(before, after)
+            context |= {
+                "spec_lines": _spec_lines(diff.spec_diff),
+                "sides": [("Before", before), ("After", after)],
+            }
+    except (Conflict, Invalid, NotFound) as error:
+        context["refusal"] = str(error)
+    if request.htmx:
+        return render(request, "insights/sides.html", context)
+    alike = Run.objects.of(after.workspace_id).filter(assistant=after.assistant_id)
+    if after.test_case_id:
+        alike = alike.filter(test_case=after.test_case_id)
+    else:
+        alike = alike.filter(source=after.source, case_name=after.case_name)
+    context["others"] = alike.filter(finished_at__isnull=False).exclude(id=id).order_by("-id")[:20]
+    return render(request, "insights/diff.html", context)
+
+
+def _run_named(workspace_id: UUID, typed: str) -> Run:
+    """By its id, or by any link that ends with it."""
+    if not (ids := _ID.findall(typed)):
+        raise Invalid.at("", "That is neither a run's link nor its id.")
+    return Run.objects.find(workspace_id, id=ids[-1])

@@ -1,0 +1,16 @@
+from django.urls import path
+
+from dashboard.insights import baselines, comparing, reach
+
+urlpatterns = [
+    path("suite-runs/<uuid:id>/compare", comparing.suite_runs, name="compare"),
+    path("runs/<uuid:id>/diff", comparing.runs, name="diff-runs"),
+    path("assistants/<slug:slug>/tests/flaky", reach.flaky, name="flaky"),
+    path("assistants/<slug:slug>/tests/coverage", reach.coverage, name="coverage"),
+    path("assistants/<slug:slug>/tests/baselines", baselines.baselines, name="baselines"),
+    path(
+        "assistants/<slug:slug>/tests/baselines/update", baselines.update, name="update-baselines"
+    ),
+    path("assistants/<slug:slug>/tests/baselines/accept", baselines.accept, name="accept-variant"),
+    path("assistants/<slug:slug>/tests/baselines/file", baselines.file, name="baseline-file"),
+]
