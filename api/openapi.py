@@ -73,7 +73,8 @@ def describe(
     answers: dict[Any, Any] = {"4XX": OpenApiResponse(Errors, "The request was refused.")}
     if isinstance(returns, str | tuple):
         for media_type in [returns] if isinstance(returns, str) else returns:
-            answers[status, media_type] = OpenApiResponse({}, summary)
+            kind = "object" if media_type == "application/json" else "string"
+            answers[status, media_type] = OpenApiResponse({"type": kind}, summary)
     else:
         answers[status if returns else 204] = OpenApiResponse(returns, summary)
     decorate = extend_schema(
