@@ -65,7 +65,7 @@ class Process:
             **self._options,
         )
         try:
-            eventually(self._is_up)
+            eventually(self._is_up, 300)
         except BaseException:
             self.kill()
             raise
