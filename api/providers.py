@@ -3,13 +3,16 @@ from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
+from django.http import HttpResponse
 from pydantic import Field
 
+from api.later import Later
 from api.paging import Paging, page, page_of
-from api.resource import Resource, Shape, operation
+from api.resource import Resource, Shape, json_response, operation
 from assistants import providers
 from assistants.models import Provider
 from assistants.providers import ProviderSettings
+from runs.connection import ConnectionResult, ConnectionTest, reach_for_a_test, try_connection
 
 
 class PriceOut(Shape):
@@ -68,3 +71,18 @@ class OneProvider(Resource):
     def delete(self, name: str) -> None:
         """Delete a provider"""
         providers.delete_provider(self.actor, name)
+
+
+class ProviderConnection(Resource):
+    @operation("admin", body=ConnectionTest, returns=ConnectionResult)
+    def post(self, name: str, body: ConnectionTest) -> Later:
+        """Test the connection to a provider
+
+        The answer is 200 also when the test fails: `ok` is then false, and `message` says why.
+        """
+        reach = reach_for_a_test(self.actor.workspace, name)
+
+        async def respond() -> HttpResponse:
+            return json_response(await try_connection(reach, name, body))
+
+        return Later(respond)

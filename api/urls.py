@@ -52,6 +52,7 @@ RESOURCES = {
     "wallet/ledger": wallet.Ledger,
     "providers": providers.Providers,
     "providers/<str:name>": providers.OneProvider,
+    "providers/<str:name>/test": providers.ProviderConnection,
     "secrets": secrets.Secrets,
     "secrets/<str:name>": secrets.OneSecret,
     "uploads": uploads.Uploads,

@@ -50,3 +50,7 @@ PATH_STEPS = 1_000  # Tool calls in a baseline's path, or in a diff of two paths
 BASELINE_WINDOW = 50
 BASELINE_VARIANTS = 100
 DIFFED_WORDS = 2_000  # A longer message is marked as changed as a whole.
+DIFFED_LINES = 5_000  # A page says that a longer text changed, without showing where.
+CONNECTION_TEST_SECONDS = 60
+MODEL_LIST_BYTES = 10 * MB
+MODELS_LISTED = 2_000
