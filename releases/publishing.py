@@ -37,11 +37,7 @@ def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Ver
         gate = gate_of(assistant)
         if gate.state != "open":
             raise Conflict(gate.reason, f"gate_{gate.state}")
-        urls = provider_urls(assistant.workspace_id)
-        used = providers_used(draft_of(assistant), None)
-        origins = {name: origin_of(urls[name]) for name in used if name in urls}
-        live = published(assistant)
-        if live and (live.hash, live.origins) == (assistant.draft_hash, origins):
+        if live := live_copy_of_draft(assistant):
             return live
         version = Version.objects.create(
             workspace_id=assistant.workspace_id,
@@ -50,7 +46,7 @@ def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Ver
             hash=assistant.draft_hash,
             author=actor.name,
             note=publication.note,
-            origins=origins,
+            origins=_origins(assistant),
             notices=notices_for(assistant, gate.standings).model_dump(),
             results=[
                 {
@@ -66,12 +62,25 @@ def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Ver
     return version
 
 
+def live_copy_of_draft(assistant: Assistant) -> Version | None:
+    """The live version, if publishing the draft would change nothing."""
+    live = published(assistant)
+    is_same = live and (live.hash, live.origins) == (assistant.draft_hash, _origins(assistant))
+    return live if is_same else None
+
+
 def restore(actor: Actor, assistant: Assistant, number: int) -> Version:
     """It passed its gate once, so it needs none now. The draft is left alone."""
     with editing(assistant):
         version = Version.objects.find(actor.workspace, assistant=assistant, number=number)
         _make_live(actor, assistant, version, "version.restored")
     return version
+
+
+def _origins(assistant: Assistant) -> dict[str, str]:
+    urls = provider_urls(assistant.workspace_id)
+    used = providers_used(draft_of(assistant), None)
+    return {name: origin_of(urls[name]) for name in used if name in urls}
 
 
 def _make_live(actor: Actor, assistant: Assistant, version: Version, action: str) -> None:

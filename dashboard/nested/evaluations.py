@@ -30,7 +30,8 @@ TYPES = {
 _TEXT = "contains contains_any contains_all equals starts_with regex"
 _REPLIES = {"any": "Any reply", "last": "The last reply", "every": "Every reply"}
 _ORDER = {"in_order": "Are allowed", "exact": "Fail the check"}
-_LIKENESS = {"exact": "Calls and arguments", "structural": "Structure only"}
+_LIKENESS = {"exact": "Every call, in order", "structural": "Ignoring repeated loops"}
+_BOUNDS = {"warn": "Warn", "fail": "Fail", "ignore": "Ignore it"}
 
 
 def headers(secrets: Sequence[str], **options: Any) -> Named:
@@ -81,6 +82,7 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
         Number("max", "USD at most", name="usd", **of("cost")),
         Choice("mode", "Other calls", _ORDER, default="in_order", **of("tool_sequence")),
         Choice("mode", "Compare", _LIKENESS, name="likeness", default="exact", **of("baseline")),
+        Choice("bounds", "On unusual time or tokens", _BOUNDS, default="warn", **of("baseline")),
         Paragraph("reason", "Why it could not be imported", **of("unsupported")),
         _calls(tools),
         Checkbox("negate", "Must not hold" if not guard else "Does not hold", size="short"),
@@ -90,6 +92,7 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
         Value("schema", "JSON Schema", rows=3, code=True, **of("json", more=True)),
         Checkbox("anywhere", "May stand among other text", **of("json", more=True)),
         Number("threshold", "Least score, from 0 to 1", **of("judge http similar", more=True)),
+        Number("tolerance", "Leeway", name="leeway", placeholder="0.25", **of("baseline", True)),
         Line("path", "Field of a JSON reply", placeholder="order.status", **of(_TEXT, more=True)),
     ]
     if not guard:
@@ -105,6 +108,10 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
 def evaluations(tools: Sequence[str], secrets: Sequence[str], **options: Any) -> Rows:
     row = Group(nodes=evaluation(tools, secrets), join=_with_calls)
     return Rows("evaluations", "Evaluations", row, noun="evaluation", boxed=True, **options)
+
+
+def condition(key: str, label: str, tools: Sequence[str], secrets: Sequence[str]) -> Group:
+    return Group(key, label, evaluation(tools, secrets, guard=True), join=_with_calls)
 
 
 def _with_calls(data: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""A new assistant needs a name, a model and a prompt. Everything else comes later."""
+
+from itertools import count
+
+from django.http import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.utils.text import slugify
+
+from assistants.drafts import AssistantSettings, create_assistant
+from assistants.models import Assistant, Provider
+from dashboard.access import Visit, page
+from dashboard.nested import Choice, Line, NestedForm, Paragraph
+from engine.errors import Invalid, Problem
+from workspaces.scoping import locked
+
+_SLUG_LENGTH = 56
+_REQUIRED = ("name", "provider", "model", "prompt")
+
+
+@page(get="write", post="write")
+def new(request: Visit) -> HttpResponseBase:
+    return creation_page(request, "assistants/new.html", then="tests")
+
+
+def creation_page(request: Visit, template: str, *, then: str) -> HttpResponseBase:
+    providers = Provider.objects.of(request.actor.workspace).order_by("stand_in", "id")
+    names = list(providers.values_list("name", flat=True))
+    chosen = request.POST.get("provider") or request.GET.get("provider")
+    provider = chosen if chosen in names else next(iter(names), "")
+    nodes = [
+        Line("name", "Name", placeholder="Support assistant"),
+        Choice("provider", "Provider", names, size="part"),
+        Line("model", "Model", size="part", suggestions=[""]),
+        Paragraph(
+            "prompt",
+            "Prompt",
+            rows=6,
+            placeholder="You are the support assistant of a bicycle shop. Be brief and friendly.",
+        ),
+    ]
+    form = NestedForm(nodes, {"provider": provider}, request.POST or None)
+    if form.is_bound:
+        try:
+            return redirect(then, _create(request, form.read()).slug)
+        except Invalid as error:
+            form.show(error, under="draft")
+    return render(request, template, {"form": form, "provider": provider})
+
+
+def _create(request: Visit, typed: dict[str, str]) -> Assistant:
+    if missing := [key for key in _REQUIRED if not typed.get(key)]:
+        raise Invalid(Problem(key, "This field is required.") for key in missing)
+    name = typed.pop("name")
+    stem = slugify(name)[:_SLUG_LENGTH].strip("-_") or "assistant"
+    with locked(request.actor.workspace.id):
+        similar = Assistant.objects.of(request.actor.workspace).filter(slug__startswith=stem)
+        taken = set(similar.values_list("slug", flat=True))
+        slugs = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+        slug = next(slug for slug in slugs if slug not in taken)
+        settings = AssistantSettings.parse({"slug": slug, "name": name, "draft": typed})
+        return create_assistant(request.actor, settings)

@@ -1,0 +1,105 @@
+"""From an empty workspace to a first passing test: a provider, an assistant, a case, its result."""
+
+from uuid import UUID
+
+from django.http import HttpResponseBase
+from django.shortcuts import redirect, render
+from django.urls import reverse
+
+from assistants.models import Assistant, Provider
+from assistants.providers import ProviderSettings, create_provider, update_provider
+from dashboard.access import Visit, page
+from dashboard.assistants.creating import creation_page
+from dashboard.nested import Choice, Line, NestedForm, Paragraph
+from dashboard.providers.forms import PRESETS, connection_nodes
+from engine.errors import Invalid, Problem
+from engine.schema.case import Case
+from runs.models import Run
+from runs.presence import worker_warning
+from runs.reading import summaries
+from runs.starting import start_case
+from testcases.editing import create_case
+from testcases.finding import active_cases
+from testcases.models import TestCase
+
+_CHECKS = {"contains": "Holds these words", "judge": "Meets a rubric, judged by the model"}
+_CASE = [
+    Paragraph("content", "The user says", placeholder="What is the capital of France?", trim=True),
+    Choice("type", "It passes if the reply", _CHECKS, default="contains"),
+    Line(
+        "value",
+        "Words",
+        when=("type", ["contains"]),
+        placeholder="Paris",
+        help="Letter case does not matter.",
+    ),
+    Paragraph("rubric", "Rubric", when=("type", ["judge"]), placeholder="Answers in one sentence."),
+]
+
+
+@page(get="write", post="admin")
+def connect(request: Visit) -> HttpResponseBase:
+    """With `?provider=`, it corrects the one that the next step could not reach."""
+    providers = Provider.objects.of(request.actor.workspace).filter(stand_in=False)
+    known = (
+        providers.filter(name=request.GET.get("provider", "")).values("name", "base_url").first()
+    )
+    form = NestedForm(connection_nodes(), dict(known or {}), request.POST or None)
+    if form.is_bound:
+        try:
+            if known:
+                provider = update_provider(request.actor, known["name"], form.read())
+            else:
+                provider = create_provider(request.actor, ProviderSettings.parse(form.read()))
+            return redirect(reverse("first-assistant", query={"provider": provider.name}))
+        except Invalid as error:
+            form.show(error)
+    context = {"form": form, "presets": PRESETS, "providers": [] if known else providers[:5]}
+    return render(request, "assistants/start_connect.html", context)
+
+
+@page(get="write", post="write")
+def first_assistant(request: Visit) -> HttpResponseBase:
+    return creation_page(request, "assistants/start_assistant.html", then="first-case")
+
+
+@page(get="write", post="write")
+def first_case(request: Visit, assistant: Assistant) -> HttpResponseBase:
+    form = NestedForm(_CASE, {"type": "contains"}, request.POST or None)
+    if form.is_bound:
+        try:
+            stored = create_case(assistant, _case(assistant, form.read()))
+            start_case(stored)
+            return redirect("first-result", stored.id)
+        except Invalid as error:
+            form.show(error, under="evaluations.0")
+    return render(request, "assistants/start_case.html", {"form": form})
+
+
+@page(get="write", post="test", of=TestCase)
+def first_result(request: Visit, id: UUID) -> HttpResponseBase:
+    stored = TestCase.objects.find(request.actor.workspace, id=id)
+    if request.method == "POST":
+        start_case(stored)
+        return redirect("first-result", id)
+    run = Run.objects.of(stored.workspace_id).filter(test_case=stored).order_by("id").last()
+    if run is None:
+        return redirect("tests", stored.assistant.slug)
+    context = {
+        "case": stored,
+        "run": run,
+        "summary": summaries(stored.workspace_id, [run.id]).get(run.id),
+        "is_going": run.status in ("queued", "running"),
+        "worker_warning": worker_warning(),
+    }
+    return render(request, "assistants/start_result.html", context)
+
+
+def _case(assistant: Assistant, typed: dict[str, str]) -> Case:
+    needed = ("content", "rubric" if typed.get("type") == "judge" else "value")
+    if missing := [key for key in needed if not typed.get(key)]:
+        raise Invalid(Problem(key, "This field is required.") for key in missing)
+    content, earlier = typed.pop("content"), active_cases(assistant).count()
+    check = {**typed, "ignore_case": True} if "value" in typed else typed
+    name = f"Test {earlier + 1}" if earlier else "First test"
+    return Case.parse({"name": name, "content": content, "evaluations": [check]})

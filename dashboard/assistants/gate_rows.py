@@ -1,0 +1,143 @@
+"""The cases on the Publish card, as someone who did not write them would know them."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from assistants.drafts import draft_of
+from assistants.models import Assistant
+from engine.checks.base import Check
+from engine.wording import clip
+from engine.yaml_text import write_yaml
+from releases.gate import Gate
+from releases.regressions import Ruling
+from runs.reading import summaries
+from testcases.finding import case_of, cases_by_id
+
+_TITLE_CHARACTERS = 160
+_CHECKS_SHOWN = 5
+# The look and the word of each ruling, in the order in which they are listed.
+_RULINGS = {
+    "regressed": ("regressed", "Regressed"),
+    "failed": ("failed", "Failed"),
+    "new_failing": ("failed", "Never passed"),
+    "errored": ("errored", "Errored"),
+    "undecided": ("undecided", "Undecided"),
+    "unexamined": ("failed", "Failed once"),
+    "flaky": ("flaky", "Flaky"),
+    "already_failing": ("cancelled", "Failed before"),
+    "running": ("running", "Running"),
+    "not_run": ("idle", "Not run"),
+    "passed": ("passed", "Passed"),
+}
+_UNREMARKABLE = ("running", "not_run", "passed")
+_SUBJECTS = {
+    "ending": "the ending is",
+    "final_action": "the message is",
+    "guards": "exactly these guards act:",
+    "decisions": "the guards decide on the attempts at a reply:",
+    "retrieved": "a search returns",
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    required: str
+    happened: str
+    actual: str | None
+    exact: str
+
+
+@dataclass
+class Row:
+    title: str
+    ruling: Ruling
+    look: str
+    word: str
+    failures: list[Failure] = field(default_factory=list)
+    reason: str = ""
+    """What the failures leave unsaid: an error, a cause, or how the repeats went."""
+
+    @property
+    def went_wrong(self) -> bool:
+        return self.ruling.status not in _UNREMARKABLE
+
+    @property
+    def run(self) -> UUID | None:
+        standing = self.ruling.standing
+        if not standing.results:
+            return None
+        return self.ruling.run if self.went_wrong else standing.result.run_id
+
+
+def rows_of(gate: Gate) -> list[Row]:
+    """What went wrong comes first. Cases that open alike are numbered in the order of the suite."""
+    openings = [
+        clip(" ".join(standing.opening.split()), _TITLE_CHARACTERS) for standing in gate.standings
+    ]
+    totals, seen, rows = Counter(openings), Counter[str](), []
+    for ruling, opening in zip(gate.rulings, openings, strict=True):
+        seen[opening] += 1
+        title = f"{opening} ({seen[opening]})" if totals[opening] > 1 else opening
+        rows.append(
+            Row(title if opening else ruling.standing.name, ruling, *_RULINGS[ruling.status])
+        )
+    order = list(_RULINGS)
+    return sorted(rows, key=lambda r: order.index(r.ruling.status) if r.went_wrong else len(order))
+
+
+def with_failures(assistant: Assistant, rows: Sequence[Row]) -> None:
+    wrong = {row.ruling.standing.test_case_id: row for row in rows if row.went_wrong}
+    logged = summaries(assistant.workspace_id, [row.run for row in wrong.values() if row.run])
+    shared = draft_of(assistant).evaluations
+    for stored in cases_by_id(assistant, wrong).select_related("snapshot"):
+        row = wrong[stored.id]
+        results = logged[row.run]["evaluations"] if row.run in logged else []
+        failures = list(_failures(results, [*case_of(stored).evaluations, *shared]))
+        row.failures = failures[:_CHECKS_SHOWN]
+        is_told = 0 < len(failures) <= _CHECKS_SHOWN and row.ruling.status == "failed"
+        is_plain = is_told and stored.repeats == 1 and logged[row.run]["ending"] == "completed"
+        row.reason = "" if is_plain else row.ruling.reason
+
+
+def _failures(results: Sequence[dict[str, Any]], checks: Sequence[Check]) -> Iterator[Failure]:
+    """A log lists its expectations, and then one result for each check, in the checks' order."""
+    written = iter(checks)
+    for result in results:
+        check = None if result["type"] == "expect" else next(written, None)
+        if result["outcome"] != "failed":
+            continue
+        expected = result["expected"]
+        exact = write_yaml(check.dump()).strip() if check else expected
+        required = expected if check else _in_words(result["name"], expected)
+        yield Failure(required, result["what_happened"], result.get("actual"), exact)
+
+
+def _in_words(name: str, expected: str) -> str:
+    """`name` is the key of `expect`, after its turn if it has one."""
+    turn, _, key = name.partition(": ") if name.startswith("turn ") else ("", "", name)
+    value = expected.removeprefix(f"{key}: ")
+    kind, _, subject = key.partition(":")
+    collection, _, record_field = key.partition(".")
+    match kind, value:
+        case "approve", _:
+            words = f"an approval card for {subject} appears"
+        case "tool", "called" | "not_called":
+            words = f"{subject} is {value.replace('_', ' ')}"
+        case "tool", _:
+            words = f"{subject} is called with {value}"
+        case "guard", "allow":
+            words = f"the guard {subject} lets it through"
+        case "guard", _:
+            words = f"the guard {subject} acts, with {value}"
+        case "other_external_calls", _:
+            words = "no other tool that changes something is called"
+        case _ if kind in _SUBJECTS:
+            words = f"{_SUBJECTS[kind]} {value}"
+        case _, "present" | "absent":
+            words = f"{'a' if value == 'present' else 'no'} {record_field} is saved in {collection}"
+        case _:
+            words = f"the {record_field} saved in {collection} meets {value}"
+    return f"In {turn or 'the run'}, {words}."

@@ -1,0 +1,111 @@
+"""The Publish card: the change, the gate's verdict on each case, and the button."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponseBase
+from django.shortcuts import redirect, render
+
+from assistants.drafts import draft_of, editing
+from assistants.models import Assistant
+from assistants.versions import target_of
+from dashboard.access import Visit, page
+from dashboard.assistants.gate_rows import rows_of, with_failures
+from dashboard.assistants.settings import POLICIES
+from dashboard.changes import changes
+from engine.errors import Invalid
+from engine.lint import spec_problems
+from releases.gate import gate_of, run_missing
+from releases.notices import notices_for
+from releases.publishing import Publication, live_copy_of_draft, publish
+from runs.selection import SuiteRequest
+from runs.starting import start_suite_run
+from workspaces.errors import Conflict
+
+_CASES_ON_A_PAGE = 100
+# Asking the gate reads every case, so a large suite is asked less often.
+_CASES_PER_SECOND_BETWEEN_POLLS = 2_000
+
+
+@page(get="read", post="write")
+def card(request: Visit, assistant: Assistant) -> HttpResponseBase:
+    note, refusal = request.POST.get("note", "").replace("\r\n", "\n"), None
+    if request.method == "POST":
+        try:
+            wanted = Publication.parse({"hash": request.POST.get("hash", ""), "note": note.strip()})
+            version = publish(request.actor, assistant, wanted)
+        except (Conflict, Invalid) as error:
+            refusal = str(error)
+            if isinstance(error, Conflict) and error.code == "draft_changed":
+                refusal = f"{assistant.draft_author} changed the draft. Read the change again."
+        else:
+            messages.success(request, f"Version {version.number} is live.")
+            return redirect("version", assistant.slug, version.number)
+    live = target_of(assistant, "published").spec.dump() if assistant.published_version else {}
+    context = _gate(request, assistant, assistant.draft_hash) | {
+        "changes": changes(live, draft_of(assistant).dump()),
+        "policy": POLICIES[assistant.gate_policy],
+        "note": note,
+        "refusal": refusal,
+    }
+    # Only opening the card starts runs unasked, and never one that has a result, such as an error.
+    context["starts_itself"] = (
+        context["can_run"] and context["is_untried"] and not context["is_live"]
+    )
+    return render(request, "assistants/publish.html", context)
+
+
+@page(get="read", post="test")
+def gate(request: Visit, assistant: Assistant) -> HttpResponseBase:
+    """The part of the card that changes while cases run. A POST starts them."""
+    seen = request.GET.get("hash", "")
+    if request.method == "POST":
+        with editing(assistant):
+            if seen == assistant.draft_hash:
+                _start(request, assistant)
+    context = _gate(request, assistant, seen) | {"is_update": True}
+    return render(request, "assistants/gate_update.html", context)
+
+
+def _start(request: Visit, assistant: Assistant) -> None:
+    if "again" not in request.POST:
+        run_missing(request.actor, assistant)
+    elif ids := [standing.test_case_id for standing in gate_of(assistant).failing]:
+        start_suite_run(request.actor, assistant, SuiteRequest.model_construct(test_cases=ids))
+
+
+def _gate(request: Visit, assistant: Assistant, seen: str) -> dict[str, Any]:
+    found, is_outdated = gate_of(assistant), seen != assistant.draft_hash
+    rows = Paginator(rows_of(found), _CASES_ON_A_PAGE).get_page(request.GET.get("page"))
+    with_failures(assistant, list(rows))
+    statuses = [ruling.status for ruling in found.rulings]
+    has_problem = bool(spec_problems(draft_of(assistant)))
+    can_run = "test" in request.actor.scopes and not is_outdated and not has_problem
+    is_live = live_copy_of_draft(assistant) is not None
+    if is_outdated:
+        reason = f"{assistant.draft_author} changed the draft. Load this page again to see how."
+    elif is_live:
+        reason = f"There is nothing to publish: the draft is version {assistant.published_version}."
+    elif found.state == "open" and "write" not in request.actor.scopes:
+        reason = "Only an editor or an owner can publish."
+    else:
+        reason = found.reason
+    may_publish = found.state == "open" and "write" in request.actor.scopes
+    return {
+        "gate": found,
+        "hash": seen,
+        "rows": rows,
+        "notices": notices_for(assistant, found.standings),
+        "reason": reason,
+        "is_live": is_live,
+        "is_outdated": is_outdated,
+        "has_problem": has_problem,
+        "may_publish": may_publish and not is_outdated and not is_live,
+        "can_run": can_run,
+        "is_untried": "not_run" in statuses or "unexamined" in statuses,
+        "may_try_again": bool({"failed", "errored"} & set(statuses)) and not found.needs_run,
+        "running": statuses.count("running"),
+        "ended": len(statuses) - statuses.count("running") - statuses.count("not_run"),
+        "poll_seconds": 1 + len(statuses) // _CASES_PER_SECOND_BETWEEN_POLLS,
+    }

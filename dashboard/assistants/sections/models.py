@@ -1,0 +1,90 @@
+"""Who speaks: the assistant's prompt and model, the models that test it, or an agent."""
+
+from typing import Any
+
+from dashboard.assistants.sections.offers import Offers
+from dashboard.nested import ABSENT, NAME, Choice, Group, Line, Node, Paragraph, Value, pairs
+from dashboard.nested.evaluations import headers
+
+_PARAMETERS = [
+    *("temperature", "max_tokens", "max_completion_tokens", "top_p", "seed", "reasoning_effort"),
+    *("frequency_penalty", "presence_penalty", "stop", "response_format", "tool_choice"),
+]
+_ROLES = {
+    "judge": ("Judge", "Reads a conversation, and scores it against a rubric."),
+    "simulator": ("Simulated user", "Plays the user in a case that has a scenario."),
+    "embeddings": ("Embeddings", "Measures how close two texts are in meaning."),
+}
+_AGENTS = {
+    "none": "The prompt and model",
+    "url": "An agent at a URL",
+    "attached": "An agent attached with greenroom attach",
+}
+
+
+def prompt(offers: Offers) -> list[Node]:
+    return [
+        Choice("provider", "Provider", offers.providers, size="part"),
+        Line("model", "Model", suggestions=offers.models, size="part"),
+        Paragraph("prompt", "Prompt", rows=9, help="Write {{NAME}} where a variable goes."),
+        pairs(
+            "variables",
+            "Variables",
+            Line(NAME, "Variable", code=True, size="part", placeholder="SHOP"),
+            Line("value", "Default value", trim=False, size="part"),
+            noun="variable",
+            help="A case or a production call can give other values.",
+        ),
+        _parameters(help="Sent with each call. Nothing is sent that is not set here."),
+    ]
+
+
+def roles(offers: Offers) -> list[Node]:
+    own = "The assistant's own"
+    providers = {"": own} | {name: name for name in offers.providers}
+    nodes = [
+        Choice("provider", "Provider", providers, size="part"),
+        Line("model", "Model", suggestions=offers.models, size="part", placeholder=own),
+        _parameters(more=True),
+    ]
+    return [Group(key, label, nodes, help=about) for key, (label, about) in _ROLES.items()]
+
+
+def agent(offers: Offers) -> list[Node]:
+    at_url = ("kind", ["url"])
+    nodes = [
+        Choice("kind", "Who answers", _AGENTS, default="none"),
+        Line(
+            "url",
+            "URL",
+            when=at_url,
+            placeholder="https://staging.example/v1",
+            help="The base URL of an OpenAI-compatible endpoint.",
+        ),
+        Line(
+            "revision",
+            "Revision",
+            when=("kind", ["url", "attached"]),
+            help="Such as a commit. When it changes, earlier results no longer count.",
+        ),
+        headers(offers.secrets, when=at_url),
+    ]
+    return [Group("agent", "", nodes, split=_with_kind, join=_without_kind)]
+
+
+def _parameters(**options: Any) -> Node:
+    name = Line(NAME, "Parameter", code=True, size="part", suggestions=_PARAMETERS)
+    value = Value("value", "Value", size="part")
+    return pairs("parameters", "Parameters", name, value, noun="parameter", **options)
+
+
+def _with_kind(agent: dict[str, Any]) -> dict[str, Any]:
+    return agent | {"kind": "attached" if agent.get("attached") else "url"}
+
+
+def _without_kind(agent: dict[str, Any]) -> Any:
+    kind = agent.pop("kind", "none")
+    if kind == "none":
+        return ABSENT
+    agent["attached"] = kind == "attached"
+    return agent if agent["attached"] else {"url": "", **agent}

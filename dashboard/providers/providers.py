@@ -1,0 +1,101 @@
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+from django.template.loader import render_to_string
+from django.urls import reverse
+
+from api.later import Later
+from assistants.models import Provider
+from assistants.providers import ProviderSettings, create_provider, delete_provider, update_provider
+from dashboard.access import Visit, page
+from dashboard.merging import Clash, drawn_from, merged
+from dashboard.nested import Checkbox, NestedForm
+from dashboard.paging import paged
+from dashboard.providers.forms import PRESETS, connection_nodes, limit_nodes
+from engine.errors import Invalid
+from runs.connection import ConnectionTest, reach_for_a_test, try_connection
+from workspaces.scoping import locked
+
+_SHOWN = [name for name in ProviderSettings.model_fields if name != "api_key"]
+
+
+@page(get="read")
+def providers(request: Visit) -> HttpResponseBase:
+    found = paged(request, Provider.objects.of(request.actor.workspace), oldest_first=True)
+    return render(request, "providers/providers.html", {"page": found})
+
+
+@page(get="admin", post="admin")
+def new(request: Visit) -> HttpResponseBase:
+    form = NestedForm([*connection_nodes(), *limit_nodes()], {}, request.POST or None)
+    if form.is_bound:
+        try:
+            return _saved(
+                request, create_provider(request.actor, ProviderSettings.parse(form.read()))
+            )
+        except Invalid as error:
+            form.show(error)
+    return render(request, "providers/provider.html", {"form": form, "presets": PRESETS})
+
+
+@page(get="admin", post="admin", of=Provider)
+def edit(request: Visit, id: UUID) -> HttpResponseBase:
+    provider = Provider.objects.find(request.actor.workspace, id=id)
+    (base, based_on), clash = drawn_from(request, _stored(provider)), None
+    nodes = connection_nodes(has_key=provider.has_api_key)
+    nodes += [Checkbox("remove_key", "Remove the stored key")] if provider.has_api_key else []
+    form = NestedForm([*nodes, *limit_nodes()], base, request.POST or None)
+    if form.is_bound:
+        try:
+            return _saved(request, _update(request, id, base, form.read()))
+        except Invalid as error:
+            form.show(error)
+        except Clash as error:
+            clash = error
+    context = {"provider": provider, "form": form, "based_on": based_on, "clash": clash}
+    return render(request, "providers/provider.html", context)
+
+
+@page(post="admin", of=Provider)
+def delete(request: Visit, id: UUID) -> HttpResponseBase:
+    name = Provider.objects.find(request.actor.workspace, id=id).name
+    delete_provider(request.actor, name)
+    messages.success(request, f"Deleted {name}.")
+    return redirect("providers")
+
+
+@page(post="admin")
+def connection(request: Visit) -> HttpResponseBase:
+    name = request.POST.get("provider", "")
+    test = ConnectionTest.parse({"model": request.POST.get("model", "").strip() or None})
+    reach = reach_for_a_test(request.actor.workspace, name)
+
+    async def respond() -> HttpResponse:
+        context = {"result": await try_connection(reach, name, test)}
+        return HttpResponse(render_to_string("providers/connection.html", context))
+
+    return Later(respond)
+
+
+def _stored(provider: Provider) -> dict[str, Any]:
+    return {name: value for name in _SHOWN if (value := getattr(provider, name)) is not None}
+
+
+def _update(request: Visit, id: UUID, base: dict[str, Any], typed: dict[str, Any]) -> Provider:
+    key = typed.pop("api_key", "" if typed.pop("remove_key", False) else None)
+    with locked(request.actor.workspace.id):
+        provider = Provider.objects.find(request.actor.workspace, id=id)
+        wanted = merged(request, base, typed, _stored(provider))
+        if key and wanted.get("base_url") != typed.get("base_url"):
+            raise Invalid.at("base_url", "Someone else changed this. Load the page again.")
+        # An emptied field goes back to its default.
+        settings = ProviderSettings.parse(wanted | {"api_key": key})
+        return update_provider(request.actor, provider.name, settings.model_dump())
+
+
+def _saved(request: Visit, provider: Provider) -> HttpResponseBase:
+    messages.success(request, "Saved.")
+    return redirect(reverse("provider", args=[provider.id], query={"test": 1}))
