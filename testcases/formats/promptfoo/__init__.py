@@ -53,6 +53,7 @@ def read(source: Source) -> Reading:
     setup = read_providers(files)
     builder = Builder(files, prompts)
     builder.add_cases(tests)
+    files.check_complete()
     if config:
         reading.setup = setup
         setup.spec["prompt"] = builder.system_prompt

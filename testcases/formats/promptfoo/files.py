@@ -1,9 +1,11 @@
 """The files that a config names. The client sends them along: the server never opens a path."""
 
 from functools import cache
+from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
+from engine import limits
 from engine.errors import Invalid, Problem
 from engine.wording import clip
 from testcases.formats.promptfoo.templates import Budget, Lost
@@ -12,6 +14,7 @@ from testcases.formats.source import ImportOptions, Source
 
 PREFIX = "file://"
 
+_LONGEST_PATH = 4096
 _SCRIPTS = {".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".py", ".rb", ".go", ".sh"}
 _MEDIA = {".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".mp3", ".wav", ".mp4", ".webm"}
 
@@ -44,6 +47,20 @@ class Files:
         self.source, self.reading, self.config = source, reading, config
         self.budget = Budget()
         self.sources = cache(self._sources)
+        self._missing: dict[str, None] = {}
+
+    def check_complete(self) -> None:
+        """Names all that is missing at once. The client answers by sending those files."""
+        advice = "Run greenroom import on the config, which sends its files along."
+        if self._missing:
+            raise Invalid(
+                Problem(
+                    f"attachments.{reference[:_LONGEST_PATH]}",
+                    f"The config names {clip(reference)}, and the server opens no paths. {advice}",
+                    "missing_file",
+                )
+                for reference in islice(self._missing, limits.IMPORT_REMARKS)
+            )
 
     def _sources(self, reference: str) -> list[Source]:
         """Several, for a pattern such as `tests/*.yaml`."""
@@ -55,12 +72,8 @@ class Files:
             raise Lost(f"{clip(reference)} is not a plain path beside the config")
         found = (self.source.attachments or {}).get(reference)
         if not found:
-            raise Invalid.at(
-                "file",
-                f"The config names {clip(reference)}, and the server opens no paths. "
-                "Run greenroom import on the config, which sends its files along.",
-                "missing_file",
-            )
+            self._missing[reference] = None
+            raise Lost(f"{clip(reference)} was not sent")
         sheet = reference.partition("#")[2].strip()[:200] or self.source.options.sheet
         options = ImportOptions.model_construct(sheet=sheet, encoding=self.source.options.encoding)
         return [Source(name, data, options) for name, data in found.items()]
