@@ -1,5 +1,6 @@
 """Importing a file of cases: all or nothing, and a case that exists is updated by its name."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from assistants.drafts import create_assistant, draft_of, editing
 from assistants.models import Assistant
 from engine import limits
-from engine.errors import Invalid
+from engine.errors import Invalid, Problem
 from engine.lint import case_problems
 from engine.schema.case import Case
 from engine.schema.spec import Spec
@@ -34,6 +35,7 @@ from workspaces.scoping import locked
 Action = Literal["created", "updated", "unchanged"]
 
 _PREVIEWED = 100
+_PLACE = re.compile(r"(?:Line|Row) ([0-9]+)")
 
 
 @dataclass(frozen=True)
@@ -176,11 +178,16 @@ def _plan(actor: Actor, assistant: Assistant | None, source: Source, reading: Re
             entry = plan.changes[int(place)].entry
             faults.append(entry.remark(problem.message, within, problem.code))
     if faults:
-        problems = source.located(faults)
+        problems = sorted(source.located(faults), key=_line_of)
         if reading.columns:
             raise TableRefused(problems, reading.columns, reading.sheets)
         raise Invalid(problems)
     return plan
+
+
+def _line_of(problem: Problem) -> int:
+    found = _PLACE.match(problem.message)
+    return int(found[1]) if found else 0
 
 
 def _names(data: dict[str, Any]) -> tuple[str, list[str]]:

@@ -38,10 +38,21 @@ def read_yaml(text: str) -> Any:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = error.context_mark.line + 1 if error.context_mark else line
         context = f", {error.context} from line {start}" if start != line else ""
-        raise _refusal(line, f"This is not valid YAML: {error.problem}{context}.") from None
+        message = f"This is not valid YAML: {error.problem}{context}.{_unseen_cause(text, line)}"
+        raise _refusal(line, message) from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise _refusal(line, "YAML allows no control characters. Remove it.") from None
+
+
+def _unseen_cause(text: str, line: int) -> str:
+    """What looks like a space in an editor, on the line that was refused or the one above."""
+    lines = text.split("\n", line)[max(0, line - 2) : line]
+    if any(each.lstrip(" ").startswith("\t") for each in lines):
+        return " Indent with spaces, not tabs."
+    if any(":\xa0" in each or each.lstrip(" -").startswith("\xa0") for each in lines):
+        return " Replace the no-break space, on this line or the one above, with a plain one."
+    return ""
 
 
 def _refusal(line: int, message: str) -> Invalid:

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from engine.errors import Invalid
 from testcases.formats import chat, check_list, delimited, promptfoo, records, suite, workbook
 from testcases.formats.reading import Reading
 from testcases.formats.source import Source
@@ -26,4 +27,8 @@ FORMATS: list[Format] = [
 
 
 def read_cases(source: Source) -> Reading:
+    if not source.data:
+        raise Invalid.at("file", "The file is empty.", "empty")
+    if source.syntax != "xlsx" and source.text.startswith("```"):
+        raise Invalid.at("file", "Line 1: Remove the code fence, ```, here and at the end.")
     return next(each for each in FORMATS if each.recognises(source)).read(source)

@@ -1,13 +1,16 @@
 """What a table's heading means, and how a cell under it becomes a part of a Case."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Any
 
 from engine.errors import Invalid, did_you_mean
 from engine.schema.case import Case
 from engine.text import read_json
+from engine.wording import quote
 from engine.yaml_text import read_yaml
 
 IGNORE = "ignore"
@@ -62,7 +65,10 @@ _WITH_KEY = re.compile(r"(\w+) ?[.:] ?(.+)")
 _PLACEHOLDER = re.compile(r"\{\{ *([\w-]+) *\}\}")
 _BETWEEN_WORDS = re.compile(r"[\s_-]+")
 _BETWEEN_ITEMS = re.compile(r"[,;\n]")
+_LINE_BREAK = re.compile(r"[\t\r\n]+")
 _LONGEST_HEADING = 200
+# Above "comment" for "content" and "status" for "stubs", and below any one slip of the hand.
+_LIKE_A_SLIP = 0.75
 
 
 @dataclass(frozen=True)
@@ -130,6 +136,17 @@ def target_of(heading: str) -> Target | None:
     return None
 
 
+def resembled(heading: str, variables: Collection[str]) -> Target | None:
+    """What an unknown heading would mean, if it is a known one mistyped."""
+    known = {word: Target(field) for word, field in _FIELDS.items()}
+    known |= {plain(name): Target("variables", name) for name in variables}
+    word = heading[:_LONGEST_HEADING]
+    if found := _WITH_KEY.fullmatch(word):
+        word, known = found[1], {plain(k): Target(field, found[2]) for k, field in _KEYED.items()}
+    close = get_close_matches(plain(word), known, 1, _LIKE_A_SLIP)
+    return known[close[0]] if close else None
+
+
 def suggestion(heading: str, variables: Collection[str] = ()) -> str:
     if (found := _WITH_KEY.fullmatch(heading[:_LONGEST_HEADING])) and (
         hint := did_you_mean(found[1], _KEYED)
@@ -168,20 +185,30 @@ def _transcript(cell: str) -> Any:
     return [{"role": "user", "text": turn} if isinstance(turn, str) else turn for turn in turns]
 
 
-def _count(cell: str) -> str:
-    # Only one or two zeros: 1,000 may be a thousand.
-    return re.sub(r"[.,]00?$", "", cell)
+def _count(cell: str) -> int:
+    # A comma only before one or two zeros: 1,000 may be a thousand.
+    number = _number(re.sub(r",00?$", "", cell))
+    if number is None or not number.is_integer() or re.search(r"\.000$", cell):
+        raise ValueError(f"{quote(cell)} is not a whole number, such as 3.")
+    return int(number)
 
 
-def _share(cell: str) -> Any:
-    try:
-        number = float(cell.removesuffix("%").replace(",", "."))
-    except ValueError:
-        return cell
+def _share(cell: str) -> float:
+    number = _number(cell.removesuffix("%").replace(",", "."))
+    if number is None:
+        raise ValueError(f"{quote(cell)} is not a share, such as 0.8 or 80%.")
     return number / 100 if cell.endswith("%") else number
 
 
+def _number(cell: str) -> float | None:
+    try:
+        return float(unicodedata.normalize("NFKC", cell[:100]))
+    except ValueError:
+        return None
+
+
 _READERS: dict[str, Any] = {
+    "name": lambda cell: _LINE_BREAK.sub(" ", cell),
     "tags": _items,
     "previous_names": _items,
     "test_type": str.lower,

@@ -5,11 +5,11 @@ from typing import Any
 import orjson
 
 from engine.schema.case import Case
-from testcases.formats.columns import target_of
+from testcases.formats.columns import Target, target_of
 from testcases.formats.reading import Reading, Remark
 from testcases.formats.source import Source
 from testcases.formats.suite import listed
-from testcases.formats.table import Row, check_size, read_table
+from testcases.formats.table import Headings, Row, check_size, read_table
 
 _MESSAGES = ("content", "transcript")
 
@@ -19,6 +19,8 @@ def recognises(source: Source) -> bool:
     keys = source.first_record.keys()
     if keys and source.options.map:
         return True
+    if "content" in keys and isinstance(source.first_record.get("expected"), dict):
+        return False  # More likely `expect`, mistyped.
     others = (target_of(key) for key in keys - Case.model_fields.keys())
     return any(target and target.field in (*_MESSAGES, "expected") for target in others)
 
@@ -35,6 +37,13 @@ def read(source: Source) -> Reading:
     check_size(len(keys), len(keys) * len(records))
     places = source.places(list(records))
     rows = [Row("", keys)]
+    for key, target in zip(keys, Headings(source).targets(keys), strict=True):
+        if target == Target("content"):
+            reading.faults += [
+                Remark("Must be text. Put a conversation under messages.", key, places[path])
+                for path, record in records.items()
+                if isinstance(record.get(key), dict | list)
+            ]
     rows += [
         Row(places[path], [_cell(record.get(key)) for key in keys])
         for path, record in records.items()

@@ -39,7 +39,7 @@ _LIKE_YAML = re.compile(r"(?:#[^\n]*+\s*+)*+(?:---|%YAML|- |[\w$]++:\s)")
 _LIST_KEY = re.compile(r"^(?:tests|checks):[^\n]*+\n", re.MULTILINE)
 _FIRST_ITEM = re.compile(r"(?:\s*+(?:#|---)[^\n]*+)*+(\s*+)-\s")
 _NEXT_KEY = re.compile(r"\n\w")
-_FILLED_LINE = re.compile(r"\S[^\n]*")
+_FILLED_LINE = re.compile(r"\S[^\r\n]*")
 
 
 class ImportOptions(Strict):
@@ -157,8 +157,9 @@ class Source:
         check_count(len(found))
         self.record_lines = []
         records, problems, line, at = [], [], 1, 0
+        line_end = "\n" if "\n" in self.text else "\r"
         for each in found:
-            line, at = line + self.text.count("\n", at, each.start()), each.start()
+            line, at = line + self.text.count(line_end, at, each.start()), each.start()
             self.record_lines.append(line)
             try:
                 records.append(read_json(each[0]))
@@ -217,6 +218,8 @@ def _is_record(value: Any) -> bool:
 
 def _bad_json(error: ValueError, line: int) -> Problem:
     cause = str(getattr(error, "msg", error)).rstrip(".")
+    if getattr(error, "doc", "").startswith(("//", "/*", "#"), getattr(error, "pos", 0)):
+        cause = "it allows no comments"
     column = f", column {error.colno}" if hasattr(error, "colno") else ""
     return Problem("file", f"Line {line}{column}: This is not valid JSON: {cause}.", "invalid_json")
 

@@ -26,7 +26,9 @@ def read(source: Source) -> Reading:
     elif "tests" not in document and document.keys() & Case.model_fields.keys():
         add_case(reading, document, "")
     else:
-        reading.faults += unknown_keys(document, _KEYS)
+        # `x-` keys are a home for anchors.
+        keys = {key: None for key in document if not key.startswith("x-")}
+        reading.faults += unknown_keys(keys, _KEYS)
         add_cases(reading, document.get("tests"), "tests")
         if isinstance(document.get("spec"), dict):
             reading.setup = Setup(document["spec"])

@@ -1,13 +1,13 @@
 """A row for each case, whatever kind of file the rows came from."""
 
 from collections.abc import Iterable, Sequence
-from itertools import islice, zip_longest
+from itertools import islice
 from typing import Any, NamedTuple
 
 from engine import limits
 from engine.errors import Invalid, did_you_mean
 from engine.wording import counted, quote
-from testcases.formats.columns import IGNORE, Target, plain, suggestion, target_of
+from testcases.formats.columns import IGNORE, Target, plain, resembled, suggestion, target_of
 from testcases.formats.reading import ColumnReading, Coverage, Entry, Reading, Remark, check_count
 from testcases.formats.source import Source
 
@@ -16,6 +16,8 @@ HEADER_WITHIN = 30
 MOST_ROWS = limits.CASES_PER_REQUEST + HEADER_WITHIN
 
 _IDENTIFYING = {"name", "content", "transcript", "simulated_scenario"}
+_TOTALS = {"total", "totals", "grandtotal", "sum"}
+_OF_PROMPTFOO = "The column {} is promptfoo's. Import its config, or this table alone as CSV."
 
 
 class Row(NamedTuple):
@@ -89,7 +91,7 @@ class Headings:
         """The first of the likeliest rows. If no heading is known, the first of the widest."""
         scores = [self.score(row.cells) for row in rows[:HEADER_WITHIN]]
         if not any(scores):
-            scores = [sum(map(bool, row.cells)) for row in rows[:HEADER_WITHIN]]
+            scores = list(map(_filled, rows[:HEADER_WITHIN]))
         return scores.index(max(scores))
 
     def faults(self, header: Row) -> list[Remark]:
@@ -105,6 +107,13 @@ class Headings:
                 hint = suggestion(field) or " For a variable, write variables.NAME."
                 faults.append(Remark(f"There is no field {quote(field)}.{hint}", "map"))
         return faults
+
+    def looks_mistyped(self, heading: str, present: set[Target | None]) -> bool:
+        """`question_id` beside `question` does not. A second column of checks always does."""
+        meant = resembled(heading, self._variables.values())
+        if meant == Target("content") and Target("transcript") in present:
+            return False
+        return meant is not None and (meant not in present or meant.check_name is not None)
 
     def unknown(self, heading: str) -> str:
         hint = suggestion(heading, self._variables.values())
@@ -131,8 +140,12 @@ def read_table(source: Source, reading: Reading, rows: list[Row], *, titled: boo
     if start:
         above = f"{counted(start, 'row')} above it, from {quote(' '.join(rows[0].cells).strip())}"
         reading.warn(f"This is the header. Left out {above}.", place=header.place)
+    if titled and len(body) > 1 and _is_totals(body[-1]):
+        reading.warn("Left out, since it is a row of totals.", place=body.pop().place)
     expected_as = source.options.expected_as or "judge"
-    columns = _columns(reading, headings, header, body, expected_as)
+    # Below a row as full as itself, it may be a case that happens to say "input".
+    is_doubtful = start > 0 and _filled(rows[start - 1]) >= _filled(header)
+    columns = _columns(reading, headings, header, body, expected_as, is_doubtful)
     if reading.faults and not any(each.target.field in _IDENTIFYING for each in columns):
         return
     targets = [column.target for column in columns]
@@ -157,8 +170,22 @@ def read_table(source: Source, reading: Reading, rows: list[Row], *, titled: boo
             reading.entries.append(Entry(data, place=row.place, covers=covers))
 
 
+def _filled(row: Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _is_totals(row: Row) -> bool:
+    label, *others = (cell.strip() for cell in row.cells if cell.strip())
+    return plain(label.removesuffix(":")) in _TOTALS and not any(map(str.isalpha, "".join(others)))
+
+
 def _columns(
-    reading: Reading, headings: Headings, header: Row, body: list[Row], expected_as: str
+    reading: Reading,
+    headings: Headings,
+    header: Row,
+    body: list[Row],
+    expected_as: str,
+    is_doubtful: bool,
 ) -> list[_Column]:
     reading.faults += headings.faults(header)
     columns: dict[Target, _Column] = {}
@@ -166,7 +193,10 @@ def _columns(
     def refuse(message: str, code: str = "invalid") -> None:
         reading.faults.append(Remark(message, place=header.place, code=code))
 
-    for at, (cell, target) in enumerate(zip_longest(header.cells, headings.targets(header.cells))):
+    targets = headings.targets(header.cells)
+    present = set(targets)
+    is_lost = not any(target and target.field in _IDENTIFYING for target in present)
+    for at, (cell, target) in enumerate(zip(header.cells, targets, strict=True)):
         heading = cell.strip()
         if not heading:
             cells = [row.cells[at].strip() if at < len(row.cells) else "" for row in body]
@@ -175,9 +205,20 @@ def _columns(
             elif filled := next((r for r, c in zip(body, cells, strict=True) if c), None):
                 message = f"Cell {at + 1} is filled, and its column has no heading. Give it one."
                 reading.faults.append(Remark(message, place=filled.place))
-        elif target is None:
+        elif heading.startswith("__expected") and target != Target(IGNORE):
+            reading.columns.append(ColumnReading(heading, None, "unknown"))
+            refuse(_OF_PROMPTFOO.format(quote(heading)), "unknown_column")
+        elif target is None and (
+            is_lost or is_doubtful or headings.looks_mistyped(heading, present)
+        ):
             reading.columns.append(ColumnReading(heading, None, "unknown"))
             refuse(headings.unknown(heading), "unknown_column")
+        elif target is None:
+            reading.columns.append(ColumnReading(heading, None, "unknown, left out"))
+            advice = "To use it, map it to a field or to variables.NAME."
+            reading.warn(
+                f"Left out the unknown column {quote(heading)}. {advice}", "", header.place
+            )
         else:
             reading.columns.append(ColumnReading(heading, str(target), target.meaning(expected_as)))
             if target in columns:
@@ -185,7 +226,7 @@ def _columns(
                 refuse(f"The columns {both} both give {target}. Map one to something else.")
             elif target.field != IGNORE:
                 columns[target] = _Column(at, heading, target, target.check_name is not None)
-    if not any(target.field in _IDENTIFYING for target in columns):
+    if is_lost:
         refuse("No column holds the user's message. Name one question, or map one to content.")
     # Whole fields first, so that single entries and checks are added to them.
     return sorted(columns.values(), key=lambda each: bool(each.target.key or each.is_check))
