@@ -22,6 +22,8 @@ COMMANDS: dict[str, str] = {
     "publish": "publish",
     "attach": "attach",
     "save-test": "save_test",
+    "import": "import_file",
+    "export": "export",
 }
 
 
