@@ -40,4 +40,4 @@ def test_the_wheels_serve_the_dashboard_and_run_the_demo(tmp_path):
     assert (counts["failed"], counts["passed"]) == (1, counts["total"] - 1)
     assert f"{tmp_path}/client/greenroom/cli/test.py" in ran.err
     imported = set(re.findall(r"^import '(\w+)", ran.err, re.MULTILINE))
-    assert "httpx" in imported and imported.isdisjoint({"django", "pydantic", "engine"})
+    assert "httpx" in imported and imported.isdisjoint({"django", "engine", "pygments"})

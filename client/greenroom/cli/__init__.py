@@ -28,6 +28,8 @@ COMMANDS: dict[str, str] = {
 
 
 def main() -> None:
+    # httpx would load a command line of its own, with rich and pygments. It does without.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import typer
 
     from greenroom.cli.terminal import note

@@ -23,7 +23,7 @@ AssistantOption = Annotated[
 ]
 FileArgument = Annotated[
     Path | None,
-    typer.Argument(metavar="[FILE]", help="The suite file. By default, greenroom.yaml."),
+    typer.Argument(metavar="FILE", help="The suite file. By default, greenroom.yaml."),
 ]
 TimeoutOption = Annotated[
     float | None,

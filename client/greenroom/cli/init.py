@@ -24,7 +24,8 @@ def command(
         str | None, typer.Option(metavar="NAME", help="By default, one of the workspace's.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="By default, one that the provider is used with.")
+        str | None,
+        typer.Option(metavar="NAME", help="By default, one that the provider is used with."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

@@ -31,7 +31,9 @@ from greenroom.waiting import Watch
 def command(
     file: FileArgument = None,
     assistant: AssistantOption = None,
-    note: Annotated[str, typer.Option(help="Keep this note with the version.")] = "",
+    note: Annotated[
+        str, typer.Option(metavar="TEXT", help="Keep this note with the version.")
+    ] = "",
     force: ForceOption = False,
     reference: AgentOption = None,
     revision: RevisionOption = None,

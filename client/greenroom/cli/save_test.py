@@ -20,9 +20,9 @@ def command(
     run: Annotated[str, typer.Argument(metavar="RUN", help="The run's id, or its page's address.")],
     path: Annotated[
         Path | None,
-        typer.Option(help="The file to write. By default, tests/greenroom/test_<message>.py."),
+        typer.Option(metavar="FILE", help="By default, tests/greenroom/test_<message>.py."),
     ] = None,
-    name: Annotated[str | None, typer.Option(help="The case's name.")] = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="The case's name.")] = None,
     turn: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="By default, the run's last turn.")
     ] = None,

@@ -38,9 +38,13 @@ def command(
     assistant: AssistantOption = None,
     tag: Annotated[
         list[str] | None,
-        typer.Option(help="Only cases with this tag. Repeat it for any of several."),
+        typer.Option(
+            "--tag", metavar="TAG", help="Only cases with this tag. Repeat it for any of several."
+        ),
     ] = None,
-    tool: Annotated[str | None, typer.Option(help="Only cases that use this tool.")] = None,
+    tool: Annotated[
+        str | None, typer.Option("--tool", metavar="ID", help="Only cases that use this tool.")
+    ] = None,
     only_failed: Annotated[
         bool, typer.Option("--only-failed", help="Only cases that did not pass last time.")
     ] = False,
@@ -55,13 +59,14 @@ def command(
         typer.Option(metavar="published", help="Fail only on what is worse than in that version."),
     ] = None,
     model: Annotated[
-        str | None, typer.Option(help="Try this model, under the same judge and simulator.")
+        str | None,
+        typer.Option(metavar="NAME", help="Try this model, under the same judge and simulator."),
     ] = None,
     junit: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Write a JUnit XML report.")
+        Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Write a JUnit XML report.")
     ] = None,
     markdown: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Write a Markdown summary.")
+        Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Write a Markdown summary.")
     ] = None,
     reference: AgentOption = None,
     revision: RevisionOption = None,
