@@ -1,5 +1,7 @@
 """Reading `greenroom.yaml`, and writing a first one."""
 
+import json
+
 import httpx
 import jsonschema
 import pytest
@@ -74,7 +76,9 @@ MISTAKES = {
     f"{SPEC}  paramters: {{}}": ':6: spec.paramters: Unknown field. Did you mean "parameters"?',
     f"{SPEC}tests:\n  - file: more.yaml": "more.yaml:3: 0.evaluatons: Unknown field. Did you mean",
     f"{SPEC}  prompt: Again": ':6: The key "prompt" is repeated.',
-    f"{SPEC}tests:\n\t- name: a": ":7: This is not valid YAML",
+    f"{SPEC}tests:\n\t- name: a": "Indent with spaces, not tabs.",
+    "assistant:\xa0bot\nspec: {}": "no-break space",
+    f"{TOP}  prompt: Rule one: be kind.": 'Put quotes around text that holds ": ".',
     f"{TOP}  prompt: {{{{NAME}}}}": ":5: A key must be text. Quote a value",
     f"{SPEC}tests:\n  name: a": ":6: tests: Must be a list.",
     f"{SPEC}tests: [{{file: greenroom.yaml}}]": "is already part of this suite",
@@ -99,3 +103,11 @@ def test_a_file_saved_on_windows_has_the_same_hash(cli, client):
     windows = text.replace("\n", "\r\n")
     forms = [text.encode(), windows.encode("utf-8-sig"), windows.encode("utf-16")]
     assert len({client.push(cli.write("greenroom.yaml", form)) for form in forms}) == 1
+
+
+@pytest.mark.parametrize("escaped", [True, False])
+def test_a_json_file_is_read_as_json_reads_it(cli, client, team, escaped):
+    spec = {"provider": "main", "model": "mock", "prompt": '😀 \\ud83d "\x7f\x85\u2028'}
+    text = json.dumps({"assistant": "bot", "spec": spec}, ensure_ascii=escaped, indent="\t")
+    client.push(cli.write("suite.json", text))
+    assert team.read("assistants/bot/draft") == spec

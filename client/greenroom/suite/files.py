@@ -1,6 +1,7 @@
 """The text files that a suite is made of."""
 
 import json
+import re
 import shutil
 import uuid
 from collections.abc import Sequence
@@ -9,8 +10,10 @@ from pathlib import Path
 
 from greenroom.errors import UsageError
 from greenroom.yaml_text.reading import Node, YamlError, parse
+from greenroom.yaml_text.writing import dump_quickly
 
 _LARGEST_MB = 25
+_JSON_STRING = re.compile(r'"[^"\\\n]*(?:\\.[^"\\\n]*)*"?')
 
 
 def read_bytes(path: Path) -> bytes:
@@ -38,13 +41,22 @@ class TextFile:
             text = data.decode(encoding)
         except UnicodeError:
             raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-        return cls(path, text.replace("\r\n", "\n"), encoding, "\r\n" if "\r\n" in text else "\n")
+        return cls(path, re.sub("\r\n?", "\n", text), encoding, "\r\n" if "\r\n" in text else "\n")
 
     def parse(self) -> Node:
         try:
-            return parse(self.text)
+            is_json = self.path.suffix.lower() == ".json"
+            return parse(_JSON_STRING.sub(_for_yaml, self.text) if is_json else self.text)
         except YamlError as error:
             raise UsageError(f"{self.path}:{error.line}: {error}") from None
+
+
+def _for_yaml(string: re.Match[str]) -> str:
+    """JSON is YAML but for its strings: it may write an emoji as two escapes, for one."""
+    try:
+        return dump_quickly(json.loads(string[0]).encode().decode())
+    except ValueError:
+        return string[0]
 
 
 def write_together(texts: Sequence[tuple[TextFile, str]]) -> None:

@@ -1,5 +1,6 @@
 """Parses YAML into nodes that remember where they stand, for errors and for edits in place."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,14 @@ _ALIASES_MAY_ADD = 5 * 2**20  # And 100 for each character, up to ten times this
 _TAG = "tag:yaml.org,2002:"
 _TEXT = {"!", _TAG + "str"}
 _KNOWN_TAGS = {None, *_TEXT} | {_TAG + n for n in ("bool", "float", "int", "map", "null", "seq")}
+# What libyaml's own messages do not name.
+_CAUSES = {
+    r"^ *\t": "Indent with spaces, not tabs.",
+    "\xa0": "There is a no-break space here or just above. Type a plain one.",
+    "^```": "Remove the lines of ``` around the text.",
+    r"^\s*//": "A comment begins with #, not //.",
+    r"""^[ -]*\w+: +[^\s"'{\[#].*: """: 'Put quotes around text that holds ": ".',
+}
 
 
 class YamlError(ValueError):
@@ -56,7 +65,10 @@ def parse(text: str) -> Node:
     except yaml.MarkedYAMLError as error:
         line, since = (m.line + 1 if m else 0 for m in (error.problem_mark, error.context_mark))
         origin = f" ({error.context} from line {since})" if since not in (0, line) else ""
-        raise YamlError(line or 1, f"This is not valid YAML: {error.problem}{origin}.") from None
+        nearby = "\n".join(text.split("\n")[max(line - 2, 0) : line])
+        hints = [hint for cause, hint in _CAUSES.items() if re.search(cause, nearby, re.MULTILINE)]
+        message = " ".join([f"This is not valid YAML: {error.problem}{origin}.", *hints])
+        raise YamlError(line or 1, message) from None
     except yaml.reader.ReaderError as error:
         before = text.partition(chr(int(error.character)))[0]
         raise YamlError(before.count("\n") + 1, "YAML allows no control characters.") from None
