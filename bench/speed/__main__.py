@@ -23,6 +23,9 @@ def main() -> None:
     parser.add_argument("--hosted", action="store_true", help="on PostgreSQL and Redis")
     parser.add_argument("--samples", type=int, default=3, help="the median of these is shown")
     parser.add_argument("--promptfoo", type=Path, help="its executable, to run side by side")
+    parser.add_argument(
+        "--cases", type=int, nargs="+", default=[1, 1000, 10_000], help="sizes, beside promptfoo"
+    )
     options = parser.parse_args()
     if unknown := set(options.scenarios) - set(SCENARIOS):
         parser.error(f"no such scenario: {', '.join(unknown)}")
@@ -30,7 +33,7 @@ def main() -> None:
     if options.promptfoo:
         if [name for _, name in socket.if_nameindex() if name.startswith(("e", "w"))]:
             parser.error("promptfoo calls home. Run this inside `unshare -n`; see docs/speed.md.")
-        chosen.append(partial(beside, promptfoo=options.promptfoo.resolve()))
+        chosen.append(partial(beside, promptfoo=options.promptfoo.resolve(), counts=options.cases))
     for scenario in chosen or SCENARIOS.values():
         with rig(hosted=options.hosted) as installed:
             for line in scenario(installed, options.samples):

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import yaml
@@ -13,12 +13,12 @@ from bench.speed.rig import IN_FLIGHT, Cost, Rig, middle, run_command, single_tu
 _QUIET = ("TELEMETRY", "UPDATE", "SHARING", "REMOTE_GENERATION")
 
 
-def beside(rig: Rig, samples: int, promptfoo: Path) -> Iterator[str]:
+def beside(rig: Rig, samples: int, promptfoo: Path, counts: Sequence[int]) -> Iterator[str]:
     team = rig.team()
     spec = team.read("assistants/bot/draft")
     env = rig.env | {"GREENROOM_URL": rig.server.url, "GREENROOM_API_KEY": team.key}
     greenroom = [Path(sys.executable).with_name("greenroom"), "test"]
-    for count in (1, 1000, 10_000):
+    for count in counts:
         suite = {"assistant": "bot", "spec": spec, "tests": [single_turn(n) for n in range(count)]}
         (rig.folder / "greenroom.yaml").write_text(yaml.safe_dump(suite))
         ours, theirs = [], []
