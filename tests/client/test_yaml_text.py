@@ -48,3 +48,25 @@ def test_any_edit_in_place_reads_as_wanted_and_keeps_the_comments_around_it(old,
     changed = edited(text, as_read({"value": new, "last": 1}))
     assert exactly(read_yaml(changed)) == exactly({"value": new, "last": 1})
     assert changed.startswith("# Above\n") and changed.endswith("last: 1  # Beside\n")
+
+
+ANCHORED = """\
+# Shared
+- &first
+  name: a
+  checks: &checks [1, 2]
+- name: b  # Like a
+  checks: *checks
+- <<: *first
+  name: c
+"""
+
+
+@pytest.mark.parametrize(
+    "first", [[], [{"name": "a", "checks": [3]}], [{"name": "a"}], [{"name": "a", "more": 1}]]
+)
+def test_an_edit_to_an_anchor_leaves_its_aliases_values_and_the_comments(first):
+    wanted = first + read_yaml(ANCHORED)[1:]
+    changed = edited(ANCHORED, wanted)
+    assert read_yaml(changed) == wanted
+    assert "# Shared" in changed and "# Like a" in changed

@@ -9,8 +9,9 @@ from greenroom.yaml_text.reading import Node, YamlError, parse
 from greenroom.yaml_text.writing import dump
 
 # Editing an anchored value changes its aliases too. The next pass writes those out.
-_PASSES = 4
+_PASSES = 8
 _DASH = re.compile(r" *- +")
+_ANCHOR = re.compile(r"&([\w-]+)")
 
 _Edit = tuple[int, int, str]
 
@@ -27,7 +28,9 @@ def edited(text: str, wanted: Any) -> str | None:
         editor = _Editor(text if text.endswith("\n") else f"{text}\n")
         if not editor.can_enter(root, wanted):
             break
-        text = editor.apply(list(editor.edits(root, wanted)))
+        edits = list(editor.edits(root, wanted))
+        lost = {name for start, end, _ in edits for name in _ANCHOR.findall(text[start:end])}
+        text = editor.apply(list(editor.spelled_out(root, lost)) or edits)
     return None
 
 
@@ -41,6 +44,15 @@ class _Editor:
             pieces += [self._text[done:start], new]
             done = max(done, end)
         return "".join([*pieces, self._text[done:]])
+
+    def spelled_out(self, node: Node, anchors: set[str]) -> Iterator[_Edit]:
+        """Puts their values in place of these anchors' aliases."""
+        if self._text.startswith("*", node.start) and not node.children:
+            if self._text[node.start + 1 : node.end] in anchors:
+                yield node.start, node.end, dump([node.value], flow=True)[1:-1]
+        elif anchors:
+            for child in node.children:
+                yield from self.spelled_out(child, anchors)
 
     def can_enter(self, node: Node, wanted: Any) -> bool:
         """Whether the node's entries can be edited one by one, as whole lines."""
