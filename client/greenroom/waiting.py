@@ -12,7 +12,6 @@ from greenroom.records import SuiteRun, read
 
 _POLL_SECONDS = 1.0
 _NO_WORKER = "No worker"
-_WORKER_START_SECONDS = 20
 _PARTING_SECONDS = 5
 
 
@@ -47,7 +46,7 @@ class Watch:
             self._unattended_since = None
         elif self._unattended_since is None:
             self._unattended_since = now
-        elif now - self._unattended_since > min(self._api.patience, _WORKER_START_SECONDS):
+        elif now - self._unattended_since > self._api.patience:
             raise NoVerdict("Gave up, because no worker is running.")
         if not self.left:
             raise NoVerdict(f"There was no verdict within {self._timeout:g} s.")

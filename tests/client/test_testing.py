@@ -136,7 +136,7 @@ def test_a_missing_worker_is_named_and_a_restart_in_mid_wait_is_survived(tmp_pat
         gave_up = cli("test", code=3, GREENROOM_PATIENCE_SECONDS="0")
         assert "No worker is running" in gave_up.err and "Gave up" in gave_up.err
 
-        process = cli.start("test", GREENROOM_PATIENCE_SECONDS="100")
+        process = cli.start("test", GREENROOM_PATIENCE_SECONDS="300")
         assert any("No worker is running" in line for line in process.stderr)
         server.kill()
         server._command.remove("--no-worker")
@@ -148,6 +148,7 @@ def test_a_missing_worker_is_named_and_a_restart_in_mid_wait_is_survived(tmp_pat
 def test_wrong_usage_is_2_and_an_unreachable_server_is_3(cli):
     assert "greenroom init" in cli("test", code=2).err
     cli.suite(SAYS_OK)
+    assert "part of the suite" in cli("test", "--junit", "greenroom.yaml", code=2).err
     assert "GREENROOM_API_KEY" in cli("test", code=2, GREENROOM_API_KEY="").err
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -6,12 +6,13 @@ raises a `GreenroomError` to refuse, and `typer.Exit(code)` to give a verdict.
 
 import io
 import sys
+import traceback
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from typing import Any
 
-from greenroom.errors import WRONG_USAGE, GreenroomError, NoVerdict
+from greenroom.errors import NO_VERDICT, WRONG_USAGE, GreenroomError, NoVerdict
 
 # Each subcommand's module. Only the one that is asked for is imported.
 COMMANDS: dict[str, str] = {
@@ -62,6 +63,10 @@ def main() -> None:
             f"{error.filename}: {error.strerror}." if error.filename else str(error),
         )
         sys.exit(WRONG_USAGE)
+    except Exception:
+        # Python would exit with 1, which says that a test failed.
+        note(traceback.format_exc())
+        sys.exit(NO_VERDICT)
 
 
 def _interruptible(command: Callable[..., Any]) -> Callable[..., Any]:

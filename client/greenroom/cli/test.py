@@ -123,8 +123,8 @@ def command(
 
 def _clear(report: Path, suite: Suite | None) -> None:
     """If this run ends without a report, an earlier run's must not pass for it."""
-    if suite and report.resolve() == suite.top.file.path.resolve():
-        raise UsageError(f"{report} is the suite file. Give the report another name.")
+    if suite and report.resolve() in [file.path.resolve() for file in suite.files]:
+        raise UsageError(f"{report} is part of the suite. Give the report another name.")
     if report.is_file() and not report.is_symlink():
         report.unlink()
 
