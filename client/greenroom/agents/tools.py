@@ -8,6 +8,7 @@ from typing import Any
 
 from greenroom.agents.plain import plain
 
+NO_SUCH_TOOL = "The agent has no such tool."
 _WITHOUT_A_STUB = {"ok": True, "simulated": True}
 
 

@@ -19,6 +19,7 @@ from agent_framework import (
     InMemoryHistoryProvider,
     Message,
     Workflow,
+    WorkflowAgent,
 )
 
 from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported, names
@@ -39,9 +40,13 @@ class AgentFramework(Connector):
 
     def __init__(self, agent: Any, options: dict[str, Any]) -> None:
         super().__init__(agent, options)
+        if isinstance(agent, Workflow | WorkflowAgent):
+            raise Unsupported(
+                "A workflow keeps one state for all sessions, so cases would see each other. "
+                "Pass a function that builds a new workflow and runs it on the messages."
+            )
         if not isinstance(agent, BaseAgent):
-            is_workflow = isinstance(agent, Workflow)
-            raise Unsupported("Pass workflow.as_agent()." if is_workflow else "Pass the Agent.")
+            raise Unsupported("Pass the Agent.")
         self.applies_stubs = isinstance(agent, AgentMiddlewareLayer) and isinstance(
             getattr(agent, "client", None), FunctionInvocationLayer
         )
@@ -51,7 +56,10 @@ class AgentFramework(Connector):
         defaults = getattr(agent, "default_options", {})
         if defaults.get("store", getattr(getattr(agent, "client", 0), "STORES_BY_DEFAULT", False)):
             self.notes.append("The model's service stores each conversation.")
-        if any(not isinstance(tool, FunctionTool) for tool in defaults.get("tools") or ()):
+        tools = defaults.get("tools") or ()
+        functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
+        self._hooked = {tool.name for tool in functions} if self.applies_stubs else set()
+        if len(functions) < len(tools):
             self.notes.append("Its hosted tools run at the service, where stubs cannot apply.")
 
     async def play(self, state: Any, turn: Turn) -> Reply:
@@ -72,7 +80,7 @@ class AgentFramework(Connector):
         response = await self.agent.run(news, session=session, **options)
         usage = response.usage_details or {}
         turn.count(usage.get("input_token_count"), usage.get("output_token_count"))
-        _report_others(response.messages, turn, hook.seen)
+        _report_others(response.messages, turn, hook.seen, self._hooked)
         # `response.text` also holds what was said beside tool calls.
         last = response.messages[-1] if response.messages else None
         text = last.text if last and last.role == "assistant" else None
@@ -107,14 +115,20 @@ class _Stubs(FunctionMiddleware):
         real.result = _result(context.result)
 
 
-def _report_others(messages: list[Any], turn: Turn, seen: set[str]) -> None:
-    """Calls that did not pass the middleware: those of a service, a workflow or unknown tools."""
+def _report_others(messages: list[Any], turn: Turn, seen: set[str], hooked: set[str]) -> None:
+    """Calls that did not pass the middleware: a service's, and those that could not be made."""
     contents = [content for message in messages for content in message.contents]
     calls = {one.call_id: one for one in contents if one.type == "function_call"}
     for one in contents:
-        if one.type == "function_result" and one.call_id in calls.keys() - seen:
-            real = turn.tools.real(calls[one.call_id].name, calls[one.call_id].parse_arguments())
-            real.result, real.error = (None, one.exception) if one.exception else (one.result, None)
+        call = calls.get(one.call_id) if one.type == "function_result" else None
+        if call is None or call.call_id in seen:
+            continue
+        if one.exception:
+            turn.tools.real(call.name, call.parse_arguments()).error = one.exception
+        elif call.name not in hooked:  # Or else the agent's own middleware held it back.
+            turn.tools.real(call.name, call.parse_arguments()).result = one.result
+            if call.name in turn.tools.stubbed:
+                turn.tools.refusal = f"{call.name} ran for real, where its stub cannot apply."
 
 
 def _result(result: Any) -> Any:

@@ -22,7 +22,7 @@ from google.genai import types
 from greenroom.agents.connectors.base import Connector, Reply, Turn, TurnFailed, Unsupported, names
 from greenroom.agents.messages import Media, Said
 from greenroom.agents.plain import as_text
-from greenroom.agents.tools import Call
+from greenroom.agents.tools import NO_SUCH_TOOL, Call
 
 # The framework's own tools, which steer the run and touch nothing outside it.
 _OWN_TOOLS = (
@@ -137,7 +137,7 @@ class _Hooks(BasePlugin):
     async def before_tool_callback(self, *, tool: Any, tool_args: Any, tool_context: Any) -> Any:
         tools = _turn.get().tools
         if type(tool) is BaseTool:  # What the framework puts in place of an unknown name.
-            tools.real(tool.name, tool_args).error = "The agent has no such tool."
+            tools.real(tool.name, tool_args).error = NO_SUCH_TOOL
             return None
         is_own = tool.name in _OWN_TOOLS and tool.name not in tools.stubbed
         if not is_own and tools.would_stub(tool.name, tool_args):

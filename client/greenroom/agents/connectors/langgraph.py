@@ -28,7 +28,7 @@ from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported
 from greenroom.agents.connectors.langchain import config_for
 from greenroom.agents.plain import as_text
 from greenroom.agents.threads import in_thread
-from greenroom.agents.tools import Tools
+from greenroom.agents.tools import NO_SUCH_TOOL, Tools
 
 _tools: ContextVar[Tools | None] = ContextVar("tools", default=None)
 _SYSTEM_ID = "greenroom-instructions"
@@ -183,7 +183,7 @@ def _stubbed(request: Any) -> Any:
     if tools is None:
         raise RuntimeError(f"{call['name']} was called outside a turn, so it was not run.")
     if request.tool is None:
-        tools.real(call["name"], call["args"]).error = "The agent has no such tool."
+        tools.real(call["name"], call["args"]).error = NO_SUCH_TOOL
         return None
     if (stub := tools.stub(call["name"], call["args"])) is None:
         return None

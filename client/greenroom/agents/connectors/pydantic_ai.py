@@ -19,7 +19,7 @@ from pydantic_ai.usage import RunUsage
 from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported, names
 from greenroom.agents.messages import Media, Said
 from greenroom.agents.plain import as_text
-from greenroom.agents.tools import Call
+from greenroom.agents.tools import NO_SUCH_TOOL, Call
 
 # The framework's own tools, which only reveal others.
 _OWN_KINDS = ("tool-search", "capability-load")
@@ -91,6 +91,9 @@ class _Hooks(AbstractCapability[Any]):
 
     async def after_model_request(self, ctx: Any, *, request_context: Any, response: Any) -> Any:
         self.fell_silent = not (response.text or "").strip() and not response.tool_calls
+        for call in response.tool_calls:
+            if call.tool_name not in request_context.model_request_parameters.tool_defs:
+                self.turn.tools.real(call.tool_name, call.args).error = NO_SUCH_TOOL
         return response
 
     async def before_tool_execute(self, ctx: Any, *, call: Any, tool_def: Any, args: Any) -> Any:
