@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import subprocess
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -16,8 +17,11 @@ _CACHES = {
     "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox",
     "node_modules", ".DS_Store", ".coverage", ".git",
 }  # fmt: skip
-# What stands near the top of each report that the client writes.
-_REPORT_MARKS = (b'<testsuites name="greenroom"', b"<!-- greenroom")
+# How the JUnit and Markdown reports begin. One from an earlier command is not code either.
+_REPORT = re.compile(
+    rb'<\?xml [^>]*>\s*<testsuites [^>]*>\s*<testsuite [^>]* url="[^"]*/suite-runs/'
+    rb"|## .*\n\n(.*\n\n)?.*\[Open the suite run\]"
+)
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def _content(path: Path, skipped: set[Path]) -> str | None:
                 return None
     with path.open("rb") as file:
         block = file.read(1 << 20)
-        if block.startswith(b"<") and any(mark in block[:200] for mark in _REPORT_MARKS):
+        if _REPORT.match(block[:8192]):
             return None
         digest = hashlib.sha256()
         while block:
