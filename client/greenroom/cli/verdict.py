@@ -2,14 +2,26 @@
 
 from typing import Any
 
-from greenroom.cli.terminal import say
+from greenroom.cli.terminal import Style, say
+from greenroom.text import count
 
-_NAMES_SHOWN = 20
+_CASES_SHOWN = 50
 
 
 def say_verdict(verdict: dict[str, Any]) -> None:
-    for kind, names in verdict.items():
-        if names and isinstance(names, list):
-            more = f" and {len(names) - _NAMES_SHOWN:,} more" if names[_NAMES_SHOWN:] else ""
-            label = kind.replace("_", " ").capitalize()
-            say((f"{label}: ", "bold"), ", ".join(map(str, names[:_NAMES_SHOWN])), more)
+    cases, new = verdict["cases"], set(verdict["new_failing"])
+    if not cases:
+        return
+    extra = count(verdict["extra_runs"], "extra run")
+    say((f"Against version {verdict['against']}, after {extra}:", "bold"))
+    for case in cases[:_CASES_SHOWN]:
+        kind = "never passed" if case["name"] in new else case["verdict"].replace("_", " ")
+        style: Style = "red" if case["blocks"] and kind != "undecided" else "yellow"
+        say((kind.upper(), style), " ", (case["name"], "bold"))
+        say("  ", case["reason"])
+        runs = [case[side]["run"] for side in ("reference", "candidate")]
+        if kind == "regressed" and all(runs):
+            say((f"  Side by side: greenroom baseline diff {' '.join(runs)}", "dim"))
+    if len(cases) > _CASES_SHOWN:
+        say(f"And {len(cases) - _CASES_SHOWN:,} more. --json lists them all.")
+    say()
