@@ -9,6 +9,7 @@ from greenroom import publishing
 from greenroom.api import Api, assistant_path
 from greenroom.records import Reply, Result, Run, Status, SuiteRun, Version, read
 from greenroom.suite import FILE_NAME
+from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import named_suite
 from greenroom.suite.sending import contents, send, send_creating
 from greenroom.waiting import Watch, start
@@ -51,9 +52,8 @@ class Client:
     def start_file(self, file: File = FILE_NAME, **options: Any) -> SuiteRun:
         """Start a suite file's cases on its Spec. The stored draft and cases are untouched."""
         suite = named_suite(Path(file))
-        return send_creating(
-            self._api, suite, lambda: self.start(suite.assistant, **contents(suite) | options)
-        )
+        body = contents(suite) | BaselineFile.beside(suite).inline() | options
+        return send_creating(self._api, suite, lambda: self.start(suite.assistant, **body))
 
     def wait(
         self,
@@ -81,7 +81,9 @@ class Client:
         """Store a suite file's Spec and cases, and return the draft's hash."""
         suite = named_suite(Path(file))
         path, body = f"{assistant_path(suite.assistant)}/push", contents(suite) | {"force": force}
-        return str(send(self._api, suite, lambda: self._api.post(path, body))["hash"])
+        pushed = send(self._api, suite, lambda: self._api.post(path, body))
+        BaselineFile.beside(suite).follow_push(self._api, force=force)
+        return str(pushed["hash"])
 
     def publish(
         self,

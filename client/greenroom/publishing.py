@@ -44,6 +44,6 @@ def publish(
             raise
         statuses = {each["status"] for each in gate["failures"]}
         is_undecided = error.code in ("gate_not_run", "gate_running") or (
-            error.code == "gate_blocked" and statuses == {"errored"}
+            error.code == "gate_blocked" and bool(statuses) and statuses <= {"errored", "undecided"}
         )
         raise (NoVerdict if is_undecided else NotPublished)(f"Not published. {error}") from None

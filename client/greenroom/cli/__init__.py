@@ -25,6 +25,9 @@ COMMANDS: dict[str, str] = {
     "save-test": "save_test",
     "import": "import_file",
     "export": "export",
+    "compare": "compare",
+    "baseline": "baseline",
+    "coverage": "coverage",
 }
 
 
@@ -49,6 +52,8 @@ def main() -> None:
     for name in [name for name in sys.argv[1:2] if name in COMMANDS] or COMMANDS:
         command = import_module(f"greenroom.cli.{COMMANDS[name]}").command
         if isinstance(command, typer.Typer):
+            for each in command.registered_commands:
+                each.callback = each.callback and _interruptible(each.callback)
             app.add_typer(command, name=name)
         else:
             app.command(name)(_interruptible(command))

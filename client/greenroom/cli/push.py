@@ -15,6 +15,7 @@ from greenroom.cli.common import (
 )
 from greenroom.cli.terminal import say, say_json, warn
 from greenroom.errors import WRONG_USAGE, Problem, UsageError
+from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite, named_suite
 from greenroom.suite.sending import contents, send
 
@@ -58,6 +59,8 @@ def push(
     pushed = send(api, suite, lambda: api.post(path, body, dry_run=dry_run))
     for problem in pushed["problems"]:
         warn(suite.locate(Problem(problem["code"], problem["message"], problem["field"])))
+    if not dry_run:
+        BaselineFile.beside(suite).follow_push(api, force=force)
     return pushed
 
 

@@ -27,6 +27,7 @@ from greenroom.cli.report import exit_code, say_report
 from greenroom.cli.terminal import note, say_json
 from greenroom.errors import UsageError
 from greenroom.records import SuiteRun, read
+from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite
 from greenroom.suite.sending import contents, send_creating
 from greenroom.text import count
@@ -95,7 +96,7 @@ def command(
         "against": against,
     }
     body = {name: value for name, value in options.items() if value}
-    body |= contents(suite) if suite else {}
+    body |= contents(suite) | BaselineFile.beside(suite).inline() if suite else {}
     if agent:
         body["spec"] = agent.inline_spec(api, slug, suite)
     if model:
@@ -112,6 +113,8 @@ def command(
         )
         ended = follow(api, watch, started.id)
 
+    if suite and ended.counts.failed:
+        BaselineFile.beside(suite).warn_if_different(api)
     if as_json:
         say_json(ended.data | {"results": list(api.each(f"suite-runs/{ended.id}/results"))})
     else:

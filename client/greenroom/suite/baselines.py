@@ -8,7 +8,7 @@ from typing import Any
 
 from greenroom.api import Api, assistant_path
 from greenroom.errors import ApiError, UsageError, listed
-from greenroom.suite.files import TextFile
+from greenroom.suite.files import TextFile, write_together
 from greenroom.suite.loading import Suite
 
 
@@ -33,11 +33,19 @@ class BaselineFile:
         """The field that has a suite run check this file, and not the stored baselines."""
         return {"baselines": self.read()} if self.path.exists() else {}
 
+    def follow_push(self, api: Api, *, force: bool) -> None:
+        """After the suite file was pushed. Only `force` may drop what the server alone has."""
+        if force and self.path.exists():
+            self.push(api)
+        else:
+            self.add_missing(api)
+            self.warn_if_different(api)
+
     def pull(self, api: Api) -> Any:
         text = api.send("GET", self.route).text
         file = TextFile.read(self.path) if self.path.exists() else TextFile(self.path)
         if file.text != text:
-            file.write(text)
+            write_together([(file, text)])
         return json.loads(text)
 
     def push(self, api: Api) -> Any:
