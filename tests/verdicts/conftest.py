@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.mock import Raw
+from tests.support.mock import Raw, Say
 
 RIGHT = [{"type": "equals", "value": "right"}]
 _ANSWERS = {"+": "right", "-": "wrong", "!": Raw(500, {"error": {"message": "It broke."}})}
@@ -58,3 +58,22 @@ class Stage:
 @pytest.fixture
 def stage(team, mock):
     return Stage(team, mock)
+
+
+class Clerk:
+    """A model that makes the calls that it is told to, one at a time, and then replies."""
+
+    def __init__(self, mock):
+        self.calls, self.reply, self.tokens = ["lookup", "refund"], "It is refunded.", 10
+        mock.answer(self.answer)
+
+    def answer(self, request):
+        made = sum(message["role"] == "tool" for message in request.body["messages"])
+        if made < len(self.calls):
+            return Say(tool_calls=[(self.calls[made], {})], usage=(self.tokens, 0))
+        return Say(self.reply, usage=(self.tokens, 0))
+
+
+@pytest.fixture
+def clerk(mock):
+    return Clerk(mock)

@@ -188,6 +188,18 @@ def test_a_slight_drop_across_many_cases_is_a_warning(stage):
     assert "fell from 100.0% on version 1 to 65.0%" in suite["warnings"][0]
 
 
+def test_asking_again_examines_a_known_regression_even_after_a_lucky_pass(stage):
+    stage.publish("fallen")
+    stage.script("new", fallen="-")
+    assert stage.against()["status"] == "failed"
+    stage.script("new", fallen="+|-")
+
+    again = stage.against()
+
+    assert (again["counts"]["passed"], again["status"]) == (1, "failed")
+    assert named(again) == {"regressed": ["fallen"]}
+
+
 def test_the_sweep_takes_up_a_suite_run_that_a_dead_worker_left_between_rounds(stage, team):
     from runs.models import SuiteRun
 
