@@ -16,6 +16,7 @@ from engine.errors import Invalid
 from engine.text import read_json
 from engine.wording import counted
 from runs.baselines import building
+from runs.baselines.departures import departures
 from runs.baselines.store import baseline_file, baselines_of, load_file
 
 
@@ -68,7 +69,7 @@ def _draw(request: Visit, **context: Any) -> HttpResponse:
     known = list(baselines_of(request.assistant).items())
     context |= {
         "known": Paginator(known, 100).get_page(request.GET.get("page")),
-        "found": building.departures(request.assistant),
+        "found": departures(request.assistant),
         "most_runs": limits.BASELINE_WINDOW,
     }
     return render(request, "insights/baselines.html", context)
