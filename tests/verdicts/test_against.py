@@ -2,8 +2,12 @@ import json
 import random
 import threading
 
+import pytest
+
 from tests.support.mock import Say
-from tests.support.team import SPEC, errors
+from tests.support.processes import Server, environment
+from tests.support.team import SPEC, Team, errors
+from tests.verdicts.stage import Stage
 
 LISTS = ("regressed", "flaky", "already_failing", "undecided", "new_failing")
 
@@ -211,6 +215,37 @@ def test_the_sweep_takes_up_a_suite_run_that_a_dead_worker_left_between_rounds(s
     )
 
     assert named(team.ended("suite-runs", first_pass)) == {"regressed": ["broken"]}
+
+
+@pytest.mark.standalone
+def test_extra_runs_survive_kill_9_and_each_counts_once(tmp_path, mock):
+    second_round, restarted = threading.Event(), threading.Event()
+
+    def held(request):
+        if stage.calls.total() >= 5 and not restarted.is_set():
+            second_round.set()
+            restarted.wait(60)
+        return stage.answer(request)
+
+    with (
+        Server(environment(tmp_path, GREENROOM_LEASE_SECONDS="2")) as server,
+        Team(server.url, server.printed("API key")) as team,
+    ):
+        team.provider(mock.url)
+        stage = Stage(team, mock)
+        stage.publish("broken")
+        stage.script("new", broken="-")
+        mock.answer(held)
+        started = team.start_suite(against="published")
+        assert second_round.wait(60)
+        server.kill()
+        restarted.set()
+        server.start()
+
+        verdict = team.ended("suite-runs", started)["verdict"]
+
+    assert (verdict["regressed"], verdict["extra_runs"]) == (["broken"], 8)
+    assert "passed 0 of 4 re-runs; version 1 passed 4 of 4" in verdict["cases"][0]["reason"]
 
 
 def test_a_random_model_blocks_only_the_change_that_broke_a_case(team, mock):
