@@ -11,6 +11,7 @@ from greenroom.errors import UsageError
 from greenroom.pytest_plugin.playing import begin, refusals_as_failures, require_pass, results
 from greenroom.records import Result
 from greenroom.suite import FILE_NAME
+from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite, load_suite
 from greenroom.suite.sending import send_creating
 from greenroom.text import one_line
@@ -71,7 +72,7 @@ class Checker:
             tests = {"tests": [{"name": name or one_line(self._test.name, 200), **case}]}
             if not body and suite and suite.spec and suite.assistant == slug:
                 played_on = f"the Spec in {suite.top.file.path}"
-                body = {"spec": suite.spec, **tests}
+                body = {"spec": suite.spec, **tests, **BaselineFile.beside(suite).inline()}
                 started = send_creating(api, suite.only([]), lambda: begin(api, slug, body))
             else:
                 played_on = "the given Spec" if spec else f"the stored version {version or 'draft'}"

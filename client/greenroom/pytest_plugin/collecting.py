@@ -12,6 +12,7 @@ from greenroom.api import Api
 from greenroom.errors import GreenroomError, UsageError
 from greenroom.pytest_plugin.playing import begin, fail, require_pass, results
 from greenroom.records import Result
+from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite, named_suite
 from greenroom.suite.sending import contents, send_creating
 from greenroom.text import harmless
@@ -47,10 +48,9 @@ class SuiteFile(pytest.File):
         test_run = getattr(self.config, "workerinput", {}).get("testrunuid")
         try:
             with closing(Api()) as api:
+                body = contents(suite) | BaselineFile.beside(suite).inline()
                 started = send_creating(
-                    api,
-                    suite,
-                    lambda: begin(api, suite.assistant, contents(suite), shared_as=test_run),
+                    api, suite, lambda: begin(api, suite.assistant, body, shared_as=test_run)
                 )
                 named = {result.name: result for result in results(api, self.config, started)}
         except GreenroomError as error:
