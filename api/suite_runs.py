@@ -56,7 +56,7 @@ class SuiteRunOut(Shape):
     """With `against`, once it has ended."""
     usage: Spend
     warnings: list[str]
-    """Says so if no worker is running, and holds the verdict's warnings."""
+    """That no worker is running, of a broad drop, or of runs outside their baseline's bounds."""
     author: str
     url: str
     created_at: datetime
@@ -98,7 +98,7 @@ def shown_suite_run(view: Resource, suite: SuiteRun) -> SuiteRunOut:
             "version": {"number": suite.version_number, "hash": suite.spec_hash},
             "counts": suite,
             "usage": vars(suite),
-            "warnings": [warning] if warning else (suite.verdict or {}).get("warnings", []),
+            "warnings": [warning] if warning else suite.warnings,
             "url": view.link(f"/suite-runs/{suite.id}"),
         }
     )

@@ -55,6 +55,9 @@ def add_outcomes(workspace_id: UUID, outcomes: Sequence[Outcome]) -> None:
             suite.stand_in |= any(c.stand_in and c.provider for c in outcome.log.model_calls())
         if result["status"] != "running":
             continue
+        if suite and result["purpose"] == "ordinary":
+            checks = outcome.log.evaluations
+            suite.out_of_bounds += any(c.warning and c.type == "baseline" for c in checks)
         tools[result["id"]].update(call.tool for call in outcome.log.tool_calls())
         _count(result, outcome)
         if result["status"] != "running":

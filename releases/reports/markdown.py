@@ -35,9 +35,8 @@ def _opening(suite: SuiteRun, site: str) -> Iterator[str]:
     tally = ", ".join(f"{n:,} {name}" for name, n in counts.items() if n or name == "passed")
     link = f"[Open the suite run]({site}/suite-runs/{suite.id})"
     yield f"{tally}, of {counted(suite.total, 'case')}. {_spending(suite)} {link}"
-    verdict = verdict_of(suite)
     unattended = worker_warning() if suite.status == "running" else None
-    for warning in filter(None, [unattended, *(verdict.warnings if verdict else ())]):
+    for warning in filter(None, [unattended, *suite.warnings]):
         yield f"Warning: {code(warning, 1000)}"
 
 

@@ -3,6 +3,7 @@
 from django.db import models
 
 from assistants.models import Assistant
+from engine.wording import counted
 from runs.models.queue import Lane
 from testcases.models import CaseSnapshot, TestCase
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
@@ -41,6 +42,8 @@ class SuiteRun(Played):
     verdict = JsonTextField(null=True)
     # `{k, rate, cases}` for each k, once it has ended.
     pass_k = JsonTextField(default=list)
+    # Ordinary runs that a baseline only warned of.
+    out_of_bounds = models.PositiveIntegerField(default=0)
 
     # Counts of cases, by the status of their ordinary result.
     total = models.PositiveIntegerField(default=0)
@@ -65,6 +68,15 @@ class SuiteRun(Played):
     @property
     def pending(self) -> int:
         return self.total - self.passed - self.failed - self.errored - self.cancelled
+
+    @property
+    def warnings(self) -> list[str]:
+        """What its results give cause to say, beside its status."""
+        warnings = list((self.verdict or {}).get("warnings", []))
+        if self.out_of_bounds:
+            runs = counted(self.out_of_bounds, "run")
+            warnings.append(f"{runs} left the baseline's bounds of latency or tokens.")
+        return warnings
 
 
 class OfCase(Played):

@@ -77,13 +77,15 @@ def test_structural_mode_ignores_only_how_often_a_loop_went_round(team, clerk, r
 
 @pytest.mark.parametrize(("bounds", "status"), [("warn", "passed"), ("fail", "failed")])
 def test_leaving_the_bounds_warns_or_fails(team, clerk, recorded, bounds, status):
-    case = recorded(bounds=bounds)
+    recorded(bounds=bounds)
     clerk.tokens = 100
 
-    run = team.run(case)
+    suite = team.suite()
 
-    assert run["status"] == status
-    said = " ".join([run["reason"], *run["warnings"]])
+    [result] = team.all(f"suite-runs/{suite['id']}/results")
+    assert suite["status"] == status
+    assert any("1 run left" in each for each in suite["warnings"]) == (bounds == "warn")
+    said = result["reason"] or result["evaluations"][1]["warning"]
     assert "took 300 tokens; this path usually takes 30 to 30" in said
 
 

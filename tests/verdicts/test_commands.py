@@ -29,7 +29,11 @@ def test_a_baseline_is_built_broken_mended_and_carried_by_git(cli, team, clerk, 
     cli("baseline", "update")
     assert cli.read(FILE) == team.get("assistants/bot/baselines").text
     clerk.reply = "Your money is on its way."
-    cli("test")
+    clerk.tokens = 100
+    dearer = cli("test", "--repeats", 2)
+    assert "2 runs left the baseline's bounds" in dearer.err
+    assert "took 300 tokens" in dearer.out
+    assert "pass^2 1.000" in dearer.out
 
     clerk.calls = ["refund"]
     [result] = cli("test", "--json", code=1).json["results"]

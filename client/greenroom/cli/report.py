@@ -40,6 +40,8 @@ def say_report(api: Api, suite: SuiteRun) -> None:
             say()
     if any(result.data.get("stand_in") for result in shown):
         warn("A script answered in place of a real model, in some or all of these cases.")
+    for warning in suite.warnings:
+        warn(warning)
     if suite.verdict:
         say_verdict(suite.verdict)
     word = (f"{suite.status.capitalize()}:", _STYLES.get(suite.status, "yellow"))
@@ -47,6 +49,8 @@ def say_report(api: Api, suite: SuiteRun) -> None:
         word,
         f" {tally(suite.counts)}, of {count(suite.counts.total, 'case')}. {suite.reason}".rstrip(),
     )
+    if len(curve := suite.data["pass_k"]) > 1:
+        say(", ".join(f"pass^{each['k']} {each['rate']:.3f}" for each in (curve[0], curve[-1])))
     say(spending(suite.usage))
     say(suite.url)
 
@@ -65,5 +69,7 @@ def _say_rest(suite: SuiteRun, status: str, shown: list[Result]) -> None:
 
 def _remark(result: Result) -> str:
     remarks = [f"{result.passed} of {result.repeats}"] if result.repeats > 1 else []
+    remarks += ["flaky"] if result.data["flaky"] else []
+    remarks += [each.data["warning"] for each in result.evaluations if each.data.get("warning")]
     remarks += ["checks nothing"] if result.data.get("checks_nothing") else []
     return f" ({', '.join(remarks)})" if remarks else ""

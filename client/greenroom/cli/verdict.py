@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from greenroom.cli.terminal import Style, say, warn
+from greenroom.cli.terminal import Style, say
 from greenroom.text import count
 
 _CASES_SHOWN = 50
@@ -10,8 +10,6 @@ _CASES_SHOWN = 50
 
 def say_verdict(verdict: dict[str, Any]) -> None:
     cases, new = verdict["cases"], set(verdict["new_failing"])
-    for warning in verdict["warnings"]:
-        warn(warning)
     if not cases:
         return
     extra = count(verdict["extra_runs"], "extra run")
