@@ -107,7 +107,8 @@ def _refusal(
 
 
 def _is_a_whole_page(visit: Visit) -> bool:
-    return visit.headers.get("Sec-Fetch-Dest", "document") == "document"
+    is_a_refresh = "X-Workspace" in visit.headers
+    return not is_a_refresh and visit.headers.get("Sec-Fetch-Dest", "document") == "document"
 
 
 def _membership(visit: Visit, of: type[Owned] | None, row_id: UUID | None) -> Member | None:

@@ -13,7 +13,7 @@ from engine.steps import Logged
 from runs.models import Result, SuiteRun
 from testcases.finding import active_cases
 
-_FLAKY_WITHIN = timedelta(days=30)
+FLAKY_WITHIN = timedelta(days=30)
 
 
 class PassRate(Logged):
@@ -63,7 +63,7 @@ def flakiest_cases(assistant: Assistant, *, limit: int = 100) -> list[FlakyCase]
     results = Result.objects.of(assistant.workspace_id).filter(
         assistant=assistant,
         purpose__in=["ordinary", "rerun"],
-        created_at__gt=timezone.now() - _FLAKY_WITHIN,
+        created_at__gt=timezone.now() - FLAKY_WITHIN,
     )
     groups = results.values_list("test_case_id", "case_name", "evidence_key").annotate(
         passes=Sum("passed"), failures=Sum("failed"), newest=Max("created_at")

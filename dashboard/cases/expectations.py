@@ -67,7 +67,9 @@ class Expectations(Rows):
             key = prefix + named
             row = self.row.read(sheet, own, f"{path}.{key}", stored)
             row = {} if row is ABSENT else row
-            sheet.places[f"{path}.{key}"] = f"{own}.{control}"
+            # A fault of the value stands beside the value's own control, if it has one.
+            blamed = sheet.places.get(f"{path}.{key}.{kind}", f"{own}.{control}")
+            sheet.places[f"{path}.{key}"] = f"{own}.{control}" if kind in _KEYS else blamed
             if not named:
                 sheet.refuse(f"{own}.{control}", "This field is required.")
             elif key in expect and not (kind == "called" and key in calls):

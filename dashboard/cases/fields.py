@@ -35,12 +35,14 @@ _TYPES = {
 
 
 @dataclass
-class Commas(Line):
+class Tags(Line):
+    """Between commas, or on lines of their own if one of them holds a comma."""
+
     def text_of(self, value: Any) -> str:
-        return ", ".join(value)
+        return "".join(f"{tag}\n" for tag in value) if "," in "".join(value) else ", ".join(value)
 
     def value_of(self, text: str, path: str) -> Any:
-        return list(filter(None, map(str.strip, text.split(","))))
+        return list(filter(None, map(str.strip, text.split("\n" if "\n" in text else ","))))
 
 
 @dataclass
@@ -54,13 +56,11 @@ def case_nodes(spec: Spec, secrets: list[str], data: Data) -> list[Node]:
     tools = [tool.id for tool in spec.tools]
     said, history = script_nodes(spec, data)
     acts = tools or spec.built_in_tools or spec.guards.input or spec.guards.output
-    tags = Lines if any("," in tag for tag in data.get("tags", [])) else Commas
-    answer = YesOrNo("value", "Answer", {"true": "Approve", "false": "Decline"}, default="true")
-    answer.size = "part"
+    answers = {"true": "Approve", "false": "Decline"}
     return [
         Line("name", "Name", size="part", placeholder="refunds after the customer confirms"),
         Choice("test_type", "Type", _TYPES, default="runner", size="short"),
-        tags("tags", "Tags", size="part", placeholder="refunds, smoke"),
+        Tags("tags", "Tags", size="part", trim=False, placeholder="refunds, smoke"),
         *said,
         Paragraph(
             "simulated_scenario",
@@ -84,7 +84,7 @@ def case_nodes(spec: Spec, secrets: list[str], data: Data) -> list[Node]:
             "approve",
             "Approval cards",
             Choice(NAME, "Tool", list(spec.approvals), size="part"),
-            answer,
+            YesOrNo("value", "Answer", answers, default="true", size="part"),
             blank=True,
             noun="answer",
             help="Without an answer, a user's card is declined and an operator's is approved.",
@@ -130,7 +130,7 @@ def _stubs(tools: list[str]) -> Named:
         "stubs",
         "Tool results",
         Group(nodes=row),
-        help="A test does not call a tool. It gives the model this result.",
+        help="What the model gets in place of a real call.",
         noun="result",
         boxed=True,
         more=not tools,

@@ -13,13 +13,12 @@ from dashboard.cases.trend import bars_of
 from dashboard.forms import given
 from dashboard.navigation import TESTS_MENU, links
 from dashboard.paging import id_in, paged
+from engine.coverage import parts_of_spec
 from engine.schema.case import TestType
-from releases.coverage import coverage_of
 from runs.presence import worker_warning
 from runs.reading import suite_runs_of
 
 _RUNNING_SHOWN = 3
-_UNCOVERED_SHOWN = 5
 
 
 @page(get="read")
@@ -27,6 +26,7 @@ def tests(request: Visit, assistant: Assistant) -> HttpResponse:
     wanted = table.TableFilter.parse(given(request.GET, table.TableFilter.model_fields))
     cases = table.shown_cases(assistant, wanted).select_related("snapshot")
     found = paged(request, cases, oldest_first=True)
+    draft = draft_of(assistant)
     counts = table.counts_of(assistant, wanted)
     running = list(suite_runs_of(assistant).filter(finished_at=None)[:_RUNNING_SHOWN])
     context = {
@@ -42,21 +42,10 @@ def tests(request: Visit, assistant: Assistant) -> HttpResponse:
         "bars": bars_of(assistant),
         "types": get_args(TestType),
         "tags": table.tags_of(assistant),
-        "tools": table.tools_of(draft_of(assistant)),
+        "tools": table.tools_of(draft),
+        "can_be_covered": any(parts_of_spec(draft))
+        and (counts["all"] > counts["idle"] or wanted.dump()),
         "menu": links(request, TESTS_MENU, assistant.slug),
         "open_run": id_in(request, "run"),
     }
     return render(request, "cases/tab.html", context)
-
-
-@page(get="read")
-def coverage_line(request: Visit, assistant: Assistant) -> HttpResponse:
-    """It reads every case's last run, so the tab fetches it afterwards."""
-    coverage = coverage_of(assistant)
-    context = {
-        "coverage": coverage,
-        "parts": len(coverage.covered) + len(coverage.uncovered),
-        "missed": coverage.uncovered[:_UNCOVERED_SHOWN],
-        "more": len(coverage.uncovered[_UNCOVERED_SHOWN:]),
-    }
-    return render(request, "cases/coverage_line.html", context)

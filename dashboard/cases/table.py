@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from django.db.models import Case as Switch
 from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Sum, When
+from django.utils import timezone
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant
@@ -17,6 +18,7 @@ from engine.schema.base import Label, Strict
 from engine.schema.case import Case, TestType
 from engine.schema.spec import Spec
 from runs.models import Result
+from runs.repeats import FLAKY_WITHIN
 from testcases.finding import CaseFilter, active_cases, case_of, filtered_cases
 from testcases.models import TestCase
 
@@ -130,6 +132,7 @@ def _passed_and_failed(assistant: Assistant, results: Sequence[Result]) -> set[s
     alike = Result.objects.of(assistant.workspace_id).filter(
         test_case__in=[result.test_case_id for result in results],
         evidence_key__in=[result.evidence_key for result in results],
+        created_at__gt=timezone.now() - FLAKY_WITHIN,
     )
     totals = alike.values_list("evidence_key").annotate(Sum("passed"), Sum("failed"))
     return {key for key, passed, failed in totals if passed and failed}

@@ -1,5 +1,8 @@
 """All runs: tests, the bench and production."""
 
+from typing import Any
+from uuid import UUID
+
 from django.http import HttpResponse
 from django.shortcuts import render
 
@@ -7,7 +10,7 @@ from assistants.models import Assistant
 from dashboard.access import Visit, page
 from dashboard.forms import given
 from dashboard.paging import id_in, paged
-from runs.models import Run
+from runs.models import Exchange, Run, SuiteRun
 from runs.presence import worker_warning
 from runs.reading import RunFilter, filtered_runs, summaries
 from testcases.models import TestCase
@@ -22,16 +25,12 @@ def all_runs(request: Visit) -> HttpResponse:
     wanted = RunFilter.parse(given(request.GET, RunFilter.model_fields))
     found = paged(request, filtered_runs(workspace_id, wanted))
     assistants = Assistant.objects.of(workspace_id).order_by("name").in_bulk()
-    logged = summaries(workspace_id, [run.id for run in found.rows])
     cases = TestCase.objects.by_id(workspace_id, filter(None, [wanted.test_case]))
     context = {
         "wanted": wanted,
         "filtered": bool(wanted.dump()),
         "page": found,
-        "rows": [
-            (run, assistants.get(run.assistant_id), SOURCES[run.source], logged.get(run.id, {}))
-            for run in found.rows
-        ],
+        "rows": _rows(workspace_id, found.rows, assistants),
         "assistants": assistants.values(),
         "sources": SOURCES.items(),
         "statuses": _STATUSES,
@@ -41,6 +40,29 @@ def all_runs(request: Visit) -> HttpResponse:
         "open_run": id_in(request, "run"),
     }
     return render(request, "runs/list.html", context)
+
+
+def _rows(
+    workspace_id: UUID, runs: list[Run], assistants: dict[UUID, Assistant]
+) -> list[dict[str, Any]]:
+    """A turn has no name, so it goes by its conversation's first message."""
+    ids = [run.id for run in runs]
+    logged = summaries(workspace_id, ids)
+    turns = Exchange.objects.by_id(workspace_id, ids)
+    openings = dict(turns.values_list("id", "conversation__opening"))
+    suites = SuiteRun.objects.by_id(workspace_id, filter(None, {run.suite_run_id for run in runs}))
+    inline = set(suites.filter(inline=True).values_list("id", flat=True))
+    return [
+        {
+            "run": run,
+            "title": run.case_name or openings.get(run.id) or f"{SOURCES[run.source]} turn",
+            "assistant": assistants.get(run.assistant_id),
+            "source": SOURCES[run.source],
+            "inline": run.suite_run_id in inline,
+            "summary": logged.get(run.id, {}),
+        }
+        for run in runs
+    ]
 
 
 def _is_being_played(run: Run) -> bool:

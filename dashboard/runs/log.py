@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import UUID
 
+from django.db.models import F
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -11,8 +12,9 @@ from dashboard import answers
 from dashboard.access import Visit, page
 from dashboard.navigation import RUN_ACTIONS, links
 from engine.log import RunLog
+from operations.retention import EXPIRED
 from runs.cancelling import cancel_run
-from runs.models import Run, Transcript
+from runs.models import Exchange, Run, Transcript
 from runs.presence import worker_warning
 from testcases.models import TestCase
 
@@ -47,15 +49,24 @@ def _context(request: Visit, run_id: UUID) -> dict[str, Any]:
     return {
         "run": run,
         "log": log,
+        "warnings": [warning for warning in log.warnings if warning != EXPIRED],
         "checks": sorted(log.evaluations, key=lambda each: _WORST_FIRST.index(each.outcome)),
         "checks_passed": sum(each.outcome == "passed" for each in log.evaluations),
         "expired": not whole and bool(kept or run.status in _WORST_FIRST),
         "last_reply": kept and kept.summary.get("output"),
         "has_case": cases.exists(),
         "repeats": list(repeats.values("id", "status")) if run.result_id else [],
+        "turns": [] if run.result_id else _turns_around(run),
         "no_worker": worker_warning() if run.status == "queued" else None,
         "actions": links(request, RUN_ACTIONS, run.id) if whole and run.finished_at else [],
     }
+
+
+def _turns_around(run: Run) -> list[UUID]:
+    """Each turn of a conversation is a run, with the id of its first exchange."""
+    own = Exchange.objects.by_id(run.workspace_id, [run.id]).values("conversation_id")
+    turns = Exchange.objects.of(run.workspace_id).filter(conversation__in=own, run_id=F("id"))
+    return list(turns.order_by("created_at", "id").values_list("id", flat=True))
 
 
 def _failures_around(run: Run) -> dict[str, UUID | None]:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from functools import cache
+from itertools import dropwhile, takewhile
 from typing import Any
 
 from django import template
@@ -11,7 +12,9 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from dashboard import markup
+from engine.log import Turn
 from engine.schema.content import UPLOAD_URI
+from engine.steps import ModelCall, Step
 
 register = template.Library()
 register.filter("markdown", markup.markdown)
@@ -79,6 +82,22 @@ def ago(moment: datetime | None) -> str:
 @register.filter
 def words(name: str | None) -> str:
     return (name or "").replace("_", " ")
+
+
+@register.filter
+def simulator_before(turn: Turn) -> list[Step]:
+    """The calls in which the simulated user wrote this turn's message."""
+    return list(takewhile(_is_the_simulators, turn.steps))
+
+
+@register.filter
+def simulator_after(turn: Turn) -> list[Step]:
+    """Those in which it read the reply, and had no more to say."""
+    return list(filter(_is_the_simulators, dropwhile(_is_the_simulators, turn.steps)))
+
+
+def _is_the_simulators(step: Step) -> bool:
+    return isinstance(step, ModelCall) and step.role == "simulator"
 
 
 @register.filter

@@ -24,7 +24,7 @@ function tickAll(checked) {
 on("change", "#pick-all", ({ checked }) => tickAll(checked));
 on("change", "td [name=case]", count);
 document.addEventListener("refreshed", count);
-on("htmx:afterSwap", "#run-dialog", () => dialog.open || dialog.showModal());
+on("htmx:afterSwap", "#run-dialog", (_, { target }) => target === dialog && dialog.showModal());
 on("changed", "#run-dialog, #selection", () => {
   dialog.close();
   tickAll(false);
