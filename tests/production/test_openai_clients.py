@@ -4,12 +4,15 @@ import pytest
 from tests.support.mock import Chunks, Raw, Say
 from tests.support.shop import answer, calls, guard, heard, serve, tools
 
+CLIENT = openai.OpenAI(base_url="http://127.0.0.1", api_key="none")  # Costly to build.
 HELLO = [{"role": "user", "content": "Hello"}]
 LOCATE = {"type": "function", "function": {"name": "locate", "parameters": {"type": "object"}}}
 
 
 def chat(team, key=None):
-    return openai.OpenAI(base_url=str(team.base_url), api_key=key or team.key).chat.completions
+    return CLIENT.with_options(
+        base_url=str(team.base_url), api_key=key or team.key
+    ).chat.completions
 
 
 def streamed(team, **request):
