@@ -39,6 +39,11 @@ RUN = "runs/<uuid:id>"
 SUITE_RUN = "suite-runs/<uuid:id>"
 
 RESOURCES = {
+    # Routes are tried in order, so production calls come first.
+    f"{A}/run": calls.RunAssistant,
+    f"{A}/stream": calls.StreamAssistant,
+    f"{A}/conversation": calls.Converse,
+    "chat/completions": completions.ChatCompletions,
     "workspace": workspace.ThisWorkspace,
     "audit-log": workspace.AuditLog,
     "members": members.Members,
@@ -87,10 +92,6 @@ RESOURCES = {
     "attachments/<uuid:id>": attachments.OneAttachment,
     "attachments/<uuid:id>/poll": attachments.PollTurns,
     "attachments/<uuid:id>/answers": attachments.AnswerTurns,
-    f"{A}/run": calls.RunAssistant,
-    f"{A}/stream": calls.StreamAssistant,
-    f"{A}/conversation": calls.Converse,
-    "chat/completions": completions.ChatCompletions,
     "conversations/<uuid:id>": conversations.OneConversation,
     "conversations/<uuid:id>/answer": calls.AnswerPause,
     "approvals": conversations.Approvals,

@@ -57,8 +57,13 @@ def errored_log(reason: str, ending: Ending = "error") -> RunLog:
     return RunLog(status="errored", ending=ending, reason=reason)
 
 
-def store_logs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
-    """The runs, their logs, the ledger and every total, together. The caller holds the lock."""
+def store_logs(
+    workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]], *, noted: bool = True
+) -> None:
+    """The runs, their logs, the ledger and every total, together. The caller holds the lock.
+
+    `noted` is false if no turn among them can have an earlier log to replace.
+    """
     now = timezone.now()
     runs, transcripts, outcomes, charges = [], [], [], {}
     for run, played in ended:
@@ -89,7 +94,7 @@ def store_logs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
             outcomes.append(Outcome(run["id"], run["result_id"], log))
     update_rows(Run, workspace_id, runs)
     turns = [run["id"] for run, _ in ended if not run["result_id"]]
-    if turns:
+    if turns and noted:
         Transcript.objects.by_id(workspace_id, turns).delete()
     insert_rows(Transcript, workspace_id, transcripts)
     wallet.settle(workspace_id, released=sum(run["reserved"] for run, _ in ended), charges=charges)

@@ -19,6 +19,7 @@ from runs import counters
 from runs.pacing import book_call
 from workspaces.encryption import unseal
 from workspaces.errors import NotFound
+from workspaces.lookups import owned_rows
 from workspaces.models import Secret, Workspace
 from workspaces.threads import in_thread
 
@@ -40,8 +41,9 @@ class Reach:
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Reach":
-        providers = {provider.name: provider for provider in Provider.objects.of(workspace)}
-        return cls(workspace, providers, {one.name: one for one in Secret.objects.of(workspace)})
+        providers = {one.name: one for one in owned_rows(Provider, workspace.id)}
+        secrets = {one.name: one for one in owned_rows(Secret, workspace.id)}
+        return cls(workspace, providers, secrets)
 
     @cached_property
     def unsealed(self) -> dict[str, str]:

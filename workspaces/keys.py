@@ -12,7 +12,8 @@ from engine.schema.base import Label, Strict
 from workspaces import audit
 from workspaces.actors import Actor, Scope
 from workspaces.errors import Denied
-from workspaces.models import ApiKey
+from workspaces.lookups import rows
+from workspaces.models import ApiKey, Workspace
 from workspaces.tokens import digest, new_token
 
 _USE_IS_NOTED_EVERY = timedelta(minutes=10)
@@ -59,8 +60,9 @@ def actor_for(token: str) -> Actor | None:
     """Who holds this key, or None if it is unknown, expired or revoked."""
     now = timezone.now()
     try:
-        key = ApiKey.everywhere.select_related("workspace").get(digest=digest(token))
-    except ApiKey.DoesNotExist:
+        [key] = rows(ApiKey, digest=digest(token))
+        [key.workspace] = rows(Workspace, id=key.workspace_id)
+    except ValueError:
         return None
     if key.revoked_at or (key.expires_at and key.expires_at <= now):
         return None

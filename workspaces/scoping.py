@@ -9,6 +9,7 @@ from django.apps import apps
 from django.db import transaction
 
 from workspaces.errors import NotFound
+from workspaces.lookups import rows
 from workspaces.models import Owned, Workspace
 
 
@@ -24,10 +25,14 @@ def locked(workspace_id: UUID, *, wait: bool = True) -> Iterator[Workspace]:
     deadlocks. Workers pass `wait=False`, so that one tenant's long import holds up no other.
     """
     with transaction.atomic():
-        row = Workspace.objects.filter(id=workspace_id)
-        found = list(row.select_for_update(no_key=True, skip_locked=not wait))
+        lock = "FOR NO KEY UPDATE" if wait else "FOR NO KEY UPDATE SKIP LOCKED"
+        found = rows(Workspace, lock=lock, id=workspace_id)
         if not found:
-            raise Busy if row.exists() else NotFound("There is no such workspace.")
+            raise (
+                Busy
+                if rows(Workspace, id=workspace_id)
+                else NotFound("There is no such workspace.")
+            )
         yield found[0]
 
 

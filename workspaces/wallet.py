@@ -16,6 +16,7 @@ from workspaces import audit
 from workspaces.actors import Actor
 from workspaces.bulk import insert_rows
 from workspaces.ids import new_id
+from workspaces.lookups import owned_rows
 from workspaces.models import LedgerEntry, Wallet
 from workspaces.scoping import locked
 
@@ -31,7 +32,7 @@ class Credit(Strict):
 
 
 def wallet_of(workspace_id: UUID) -> Wallet | None:
-    return next(iter(Wallet.objects.of(workspace_id)), None)
+    return next(iter(owned_rows(Wallet, workspace_id)), None)
 
 
 def credit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wallet:

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
 
-from assistants.models import Assistant
+from assistants.models import Assistant, Version
 from assistants.snapshots import load_spec
-from assistants.versions import versions_of
 from engine.errors import Invalid
 from engine.lint import spec_problems
 from engine.log import RunLog, Spend
@@ -25,6 +24,7 @@ from runs.world import Reach
 from workspaces import wallet
 from workspaces.errors import Conflict
 from workspaces.ids import new_id
+from workspaces.lookups import owned_rows
 from workspaces.models import Workspace
 
 _problems = per_spec(spec_problems, keep=128)
@@ -93,10 +93,16 @@ def serve(workspace: Workspace, assistant: Assistant, version: str, draft_hash: 
                 "Nothing is published yet. Publish the draft, or ask for the version draft.",
                 "not_published",
             )
-        found = versions_of(assistant).filter(number=number).values_list("hash", "origins")
+        found = owned_rows(
+            Version,
+            workspace.id,
+            only=("hash", "origins"),
+            assistant_id=assistant.id,
+            number=number,
+        )
         if not found:
             raise Invalid.at("version", f"There is no version {number}.")
-        spec_hash, origins = found[0]
+        spec_hash, origins = found[0].hash, found[0].origins
 
     spec = load_spec(workspace.id, spec_hash)
     if spec.agent and spec.agent.attached:

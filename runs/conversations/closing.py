@@ -10,11 +10,12 @@ from engine import limits
 from engine.log import RunLog, Turn
 from engine.steps import Record
 from runs.conversations.outcomes import CUT_OFF, Outcome
-from runs.finishing import Finished, note_log, still_held, store_logs
-from runs.models import Conversation, Exchange, StoredRecord
+from runs.finishing import HELD, note_log, store_logs
+from runs.models import Conversation, Exchange, Run, StoredRecord
 from runs.reading import logs
 from workspaces.bulk import insert_rows, update_rows
 from workspaces.ids import new_id
+from workspaces.lookups import owned_rows
 
 if TYPE_CHECKING:
     from engine.play.state import State
@@ -29,13 +30,13 @@ def close(claim: "Claim", log: RunLog, state: "State", code: str | None = None) 
     A reply whose evaluations are still to come keeps its run's lease and money.
     """
     conversation, workspace_id = claim.conversation, claim.conversation.workspace_id
-    held = still_held(workspace_id, [Finished(claim.run_id, claim.hold.token, log)])
+    held = owned_rows(Run, workspace_id, only=HELD, id=claim.run_id, claim_token=claim.hold.token)
     if not held:
         return None
     if awaits_grading(log):
         note_log(workspace_id, conversation.assistant_id, claim.run_id, log)
     else:
-        store_logs(workspace_id, held)
+        store_logs(workspace_id, [(vars(held[0]), log)], noted=claim.exchange_id != claim.run_id)
 
     outcome = Outcome.of(log, claim.run_id, conversation.id, code)
     outcome.used_earlier = claim.used_earlier

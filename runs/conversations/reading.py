@@ -14,6 +14,7 @@ from runs.conversations.outcomes import Outcome
 from runs.models import Conversation, Exchange
 from workspaces.actors import Actor
 from workspaces.errors import NotFound
+from workspaces.lookups import owned_row
 
 
 @dataclass
@@ -32,7 +33,8 @@ class SaidTurn:
 
 def find_conversation(actor: Actor, id: UUID, *, to_call: bool = False) -> Conversation:
     """`invoke` alone reaches neither the bench nor a conversation with the draft."""
-    conversation = Conversation.objects.find(actor.workspace, "assistant", id=id)
+    conversation = owned_row(Conversation, actor.workspace.id, id=id)
+    conversation.assistant = owned_row(Assistant, actor.workspace.id, id=conversation.assistant_id)
     is_public = conversation.source == "api" and conversation.version != "draft"
     if not is_public and actor.scopes.isdisjoint({"read", "write"}):
         raise NotFound("There is no such conversation.")

@@ -27,6 +27,7 @@ from runs.reading import log_of
 from workspaces.actors import Actor
 from workspaces.bulk import insert_rows, update_rows
 from workspaces.errors import Conflict, NotFound
+from workspaces.lookups import owned_row
 from workspaces.models import Workspace
 
 _OPENING_LENGTH = 200
@@ -46,7 +47,7 @@ def say(
     around = around or Surroundings()
 
     def admit(workspace: Workspace, exchange_id: UUID) -> Claim | None:
-        assistant = Assistant.objects.find(workspace, slug=slug)
+        assistant = owned_row(Assistant, workspace.id, slug=slug)
         if message.conversation_id:
             conversation = _go_on_with(actor, assistant, source, message)
         else:
@@ -231,7 +232,10 @@ def _check_message(served: Served, message: UserMessage, variables: dict[str, st
 def _open_exchange(conversation: Conversation, exchange_id: UUID, **columns: Any) -> None:
     conversation.status = "running"
     if conversation._state.adding:
-        conversation.save(force_insert=True)
+        row = {
+            each.attname: getattr(conversation, each.attname) for each in conversation._meta.fields
+        }
+        insert_rows(Conversation, conversation.workspace_id, [row])
     else:
         changes = {"id": conversation.id, "status": conversation.status}
         update_rows(Conversation, conversation.workspace_id, [changes])
