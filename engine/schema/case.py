@@ -93,7 +93,7 @@ class Case(Strict):
             self.test_type = self._implied_type
         if self.content is not None and self.transcript:
             raise FieldError("transcript", "Give either content or a transcript.")
-        if not self.script and not self.simulated_scenario:
+        if self.content is None and not self.transcript and not self.simulated_scenario:
             raise FieldError("content", "Give content, a transcript or a simulated_scenario.")
         if self.simulated_scenario and self.test_type != "conversation":
             raise FieldError("simulated_scenario", "Only a conversation has a simulated user.")
@@ -172,6 +172,8 @@ class Case(Strict):
     @property
     def opening(self) -> str:
         """The words of the first user message, if the case has one."""
+        if self.content is not None:
+            return text_of(self.content)
         return next((text_of(each.said) for each in self.script if each.role == "user"), "")
 
     def dump(self) -> dict[str, Any]:
