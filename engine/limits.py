@@ -45,6 +45,7 @@ FORM_FIELDS = 20_000
 IMPORT_COLUMNS = 1_000
 IMPORT_CELLS = 2_000_000  # A sheet's rows times its columns, empty cells included.
 IMPORT_EXPANDED_BYTES = 100 * MB  # Once a workbook is unpacked, or templates are filled in.
+IMPORT_BRACKETS = 3_000_000  # Known without parsing: 60 for each case.
 IMPORT_REMARKS = 1_000
 PATH_STEPS = 1_000  # Tool calls in a baseline's path, or in a diff of two paths.
 BASELINE_WINDOW = 50

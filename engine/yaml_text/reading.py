@@ -26,14 +26,14 @@ _TAGS = {*_TEXT_TAGS, *(_STANDARD + tag for tag in ("int", "float", "bool", "nul
 _NODE_SIZE = 16
 
 
-def read_yaml(text: str) -> Any:
+def read_yaml(text: str, *, longest_list: int | None = None) -> Any:
     """One document as plain data, or `Invalid` with the line. Keys are always text.
 
     A number whose spelling would be lost has a `.spelling`. Parse such data into a model before
     serialising it: orjson takes no subclass of float.
     """
     try:
-        return _Reader(text).document()
+        return _Reader(text, longest_list).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         start = error.context_mark.line + 1 if error.context_mark else line
@@ -70,7 +70,8 @@ class _Anchored(NamedTuple):
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, longest_list: int | None) -> None:
+        self._longest_list = longest_list
         self._next: Any = yaml.CBaseLoader(text).get_event
         self._anchors: dict[str, _Anchored] = {}
         self._size = 0
@@ -112,6 +113,8 @@ class _Reader:
             return self._mapping(depth + 1)
         items = []
         while type(item := self._next()) is not SequenceEndEvent:
+            if len(items) == self._longest_list:
+                raise _at(event, f"A list may have at most {len(items):,} items.")
             items.append(self._node(item, depth + 1))
         return items
 

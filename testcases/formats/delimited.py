@@ -12,7 +12,14 @@ from engine.csv_text import unguarded
 from engine.errors import Invalid
 from testcases.formats.reading import Reading
 from testcases.formats.source import Source
-from testcases.formats.table import HEADER_WITHIN, Headings, Row, filled_rows, read_table
+from testcases.formats.table import (
+    HEADER_WITHIN,
+    Headings,
+    Row,
+    check_size,
+    filled_rows,
+    read_table,
+)
 
 _SEPARATORS = ",;\t|"
 _HEAD = 256 * 1024
@@ -54,6 +61,9 @@ def separator_of(source: Source, score: Callable[[Sequence[str]], int]) -> str:
 
 
 def rows_of(source: Source, separator: str) -> list[Row]:
+    # The reader would make every cell of an endless header before any could be counted.
+    unquoted = source.text[:_HEAD].partition('"')[0].splitlines()
+    check_size(max((line.count(separator) for line in unquoted), default=0), 0)
     return filled_rows(_rows(source.text, separator))
 
 

@@ -119,15 +119,18 @@ class Source:
     @cached_property
     def document(self) -> Any:
         """None for a table. JSON Lines is a list of its records."""
+        if self.syntax not in ("json", "yaml"):
+            return None
+        if self.text.count("{") + self.text.count("[") > limits.IMPORT_BRACKETS:
+            most = f"{limits.IMPORT_BRACKETS:,} opening brackets"
+            raise Invalid.at("file", f"A file may hold {most}. Split it.", "too_large")
         if self.syntax == "json":
             return self._json()
-        if self.syntax != "yaml":
-            return None
         check_count(_listed_cases(self.text))
         if self.text[:_HEAD].lstrip().startswith(("{", "[")):
             with suppress(ValueError):
                 return read_json(self.text)
-        return read_yaml(self.text)
+        return read_yaml(self.text, longest_list=limits.CASES_PER_REQUEST)
 
     @property
     def first_record(self) -> dict[str, Any]:

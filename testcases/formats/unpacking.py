@@ -19,7 +19,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 from engine import limits
 from engine.errors import Invalid
 from testcases.formats.reading import check_count
-from testcases.formats.table import HEADER_WITHIN, check_size
+from testcases.formats.table import check_size
 
 NOT_A_WORKBOOK = (
     "This is not a workbook that can be read. Save it as .xlsx without a password, or as CSV."
@@ -146,6 +146,9 @@ class _Survey:
         self._uses: dict[str, int] = {}
 
     def sheet(self, content: bytes) -> Faults:
+        # Counting tags as most programs write them is a hundred times quicker than parsing.
+        check_size(0, sum(map(content.count, (b"<c ", b"<c>", b"<c/"))))
+        check_count(sum(map(content.count, (b"</v></c></row>", b"</is></c></row>"))) - 1)
         faults: Faults = []
         row = column = height = width = filled = last_filled = 0
         kind, cell, is_formula, shared = "", "", False, list[str]()
@@ -169,7 +172,7 @@ class _Survey:
             elif tag in ("v", "is"):
                 if row != last_filled:
                     filled, last_filled = filled + 1, row
-                    check_count(filled - HEADER_WITHIN)
+                    check_count(filled - 1)
                 if row > height or column > width:
                     height, width = max(row, height), max(column, width)
                     check_size(width, self._cells + height * width)
