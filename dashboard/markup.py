@@ -6,10 +6,11 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 import nh3
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from engine import limits
+from engine.diffs import Piece, marked
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 _TAGS = {"p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "a", "ul", "ol", "li"}
 _TAGS |= {"table", "thead", "tbody", "tr", "th", "td", *(f"h{level}" for level in range(1, 7))}
 _CONTEXT_LINES = 3
+_REWORDED_LINES = 20
+_SHORT_LINE = 40
 
 
 @cache
@@ -53,5 +56,21 @@ def diff_lines(old: str, new: str) -> Iterator[tuple[str, str]]:
             if change == "equal":
                 yield from (("same", line) for line in before[start:end])
             else:
-                yield from (("removed", line) for line in before[start:end])
-                yield from (("added", line) for line in after[new_start:new_end])
+                removed, added = before[start:end], after[new_start:new_end]
+                if len(removed) == len(added) <= _REWORDED_LINES:
+                    removed, added = map(list, zip(*map(_reworded, removed, added), strict=True))
+                yield from (("removed", line) for line in removed)
+                yield from (("added", line) for line in added)
+
+
+def _reworded(old: str, new: str) -> tuple[str, str]:
+    """In a line as long as a paragraph, the words that changed are hard to find unless marked."""
+    left, right = marked(old, new)
+    if min(len(old), len(new)) < _SHORT_LINE or not left or not right:
+        return old, new
+    return _with_marks(left), _with_marks(right)
+
+
+def _with_marks(pieces: list[Piece]) -> SafeString:
+    parts = (format_html("<mark>{}</mark>", p.text) if p.changed else p.text for p in pieces)
+    return format_html_join("", "{}", ((part,) for part in parts))

@@ -70,7 +70,7 @@ def _lines(number: int, before: Turn, after: Turn) -> Iterator[Line]:
     for kind, pairs in kinds.items():
         for old, new in pairs:
             if old is not None or new is not None:
-                left, right = _marked(old, new)
+                left, right = marked(old, new)
                 yield Line(turn=number, kind=kind, before=left, after=right, changed=old != new)
 
 
@@ -99,7 +99,7 @@ def _call(call: ToolCall) -> str:
     return f"{call.tool} {show(call.arguments, _ARGUMENT_CHARACTERS)} → {answer}"
 
 
-def _marked(old: str | None, new: str | None) -> tuple[list[Piece] | None, list[Piece] | None]:
+def marked(old: str | None, new: str | None) -> tuple[list[Piece] | None, list[Piece] | None]:
     """Each text in pieces that join up to it, with the words that the other lacks marked."""
     left, right = _words(old or ""), _words(new or "")
     if old == new or not left or not right or max(len(left), len(right)) > limits.DIFFED_WORDS:

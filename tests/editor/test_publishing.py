@@ -88,7 +88,7 @@ def test_a_draft_that_changed_under_the_card_is_neither_run_nor_published(editor
     card = Form(editor, CARD)
     team.assistant(prompt="Unseen.")
     update = parsed(editor.post(card.page.xpath("//*[@hx-trigger='load']/@hx-post")[0]))
-    assert "changed the draft" in shut_because(update) and team.all("runs") == []
+    assert "has since been changed" in shut_because(update) and team.all("runs") == []
     team.run(case)
     again = card.refused({"note": "Kept"})
     assert "Read the change again" in again.text and "Unseen." in again.text
@@ -139,3 +139,13 @@ def test_any_two_versions_are_compared_and_one_is_restored(editor, team):
     assert editor.post(f"{VERSIONS}/2/copy", data={"based_on": "older"}).status_code == 409
     editor.post(f"{VERSIONS}/2/copy", data={"based_on": draft["draft_hash"]})
     assert team.read("assistants/bot/draft")["prompt"] == "Two"
+
+
+def test_the_words_that_changed_in_a_long_line_are_marked(editor, team):
+    line = "If a customer asks for a refund, <b>look</b> the order up, and pay {} of it back."
+    team.assistant(prompt=line.format("all"))
+    team.publish()
+    team.assistant(prompt=line.format("<i>half"))
+    page = editor.html(CARD)
+    assert [words_of(mark) for mark in page.xpath("//mark")] == ["all", "<i>half"]
+    assert page.xpath("string(//ins)") == line.format("<i>half")
