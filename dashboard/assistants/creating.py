@@ -24,13 +24,15 @@ def new(request: Visit) -> HttpResponseBase:
 
 def creation_page(request: Visit, template: str, *, then: str) -> HttpResponseBase:
     providers = Provider.objects.of(request.actor.workspace).order_by("stand_in", "id")
-    names = list(providers.values_list("name", flat=True))
+    prices = dict(providers.values_list("name", "prices"))
+    names = list(prices)
     chosen = request.POST.get("provider") or request.GET.get("provider")
-    provider = chosen if chosen in names else next(iter(names), "")
+    provider = chosen if chosen and chosen in names else next(iter(names), "")
     nodes = [
         Line("name", "Name", placeholder="Support assistant"),
         Choice("provider", "Provider", names, size="part"),
-        Line("model", "Model", size="part", suggestions=[""]),
+        # There is always a list of suggestions, since a connection test fills it in.
+        Line("model", "Model", size="part", suggestions=list(prices.get(provider) or [""])),
         Paragraph(
             "prompt",
             "Prompt",

@@ -27,17 +27,18 @@ def assistants(request: Visit) -> HttpResponseBase:
     )
     live_hashes = dict(live.values_list("assistant_id", "hash"))
     counts = _counts(workspace_id, found.rows)
+    scripted = dict(Provider.objects.of(workspace_id).values_list("name", "stand_in"))
     cards = [
         {
             "assistant": each,
             "draft": bodies[each.draft_hash],
             "is_ahead": live_hashes.get(each.id, each.draft_hash) != each.draft_hash,
+            "is_scripted": scripted.get(bodies[each.draft_hash].get("provider")),
             "counts": dict(counts[each.id]),
         }
         for each in found.rows
     ]
-    has_own_model = Provider.objects.of(workspace_id).filter(stand_in=False).exists()
-    context = {"page": found, "cards": cards, "has_own_model": has_own_model}
+    context = {"page": found, "cards": cards, "has_own_model": not all(scripted.values())}
     return render(request, "assistants/list.html", context)
 
 

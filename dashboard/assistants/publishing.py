@@ -38,7 +38,7 @@ def card(request: Visit, assistant: Assistant) -> HttpResponseBase:
         except (Conflict, Invalid) as error:
             refusal = str(error)
             if isinstance(error, Conflict) and error.code == "draft_changed":
-                refusal = f"{assistant.draft_author} changed the draft. Read the change again."
+                refusal = f"{_changed(assistant)} Read the change again."
         else:
             messages.success(request, f"Version {version.number} is live.")
             return redirect("version", assistant.slug, version.number)
@@ -68,6 +68,10 @@ def gate(request: Visit, assistant: Assistant) -> HttpResponseBase:
     return render(request, "assistants/gate_update.html", context)
 
 
+def _changed(assistant: Assistant) -> str:
+    return f"The draft has since been changed by {assistant.draft_author}."
+
+
 def _start(request: Visit, assistant: Assistant) -> None:
     if "again" not in request.POST:
         run_missing(request.actor, assistant)
@@ -84,7 +88,7 @@ def _gate(request: Visit, assistant: Assistant, seen: str) -> dict[str, Any]:
     can_run = "test" in request.actor.scopes and not is_outdated and not has_problem
     is_live = live_copy_of_draft(assistant) is not None
     if is_outdated:
-        reason = f"{assistant.draft_author} changed the draft. Load this page again to see how."
+        reason = _changed(assistant)
     elif is_live:
         reason = f"There is nothing to publish: the draft is version {assistant.published_version}."
     elif found.state == "open" and "write" not in request.actor.scopes:

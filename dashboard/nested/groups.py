@@ -88,6 +88,8 @@ class Rows(Node):
     ordered: bool = field(default=False, kw_only=True)
     title: str = field(default="", kw_only=True)
     """With the key of a row's title, rows are cards that fold."""
+    gist: str = field(default="", kw_only=True)
+    """The key whose text stands beside the title of a folded card."""
     boxed: bool = field(default=False, kw_only=True)
     empty: str = field(default="", kw_only=True)
 
@@ -133,6 +135,7 @@ class Rows(Node):
             key=key,
             body=self.row.draw(sheet, own),
             title=sheet.texts.get(f"{own}.{self.title}", ""),
+            gist=sheet.texts.get(f"{own}.{self.gist}", "")[:200],
             open=alone or own in sheet.changed or sheet.has_errors(own),
         )
 

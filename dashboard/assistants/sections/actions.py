@@ -29,6 +29,7 @@ DOCUMENTS = Rows(
     Group(nodes=[Line("title", "Title"), Paragraph("text", "Text", rows=5)]),
     noun="document",
     title="title",
+    gist="text",
     empty="No documents yet.",
 )
 _APPROVERS = {"user": "The user, in the conversation", "operator": "An operator, on your team"}

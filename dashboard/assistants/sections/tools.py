@@ -51,7 +51,15 @@ def tools(offers: Offers) -> list[Node]:
         headers(offers.secrets, more=True),
     ]
     return [
-        Rows("tools", "", Group(nodes=tool), noun="tool", title="id", empty="No tools yet."),
+        Rows(
+            "tools",
+            "",
+            Group(nodes=tool),
+            noun="tool",
+            title="id",
+            gist="description",
+            empty="No tools yet.",
+        ),
         Paragraph(
             PASTED,
             "Or paste OpenAI's tool JSON",
