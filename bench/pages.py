@@ -1,13 +1,12 @@
 """How fast pages answer with 10,000 cases and 200,000 runs: python -m bench.pages [--hosted]
 
-One suite run is really played. The other 19 are copies of its rows, dated earlier.
+One suite run is really played. The other 19 are copies of its rows, under earlier ids.
 """
 
 import argparse
 import os
 import sys
 import time
-from datetime import timedelta
 from statistics import median
 from typing import Any
 from uuid import UUID
@@ -21,7 +20,7 @@ CASES = 10_000
 SUITE_RUNS = 20
 SAMPLES = 9
 TARGET_MS = 200
-_HOUR_MS = 3_600_000
+_LINKS = ('"id"', '"suite_run_id"', '"result_id"', '"run_id"')
 _TAB = "/assistants/bot/tests"
 
 
@@ -35,40 +34,35 @@ def case(number: int) -> dict[str, Any]:
     return data | ({"stubs": {"lookup": "found"}} if number % 20 == 0 else {})
 
 
-def earlier(row: dict[str, Any], hours: int) -> dict[str, Any]:
-    """An id starts with its time, so shifting every id keeps the rows' links."""
-    links = ("id", "suite_run_id", "result_id", "run_id")
-    return row | {
-        **{k: UUID(int=row[k].int - (hours * _HOUR_MS << 80)) for k in links if row.get(k)},
-        "created_at": row["created_at"] - timedelta(hours=hours),
-    }
+def earlier(row_id: str, copy: int) -> str:
+    """An id starts with its time, so lowering the first four digits makes a row older."""
+    return f"{int(row_id[:4], 16) - copy:04x}{row_id[4:]}"
 
 
 def copy_suite_run(suite_id: str) -> None:
-    from django.db import connection, transaction
+    from django.db import connection
 
     from runs.models import Result, Run, SuiteRun, Transcript
-    from workspaces.bulk import insert_rows
 
-    suite = SuiteRun.everywhere.get(id=suite_id)
-    runs = Run.everywhere.filter(suite_run=suite)
-    for rows in (
-        SuiteRun.everywhere.filter(id=suite_id),
-        Result.everywhere.filter(suite_run=suite),
-        runs,
-        Transcript.everywhere.filter(id__in=runs.values("id")),
-    ):
-        played = list(rows.values())
-        for hours in range(1, SUITE_RUNS):
-            with transaction.atomic():
-                insert_rows(rows.model, suite.workspace_id, [earlier(r, hours) for r in played])
-    if connection.vendor == "postgresql":
-        connection.cursor().execute("ANALYZE")  # As autovacuum would have, over 20 hours.
+    postgres = connection.vendor == "postgresql"
+    shifted = "(%(head)s || substr({}::text, 5))::uuid" if postgres else "%(head)s || substr({}, 5)"
+    with connection.cursor() as cursor:
+        for model in (SuiteRun, Result, Run, Transcript):
+            table, columns = model._meta.db_table, [f'"{f.column}"' for f in model._meta.fields]
+            values = [shifted.format(each) if each in _LINKS else each for each in columns]
+            for copy in range(1, SUITE_RUNS):
+                cursor.execute(
+                    f"INSERT INTO {table} ({', '.join(columns)}) "
+                    f"SELECT {', '.join(values)} FROM {table} WHERE id >= %(played)s",
+                    {"head": earlier(suite_id, copy)[:4], "played": UUID(suite_id).hex},
+                )
+        if postgres:
+            cursor.execute("ANALYZE")  # As autovacuum would have by then.
 
 
 def pages(team: Any, suite: dict[str, Any]) -> dict[str, str]:
     last = team.read(f"suite-runs/{suite['id']}/results", status="failed")["results"][-1]
-    oldest = UUID(int=UUID(last["run"]).int - ((SUITE_RUNS - 1) * _HOUR_MS << 80))
+    oldest = earlier(last["run"], SUITE_RUNS - 1)
     return {
         "Tests tab": _TAB,
         "  a later page": f"{_TAB}?after={last['test_case']}",
@@ -114,13 +108,13 @@ def main() -> None:
         os.environ.update(ours.env, DJANGO_SETTINGS_MODULE="config.settings")
         django.setup()
         from runs.models import Run
-        from workspaces.models import User
+        from workspaces.models import Member
 
         copy_suite_run(suite["id"])
         print(f"{ours.shape}: {CASES:,} cases, {Run.everywhere.count():,} runs")
         print(f"{'':34}{'first':>10}{'median':>10}{'mean CPU':>10}")
-        slow = []
-        with Visitor(ours.server.url, User.objects.get()) as visitor:
+        slow, owner = [], Member.everywhere.get(workspace=Run.everywhere.all()[0].workspace_id).user
+        with Visitor(ours.server.url, owner) as visitor:
             for label, path in pages(team, suite).items():
                 first, cpu = milliseconds(visitor, path), ours.cpu()
                 typical = median(milliseconds(visitor, path) for _ in range(SAMPLES))

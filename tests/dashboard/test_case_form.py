@@ -4,7 +4,7 @@ import pytest
 
 from engine.schema.case import Case
 from engine.yaml_text import read_yaml
-from tests.support.case_form import Filled
+from tests.support.case_form import CaseForm
 from tests.support.dashboard import words_of
 
 pytestmark = pytest.mark.standalone
@@ -44,11 +44,11 @@ def owner(visit, team):
 
 
 def new_form(visitor, **query):
-    return Filled(visitor, visitor.html("/assistants/bot/tests/new", **query))
+    return CaseForm(visitor, visitor.html("/assistants/bot/tests/new", **query))
 
 
 def form_of(visitor, case, **query):
-    return Filled(visitor, visitor.html(f"/test-cases/{case['id']}", **query))
+    return CaseForm(visitor, visitor.html(f"/test-cases/{case['id']}", **query))
 
 
 def stored(team):
@@ -58,7 +58,7 @@ def stored(team):
 
 def test_renaming_a_case_in_the_form_changes_nothing_else(owner, team):
     for case in team.cases(*DEMO["tests"], *ODD_CASES):
-        form_of(owner, case).type({"name": f"{case['name']}!"}).save()
+        form_of(owner, case).type({"name": f"{case['name']}!"}).saved()
         assert team.read(f"test-cases/{case['id']}") == case | {"name": f"{case['name']}!"}
 
 
@@ -76,28 +76,28 @@ def test_every_field_of_a_case_can_be_written_without_json(owner, team):
             "replies.by": "script",
         }
     )
-    form.add("transcript", text="Hello\r\nthere")
-    form.add("transcript", role="assistant", text="Yes?")
-    form.add("evaluations", value="sorry")
+    form.add_row("transcript", text="Hello\r\nthere")
+    form.add_row("transcript", role="assistant", text="Yes?")
+    form.add_row("evaluations", value="sorry")
     for order in ("17", "18"):
-        row = form.add("expect", tool="issue_refund")
+        row = form.add_row("expect", tool="issue_refund")
         form.values |= {f"{row}.args": ["a", "b"], f"{row}.args.a._name": "order_id"}
         form.values |= {f"{row}.args.a.value": order, f"{row}.args.b._name": "amount"}
         form.values |= {f"{row}.args.b.value": "40"}
-    form.add("expect", kind="not_called", tool="send_voucher")
-    form.add("expect", kind="present", field="callbacks.topic", equals="42")
-    form.add("expect", kind="guard", guard="no_promises")
-    form.add("expect", kind="decisions", decisions="regenerate\r\naccept")
+    form.add_row("expect", kind="not_called", tool="send_voucher")
+    form.add_row("expect", kind="present", field="callbacks.topic", equals="42")
+    form.add_row("expect", kind="guard", guard="no_promises")
+    form.add_row("expect", kind="decisions", decisions="regenerate\r\naccept")
     for kind in ("ending", "final_action", "other_external_calls", "guards", "retrieved"):
-        form.add("expect", kind=kind)
-    form.add("stubs", _name="lookup_order", kind="value", value="On its way")
-    form.add("stub_rules", _name="send_voucher")
-    form.add("approve", _name="issue_refund")
-    form.add("approve", _name="send_voucher", value="false")
-    form.add("inputs", _name="phone", value="0555")
-    form.add("variables", _name="SHOP", value="Acme")
-    form.add("replies.texts", text="So sorry.")
-    form.save()
+        form.add_row("expect", kind=kind)
+    form.add_row("stubs", _name="lookup_order", kind="value", value="On its way")
+    form.add_row("stub_rules", _name="send_voucher")
+    form.add_row("approve", _name="issue_refund")
+    form.add_row("approve", _name="send_voucher", value="false")
+    form.add_row("inputs", _name="phone", value="0555")
+    form.add_row("variables", _name="SHOP", value="Acme")
+    form.add_row("replies.texts", text="So sorry.")
+    form.saved()
 
     case = stored(team)
     assert case == {
@@ -134,16 +134,16 @@ def test_every_field_of_a_case_can_be_written_without_json(owner, team):
 
 def test_a_single_message_takes_attachments_and_history(owner, team):
     form = new_form(owner).type({"name": "n", "message.text": "What is this?"})
-    form.add("message.content", file_uri=PICTURE["file_uri"])
-    form.save()
+    form.add_row("message.content", file_uri=PICTURE["file_uri"])
+    form.saved()
     parts = [{"type": "text", "text": "What is this?"}, PICTURE]
     assert stored(team) == {"name": "n", "content": parts}
 
     form = form_of(owner, team.all("assistants/bot/test-cases")[0])
-    form.add("history", text="Hi")
+    form.add_row("history", text="Hi")
     assert list(form.again().errors) == ["history"]
-    form.add("history", role="assistant", text="Hello")
-    form.save()
+    form.add_row("history", role="assistant", text="Hello")
+    form.saved()
     said = [{"text": "Hi"}, {"role": "assistant", "text": "Hello"}, {"content": parts}]
     assert stored(team) == {"name": "n", "test_type": "runner", "transcript": said}
 
@@ -153,9 +153,9 @@ def test_errors_stand_beside_their_fields_and_what_was_typed_is_kept(owner, team
         "message.text": "Write the user's message."
     }
     form = new_form(owner).type({"message.text": "Keep <b>me</b>", "repeats": "99"})
-    link = form.add("message.content", file_uri="picture.png")
-    pattern = form.add("evaluations", type="regex", pattern="(")
-    decisions = form.add("expect", kind="decisions", decisions="acept")
+    link = form.add_row("message.content", file_uri="picture.png")
+    pattern = form.add_row("evaluations", type="regex", pattern="(")
+    decisions = form.add_row("expect", kind="decisions", decisions="acept")
     refused = form.again()
     assert set(refused.errors) == {
         *("name", "repeats", f"{link}.file_uri", f"{pattern}.pattern", f"{decisions}.decisions")
@@ -167,8 +167,8 @@ def test_errors_stand_beside_their_fields_and_what_was_typed_is_kept(owner, team
 
 def test_two_expectations_of_one_thing_are_refused(owner):
     form = new_form(owner).type({"name": "n", "message.text": "Hi"})
-    form.add("expect", tool="issue_refund")
-    second = form.add("expect", kind="not_called", tool="issue_refund")
+    form.add_row("expect", tool="issue_refund")
+    second = form.add_row("expect", kind="not_called", tool="issue_refund")
     assert list(form.again().errors) == [f"{second}.tool"]
 
 
@@ -182,7 +182,7 @@ def test_a_second_editor_is_shown_the_clash_and_overwrites_only_on_purpose(owner
     assert "Someone else changed this case" in words_of(clash.page)
     assert "content: Theirs" in [words_of(line) for line in clash.page.xpath("//del")]
     assert stored(team)["content"] == "Theirs"
-    clash.save()
+    clash.saved()
     assert stored(team)["evaluations"] == [checks[0], {"type": "equals", "value": "mine"}]
 
 
@@ -201,7 +201,7 @@ def test_typed_text_survives_the_way_to_yaml_and_back(owner, team):
     assert 'Line 3: repeat: Unknown field. Did you mean "repeats"?' in words_of(wrong.page)
     form = wrong.type({"yaml": "name: n\ncontent: no\nrepeats: 2\ntags: [a]"}).again(then="form")
     assert form["repeats"] == "2"
-    form.save()
+    form.saved()
     assert stored(team) == {"name": "n", "content": "no", "repeats": 2, "tags": ["a"]}
 
 
@@ -209,7 +209,7 @@ def test_a_duplicate_is_the_same_case_under_a_new_name(owner, team):
     case = team.case(**DEMO["tests"][2])
     form = new_form(owner, copy=case["id"])
     assert list(form.type({"name": case["name"]}).again().errors) == ["name"]
-    new_form(owner, copy=case["id"]).save()
+    new_form(owner, copy=case["id"]).saved()
     _, copy = team.all("assistants/bot/test-cases")
     assert copy["name"] == f"{case['name']} (copy)"
     assert (copy["case_hash"], copy["tags"]) == (case["case_hash"], case["tags"])
@@ -223,7 +223,7 @@ def test_a_case_that_names_an_unknown_tool_says_so(owner, team):
 
 def test_another_workspaces_case_cannot_be_copied(owner, team, visit, outsider):
     case = team.case()
-    action = form_of(owner, case).action
+    action = form_of(owner, case).path
     outsider.assistant()
     stranger, new = visit(outsider), "/assistants/bot/tests/new"
     assert stranger.get(new, params={"copy": case["id"]}).status_code == 404
