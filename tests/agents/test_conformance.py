@@ -1,6 +1,5 @@
 """The same cases on each framework's example, through `greenroom test --agent`."""
 
-import os
 import shutil
 
 import pytest
@@ -150,7 +149,7 @@ def test_every_framework_plays_the_same_cases_alike(name, cli, team, mock):
 
 
 @pytest.mark.real_model
-def test_an_agent_remembers_its_conversation_on_a_real_model(cli, team):
+def test_an_agent_remembers_its_conversation_on_a_real_model(cli, team, real_model):
     shutil.copytree(EXAMPLES / "pydantic-ai", cli.folder, dirs_exist_ok=True)
     cli.python = PYTHON
     cli.write(
@@ -160,7 +159,7 @@ def test_an_agent_remembers_its_conversation_on_a_real_model(cli, team):
         "agent = with_options(agent, model_settings={'max_tokens': 60, 'temperature': 0})\n",
     )
     cli.suite(script("Hello, I am Ada.", "What is my name?"), agent={"attached": True})
-    model = settings(os.environ["GREENROOM_TEST_MODEL_URL"], "smol")
+    model = settings(real_model.read("providers/main")["base_url"], "smol")
 
     (run,) = runs_of(team, cli("test", "--agent", "brief:agent", "--json", **model)).values()
 
