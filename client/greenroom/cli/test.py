@@ -95,7 +95,7 @@ def command(
         "repeats": repeats,
         "against": against,
     }
-    body = {name: value for name, value in options.items() if value}
+    body: dict[str, Any] = {name: value for name, value in options.items() if value}
     body |= contents(suite) | BaselineFile.beside(suite).inline() if suite else {}
     if agent:
         body["spec"] = agent.inline_spec(api, slug, suite)
