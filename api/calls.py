@@ -7,7 +7,7 @@ from uuid import UUID
 import orjson
 from django.http import HttpResponse, HttpResponseBase
 
-from api.errors import error_response, response_for
+from api.errors import Errors, error_response, response_for
 from api.events import STILL_HERE, event, event_stream
 from api.later import Later
 from api.resource import Resource, Shape, json_response, operation
@@ -19,6 +19,8 @@ from runs.conversations.tickets import Ticket
 
 ONCE = ["Idempotency-Key"]
 EVENTS = "text/event-stream"
+OR_EVENTS: dict[Any, Any] = {(200, EVENTS): {"type": "string"}}
+_OR_FAILURE = {502: Errors, 503: Errors}
 
 _MONEY = ("wallet_empty", "budget_below_step", "budget_ran_out", "no_price")
 _STATUSES = dict.fromkeys(_MONEY, 402) | {"cut_off": 503}
@@ -90,7 +92,9 @@ def _shown(outcome: Outcome) -> dict[str, Any]:
 
 
 class RunAssistant(CallResource):
-    @operation("invoke", "write", body=UserMessage, returns=ReplyOut, headers=ONCE)
+    @operation(
+        "invoke", "write", body=UserMessage, returns=ReplyOut, also=_OR_FAILURE, headers=ONCE
+    )
     def post(self, slug: str, body: UserMessage) -> Any:
         """Send a message, and get the reply
 
@@ -101,7 +105,9 @@ class RunAssistant(CallResource):
 
 
 class Converse(CallResource):
-    @operation("invoke", "write", body=UserMessage, returns=ReplyOut, headers=ONCE)
+    @operation(
+        "invoke", "write", body=UserMessage, returns=ReplyOut, also=_OR_FAILURE, headers=ONCE
+    )
     def post(self, slug: str, body: UserMessage) -> Any:
         """Start a conversation, or go on with one
 
@@ -121,7 +127,14 @@ class StreamAssistant(CallResource):
 
 
 class AnswerPause(CallResource):
-    @operation("invoke", "write", body=StreamedAnswer, returns=ReplyOut, headers=ONCE)
+    @operation(
+        "invoke",
+        "write",
+        body=StreamedAnswer,
+        returns=ReplyOut,
+        also={**_OR_FAILURE, **OR_EVENTS},
+        headers=ONCE,
+    )
     def post(self, id: UUID, body: StreamedAnswer) -> Any:
         """Answer a card, a form or a tool, and resume the turn
 

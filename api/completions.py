@@ -8,7 +8,7 @@ from uuid import UUID
 import orjson
 from django.http import HttpResponse, HttpResponseBase
 
-from api.calls import ONCE, CallResource, failure_response, with_ids
+from api.calls import ONCE, OR_EVENTS, CallResource, failure_response, with_ids
 from api.errors import as_openai_error, response_for
 from api.events import STILL_HERE, event, event_stream
 from api.later import Later
@@ -41,11 +41,25 @@ class CompletionOut(Shape):
     """A card or a form is answered at `conversations/{id}/answer`."""
 
 
+class OpenAIError(Shape):
+    error: dict[Literal["message", "type", "param", "code"], str | None]
+
+
+_OTHER_ANSWERS = OR_EVENTS | dict.fromkeys(("4XX", 502, 503), OpenAIError)
+
+
 class ChatCompletions(CallResource):
     def handle_exception(self, exc: Exception) -> Any:
         return as_openai_error(response_for(exc))
 
-    @operation("invoke", "write", takes=Completion, returns=CompletionOut, headers=ONCE)
+    @operation(
+        "invoke",
+        "write",
+        takes=Completion,
+        returns=CompletionOut,
+        also=_OTHER_ANSWERS,
+        headers=ONCE,
+    )
     def post(self) -> Later:
         """Call an assistant from any OpenAI client
 

@@ -1,7 +1,7 @@
 """The OpenAPI document, made from the same models that validate requests."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, cast
 
@@ -67,6 +67,7 @@ def describe(
     returns: Any,
     status: int,
     headers: Sequence[str],
+    also: Mapping[Any, Any],
 ) -> Callable[..., Any]:
     summary, _, details = (inspect.getdoc(view) or "").partition("\n\n")
     request = _partial(changes) if changes else request
@@ -77,6 +78,7 @@ def describe(
             answers[status, media_type] = OpenApiResponse({"type": kind}, summary)
     else:
         answers[status if returns else 204] = OpenApiResponse(returns, summary)
+    answers |= {key: OpenApiResponse(shape, summary) for key, shape in also.items()}
     decorate = extend_schema(
         operation_id=view.__qualname__.replace(".", "_"),
         summary=summary,

@@ -2,7 +2,7 @@
 statement is enforced, parsed by and published."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
 from typing import Any, cast
@@ -59,6 +59,7 @@ def operation(
     status: int = 200,
     takes: Any = None,
     headers: Sequence[str] = (),
+    also: Mapping[Any, Any] = {},
 ) -> Callable[[Handler], Handler]:
     """A key needs any one of `scopes`.
 
@@ -66,7 +67,8 @@ def operation(
     `query`, or the raw `changes` of a PATCH. A PUT or PATCH ignores the read-only fields of
     `returns`, so what was read can be sent back. `takes` documents a request that the handler
     reads itself. `returns` is a model, one or more media types, or None for an empty 204. The
-    handler returns a response, or the data for one.
+    handler returns a response, or the data for one. `also` documents its other answers, by status
+    or by status and media type.
     """
     accepted = body or changes
     read_only = set(getattr(returns, "model_fields", ())) - set(
@@ -89,7 +91,7 @@ def operation(
             return HttpResponse(status=204) if returns is None else json_response(answer, status)
 
         view.scopes = scopes  # type: ignore[attr-defined]
-        return describe(view, scopes, body or takes, changes, query, returns, status, headers)
+        return describe(view, scopes, body or takes, changes, query, returns, status, headers, also)
 
     return decorate
 

@@ -4,7 +4,6 @@ from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponse
-from pydantic import RootModel
 
 from api.cases import CaseOut, CaseResource
 from api.resource import Shape, json_response, operation
@@ -38,12 +37,10 @@ class PreviewOut(Shape):
     """What the case names that the draft lacks."""
 
 
-class SavedOrPreview(RootModel[CaseOut | PreviewOut]):
-    pass
-
-
 class SaveAsTest(RunResource, CaseResource):
-    @operation("write", body=Saving, query=SavingQuery, returns=SavedOrPreview, status=201)
+    @operation(
+        "write", body=Saving, query=SavingQuery, returns=CaseOut, status=201, also={200: PreviewOut}
+    )
     def post(self, id: UUID, body: Saving, query: SavingQuery) -> Any:
         """Save a turn as a case
 

@@ -1,5 +1,6 @@
 import pytest
 
+from runs.models import Transcript
 from tests.support.mock import Raw
 from tests.support.shop import LEADS, answer, calls, guard, say, serve, tools, try_to_say
 from tests.support.team import errors
@@ -169,7 +170,11 @@ def test_a_reply_that_a_guard_rejected_is_met_again_with_no_provider(team, mock,
         "guards": [{"name": "no_guarantee", "action": "regenerate"}],
         "decisions": ["regenerate", "accept"],
     }
-    assert stored(shown) == {"content": "production", "replies.0": "model", "replies.1": "model"}
+    assert stored(shown) == {
+        "content": "production",
+        "replies.0": "model",
+        "replies.1": "model",
+    }
     assert shown["offline"] and "No tool runs" in shown["warnings"][0]
 
     case = save(team, run)
@@ -257,3 +262,16 @@ def test_saving_takes_an_editor_who_may_read_the_run(team, outsider):
     callers = [outsider, *(team.with_scopes(each) for each in ("invoke", "read", "write"))]
     assert [caller.post(path).status_code for caller in callers] == [404, 403, 403, 404]
     assert team.all("assistants/bot/test-cases") == []
+
+
+def test_an_earlier_turn_whose_log_has_expired_is_given_as_history(team):
+    serve(team)
+    first = say(team, "One")
+    last = say(team, "Two", after=first)
+    Transcript.objects.of(team.workspace).filter(id=first["run"]).update(log=None)
+    assert "expired" in errors(team.post(f"runs/{first['run']}/save-as-test"), 409)[None]
+    assert preview(team, last["run"])["case"]["transcript"] == [
+        {"text": "One"},
+        {"role": "assistant", "text": "OK"},
+        {"text": "Two", "expect": ANSWERED},
+    ]
