@@ -85,10 +85,16 @@ def _with_logs(workspace_id: UUID, turns: Sequence[SaidTurn]) -> list[dict[str, 
             {
                 "said": said,
                 "log": log,
-                "turn": log.turns[-1] if log and log.turns else bare,
+                "turn": _quieter(log.turns[-1]) if log and log.turns else bare,
                 "is_open": said.open_until is not None and said.open_until > now,
                 "is_graded_now": log is not None and awaits_grading(log),
                 "seconds": int((now - said.created_at).total_seconds()),
             }
         )
     return shown
+
+
+def _quieter(turn: Turn) -> Turn:
+    """Without the guards that did nothing. The run's own page lists them."""
+    steps = [step for step in turn.steps if step.type != "guard" or step.action != "allow"]
+    return turn.model_copy(update={"steps": steps})

@@ -136,8 +136,11 @@ async function play(form, body) {
   } catch {
     // The turn plays on without this connection, and what is drawn next asks until it has ended.
   }
-  const drawn = { source: exchange, target: exchange, swap: "outerHTML" };
-  await following(() => htmx.ajax("GET", `${started.address}?turn=${started.run}`, drawn));
+  const drawn = { source: composer, target: exchange, swap: "outerHTML" };
+  await following(() => htmx.ajax("GET", `${started.address}?turn=${started.run}`, drawn)).catch(() => {});
+  if (!coming.isConnected) return;
+  coming.querySelector(".thinking")?.remove();
+  showRefusal("The connection was lost. Load the page again to see how the turn ended.");
 }
 
 on("submit", "form[data-turn]", async (form, event) => {
@@ -176,6 +179,8 @@ on("click", "#attached", () => {
   composer.elements.message.focus();
 });
 
+// A turn that asks for its checks' results must not be redrawn while it is being run again.
+on("htmx:beforeRequest", ".exchange:has(.coming)", (_, event) => event.preventDefault());
 on("htmx:afterSettle", "*", showTimes);
 setInterval(showTimes, 500);
 showTimes();
