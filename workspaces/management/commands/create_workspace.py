@@ -13,7 +13,7 @@ from workspaces.members import NewWorkspace, create_workspace
 class Command(BaseCommand):
     help = (
         "Create a workspace, and print its id and an API key with every scope. "
-        "A new owner gets a password through `changepassword EMAIL`."
+        "A new owner gets a password through `reset_link EMAIL`."
     )
     requires_system_checks = []
 
@@ -27,6 +27,12 @@ class Command(BaseCommand):
         except Invalid as error:
             raise CommandError(error, returncode=2) from None
         call_command("migrate", verbosity=0, skip_checks=True)
-        workspace = create_workspace(new).workspace
+        member = create_workspace(new)
+        workspace = member.workspace
+        if member.user.has_usable_password():
+            self.stderr.write(
+                f"{new.owner} has an account already, and whoever knows its password owns the new "
+                "workspace. Addresses are not verified: if in doubt, replace the password."
+            )
         _, key = create_key(Actor.operator(workspace), NewKey(name="first", scopes=list(SCOPES)))
         self.stdout.write(json.dumps({"workspace": str(workspace.id), "api_key": key}))
