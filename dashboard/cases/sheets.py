@@ -10,7 +10,7 @@ from assistants.models import Assistant
 from dashboard.cases import script
 from dashboard.cases.fields import case_nodes
 from dashboard.forms import Form, LongText
-from dashboard.nested import NestedForm
+from dashboard.nested import NAME, NestedForm
 from engine.errors import Invalid, Problem
 from engine.yaml_text import read_yaml, write_yaml
 from engine.yaml_text.reading import lines_of
@@ -46,7 +46,8 @@ class Fields:
 
     def control_at(self, path: str) -> str | None:
         """For a dotted path in the Case, after `read`."""
-        return self.form.control_at(script.in_form(Problem(path, ""), self._data).field)
+        control = self.form.control_at(script.in_form(Problem(path, ""), self._data).field)
+        return control and control.removesuffix(f".{NAME}")
 
 
 class YamlForm(Form):

@@ -11,7 +11,7 @@ from testcases.finding import active_cases
 
 _USES = {
     "yaml": "To read, and to keep in git.",
-    "csv": "For a spreadsheet, with a row for each case.",
+    "csv": "For a spreadsheet.",
     "json": "For a script.",
 }
 

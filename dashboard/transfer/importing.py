@@ -16,7 +16,7 @@ from engine.schema.case import Case
 from engine.schema.content import text_of
 from engine.templates import placeholders
 from engine.wording import counted
-from testcases.formats.columns import CHOICES
+from testcases.formats.columns import CHOICES, IGNORE
 from testcases.formats.reading import ColumnReading
 from testcases.formats.source import ImportOptions, TableRefused
 from testcases.importing import ImportReport, PreviewedCase, import_file
@@ -96,10 +96,11 @@ def _mapping(
 ) -> dict[str, Any]:
     draft = draft_of(assistant)
     variables = [*placeholders(draft.prompt or ""), *draft.variables]
+    own = {f"variables.{name}": f"the variable {name}" for name in variables}
     mapped = chosen.get("map", {})
     return {
         "columns": [(each, mapped.get(each.column, "")) for each in columns if each.column],
-        "fields": CHOICES | {f"variables.{name}": f"the variable {name}" for name in variables},
+        "fields": {IGNORE: CHOICES[IGNORE], **CHOICES, **own},
     }
 
 

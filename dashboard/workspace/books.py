@@ -1,5 +1,7 @@
 """The wallet with its ledger and budgets, and the audit log."""
 
+from uuid import UUID
+
 from django import forms
 from django.contrib import messages
 from django.db.models import Q
@@ -14,6 +16,7 @@ from dashboard.paging import paged
 from dashboard.templatetags.figures import usd
 from engine.errors import Invalid
 from engine.money import to_nanos, to_usd
+from runs.models import Run
 from workspaces import wallet as service
 from workspaces.models import AuditEvent, LedgerEntry
 from workspaces.wallet import Credit
@@ -36,6 +39,9 @@ def wallet(request: Visit) -> HttpResponseBase:
             messages.success(request, f"Added {usd(to_nanos(amount))}.")
             return redirect("wallet")
     held = service.wallet_of(workspace.id)
+    entries = paged(request, LedgerEntry.objects.of(workspace), size=25)
+    charged = Run.objects.by_id(workspace.id, [row.run_id for row in entries.rows if row.run_id])
+    runs: dict[UUID | None, Run] = {run.id: run for run in charged.select_related("assistant")}
     context = {
         "form": form,
         "wallet": held,
@@ -45,7 +51,8 @@ def wallet(request: Visit) -> HttpResponseBase:
             (each, to_usd(each.run_budget) if each.run_budget else "")
             for each in Assistant.objects.of(workspace).order_by("name")
         ],
-        "page": paged(request, LedgerEntry.objects.of(workspace), size=25),
+        "page": entries,
+        "ledger": [(entry, runs.get(entry.run_id)) for entry in entries.rows],
     }
     return render(request, "workspace/wallet.html", context)
 

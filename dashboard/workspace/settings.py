@@ -21,13 +21,13 @@ class SettingsForm(NameForm):
         label="Test runs at once",
         required=False,
         min_value=1,
-        help_text="Over all workers. Leave it empty for no cap.",
+        help_text="Over all workers. Empty is no cap.",
     )
     requests_per_minute = forms.IntegerField(
         label="Model calls a minute",
         required=False,
         min_value=1,
-        help_text="Over all providers. Leave it empty for no cap.",
+        help_text="Over all providers. Empty is no cap.",
     )
 
 

@@ -94,7 +94,11 @@ def test_credit_and_budgets_reach_the_wallet_the_ledger_and_the_audit_log(team, 
 
     assert float(team.read("wallet")["balance"]) == 12.5
     assert float(team.read("assistants/bot")["run_budget"]) == 0.25
-    assert f"Credit by {team.owner.email} +$12.50" in owner.text("/workspace/wallet")
+    team.ok("PATCH", "providers/main", {"prices": {"mock": {"input": 1000, "output": 0}}})
+    team.run(team.case(name=MARKUP))
+    ledger = owner.text("/workspace/wallet")
+    assert f"Credit by {team.owner.email} +$12.50" in ledger
+    assert f"{MARKUP} bot -$0.010" in ledger
     found = owner.text("/workspace/audit", search="WALLET")
     assert "wallet.credited" in found
     assert "key.created" not in found
