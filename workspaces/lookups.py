@@ -37,7 +37,7 @@ def owned_row(model: type[R], workspace_id: UUID, **equal: Any) -> R:
 
 def rows(model: type[M], *, only: tuple[str, ...] = (), lock: str = "", **equal: Any) -> list[M]:
     """Of any tenant. `lock` is PostgreSQL's clause; on SQLite a transaction locks everything."""
-    return _reader(model, only, lock, tuple(equal))(equal)  # type: ignore[arg-type]
+    return _reader(model, only, lock, tuple(equal))(equal)
 
 
 @cache
