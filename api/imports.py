@@ -64,7 +64,7 @@ class ImportCases(Resource):
         if "attachments" not in self.request.FILES:
             return None
         try:
-            return _ATTACHMENTS.validate_json(self.request.FILES["attachments"].read())
+            return _ATTACHMENTS.validate_json(self.request.FILES.getlist("attachments")[0].read())
         except ValidationError:
             message = "Must be JSON, as {reference: {file name: base64}}."
             raise Invalid.at("attachments", message) from None

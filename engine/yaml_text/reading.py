@@ -111,7 +111,7 @@ class _Reader:
         self._reach(event, depth + 1)
         if type(event) is MappingStartEvent:
             return self._mapping(depth + 1)
-        items = []
+        items: list[Any] = []
         while type(item := self._next()) is not SequenceEndEvent:
             if len(items) == self._longest_list:
                 raise _at(event, f"A list may have at most {len(items):,} items.")

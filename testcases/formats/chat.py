@@ -33,7 +33,7 @@ def _is_chat(item: Any) -> bool:
 def read(source: Source) -> Reading:
     reading, document = Reading("chat"), source.document
     items = [("", document)] if isinstance(document, dict) else listed(reading, document, "")
-    instructed, left_out = 0, set()
+    instructed, left_out = 0, set[str]()
     for path, item in items:
         if reading.is_hopeless:
             break
