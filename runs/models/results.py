@@ -143,12 +143,13 @@ class Run(OfCase):
     class Meta:
         indexes = [
             index("runs", "id"),
-            index("runs_of_assistant", "assistant", "id"),
+            # Columns after `id` let a second filter pass over runs without reading their rows.
+            index("runs_of_assistant", "assistant", "id", "source"),
             index("runs_of_suite", "suite_run", "id"),
             index("runs_of_case", "test_case", "id"),
             index("runs_of_result", "result"),
-            index("runs_by_status", "status", "id"),
-            index("runs_by_source", "source", "id"),
+            index("runs_by_status", "status", "id", "assistant", "source"),
+            index("runs_by_source", "source", "id", "assistant"),
             index("runs_in_lane", "lane", "status", "id", condition=_QUEUED_OR_CLAIMED),
             models.Index(name="runs_claimed", fields=["lease_until"], condition=_CLAIMED),
         ]
