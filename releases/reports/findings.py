@@ -43,7 +43,7 @@ def findings_of(suite: SuiteRun) -> Iterator[Finding]:
 
 
 def _finding(row: Any, summary: dict[str, Any], examined: CaseVerdict | None) -> Finding:
-    standing = row.status if row.status in ("passed", "failed") else "errored"
+    standing: Standing = row.status if row.status in ("passed", "failed") else "errored"
     found = Finding(row.case_name, standing, row.status, row.run_id, row.total_ms)
     if reason := _UNENDED.get(row.status, row.reason):
         found.said.append(reason)

@@ -54,7 +54,7 @@ def _faults(findings: Sequence[Finding], site: str) -> Iterator[str]:
         group = [f for f in findings if f.standing == standing and f.label not in _UNENDED]
         if not group:
             continue
-        items = []
+        items: list[str] = []
         for finding in group:
             item = _item(finding, site)
             if (room := room - len(item)) < 0:

@@ -139,7 +139,7 @@ def _store_cases(
             new += [case] if case else []
             pair.mark.states.clear()  # Forget a deleted case. The new one gets its own mark.
             continue
-        pair.mark.note_push(pair.in_file, case and case.name)
+        pair.mark.note_push(pair.in_file, case.name if case else None)
         if case is None:
             gone.append(stored.id)
         elif pair.in_file != pair.on_server:

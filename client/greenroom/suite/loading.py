@@ -145,8 +145,9 @@ class _Loader:
         return spec
 
     def _document(self, document: Any, place: Place) -> Any:
-        if not isinstance(document, dict) or not is_reference(source := document.get("text")):
+        if not isinstance(document, dict) or not is_reference(document.get("text")):
             return self._part(document, place)
+        source = document["text"]
         if str(source["file"]).lower().endswith(".pdf") and "file_uri" not in document:
             return document | {"text": "", "file_uri": self._upload(source, place.at("text"))}
         return document | {"text": self._text(source, place.at("text"))}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
@@ -95,7 +95,7 @@ class _Parser:
     def _node(self, event: Any, depth: int, *, is_key: bool = False) -> Node:
         node = Node(None, event.start_mark.line + 1, event.start_mark.index, event.end_mark.index)
         if isinstance(event, yaml.AliasEvent):
-            return self._repeat(event.anchor, node, depth)
+            return self._repeat(str(event.anchor), node, depth)
         if event.tag not in _KNOWN_TAGS:
             raise YamlError(node.line, f"Tags such as {event.tag} are not read. Quote the text.")
         if isinstance(event, yaml.ScalarEvent):
@@ -127,7 +127,7 @@ class _Parser:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             parts.append(self._node(event, depth, is_key=is_mapping and len(parts) % 2 == 0))
         node.flow = bool(opening.flow_style)
-        node.end = event.end_mark.index if node.flow else parts[-1].end
+        node.end = cast(Any, event.end_mark).index if node.flow else parts[-1].end
         node.size += sum(part.size for part in parts)
         node.height = 1 + max((part.height for part in parts), default=0)
         if is_mapping:
