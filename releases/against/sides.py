@@ -1,6 +1,7 @@
 """The two Specs that are compared, and the yardstick that they share."""
 
 from functools import cached_property
+from typing import cast
 
 from assistants.models import Version
 from assistants.snapshots import load_spec, store_spec
@@ -22,7 +23,8 @@ class Sides:
 
     def __init__(self, suite: SuiteRun) -> None:
         self._workspace_id = suite.workspace_id
-        self.version: Version = versions_of(suite.assistant).get(number=suite.against_version)
+        number = cast(int, suite.against_version)
+        self.version: Version = versions_of(suite.assistant).get(number=number)
         spec = load_spec(suite.workspace_id, suite.spec_hash)
         self.candidate = Target(spec, suite.spec_hash, suite.version_number)
         self.published = load_spec(suite.workspace_id, self.version.hash)

@@ -124,7 +124,7 @@ def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]
     """All of them, or only the first `pending` that have no outcome yet."""
     trials = trials_of(suite).select_related("result__snapshot")
     hearings = {
-        trial.case_name: Hearing(trial, *map(Side, trial.carried_tallies))
+        trial.case_name: _opened(trial)
         for trial in (trials.filter(outcome="")[:pending] if pending else trials)
     }
     extra = Result.objects.of(suite.workspace_id).filter(
@@ -151,3 +151,8 @@ def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]
             side.run = row.run_id
         side.tally = side.tally.plus(Tally(row.passed, row.failed, row.errored))
     return list(hearings.values())
+
+
+def _opened(trial: Trial) -> Hearing:
+    candidate, reference = trial.carried_tallies
+    return Hearing(trial, Side(candidate), Side(reference))
