@@ -10,7 +10,8 @@ from engine.errors import Invalid
 
 class Form(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        kwargs.setdefault("label_suffix", "")
+        super().__init__(*args, **kwargs)
 
     def show(self, invalid: Invalid, renamed: Mapping[str, str] | None = None) -> None:
         """Put each problem beside the field with the longest part of its path, or else on top.
@@ -40,7 +41,8 @@ class LongText(forms.CharField):
 
     def __init__(self, *, rows: int = 3, code: bool = False, **options: Any) -> None:
         attrs = {"rows": rows} | ({"class": "code", "spellcheck": "false"} if code else {})
-        super().__init__(**{"strip": False, "widget": forms.Textarea(attrs)} | options)
+        defaults: dict[str, Any] = {"strip": False, "widget": forms.Textarea(attrs)}
+        super().__init__(**defaults | options)
 
     def to_python(self, value: Any) -> str:
         return (super().to_python(value) or "").replace("\r\n", "\n")
