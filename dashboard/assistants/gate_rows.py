@@ -94,11 +94,12 @@ def with_failures(assistant: Assistant, rows: Sequence[Row]) -> None:
     shared = draft_of(assistant).evaluations
     for stored in cases_by_id(assistant, wrong).select_related("snapshot"):
         row = wrong[stored.id]
-        results = logged[row.run]["evaluations"] if row.run in logged else []
-        failures = list(_failures(results, [*case_of(stored).evaluations, *shared]))
+        summary = logged.get(row.run, {}) if row.run else {}
+        checks = [*case_of(stored).evaluations, *shared]
+        failures = list(_failures(summary.get("evaluations", []), checks))
         row.failures = failures[:_CHECKS_SHOWN]
         is_told = 0 < len(failures) <= _CHECKS_SHOWN and row.ruling.status == "failed"
-        is_plain = is_told and stored.repeats == 1 and logged[row.run]["ending"] == "completed"
+        is_plain = is_told and stored.repeats == 1 and summary["ending"] == "completed"
         row.reason = "" if is_plain else row.ruling.reason
 
 

@@ -72,7 +72,7 @@ class Group(Node):
         unfold = False
         for node, own in self._names(name):
             shown = self._applies(node, name, sheet.texts)
-            part = {"html": node.draw(sheet, own), "size": node.size, "shown": shown}
+            part: Data = {"html": node.draw(sheet, own), "size": node.size, "shown": shown}
             if node.when:
                 part |= {"by": below(name, node.when[0]), "values": " ".join(node.when[1])}
             (folded if node.more else plain).append(part)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from django.template.loader import get_template
+from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
 
 ABSENT: Any = object()
@@ -81,4 +81,4 @@ class Node(ABC):
 
     def render(self, template: str, sheet: Sheet, name: str, **context: Any) -> SafeString:
         context |= {"node": self, "name": name, "errors": sheet.errors.get(name)}
-        return get_template(f"nested/{template}.html").render(context)
+        return render_to_string(f"nested/{template}.html", context)

@@ -161,7 +161,7 @@ def _as_schema(data: Data) -> Any:
 
 
 def _as_property(row: Data) -> Any:
-    own = {key: value for key, value in _without(row, "required", "rules").items() if value}
+    own = _without(row, "required", "rules", *([] if row.get("type") else ["type"]))
     rules = row.get("rules", {})
     if isinstance(rules, dict):
         return own | _without(rules, *own)
