@@ -1,6 +1,6 @@
 from typing import Any
 
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
 from django.core.management import call_command
 from django.db.models.signals import post_migrate
 
@@ -9,7 +9,7 @@ class DashboardConfig(AppConfig):
     name = "dashboard"
 
     def ready(self) -> None:
-        post_migrate.connect(_make_cache_table, sender=self.apps.get_app_config("sessions"))
+        post_migrate.connect(_make_cache_table, sender=apps.get_app_config("sessions"))
 
 
 def _make_cache_table(**_: Any) -> None:

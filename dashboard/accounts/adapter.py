@@ -13,7 +13,7 @@ from workspaces.members import NewWorkspace, create_workspace
 
 class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
     def is_open_for_signup(self, request: HttpRequest) -> bool:
-        return settings.SIGNUP
+        return bool(settings.SIGNUP)
 
     @transaction.atomic
     def save_user(self, request: HttpRequest, user: Any, form: Any, commit: bool = True) -> Any:

@@ -112,7 +112,7 @@ def _wanted(kind: str, row: Data) -> Any:
 
 
 def expectations(spec: Spec, label: str, *, of_turn: bool = False, **options: Any) -> Expectations:
-    guards = [guard.name for guard in (*spec.guards.input, *spec.guards.output)]
+    guards = [each.name for each in spec.guards.input] + [each.name for each in spec.guards.output]
     fields = {
         f"{name}.{key}": field.type
         for name, collection in spec.collections.items()
