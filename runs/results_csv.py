@@ -38,7 +38,7 @@ def _rows(suite: SuiteRun, link: Callable[[str], str]) -> Iterator[tuple[Any, ..
 
 def _row(result: Result, log: dict[str, Any], link: Callable[[str], str]) -> tuple[Any, ...]:
     unmet = [each["name"] for each in log.get("evaluations", ()) if each["outcome"] != "passed"]
-    cost = None if result.cost is None else format(to_usd(result.cost), "f")
+    cost = None if result.cost is None else to_usd(result.cost)
     return (
         *(result.case_name, result.status, result.reason, log.get("output"), ", ".join(unmet)),
         *(result.repeats, result.passed, result.failed, result.errored),
