@@ -53,6 +53,14 @@ def pytest_runtest_setup(item):
         pytest.skip("GREENROOM_TEST_MODEL_URL is not set")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and (server := item.funcargs.get("server")):
+        report.sections.append(("The end of the server's log", server.output[-3000:]))
+    return report
+
+
 @pytest.fixture(scope="session")
 def server(pytestconfig):
     with Server(pytestconfig.server_env) as running:

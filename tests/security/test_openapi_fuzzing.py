@@ -1,0 +1,101 @@
+"""schemathesis sends each route what its schema allows, and what it does not.
+
+`GREENROOM_TEST_FUZZ_EXAMPLES=200` gives the long form.
+"""
+
+import os
+
+import schemathesis
+from hypothesis import HealthCheck, Phase, given, settings
+from hypothesis import strategies as st
+from schemathesis import GenerationMode
+from schemathesis.checks import not_a_server_error
+from schemathesis.specs.openapi.checks import (
+    content_type_conformance,
+    response_schema_conformance,
+    status_code_conformance,
+)
+
+from tests.security.routes import values_of
+from tests.support.furnish import furnish
+
+EXAMPLES = int(os.environ.get("GREENROOM_TEST_FUZZ_EXAMPLES", "4"))
+CHECKS = [
+    not_a_server_error,
+    status_code_conformance,
+    content_type_conformance,
+    response_schema_conformance,
+]
+# A generated URL could name any host. These fields keep to the test's own mock.
+ADDRESSES = {"url", "base_url", "origin", "file_uri"}
+
+
+def kept_local(data, origin):
+    if isinstance(data, dict):
+        return {
+            key: origin
+            if key in ADDRESSES and isinstance(value, str)
+            else kept_local(value, origin)
+            for key, value in data.items()
+        }
+    return [kept_local(item, origin) for item in data] if isinstance(data, list) else data
+
+
+def real_names(operation, team, mock):
+    """Path parameters that reach a stored thing, as far as this workspace has one."""
+    values = values_of(team.workspace)
+    ids = {
+        "runs": "runs",
+        "suite-runs": "assistants/bot/suite-runs",
+        "test-cases": "assistants/bot/test-cases",
+        "records": "assistants/bot/records",
+    }
+    kind = operation.path.split("/")[3]
+    listed = [row["id"] for row in team.all(ids[kind])] if kind in ids else values["uuid"]
+    choices = values | {
+        "id": [str(each) for each in listed],
+        "name": ["SHOP" if kind == "secrets" else "main"],
+    }
+    names = [parameter.name for parameter in operation.path_parameters]
+    return st.fixed_dictionaries({name: st.sampled_from(choices[name]) for name in names})
+
+
+def test_no_request_gets_a_500_or_an_answer_off_the_schema(new_team, mock, subtests):
+    def furnished():
+        team = new_team()
+        team.provider(mock.url, max_retries=0)
+        furnish(team, mock)
+        return team
+
+    team = furnished()
+    schema = schemathesis.openapi.from_dict(team.read("schema"))
+    operations = [found.ok() for found in schema.get_all_operations()]
+    # What removes things goes last, and the workspace itself last of all.
+    order = {"get": 0, "post": 1, "patch": 2, "put": 3, "delete": 4}
+    operations.sort(
+        key=lambda each: (order[each.method.lower()], "id}" not in each.path, -len(each.path))
+    )
+
+    for operation in operations:
+        modes = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
+        names = (
+            real_names(operation, team, mock)
+            if operation.method.lower() != "delete"
+            else st.just({})
+        )
+
+        @settings(
+            max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+        )
+        @given(case=st.one_of(modes), names=names)
+        def send(case, names):
+            case.path_parameters.update(names)
+            case.body = kept_local(case.body, mock.origin)
+            for holder in (case.query, case.body):
+                if isinstance(holder, dict) and "wait" in holder:
+                    holder["wait"] = 0
+            headers = {"Authorization": f"Bearer {team.key}"}
+            case.call_and_validate(base_url=team.server_url, headers=headers, checks=CHECKS)
+
+        with subtests.test(operation.label):
+            send()

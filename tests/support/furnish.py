@@ -1,0 +1,54 @@
+"""Fills a workspace with one of everything, through the API alone."""
+
+from tests.support import shop
+
+SECRET = "sk-marker-of-a-secret"
+PRIVATE = "Zanzibar"  # A word that only this workspace holds.
+
+
+def _model(request):
+    if request.body["messages"][-1]["role"] == "tool":
+        return f"OK, {PRIVATE}."
+    if "lead" in str(request.said):
+        return shop.calls("save_leads", email=f"{PRIVATE}@example.com")
+    return shop.calls("refund" if "refund" in str(request.said) else "lookup", order_id="17")
+
+
+def furnish(team, mock):
+    """Returns what a request needs in order to name each thing."""
+    mock.answer(lambda request: _model(request) if "chat" in request.path else {"ok": True})
+    prices = {"mock": {"input": 1, "output": 2}}
+    team.ok("PATCH", "providers/main", {"api_key": SECRET, "prices": prices})
+    team.ok("POST", "secrets", {"name": "SHOP", "origin": mock.origin, "value": SECRET})
+    team.ok("POST", "wallet/credit", {"amount": 500})
+    team.ok("POST", "invitations", {"email": f"{PRIVATE}@example.com"})
+    team.ok("POST", "api-keys", {"name": PRIVATE, "scopes": ["read"]})
+    upload = team.post("uploads", files={"file": PRIVATE.encode()}).json()["file_uri"]
+    lookup, refund = shop.tools(mock)
+    spec = {
+        "prompt": f"You work in {PRIVATE}.",
+        "tools": [lookup | {"headers": {"Authorization": {"secret": "SHOP"}}}, refund],
+        "approvals": {"refund": "operator"},
+        "collections": {"leads": {"fields": {"email": {}}}},
+        "knowledge": [{"title": "Returns", "text": f"Send them to {PRIVATE}."}],
+        "guards": {"input": [shop.guard("poison", "block")]},
+    }
+    team.assistant(**spec)
+    content = [{"type": "text", "text": PRIVATE}, {"type": "url", "file_uri": upload}]
+    case = team.case(name=PRIVATE, content=content, repeats=3, expect={"tool:lookup": "called"})
+    earlier, suite = team.suite(), team.suite()
+    assert suite["status"] == "passed"
+    team.publish()
+    team.ok("POST", "assistants/bot/baselines/update")
+    turn = shop.say(team, "Take this lead.")
+    team.ended("runs", {"id": turn["run"]})
+    paused = shop.say(team, "I want a refund.")
+    return {
+        "upload": upload,
+        "case": case["id"],
+        "run": team.read(f"test-cases/{case['id']}")["last_run"],
+        "suite_run": suite["id"],
+        "earlier_suite_run": earlier["id"],
+        "conversation": turn["conversation_id"],
+        "pending": paused["pending"]["id"],
+    }
