@@ -22,7 +22,8 @@ def _broker() -> dict[str, Any]:
     folder = settings.DATA_DIR / "broker"
     folder.mkdir(exist_ok=True)
     return {
-        "broker_url": "filesystem://localhost",
+        "broker_url": "localhost",
+        "broker_transport": "workers.broker:FolderTransport",
         "broker_transport_options": {
             "data_folder_in": str(folder),
             "data_folder_out": str(folder),
