@@ -120,6 +120,8 @@ urlpatterns = [
     *(path(route, resource.as_view()) for route, resource in RESOURCES.items()),
     path("schema", openapi.schema_view, name="schema"),
     path("schema/suite-file", suite_files.schema_view),
-    path("docs", SpectacularSwaggerSplitView.as_view()),
+    path(
+        "docs", SpectacularSwaggerSplitView.as_view(authentication_classes=[], throttle_classes=[])
+    ),
     re_path("", errors.no_such_route),
 ]

@@ -3,6 +3,7 @@ import signal
 import socket
 import threading
 
+import httpx
 import psutil
 import pytest
 
@@ -77,6 +78,22 @@ def test_a_suite_run_survives_kill_9_with_one_result_for_each_case(tmp_path, moc
             f"case {number}" for number in range(60)
         )
         assert len(team.all("assistants/bot/test-cases", last_run_status="passed")) == 60
+
+
+def test_a_worker_outlives_a_wake_up_that_is_not_yet_written(tmp_path):
+    with Server(environment(tmp_path), "--demo") as server:
+        worker = children_of(server)
+        unwritten = tmp_path / "broker" / "0_unwritten.celery.msg"
+        unwritten.touch()
+        eventually(lambda: not unwritten.exists())
+        assert Team(server.url, server.printed("API key")).suite("support")["counts"]["passed"]
+        assert children_of(server) == worker
+        assert "Unrecoverable" not in server.output
+
+
+def test_the_list_of_routes_opens_with_or_without_a_key(server, team):
+    assert "swagger" in httpx.get(f"{server.url}/api/v1/docs").text
+    assert "swagger" in team.get("docs").text
 
 
 def test_create_workspace_prints_one_line_with_a_key_for_everything(server):
