@@ -1,5 +1,7 @@
 """The plugin, in a pytest process of its own."""
 
+import json
+
 import pytest
 
 pytestmark = pytest.mark.standalone
@@ -73,3 +75,17 @@ def test_typo(greenroom):
     assert "No verdict (errored)." in out
     assert 'Did you mean "evaluations"?' in out
     assert team.all("assistants/bot/test-cases") == []
+
+
+def test_items_and_the_fixture_check_the_baseline_file_beside_the_suite(cli, team):
+    checked = {"content": "Hi", "evaluations": [{"type": "baseline"}]}
+    cli.suite({"name": "kept", **checked}, {"name": "strayed", **checked})
+    paths = {"kept": [], "strayed": ["lookup"]}
+    cases = {name: {"variants": [{"path": path}]} for name, path in paths.items()}
+    cli.write("bot.baselines.json", json.dumps({"cases": cases}))
+    tests = [f"def test_{n}(greenroom): greenroom.check(name={n!r}, **{checked})" for n in paths]
+    cli.write("test_bot.py", "\n".join(tests))
+    out = run_pytest(cli, code=1)
+    assert "2 failed, 2 passed" in out and "skips lookup" in out
+    assert "FAILED greenroom.yaml::strayed" in out and "FAILED test_bot.py::test_strayed" in out
+    assert team.read("assistants/bot/baselines")["cases"] == {}
