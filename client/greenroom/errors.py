@@ -35,7 +35,8 @@ class Problem(NamedTuple):
     """The field at fault, as a dotted path."""
 
     def __str__(self) -> str:
-        return f"{self.attr}: {self.detail}" if self.attr else self.detail
+        is_at_fault = self.attr and self.code != "nothing_selected"
+        return f"{self.attr}: {self.detail}" if is_at_fault else self.detail
 
 
 class ApiError(GreenroomError):

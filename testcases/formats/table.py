@@ -116,7 +116,8 @@ class Headings:
         return meant is not None and (meant not in present or meant.check_name is not None)
 
     def unknown(self, heading: str) -> str:
-        hint = suggestion(heading, self._variables.values())
+        variables = self._variables.values()
+        hint = suggestion(heading, variables) if resembled(heading, variables) else ""
         advice = f"Map it to a field, to variables.NAME or to {IGNORE}."
         return f"Unknown column {quote(heading)}.{hint} {advice}"
 
@@ -227,7 +228,7 @@ def _columns(
             elif target.field != IGNORE:
                 columns[target] = _Column(at, heading, target, target.check_name is not None)
     if is_lost:
-        refuse("No column holds the user's message. Name one question, or map one to content.")
+        refuse("No column holds the user's message. Map one to content, or rename it question.")
     # Whole fields first, so that single entries and checks are added to them.
     return sorted(columns.values(), key=lambda each: bool(each.target.key or each.is_check))
 

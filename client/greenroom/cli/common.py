@@ -45,7 +45,8 @@ def assistant_slug(given: str | None) -> str:
         return given
     if not SUITE_FILE.exists():
         raise UsageError(
-            "There is no greenroom.yaml here. Run `greenroom init`, or use --assistant."
+            "Name the assistant with --assistant SLUG, or run `greenroom init`: "
+            "there is no greenroom.yaml here."
         )
     return named_suite(SUITE_FILE).assistant
 
