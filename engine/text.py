@@ -19,6 +19,7 @@ _SURROGATE = re.compile(
 )
 # Ollama's documentation has everybody type this word as their key.
 _PLACEHOLDER_KEY = "ollama"
+_CONTAINERS = frozenset({dict, list})
 
 
 def read_json(data: bytes | str) -> Any:
@@ -45,7 +46,7 @@ def _check_depth(value: Any) -> None:
             item
             for each in level
             for item in (each.values() if isinstance(each, dict) else each)
-            if type(item) in (dict, list)
+            if type(item) in _CONTAINERS
         ]
     if level:
         raise ValueError(f"Nested more than {limits.NESTING} levels deep.")

@@ -36,7 +36,8 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD = 64 * 1024
 _LIKE_YAML = re.compile(r"(?:#[^\n]*+\s*+)*+(?:---|%YAML|- |[\w$]++:\s)")
-_LIST_KEY = re.compile(r"^(?:tests|checks):[^\n]*+\n", re.MULTILINE)
+# A pattern that begins with a plain character is found many times sooner than one with `^`.
+_LIST_KEY = re.compile(r"\n(?:tests|checks):[^\n]*+\n")
 _FIRST_ITEM = re.compile(r"(?:\s*+(?:#|---)[^\n]*+)*+(\s*+)-\s")
 _NEXT_KEY = re.compile(r"\n\w")
 _FILLED_LINE = re.compile(r"\S[^\r\n]*")
@@ -148,12 +149,11 @@ class Source:
                 if _is_record(read_json(first[0])):
                     return self._json_lines()
         try:
-            value = read_json(self.text)
+            return read_json(self.text)
         except ValueError as error:
             if self.suffix in (".jsonl", ".ndjson") and first[0].strip() not in ("[", "{"):
                 return self._json_lines()
             raise Invalid([_bad_json(error, getattr(error, "lineno", 1))]) from None
-        return value
 
     def _json_lines(self) -> list[Any]:
         found = list(islice(_FILLED_LINE.finditer(self.text), limits.CASES_PER_REQUEST + 1))
@@ -229,6 +229,7 @@ def _bad_json(error: ValueError, line: int) -> Problem:
 
 def _listed_cases(text: str) -> int:
     """Counts the dashes of a YAML list of cases, which is a hundred times quicker than parsing."""
+    text = "\n" + text
     key = _LIST_KEY.search(text)
     first = _FIRST_ITEM.match(text, key.end() if key else 0)
     if first is None:

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 from xml.parsers import expat
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
@@ -147,7 +147,8 @@ class _Survey:
 
     def sheet(self, content: bytes) -> Faults:
         # Counting tags as most programs write them is a hundred times quicker than parsing.
-        check_size(0, sum(map(content.count, (b"<c ", b"<c>", b"<c/"))))
+        for cells in accumulate(map(content.count, (b"<c/", b"<c ", b"<c>"))):
+            check_size(0, cells)
         check_count(sum(map(content.count, (b"</v></c></row>", b"</is></c></row>"))) - 1)
         faults: Faults = []
         row = column = height = width = filled = last_filled = 0
