@@ -10,16 +10,11 @@ from itertools import islice
 from engine import limits
 from engine.csv_text import unguarded
 from engine.errors import Invalid
+from testcases.formats.headings import Headings
 from testcases.formats.reading import Reading
+from testcases.formats.rows import HEADER_WITHIN, Row, check_size, filled_rows
 from testcases.formats.source import Source
-from testcases.formats.table import (
-    HEADER_WITHIN,
-    Headings,
-    Row,
-    check_size,
-    filled_rows,
-    read_table,
-)
+from testcases.formats.table import read_table
 
 _SEPARATORS = ",;\t|"
 _HEAD = 256 * 1024

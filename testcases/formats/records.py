@@ -6,10 +6,12 @@ import orjson
 
 from engine.schema.case import Case
 from testcases.formats.columns import Target, target_of
+from testcases.formats.headings import Headings
 from testcases.formats.reading import Reading, Remark
+from testcases.formats.rows import Row, check_size
 from testcases.formats.source import Source
 from testcases.formats.suite import listed
-from testcases.formats.table import Headings, Row, check_size, read_table
+from testcases.formats.table import read_table
 
 _MESSAGES = ("content", "transcript")
 

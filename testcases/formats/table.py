@@ -1,125 +1,17 @@
 """A row for each case, whatever kind of file the rows came from."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import Any, NamedTuple
 
-from engine import limits
-from engine.errors import Invalid, did_you_mean
 from engine.wording import counted, quote
-from testcases.formats.columns import IGNORE, Target, plain, resembled, suggestion, target_of
+from testcases.formats.columns import IGNORE, Target, plain
+from testcases.formats.headings import Headings
 from testcases.formats.reading import ColumnReading, Coverage, Entry, Reading, Remark, check_count
+from testcases.formats.rows import Row, check_size
 from testcases.formats.source import Source
-
-HEADER_WITHIN = 30
-"""How many filled rows are searched for the header."""
-MOST_ROWS = limits.CASES_PER_REQUEST + HEADER_WITHIN
 
 _IDENTIFYING = {"name", "content", "transcript", "simulated_scenario"}
 _TOTALS = {"total", "totals", "grandtotal", "sum"}
 _OF_PROMPTFOO = "The column {} is promptfoo's. Import its config, or this table alone as CSV."
-
-
-class Row(NamedTuple):
-    place: str
-    cells: list[str]
-
-
-def filled_rows(rows: Iterable[Row]) -> list[Row]:
-    """Stops at a limit, and does not read on to the end of the file."""
-    found, cells = [], 0
-    for row in islice((row for row in rows if "".join(row.cells).strip()), MOST_ROWS + 1):
-        found.append(row)
-        cells += len(row.cells)
-        check_size(len(row.cells), cells)
-    check_count(len(found) - HEADER_WITHIN)
-    return found
-
-
-def check_size(columns: int, cells: int) -> None:
-    if columns > limits.IMPORT_COLUMNS or cells > limits.IMPORT_CELLS:
-        most = f"{limits.IMPORT_COLUMNS:,} columns and {limits.IMPORT_CELLS:,} cells"
-        advice = "Empty ones count too, so look for a stray cell far from the rest."
-        raise Invalid.at("file", f"A table may span {most}. {advice}", "too_large")
-
-
-class Headings:
-    """Reads headings by the user's `map`, then by their names, then as the prompt's variables."""
-
-    def __init__(self, source: Source) -> None:
-        self._given = source.options.map
-        self._variables = {plain(name): name for name in source.variables}
-
-    def _mapped(self, cells: Sequence[str]) -> dict[str, str]:
-        """By plain heading. A pair may also be given the other way round, as FIELD=COLUMN."""
-        present = set(map(plain, cells))
-        mapped = {}
-        for left, right in self._given.items():
-            is_usual = plain(left) in present and (right.lower() == IGNORE or target_of(right))
-            if not is_usual and plain(right) in present and target_of(left):
-                left, right = right, left
-            mapped[plain(left)] = right
-        return mapped
-
-    def _target(self, heading: str) -> Target | None:
-        target, variable = target_of(heading), self._variables.get(plain(heading))
-        if target is None:
-            return Target("variables", variable) if variable else None
-        if (
-            target.field == "variables"
-            and target.key
-            and target.key not in self._variables.values()
-        ):
-            spelt = self._variables.get(plain(target.key), target.key)
-            return Target("variables", spelt, target.is_json)
-        return target
-
-    def targets(self, cells: Sequence[str]) -> list[Target | None]:
-        mapped = self._mapped(cells)
-        found = []
-        for heading in cells:
-            given = mapped.get(plain(heading))
-            is_ignored = given and given.lower() == IGNORE
-            found.append(Target(IGNORE) if is_ignored else self._target(given or heading.strip()))
-        return found
-
-    def score(self, cells: Sequence[str]) -> int:
-        """How much a row looks like the header."""
-        return len(set(self.targets(cells[: limits.IMPORT_COLUMNS])) - {None})
-
-    def header_index(self, rows: Sequence[Row]) -> int:
-        """The first of the likeliest rows. If no heading is known, the first of the widest."""
-        scores = [self.score(row.cells) for row in rows[:HEADER_WITHIN]]
-        if not any(scores):
-            scores = list(map(_filled, rows[:HEADER_WITHIN]))
-        return scores.index(max(scores))
-
-    def faults(self, header: Row) -> list[Remark]:
-        """Of the `map` itself."""
-        present = set(map(plain, header.cells))
-        faults = []
-        for column, field in self._mapped(header.cells).items():
-            if column not in present:
-                given = next(left for left in self._given if plain(left) == column)
-                hint = did_you_mean(given, header.cells)
-                faults.append(Remark(f"There is no column {quote(given)}.{hint}", "map"))
-            elif field.lower() != IGNORE and self._target(field) is None:
-                hint = suggestion(field) or " For a variable, write variables.NAME."
-                faults.append(Remark(f"There is no field {quote(field)}.{hint}", "map"))
-        return faults
-
-    def looks_mistyped(self, heading: str, present: set[Target | None]) -> bool:
-        """`question_id` beside `question` does not. A second column of checks always does."""
-        meant = resembled(heading, self._variables.values())
-        if meant == Target("content") and Target("transcript") in present:
-            return False
-        return meant is not None and (meant not in present or meant.check_name is not None)
-
-    def unknown(self, heading: str) -> str:
-        variables = self._variables.values()
-        hint = suggestion(heading, variables) if resembled(heading, variables) else ""
-        advice = f"Map it to a field, to variables.NAME or to {IGNORE}."
-        return f"Unknown column {quote(heading)}.{hint} {advice}"
 
 
 class _Column(NamedTuple):
@@ -145,7 +37,7 @@ def read_table(source: Source, reading: Reading, rows: list[Row], *, titled: boo
         reading.warn("Left out, since it is a row of totals.", place=body.pop().place)
     expected_as = source.options.expected_as or "judge"
     # Below a row as full as itself, it may be a case that happens to say "input".
-    is_doubtful = start > 0 and _filled(rows[start - 1]) >= _filled(header)
+    is_doubtful = start > 0 and rows[start - 1].filled >= header.filled
     columns = _columns(reading, headings, header, body, expected_as, is_doubtful)
     if reading.faults and not any(each.target.field in _IDENTIFYING for each in columns):
         return
@@ -169,10 +61,6 @@ def read_table(source: Source, reading: Reading, rows: list[Row], *, titled: boo
             reading.warn("Left out, since it repeats the header.", place=row.place)
         elif (data := _case(reading, row, columns, expected_as)) is not None:
             reading.entries.append(Entry(data, place=row.place, covers=covers))
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
 
 
 def _is_totals(row: Row) -> bool:

@@ -19,7 +19,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 from engine import limits
 from engine.errors import Invalid
 from testcases.formats.reading import check_count
-from testcases.formats.table import check_size
+from testcases.formats.rows import check_size
 
 NOT_A_WORKBOOK = (
     "This is not a workbook that can be read. Save it as .xlsx without a password, or as CSV."

@@ -8,16 +8,11 @@ from typing import Any
 from engine.csv_text import unguarded
 from engine.errors import Invalid, Problem, did_you_mean
 from engine.wording import listing, quote
+from testcases.formats.headings import Headings
 from testcases.formats.reading import Reading, Remark
+from testcases.formats.rows import HEADER_WITHIN, Row, check_size, filled_rows
 from testcases.formats.source import Source, TableRefused
-from testcases.formats.table import (
-    HEADER_WITHIN,
-    Headings,
-    Row,
-    check_size,
-    filled_rows,
-    read_table,
-)
+from testcases.formats.table import read_table
 from testcases.formats.unpacking import NOT_A_WORKBOOK, Package
 
 

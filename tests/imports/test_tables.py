@@ -92,6 +92,10 @@ def test_a_mistyped_heading_is_refused_with_a_suggestion(team):
         assert f'Line 1: Unknown column "{slip}". Did you mean "{meant}"?' in fault
 
 
+def test_a_heading_like_no_known_one_gets_no_suggestion(team):
+    assert "Did you mean" not in " ".join(faults(team, "a.csv", "Frage,expected\nWann?,Um neun\n"))
+
+
 def test_a_case_that_says_input_is_not_taken_for_the_header(team):
     assert faults(team, "a.csv", "Frage,Art\nWie geht das?,input\nUnd das?,output\n")
 

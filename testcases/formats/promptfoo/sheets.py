@@ -9,8 +9,8 @@ from engine.wording import quote
 from testcases.formats.delimited import rows_of, separator_of
 from testcases.formats.promptfoo.assertions import TYPES
 from testcases.formats.reading import ColumnReading, Reading, check_count
+from testcases.formats.rows import Row
 from testcases.formats.source import Source
-from testcases.formats.table import Row
 from testcases.formats.workbook import chosen_rows
 
 _TELLING = re.compile(r"\s*+[^\n]{0,20000}?(?<!\w)__(?:expected|description|metadata)")
