@@ -1,12 +1,13 @@
 """How fast pages answer with 10,000 cases and 200,000 runs: python -m bench.pages [--hosted]
 
-One suite run is really played. The other 19 are copies of its rows, under earlier ids.
+One suite run of 200 cases is really played. The rest are copies of its rows, under other ids.
 """
 
 import argparse
 import os
 import sys
 import time
+from collections.abc import Iterable
 from statistics import median
 from typing import Any
 from uuid import UUID
@@ -15,12 +16,16 @@ import django
 
 from bench.speed.rig import rig, single_turn, store
 from tests.support.dashboard import Visitor
+from workspaces.ids import new_id
 
 CASES = 10_000
+PLAYED = 200
 SUITE_RUNS = 20
 SAMPLES = 9
 TARGET_MS = 200
-_LINKS = ('"id"', '"suite_run_id"', '"result_id"', '"run_id"')
+_RUN_LINKS = ("id", "result_id", "run_id")
+_CASE_LINKS = ("test_case_id", "last_result_id", "last_run_id")
+_OF_ONE_CASE = ("name", "case_name", "hash", "case_hash", "evidence_key")
 _TAB = "/assistants/bot/tests"
 
 
@@ -34,35 +39,77 @@ def case(number: int) -> dict[str, Any]:
     return data | ({"stubs": {"lookup": "found"}} if number % 20 == 0 else {})
 
 
-def earlier(row_id: str, copy: int) -> str:
-    """An id starts with its time, so lowering the first four digits makes a row older."""
-    return f"{int(row_id[:4], 16) - copy:04x}{row_id[4:]}"
+def shifted(row_id: str, digits: int, by: int) -> str:
+    """An id starts with its time, so changing its first digits makes a row older or newer."""
+    return f"{int(row_id[:digits], 16) + by:0{digits}x}{row_id[digits:]}"
+
+
+def copy_rows(model: Any, ids: tuple[str, str], changed: dict[str, str]) -> None:
+    """Those between two ids, with SQL in place of some columns."""
+    from django.db import connection
+
+    table, columns = model._meta.db_table, [field.column for field in model._meta.fields]
+    values = [changed.get(column, column) for column in columns]
+    with connection.cursor() as cursor:
+        cursor.execute(
+            f"INSERT INTO {table} ({', '.join(columns)}) "
+            f"SELECT {', '.join(values)} FROM {table} WHERE id >= %s AND id < %s",
+            [UUID(each).hex for each in ids],
+        )
+
+
+def starting_with(head: str, columns: Iterable[str]) -> dict[str, str]:
+    from django.db import connection
+
+    form = "('{}' || substr(CAST({} AS text), {}))"
+    form += "::uuid" if connection.vendor == "postgresql" else ""
+    return {column: form.format(head, column, len(head) + 1) for column in columns}
+
+
+def copy_cases(suite_id: str) -> None:
+    """Each copy has a name, a hash, a result and a run of its own, and a full history to draw."""
+    from django.db.models import F
+
+    from runs.models import Result, Run, SuiteRun, Transcript
+    from testcases.models import TestCase
+
+    cases = list(TestCase.everywhere.order_by("id"))
+    for each in cases:
+        TestCase.everywhere.filter(id=each.id).update(recent=each.recent * 10)
+    played, times = (str(cases[0].id), str(new_id())), CASES // PLAYED
+    for copy in range(1, times):
+        changed = starting_with(shifted(suite_id, 6, copy)[:6], _RUN_LINKS + _CASE_LINKS)
+        changed |= {name: f"substr({name}, 1, 61) || '.{copy:02}'" for name in _OF_ONE_CASE}
+        for model in (TestCase, Result, Run, Transcript):
+            copy_rows(model, played, changed)
+    counts = {name: F(name) * times for name in ("total", "passed", "failed", "errored")}
+    SuiteRun.everywhere.filter(id=suite_id).update(**counts)
 
 
 def copy_suite_run(suite_id: str) -> None:
-    from django.db import connection
-
     from runs.models import Result, Run, SuiteRun, Transcript
 
-    postgres = connection.vendor == "postgresql"
-    shifted = "(%(head)s || substr({}::text, 5))::uuid" if postgres else "%(head)s || substr({}, 5)"
+    for model in (SuiteRun, Result, Run, Transcript):
+        for copy in range(1 - SUITE_RUNS, 0):
+            changed = starting_with(shifted(suite_id, 4, copy)[:4], (*_RUN_LINKS, "suite_run_id"))
+            copy_rows(model, (suite_id, shifted(suite_id, 4, 2)), changed)
+
+
+def multiply(suite_id: str) -> None:
+    from django.db import connection
+
     with connection.cursor() as cursor:
-        for model in (SuiteRun, Result, Run, Transcript):
-            table, columns = model._meta.db_table, [f'"{f.column}"' for f in model._meta.fields]
-            values = [shifted.format(each) if each in _LINKS else each for each in columns]
-            for copy in range(1, SUITE_RUNS):
-                cursor.execute(
-                    f"INSERT INTO {table} ({', '.join(columns)}) "
-                    f"SELECT {', '.join(values)} FROM {table} WHERE id >= %(played)s",
-                    {"head": earlier(suite_id, copy)[:4], "played": UUID(suite_id).hex},
-                )
-        if postgres:
-            cursor.execute("ANALYZE")  # As autovacuum would have by then.
+        if connection.vendor == "sqlite":
+            cursor.execute("PRAGMA cache_size = -500000")  # For this connection, not the server's.
+        copy_cases(suite_id)
+        copy_suite_run(suite_id)
+        if connection.vendor == "postgresql":
+            cursor.execute("VACUUM ANALYZE")  # As autovacuum would have by then.
 
 
 def pages(team: Any, suite: dict[str, Any]) -> dict[str, str]:
     last = team.read(f"suite-runs/{suite['id']}/results", status="failed")["results"][-1]
-    oldest = earlier(last["run"], SUITE_RUNS - 1)
+    oldest = shifted(last["run"], 4, 1 - SUITE_RUNS)
     return {
         "Tests tab": _TAB,
         "  a later page": f"{_TAB}?after={last['test_case']}",
@@ -71,7 +118,7 @@ def pages(team: Any, suite: dict[str, Any]) -> dict[str, str]:
         "  stale (none)": f"{_TAB}?status=stale",
         "  tag": f"{_TAB}?tag=topic-7",
         "  tool": f"{_TAB}?tool=lookup",
-        "  search": f"{_TAB}?search=question+999",
+        "  search": f"{_TAB}?search=case+199.49",
         "  coverage line": f"{_TAB}/reach",
         "All runs": "/runs",
         "  the oldest": f"/runs?after={oldest}",
@@ -98,7 +145,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosted", action="store_true", help="on PostgreSQL and Redis")
     with rig(hosted=parser.parse_args().hosted) as ours:
-        team = store(ours.team(tools=[{"id": "lookup"}]), CASES, case)
+        team = store(ours.team(tools=[{"id": "lookup"}]), PLAYED, case)
         team.assistant("other")
         suite = team.ok("POST", "assistants/bot/suite-runs", timeout=None)
         while suite["status"] == "running":
@@ -110,7 +157,7 @@ def main() -> None:
         from runs.models import Run
         from workspaces.models import Member
 
-        copy_suite_run(suite["id"])
+        multiply(suite["id"])
         print(f"{ours.shape}: {CASES:,} cases, {Run.everywhere.count():,} runs")
         print(f"{'':34}{'first':>10}{'median':>10}{'mean CPU':>10}")
         slow, owner = [], Member.everywhere.get(workspace=Run.everywhere.all()[0].workspace_id).user
