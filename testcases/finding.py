@@ -41,9 +41,12 @@ def active_cases(assistant: Assistant) -> QuerySet[TestCase]:
 
 
 def filtered_cases(assistant: Assistant, wanted: CaseFilter) -> QuerySet[TestCase]:
-    exact = wanted.model_dump(
-        include={"last_run_status", "test_type", "archived"}, exclude_none=True
-    )
+    return matching_cases(assistant, wanted).filter(archived=wanted.archived)
+
+
+def matching_cases(assistant: Assistant, wanted: CaseFilter) -> QuerySet[TestCase]:
+    """Archived or not, whichever the filter asks for."""
+    exact = wanted.model_dump(include={"last_run_status", "test_type"}, exclude_none=True)
     cases = cases_of(assistant).filter(**exact)
     if wanted.tag:
         cases = cases.filter(tagged(wanted.tag))

@@ -1,9 +1,11 @@
 """The Tests tab."""
 
 from typing import get_args
+from uuid import UUID
 
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant
@@ -34,6 +36,8 @@ def tests(request: Visit, assistant: Assistant) -> HttpResponse:
         "filtered": bool(wanted.dump()),
         "page": found,
         "rows": table.rows_of(assistant, found.rows),
+        # Reversing a URL for each row would cost more than the rest of the row.
+        "cases_url": reverse("case", args=[UUID(int=0)]).rpartition("/")[0],
         "counts": counts,
         "chips": [(state, count) for state, count in counts.items() if state != "all"],
         "running": running,

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from django.db.models import Case as Switch
-from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery, Sum, When
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
 from django.utils import timezone
 
 from assistants.drafts import draft_of
@@ -19,7 +18,7 @@ from engine.schema.case import Case, TestType
 from engine.schema.spec import Spec
 from runs.models import Result
 from runs.repeats import FLAKY_WITHIN
-from testcases.finding import CaseFilter, active_cases, case_of, filtered_cases
+from testcases.finding import CaseFilter, active_cases, case_of, matching_cases
 from testcases.models import TestCase
 
 State = Literal["passed", "failed", "errored", "running", "idle", "stale", "archived"]
@@ -37,6 +36,9 @@ class TableFilter(Strict):
 
 @dataclass(frozen=True)
 class Row:
+    id: str
+    run: str
+    """These two are text already, as a template is slow to turn an id into text."""
     case: TestCase
     result: Result | None
     stale: bool
@@ -52,30 +54,18 @@ class Row:
 
 
 def shown_cases(assistant: Assistant, wanted: TableFilter) -> QuerySet[TestCase]:
-    cases = _matching(assistant, wanted, archived=wanted.status == "archived")
-    match wanted.status:
-        case None | "archived":
-            return cases
-        case "stale":
-            return cases.filter(_stale(assistant))
-        case "failed" | "errored":
-            failing = cases.filter(last_run_status="failed")
-            return failing.alias(state=_state(assistant)).filter(state=wanted.status)
-    return cases.filter(last_run_status=wanted.status)
+    return _matching(assistant, wanted).filter(_states(assistant)[wanted.status or "all"])
 
 
 def counts_of(assistant: Assistant, wanted: TableFilter) -> dict[str, int]:
-    """By state, within the other filters. `all` leaves out the archived."""
-    counts = dict.fromkeys(("all", *get_args(State)), 0)
-    active = _matching(assistant, wanted, archived=False).order_by()
-    groups = active.annotate(state=_state(assistant)).values_list("state")
-    for state, cases, stale in groups.annotate(
-        cases=Count("id"), stale=Count("id", filter=_stale(assistant))
-    ):
-        counts[state] = cases
-        counts["all"] += cases
-        counts["stale"] += stale
-    return counts | {"archived": _matching(assistant, wanted, archived=True).count()}
+    """By state, within the other filters, in one pass over the cases."""
+    states = _states(assistant)
+    # Failures are counted with the errors, so that each of their results is looked up only once.
+    states["failed"] = Q(archived=False, last_run_status="failed")
+    counted = {f"{state}_cases": Count("id", filter=test) for state, test in states.items()}
+    found = _matching(assistant, wanted).aggregate(**counted)
+    counts = {state: found[f"{state}_cases"] for state in states}
+    return counts | {"failed": counts["failed"] - counts["errored"]}
 
 
 def tags_of(assistant: Assistant) -> list[str]:
@@ -98,6 +88,8 @@ def rows_of(assistant: Assistant, cases: Sequence[TestCase]) -> list[Row]:
         case, result = case_of(stored), results.get(stored.last_result_id)
         rows.append(
             Row(
+                id=str(stored.id),
+                run=str(result.run_id) if result else "",
                 case=stored,
                 result=result,
                 stale=stored.is_stale(assistant.draft_hash),
@@ -111,20 +103,25 @@ def rows_of(assistant: Assistant, cases: Sequence[TestCase]) -> list[Row]:
     return rows
 
 
-def _matching(assistant: Assistant, wanted: TableFilter, *, archived: bool) -> QuerySet[TestCase]:
-    others = wanted.model_dump(exclude={"status"})
-    return filtered_cases(assistant, CaseFilter(**others, archived=archived))
+def _matching(assistant: Assistant, wanted: TableFilter) -> QuerySet[TestCase]:
+    return matching_cases(assistant, CaseFilter(**wanted.model_dump(exclude={"status"})))
 
 
-def _state(assistant: Assistant) -> Switch:
-    """`last_run_status`, with errors told from failures."""
+def _states(assistant: Assistant) -> dict[str, Q]:
+    """What each chip selects. `last_run_status` does not tell errors from failures."""
     result = Result.objects.by_id(assistant.workspace_id, [OuterRef("last_result_id")])  # type: ignore[list-item]
-    ended_as = When(last_run_status="failed", then=Subquery(result.values("status")))
-    return Switch(ended_as, default=F("last_run_status"))
-
-
-def _stale(assistant: Assistant) -> Q:
-    return ~Q(last_run_status="idle") & ~Q(last_spec_hash=assistant.draft_hash)
+    errored = Q(Exists(result.filter(status="errored")))
+    active = {
+        "all": Q(),
+        "passed": Q(last_run_status="passed"),
+        "failed": Q(last_run_status="failed") & ~errored,
+        "errored": Q(last_run_status="failed") & errored,
+        "running": Q(last_run_status="running"),
+        "idle": Q(last_run_status="idle"),
+        "stale": ~Q(last_run_status="idle") & ~Q(last_spec_hash=assistant.draft_hash),
+    }
+    states = {state: Q(archived=False) & test for state, test in active.items()}
+    return states | {"archived": Q(archived=True)}
 
 
 def _passed_and_failed(assistant: Assistant, results: Sequence[Result]) -> set[str]:

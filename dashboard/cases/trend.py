@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from django.urls import reverse
+
 from assistants.models import Assistant
 from runs.models import SuiteRun
 from runs.reading import suite_runs_of
@@ -13,6 +15,8 @@ _THINNEST = 4  # One failure among thousands still shows.
 @dataclass(frozen=True)
 class Bar:
     suite: SuiteRun
+    url: str
+    when: str
     rate: float
     failed: int
     not_passed: int
@@ -27,6 +31,8 @@ def bars_of(assistant: Assistant) -> list[Bar]:
     return [
         Bar(
             suite,
+            url=reverse("suite-run", args=[suite.id]),
+            when=f"{suite.created_at.day} {suite.created_at:%b %H:%M}",
             rate=suite.passed / suite.total,
             failed=_height(suite.failed, suite.total),
             not_passed=_height(suite.total - suite.passed, suite.total),

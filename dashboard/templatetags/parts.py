@@ -1,7 +1,8 @@
 """Small pieces of a page. Every template has them without `{% load %}`."""
 
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
+from html import escape
 from itertools import dropwhile, takewhile
 from typing import Any
 
@@ -9,15 +10,17 @@ from django import template
 from django.templatetags.static import static
 from django.utils import timezone
 from django.utils.html import format_html
-from django.utils.safestring import SafeString
+from django.utils.safestring import SafeString, mark_safe
 
 from dashboard import markup
 from engine.log import Turn
 from engine.schema.content import UPLOAD_URI
 from engine.steps import ModelCall, Step
+from engine.wording import clip
 
 register = template.Library()
 register.filter("markdown", markup.markdown)
+register.filter("clip", clip)  # `truncatechars` walks the text a character at a time.
 
 # The tone and the icon of each state. Any other is grey.
 _STATES = {
@@ -48,11 +51,21 @@ def icon(name: str) -> SafeString:
 
 
 @register.simple_tag
+@lru_cache
 def status(state: str, word: str = "") -> SafeString:
     """An icon and a word as well as a colour."""
     tone, picture = _STATES.get(state, ("quiet", "idle"))
     word = word or _WORDS.get(state) or words(state).capitalize()
     return format_html('<span class="status {}">{}{}</span>', tone, icon(picture), word)
+
+
+@register.filter
+def ticks(recent: list[dict[str, Any]], runs_url: str) -> SafeString:
+    """A case's history. A page has 500 of these links, too many for a template's loop."""
+    link = '<a class="tick {0}" href="{1}/{2}" data-run="{2}" title="{0}" tabindex="-1"></a>'
+    base = escape(runs_url)
+    links = (link.format(escape(past["status"]), base, escape(past["run"])) for past in recent)
+    return mark_safe("".join(links))
 
 
 @register.inclusion_tag("parts/field.html")

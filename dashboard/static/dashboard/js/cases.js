@@ -1,4 +1,4 @@
-// The Tests tab: selecting cases, and the dialog that starts a suite run.
+// The Tests tab: selecting cases, each row's menu, and the dialog that starts a suite run.
 import { on } from "./frame.js";
 
 const boxes = () => [...document.querySelectorAll("td [name=case]")];
@@ -20,6 +20,18 @@ function tickAll(checked) {
   for (const box of boxes()) box.checked = checked;
   count();
 }
+
+on("click", "[data-menu-of]", (summary) => {
+  if (summary.nextElementSibling) return;
+  const { menuOf: id } = summary.dataset;
+  const link = document.getElementById(`open-${id}`);
+  summary.insertAdjacentHTML("afterend", document.getElementById("row-menu").innerHTML.replaceAll("CASE_ID", id));
+  const menu = summary.nextElementSibling;
+  const warning = `Delete “${link.textContent}”? Its runs stay. This cannot be undone.`;
+  menu.querySelector("[value=delete]")?.setAttribute("hx-confirm", warning);
+  if (!link.dataset.run) menu.querySelector("[value=reset]")?.remove();
+  htmx.process(menu);
+});
 
 on("change", "#pick-all", ({ checked }) => tickAll(checked));
 on("change", "td [name=case]", count);
