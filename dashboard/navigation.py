@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant, Provider
@@ -64,11 +64,8 @@ def links(request: HttpRequest, listed: list[Link], *args: Any) -> list[dict[str
     actor = getattr(request, "actor", None)
     found = []
     for link in listed:
-        try:
-            url = reverse(link.url_name, args=args)
-        except NoReverseMatch:
-            continue
         if actor and link.scope in actor.scopes:
+            url = reverse(link.url_name, args=args)
             current = f"{request.path}/".startswith(f"{url}/")
             found.append({"label": link.label, "icon": link.icon, "url": url, "current": current})
     return found

@@ -8,14 +8,12 @@ from django.template.loader import render_to_string
 
 from api.uploads import upload_response
 from dashboard.access import Visit, open_workspace, page
-from dashboard.navigation import SIDEBAR, links
 from workspaces.errors import NotFound
 
 
 @page(get="read")
 def home(request: Visit) -> HttpResponseBase:
-    first = links(request, SIDEBAR)
-    return redirect(first[0]["url"]) if first else render(request, "base.html")
+    return redirect("assistants")
 
 
 @page(post="login")

@@ -116,7 +116,7 @@ def _saved(request: Visit, saved: TestCase, case: Case, *, run: bool) -> HttpRes
     if problems := case_problems(draft_of(request.assistant), case):
         messages.error(request, f"Saved, but it cannot pass on this draft. {problems[0].message}")
     else:
-        messages.success(request, f'Saved "{saved.name}".')
+        messages.success(request, f"Saved “{saved.name}”.")
     tab = reverse("tests", args=[request.assistant.slug])
     return redirect(f"{tab}?run={start_case(saved).id}" if run and not saved.archived else tab)
 

@@ -1,21 +1,5 @@
-// An assistant's forms: unsaved changes, saving by key, and buttons that fill fields in.
+// An assistant's forms: buttons that fill fields in, and the way to an error.
 import { on } from "./frame.js";
-
-const EDITOR = "form[data-editor]";
-
-on("input", EDITOR, (form) => form.classList.add("unsaved"));
-on("submit", EDITOR, (form) => form.classList.remove("unsaved"));
-on("click", "[data-discard]", (link) => link.closest("form").classList.remove("unsaved"));
-addEventListener("beforeunload", (event) => {
-  if (document.querySelector(`${EDITOR}.unsaved`)) event.preventDefault();
-});
-
-addEventListener("keydown", (event) => {
-  const form = document.querySelector(EDITOR);
-  if (!form || event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
-  event.preventDefault();
-  form.requestSubmit();
-});
 
 on("click", "[data-fill]", ({ form, dataset }) => {
   for (const [name, value] of Object.entries(JSON.parse(dataset.fill))) form.elements[name].value = value;

@@ -1,9 +1,8 @@
-// The case form: uploads, the message that follows a change of type, and unsaved changes.
+// The case form: uploads, and the message that follows a change of type.
 import { headers, on, toast } from "./frame.js";
 
 const form = document.getElementById("case-form");
 const control = (name) => form.querySelector(`[name="${CSS.escape(name)}"]:not([type=hidden])`);
-let edited = "edited" in form.dataset;
 let uploading = 0;
 
 function fill(field, value) {
@@ -42,12 +41,8 @@ on("change", "[name=test_type]", (type) => {
   if (from && to && !to.value) fill(to, from.value);
 });
 
-form.addEventListener("input", () => (edited = true));
 form.addEventListener("submit", (event) => {
   if (!uploading) return;
   event.preventDefault();
   toast("A file is still being uploaded.");
 });
-on("submit", "form", (_, event) => (edited &&= event.defaultPrevented));
-on("click", "[data-discard]", () => (edited = false));
-addEventListener("beforeunload", (event) => edited && event.preventDefault());

@@ -10,6 +10,7 @@ on("click", "[data-add]", (button) => {
   const row = button.nextElementSibling.innerHTML.replaceAll(button.dataset.add, key);
   entries.insertAdjacentHTML("beforeend", row);
   entries.lastElementChild.querySelector(CONTROL)?.focus();
+  edited(entries);
 });
 
 on("click", "[data-remove]", (button) => {

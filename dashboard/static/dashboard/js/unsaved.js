@@ -1,0 +1,18 @@
+// A form that is being edited: Ctrl+S saves it, and leaving it unsaved asks first.
+import { on } from "./frame.js";
+
+const EDITOR = "form[data-editor]";
+
+on("input", EDITOR, (form) => form.classList.add("unsaved"));
+on("submit", EDITOR, (form, event) => event.defaultPrevented || form.classList.remove("unsaved"));
+on("click", "[data-discard]", (link) => link.closest("form").classList.remove("unsaved"));
+addEventListener("beforeunload", (event) => {
+  if (document.querySelector(`${EDITOR}.unsaved`)) event.preventDefault();
+});
+
+addEventListener("keydown", (event) => {
+  const form = document.querySelector(EDITOR);
+  if (!form || event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  form.querySelector(".form-actions > .primary")?.click(); // Never one that replaces a change.
+});
