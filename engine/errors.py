@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Literal, Self
 
+OWN_ERROR = "Greenroom hit an error of its own. The server's log has the cause."
+
 
 @dataclass(frozen=True)
 class Problem:

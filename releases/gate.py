@@ -10,6 +10,7 @@ from assistants.drafts import draft_of, editing
 from assistants.models import Assistant, Version
 from assistants.versions import published
 from engine.lint import spec_problems
+from engine.wording import counted
 from releases.regressions import Ruling, Status, rulings_against
 from releases.survey import Standing, survey
 from runs.models import SuiteRun
@@ -139,7 +140,7 @@ def _why_missing(assistant: Assistant, missing: Sequence[Standing]) -> str:
 
 
 def _cases(standings: Sequence[Standing]) -> str:
-    return "1 case" if len(standings) == 1 else f"{len(standings):,} cases"
+    return counted(len(standings), "case")
 
 
 def _names(standings: Sequence[Standing]) -> str:

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from engine import limits
-from engine.errors import RunError
+from engine.errors import OWN_ERROR, RunError
 from engine.log import Ending, RunLog, Status
 from engine.play.scene import Scene
 
@@ -38,7 +38,7 @@ async def see_through(scene: Scene, work: Callable[[], Awaitable[None]]) -> None
             reason = f"The run took longer than its limit of {limits.RUN_SECONDS // 60} minutes."
         else:
             logger.exception("A run met an internal error.")
-            reason = "Greenroom met an internal error. The server's log has the details."
+            reason = OWN_ERROR
         _stop(log, "errored", "error", reason)
     scene.settle()
 

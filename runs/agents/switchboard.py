@@ -12,7 +12,7 @@ import orjson
 from django.db import InterfaceError, OperationalError
 
 from engine import limits
-from engine.errors import RunError
+from engine.errors import OWN_ERROR, RunError
 from runs.agents.pace import pause_after
 from runs.agents.posting import Outcome, Post, Route, Ticket
 from workspaces.ids import new_id
@@ -71,8 +71,7 @@ class Switchboard:
         except Exception:
             logger.exception("Turns for attached agents could not be exchanged.")
             await asyncio.sleep(0.5)
-            reason = "Greenroom hit an error of its own. The server's log has the cause."
-            return dict.fromkeys(wanted, Outcome(refusal=reason))
+            return dict.fromkeys(wanted, Outcome(refusal=OWN_ERROR))
 
 
 @dataclass
