@@ -83,18 +83,20 @@ def open_trials(suite: SuiteRun, sides: Sides) -> None:
     carried = _carried([earlier[key][-1] for key in unsettled if key in earlier])
 
     own = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
-    columns = ("id", "case_name", "case_hash", "evidence_key", "status")
+    columns = ("id", "case_name", "case_hash", "evidence_key", "status", "vouched")
     rows = [
         {
             "id": new_id(),
-            "result_id": result_id,
-            "case_name": name,
-            "evidence_key": key,
-            "is_new": sides.is_new(case_hash),
-            "carried": carried.get(key, []),
+            "result_id": result.id,
+            "case_name": result.case_name,
+            "evidence_key": result.evidence_key,
+            "vouched": result.vouched,
+            "is_new": sides.is_new(result.case_hash),
+            "carried": carried.get(result.evidence_key, []),
         }
-        for result_id, name, case_hash, key, status in own.order_by("id").values_list(*columns)
-        if status == "failed" or (status == "passed" and key in suspect)
+        for result in own.order_by("id").values_list(*columns, named=True)
+        if result.status == "failed"
+        or (result.status == "passed" and result.evidence_key in suspect)
     ]
     shared = {"spec_hash": suite.spec_hash, "against_hash": sides.version.hash}
     insert_rows(
@@ -135,7 +137,7 @@ def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]
     columns = ("case_name", "purpose", "evidence_key", "status", "reason", "run_id", "vouched")
     for row in extra.order_by("id").values_list(*columns, *Tally._fields, named=True):
         hearing = hearings[row.case_name]
-        hearing.trial.vouched &= row.vouched and hearing.first.vouched
+        hearing.trial.vouched &= row.vouched
         side = hearing.candidate if row.purpose == RERUN else hearing.reference
         if row.purpose == RERUN and row.evidence_key != hearing.trial.evidence_key:
             hearing.interrupted = "A provider or the baseline was changed meanwhile."

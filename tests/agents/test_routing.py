@@ -198,6 +198,32 @@ def test_only_a_key_that_may_write_opens_the_gate_and_only_for_its_revision(team
     assert team.read("assistants/bot/gate")["state"] == "not_run"
 
 
+def test_a_pass_from_a_key_that_may_only_test_excuses_no_failure_at_the_gate(team):
+    team.assistant(agent=AT_A)
+    team.ok("PATCH", "assistants/bot", {"gate_policy": "no_regressions"})
+    team.publish()
+    team.assistant(agent=AT_A | {"revision": "b"})
+    team.case(evaluations=[{"type": "equals", "value": "right"}])
+    old, new = Process(team, "a"), Process(team, "b")
+    cut_short = team.start_suite(against="published")
+    for process in (new, new, new, old, old):
+        process.answer(process.take(), text="wrong")
+    new.take()
+    team.ok("POST", f"suite-runs/{cut_short['id']}/cancel")
+    team.ok("DELETE", new.path)
+
+    weak = Process(team.with_scopes("test"), "b")
+    started = team.start_suite(against="published")
+
+    def play():
+        for turn in weak.poll(room=9, wait=0.2)["turns"]:
+            weak.answer(turn, text="right")
+        return team.read(f"suite-runs/{started['id']}")["verdict"]
+
+    assert len(eventually(play)["flaky"]) == 1
+    assert team.read("assistants/bot/gate")["state"] == "not_run"
+
+
 def test_production_calls_and_streaming_cases_are_refused_with_a_reason(team):
     team.assistant(agent=AT_A)
     process = Process(team)
