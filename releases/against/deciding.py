@@ -11,6 +11,7 @@ from django.db import InterfaceError, OperationalError
 
 from assistants.versions import Target
 from engine import limits
+from engine.errors import OWN_ERROR
 from engine.sequential import CUT_SHORT, Decided, More, next_step
 from releases.against.sides import Sides
 from releases.against.trials import REFERENCE, RERUN, Hearing, hearings_of, open_trials, trials_of
@@ -48,8 +49,7 @@ def move_on_deciding() -> None:
             logger.exception("Deciding suite run %s failed.", suite_id)
             with locked(workspace_id):
                 for suite in still.all():
-                    reason = "Greenroom hit an error of its own. The server's log has the cause."
-                    conclude(suite, "errored", reason)
+                    conclude(suite, "errored", OWN_ERROR)
 
 
 def _step(suite: SuiteRun) -> None:
@@ -98,6 +98,14 @@ def _next(hearing: Hearing, sides: Sides, *, examined: int, room: int) -> More |
         passed_before=hearing.first.passed > 0,
         is_new=hearing.trial.is_new,
     )
+    is_excused = step == Decided("already_failing") and not hearing.trial.is_new
+    if is_excused and sides.passed_on_another_server(hearing.first.case_hash):
+        hearing.interrupted = (
+            f"Version {sides.version.number} passed this case, and its provider has moved to "
+            "another server since, so it cannot be played as it was. Mend the case or the draft, "
+            "or move the provider back."
+        )
+        return CUT_SHORT
     if isinstance(step, More) and step.candidate + step.reference > room:
         hearing.interrupted = f"A suite run holds {limits.RUNS_PER_SUITE_RUN:,} runs at most."
     return CUT_SHORT if hearing.interrupted and isinstance(step, More) else step

@@ -4,10 +4,12 @@ from functools import cached_property
 from typing import cast
 
 from assistants.models import Version
+from assistants.providers import provider_urls
 from assistants.snapshots import load_spec, store_spec
 from assistants.versions import Target, versions_of
 from engine.checks.running import roles_used
 from engine.lint import case_problems, spec_problems
+from engine.outbound import origin_of
 from engine.schema.case import Case
 from engine.schema.spec import Role, Spec
 from runs.models import SuiteRun
@@ -59,6 +61,13 @@ class Sides:
         """New or edited: the version was not published with this very case and these checks."""
         return self.adds_checks or case_hash not in self._published_with
 
+    def passed_on_another_server(self, case_hash: str) -> bool:
+        """Whether the version passed the case, and its provider has been moved since.
+
+        Both sides then play on the new server, whose own faults would pass for old ones.
+        """
+        return self._provider_moved and self._published_with.get(case_hash) == "passed"
+
     def is_measured_differently(self, case: Case) -> bool:
         """Whether the version's own, stored results for the case used another yardstick."""
         spec = self.candidate.spec
@@ -72,5 +81,13 @@ class Sides:
         return not spec_problems(self.reference.spec)
 
     @cached_property
-    def _published_with(self) -> set[str]:
-        return {result["case_hash"] for result in self.version.results}
+    def _provider_moved(self) -> bool:
+        name = self.published.provider or ""
+        url = provider_urls(self._workspace_id).get(name)
+        was = self.version.origins.get(name)
+        return bool(url and was and not self.published.agent and origin_of(url) != was)
+
+    @cached_property
+    def _published_with(self) -> dict[str, str]:
+        """Each case's status when the version was published, by the case's hash."""
+        return {result["case_hash"]: result["status"] for result in self.version.results}

@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from tests.support.mock import Mock
 from tests.support.team import SPEC
 
 POLICY = "no_regressions"
@@ -127,6 +128,22 @@ def test_cancelling_keeps_the_evidence_gathered_so_far(stage, team, mock, cancel
     mock.answer(stage.answer)
     stage.script("old", broken="--|+")
     assert blocks(run_gate(team)) == {"broken": "regressed"}
+
+
+def test_a_worse_server_does_not_make_its_own_failures_look_old(stage, team):
+    stage.publish("broken", "unlucky", policy=POLICY)
+    stage.script("new", broken="-", unlucky="-|+")
+    stage.script("old", broken="-")
+    with Mock() as other:
+        other.answer(stage.answer)
+        team.ok("PATCH", "providers/main", {"base_url": other.url})
+
+        shut = run_gate(team)
+        assert blocks(shut) == {"broken": "undecided"}
+        assert "has moved to another server" in shut["failures"][0]["reason"]
+
+        stage.script("new", broken="+")
+        assert run_gate(team)["state"] == "open"
 
 
 def test_before_the_first_version_every_case_must_pass(stage, team):
