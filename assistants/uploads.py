@@ -13,6 +13,7 @@ from assistants.models import Upload
 from engine import limits
 from engine.errors import Invalid
 from engine.schema.content import UPLOAD_URI
+from workspaces.bulk import chunks
 
 # Formats that a browser shows without running anything. SVG and HTML are kept as plain text.
 _MEDIA = ("image/png", "image/jpeg", "image/gif", "image/webp", "audio/", "video/")
@@ -59,6 +60,7 @@ def read_upload(workspace_id: UUID, file_uri: str) -> tuple[bytes, str]:
 def missing_uploads(workspace_id: UUID, file_uris: Iterable[str]) -> set[str]:
     """Those of these URIs that name an upload which the workspace does not have."""
     wanted = {found[1] for uri in file_uris if (found := UPLOAD_URI.fullmatch(uri))}
-    if wanted:
-        wanted -= set(Upload.objects.of(workspace_id).values_list("digest", flat=True))
+    for some in chunks(list(wanted)):
+        stored = Upload.objects.of(workspace_id).filter(digest__in=some)
+        wanted -= set(stored.values_list("digest", flat=True))
     return {f"upload:{digest}" for digest in wanted}
