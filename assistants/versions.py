@@ -20,7 +20,7 @@ _Choice = Literal["draft", "published"] | _Number
 def _choice(value: object) -> object:
     if value in ("draft", "published"):
         return value
-    if str(value).isdecimal() and len(str(value)) < 10:
+    if str(value).isdecimal() and len(str(value)) < 10 and int(str(value)):
         return int(str(value))
     raise ValueError('Must be "draft", "published" or a version\'s number.')
 

@@ -42,6 +42,8 @@ async def grade(
     A log that comes in as `failed` stays so, with its reason.
     """
     checks: list[Check] = [*(case.evaluations if case else ()), *spec.evaluations]
+    if case is None:
+        checks = [check for check in checks if not check.needs_case]
     expects = case is not None and expects_something(case)
     log.checks_nothing = not checks and not expects
     if log.ending == "cancelled":

@@ -53,6 +53,8 @@ class Check(Strict):
 
     role: ClassVar["Role | None"] = None
     """The model that the check calls."""
+    needs_case: ClassVar[bool] = False
+    """It speaks of a case, so it has nothing to say of a production turn."""
 
     @property
     def stages(self) -> tuple[Stage, ...]:

@@ -26,6 +26,8 @@ class Baseline(Check):
     tolerance: float = Field(0.25, ge=0, le=100)
     """How far past p5 or p95 a run may go, as a share of it."""
 
+    needs_case = True
+
     @property
     def stages(self) -> tuple[Stage, ...]:
         return ()

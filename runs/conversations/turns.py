@@ -112,6 +112,8 @@ def answer(
             )
         if pending.approver == "operator":
             actor.require("write")
+        else:
+            _require_scope(actor, conversation.source, conversation.version)
         run, assistant = Run.objects.find(workspace, id=pause.run_id), conversation.assistant
         served = serve(workspace, assistant, str(run.version_number or "draft"), run.spec_hash)
         check_answer(served.spec, pending, given.given)

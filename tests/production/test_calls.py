@@ -169,3 +169,17 @@ def test_turns_wait_for_the_money_that_others_hold(team, mock):
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda _: say(team)["content"], range(5))) == ["Hi"] * 5
     assert settled_balance(team, "1.5") == Decimal("1.475")
+
+
+def test_a_baseline_check_in_the_spec_is_for_cases_and_errs_no_production_turn(team, mock):
+    serve(team, evaluations=[{"type": "baseline"}, {"type": "contains", "value": "Hi"}])
+    mock.answer("Hi")
+    run = team.read(f"runs/{say(team)['run']}", wait=60)
+    assert run["status"] == "passed"
+    assert [each["type"] for each in run["evaluations"]] == ["contains"]
+
+
+def test_version_0_is_refused_and_not_taken_for_the_published_one(team, mock):
+    serve(team)
+    assert "version" in errors(try_to_say(team, version=0))
+    assert mock.requests == []

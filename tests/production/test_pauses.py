@@ -137,3 +137,9 @@ def test_a_form_fills_a_record_that_is_stored_once_listed_and_exported(team, moc
     assert outsider.delete(f"records/{records[0]['id']}").status_code == 404
     team.ok("DELETE", f"records/{records[0]['id']}")
     assert team.all("assistants/bot/records") == records[1:]
+
+
+def test_a_key_that_cannot_invoke_does_not_answer_for_the_user(team, shop, card):
+    assert try_to_answer(team.with_scopes("write"), card, approve=True).status_code == 403
+    assert shop.requests == []
+    assert answer(team.with_scopes("invoke"), card, approve=True)["content"] == "Done."
