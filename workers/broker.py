@@ -7,17 +7,17 @@ from typing import Any
 from kombu.transport import filesystem
 
 
-class FolderChannel(filesystem.Channel):  # type: ignore[misc]
-    def _get(self, queue: str) -> Any:
+class FolderChannel(filesystem.Channel):
+    def _get(self, queue: str, timeout: Any = None) -> Any:
         """kombu may take a file that its sender has yet to fill, and Celery stops on that error.
 
         The wake-up is dropped, since a worker also looks for runs by itself.
         """
         try:
-            return super()._get(queue)
+            return super()._get(queue)  # type: ignore[no-untyped-call]
         except JSONDecodeError:
             raise Empty from None
 
 
-class FolderTransport(filesystem.Transport):  # type: ignore[misc]
+class FolderTransport(filesystem.Transport):
     Channel = FolderChannel
