@@ -44,10 +44,10 @@ class Builder:
         self._system_variables = placeholders(shared or "")
 
     def add_cases(self, tests: list[Test]) -> None:
-        sizes = (math.prod(map(len, _choices(test).values())) for test in tests)
+        multiplied = list(map(_choices, tests))
+        sizes = (math.prod(map(len, choices.values())) for choices in multiplied)
         check_count(sum(sizes) * max(1, len(self._prompts)))
-        for test in tests:
-            choices = _choices(test)
+        for test, choices in zip(tests, multiplied, strict=True):
             for values in product(*choices.values()):
                 variables = test.fields.get("vars", {}) | dict(zip(choices, values, strict=True))
                 self._add_variant(test, variables, [*test.telling, *choices])
@@ -150,7 +150,7 @@ class Builder:
         checks = evaluations_for(item["type"], value, item.get("threshold"))
         if item.get("provider") or item.get("rubricPrompt"):
             notes.append(_GRADER)
-        name = _one_line(as_text(item.get("metric")))
+        name = "metric" in item and _one_line(as_text(item["metric"]))
         return [check | {"name": name} for check in checks] if name else checks
 
 

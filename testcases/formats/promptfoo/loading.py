@@ -38,7 +38,7 @@ class Test:
         fields = under | own | {key: under.get(key, {}) | own.get(key, {}) for key in _OBJECTS}
         skips = own.get("options", {}).get("disableDefaultAsserts")
         fields["assert"] = [*([] if skips else under.get("assert", [])), *own.get("assert", [])]
-        return replace(self, fields=fields)
+        return Test(fields, self.path, self.place, self.telling, list(own.get("vars", {})))
 
 
 def expanded_tests(files: Files) -> list[Test]:
@@ -56,7 +56,7 @@ def expanded_tests(files: Files) -> list[Test]:
             tests += [replace(member.over(setting), telling=telling) for member in members]
     if not config.get("tests") and not config.get("scenarios"):
         tests = [Test({})]  # promptfoo then runs each prompt once.
-    return [replace(test.over(default), own=list(test.fields.get("vars", {}))) for test in tests]
+    return [test.over(default) for test in tests]
 
 
 def tests_in(files: Files, source: Source) -> list[Test]:
