@@ -15,8 +15,8 @@ from django.db.backends.base.base import BaseDatabaseWrapper
 from django.db.backends.signals import connection_created
 from django.dispatch import receiver
 
-from releases.against.deciding import move_on_deciding
 from operations import retention
+from releases.against.deciding import move_on_deciding
 from runs import leases, presence
 from runs.agents import attachments
 from runs.claiming import Claim, claim_runs

@@ -10,28 +10,52 @@ import workspaces.ids
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('assistants', '0001_initial'),
-        ('testcases', '0001_initial'),
-        ('workspaces', '0002_conversations'),
+        ("assistants", "0001_initial"),
+        ("testcases", "0001_initial"),
+        ("workspaces", "0002_conversations"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='SyncMemory',
+            name="SyncMemory",
             fields=[
-                ('id', models.UUIDField(default=workspaces.ids.new_id, primary_key=True, serialize=False)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('marks', workspaces.fields.JsonTextField(default=dict)),
-                ('assistant', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='assistants.assistant')),
-                ('workspace', models.ForeignKey(db_constraint=False, db_index=False, on_delete=django.db.models.deletion.DO_NOTHING, related_name='+', to='workspaces.workspace')),
+                (
+                    "id",
+                    models.UUIDField(
+                        default=workspaces.ids.new_id, primary_key=True, serialize=False
+                    ),
+                ),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("marks", workspaces.fields.JsonTextField(default=dict)),
+                (
+                    "assistant",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="assistants.assistant",
+                    ),
+                ),
+                (
+                    "workspace",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="workspaces.workspace",
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('workspace', 'assistant'), name='sync_memory')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("workspace", "assistant"), name="sync_memory")
+                ],
             },
             managers=[
-                ('everywhere', django.db.models.manager.Manager()),
+                ("everywhere", django.db.models.manager.Manager()),
             ],
         ),
     ]
