@@ -6,6 +6,7 @@ The test process shares the server's database, so a test can set up what no rout
 
 import contextlib
 import os
+import signal
 import tempfile
 import uuid
 
@@ -29,6 +30,8 @@ settings.load_profile("seeded")
 
 
 def pytest_configure(config):
+    # A background job ignores Ctrl-C, and so would the processes that the tests send it to.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
     env = environment(stack.enter_context(tempfile.TemporaryDirectory()))

@@ -96,8 +96,9 @@ def visit(server):
         )
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def chromium():
+    """Not for the whole session: while Playwright runs, no other test can start an event loop."""
     if not CHROMIUM:
         pytest.skip("Chromium is not installed")
     from playwright.sync_api import expect, sync_playwright
