@@ -117,11 +117,16 @@ def test_each_revision_and_assistant_gets_only_its_own_turns(team):
 def test_with_nothing_attached_runs_end_with_that_reason(team, outsider):
     for each in (team, outsider):
         each.assistant(agent=AT_A)
-    Process(team, "b")
+    other_revision = Process(team, "b")
     stranger = Process(outsider, "a")
     pinned, unpinned = start(team), start(team, {"attached": True})
 
-    assert stranger.poll(wait=1)["turns"] == []
+    def has_ended():
+        """Polling keeps both attached, however long the worker takes."""
+        assert other_revision.poll(wait=0.2)["turns"] == stranger.poll(wait=0.2)["turns"] == []
+        return team.read(f"suite-runs/{pinned['id']}")["finished_at"]
+
+    eventually(has_ended)
     pinned, unpinned = run_of(team, pinned), run_of(team, unpinned)
 
     assert pinned["status"] == unpinned["status"] == "errored"
