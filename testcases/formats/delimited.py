@@ -20,6 +20,8 @@ _SEPARATORS = ",;\t|"
 _HEAD = 256 * 1024
 # Excel's own way to name the separator, on a line above the rest.
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.IGNORECASE)
+# Lines are cut as they are needed: StringIO would first copy all the text at four bytes a letter.
+_LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
 
 csv.field_size_limit(limits.IMPORT_BYTES)
 
@@ -63,7 +65,7 @@ def rows_of(source: Source, separator: str) -> list[Row]:
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
-    lines = io.StringIO(text, newline="")
+    lines = (found[0] for found in _LINE.finditer(text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     is_guarded, line = "'" in text, 1
     try:
