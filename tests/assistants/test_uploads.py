@@ -37,3 +37,11 @@ def test_the_same_bytes_get_the_same_uri(team):
 def test_a_missing_or_empty_file_is_refused(team):
     assert "file" in errors(team.post("uploads", json={}))
     assert "file" in errors(team.post("uploads", files={"file": ("a", b"")}))
+
+
+def test_a_case_may_name_only_the_workspaces_own_uploads(team, outsider):
+    file_uri = team.post("uploads", files={"file": ("a", PNG)}).json()["file_uri"]
+    case = {"name": "picture", "content": [{"type": "image", "file_uri": file_uri}]}
+    for each, status in ((team, 201), (outsider, 400)):
+        each.assistant()
+        assert each.post("assistants/bot/test-cases", json=case).status_code == status
