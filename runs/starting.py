@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from uuid import UUID
 
-from assistants.drafts import draft_of, editing
+from assistants.drafts import editing
 from assistants.models import Assistant
 from assistants.snapshots import store_spec, with_documents_read
 from assistants.versions import Target, target_of
 from engine.baselines import BaselineFile
-from engine.errors import Invalid, Problem
-from engine.schema.spec import Spec
+from engine.errors import Invalid
+from runs.inline import check_inline
 from runs.models import Run, SuiteRun
 from runs.queueing import Entry, Queue, stored_entries
 from runs.selection import Selection, SuiteRequest, select_cases
@@ -39,6 +39,7 @@ def start_suite_run(
         check_cases(workspace_id, request.tests or [])
     except Invalid as error:
         raise error.under("tests") from None
+    check_inline(actor, assistant, request)
     selection = select_cases(assistant, request)
     target = _target(assistant, request)
     suite.spec_hash, suite.version_number = target.hash, target.number
@@ -85,7 +86,6 @@ def _target(assistant: Assistant, request: SuiteRequest) -> Target:
         return target_of(assistant, request.version)
     try:
         spec = with_documents_read(assistant.workspace_id, request.spec)
-        _check_live_tools(spec, draft_of(assistant))
     except Invalid as error:
         raise error.under("spec") from None
     return Target(spec, store_spec(assistant.workspace_id, spec))
@@ -97,20 +97,6 @@ def _against(assistant: Assistant, request: SuiteRequest) -> int | None:
     if request.against is None:
         return None
     return target_of(assistant, request.against, "against").number
-
-
-def _check_live_tools(inline: Spec, draft: Spec) -> None:
-    """A key that may only test must not be able to aim the workspace's secrets at a new URL."""
-    if problems := [
-        Problem(
-            f"tools.{place}.case_runs",
-            f'An inline Spec may call "{tool.id}" live only if the stored draft defines it in '
-            "exactly this way. Push the tool first, or use case_runs: stub.",
-        )
-        for place, tool in enumerate(inline.tools)
-        if tool.case_runs == "live" and tool.dump() not in [own.dump() for own in draft.tools]
-    ]:
-        raise Invalid(problems)
 
 
 def _entries(assistant: Assistant, selection: Selection) -> Iterator[list[Entry]]:

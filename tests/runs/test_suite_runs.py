@@ -178,3 +178,23 @@ def test_an_estimate_comes_from_earlier_runs(team):
     assert team.ok("POST", "assistants/bot/suite-runs/estimate", {"repeats": 3}) == {
         "cases": 2, "runs": 6, "cases_with_history": 1, "tokens": 90, "cost": "0.12",
     }  # fmt: skip
+
+
+def test_a_test_key_cannot_aim_a_secret_at_a_url_of_its_own(team, mock):
+    team.ok("POST", "secrets", {"name": "SHOP", "origin": mock.origin, "value": "the-token"})
+    headers = {"Authorization": {"secret": "SHOP"}}
+    stored, other = ({"url": f"{mock.origin}/{path}", "headers": headers} for path in ("a", "b"))
+    team.assistant()
+    team.case(evaluations=[{"type": "http", **stored}])
+    tester = team.with_scopes("test")
+
+    def start(caller, check):
+        case = {"name": "inline", "content": "Hi", "evaluations": [{"type": "http", **check}]}
+        return caller.post("assistants/bot/suite-runs", json={"tests": [case]})
+
+    assert "Push this one first" in errors(start(tester, other))["tests.0.evaluations.0.headers"]
+    as_agent = tester.post("assistants/bot/suite-runs", json={"spec": {"agent": other}})
+    assert "spec.agent.headers" in errors(as_agent)
+    assert mock.requests == []
+    assert start(tester, stored).is_success
+    assert start(team, other).is_success
