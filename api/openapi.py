@@ -16,6 +16,7 @@ from pydantic.json_schema import JsonSchemaMode
 
 from api.errors import Errors
 from engine.schema.base import Strict
+from engine.schema.describing import Described
 
 FILE = {
     "multipart/form-data": {
@@ -50,7 +51,7 @@ class _Models(OpenApiSerializerExtension):  # type: ignore[no-untyped-call]
     def map_serializer(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
         mode: JsonSchemaMode = "validation" if issubclass(self.target, Strict) else "serialization"
         schema = self.target.model_json_schema(
-            ref_template="#/components/schemas/{model}", mode=mode
+            ref_template="#/components/schemas/{model}", mode=mode, schema_generator=Described
         )
         for name, part in schema.pop("$defs", {}).items():
             component = ResolvedComponent(name, ResolvedComponent.SCHEMA, part, name)  # type: ignore[no-untyped-call]
@@ -105,7 +106,7 @@ def _partial(model: type[Strict]) -> type[BaseModel]:
 
 
 def _parameters(query: type[Strict] | None) -> list[OpenApiParameter]:
-    schema = query.model_json_schema() if query else {}
+    schema = query.model_json_schema(schema_generator=Described) if query else {}
     parameters = []
     for name, field in schema.get("properties", {}).items():
         kinds = [kind for kind in field.get("anyOf", [field]) if kind.get("type") != "null"]

@@ -36,7 +36,6 @@ class Shape(BaseModel):
 
     model_config = ConfigDict(
         from_attributes=True,
-        use_attribute_docstrings=True,
         json_schema_serialization_defaults_required=True,
     )
 

@@ -8,9 +8,6 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from redis import Redis, RedisError
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
@@ -42,6 +39,8 @@ def _counts_of(minute: int) -> Counter[UUID]:
 
 
 def _count_in_redis(workspace_id: UUID, minute: int) -> int:
+    from redis import RedisError  # Slow to import, and of no use to the embedded shape.
+
     key = f"greenroom:requests:{workspace_id}:{minute}"
     try:
         both = _redis().pipeline(transaction=False)
@@ -54,6 +53,10 @@ def _count_in_redis(workspace_id: UUID, minute: int) -> int:
 
 
 @cache
-def _redis() -> Redis:
+def _redis() -> Any:
+    from redis import Redis
+    from redis.backoff import NoBackoff
+    from redis.retry import Retry
+
     waits = {"socket_timeout": 0.2, "socket_connect_timeout": 0.2}
     return Redis.from_url(settings.REDIS_URL, retry=Retry(NoBackoff(), 1), **waits)

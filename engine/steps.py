@@ -10,9 +10,7 @@ from engine.money import Money
 class Logged(BaseModel):
     """Part of a stored run log. Fields are added with defaults, and never renamed or removed."""
 
-    model_config = ConfigDict(
-        use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
-    )
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
 
 class Attempt(Logged):

@@ -33,9 +33,7 @@ class ConnectionTest(Strict):
 
 
 class ConnectionResult(BaseModel):
-    model_config = ConfigDict(
-        use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
-    )
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     ok: bool
     message: str

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 from uuid import UUID
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from assistants.drafts import create_assistant, draft_of, editing
 from assistants.models import Assistant
@@ -47,8 +47,6 @@ class PreviewedCase:
 
 
 class ImportReport(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
     created: int
     updated: int
     unchanged: int

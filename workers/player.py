@@ -14,6 +14,7 @@ from uuid import UUID
 import uvloop
 from django.conf import settings
 
+from engine.errors import OWN_ERROR
 from engine.log import RunLog
 from engine.outbound import Outbound
 from engine.outbound.addresses import AllowList
@@ -95,7 +96,7 @@ class Player:
             log = RunLog(status="cancelled", ending="cancelled")
         elif error := task.exception():
             logger.error("Run %s broke.", key[0], exc_info=error)
-            log = errored_log("Greenroom hit an error of its own. The server's log has the cause.")
+            log = errored_log(OWN_ERROR)
         else:
             log = task.result()
         self._finished.append(Finished(*key, log))

@@ -46,9 +46,7 @@ class SuiteFile(Strict):
 
 
 class Change(BaseModel):
-    model_config = ConfigDict(
-        use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
-    )
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
     name: str | None
     """The case's name, or null for the draft."""

@@ -7,6 +7,7 @@ from pydantic import Field
 from assistants.drafts import Slug
 from engine.schema.base import Strict
 from engine.schema.case import Case
+from engine.schema.describing import Described
 from engine.schema.spec import Spec
 
 _MAY_BE_FILES = (
@@ -31,7 +32,7 @@ class Suite(Strict):
 
 
 def editor_schema() -> dict[str, Any]:
-    schema = Suite.model_json_schema()
+    schema = Suite.model_json_schema(schema_generator=Described)
     for model, name in _MAY_BE_FILES:
         fields = schema["$defs"][model]["properties"]
         fields[name] = {"anyOf": [fields[name], {"$ref": "#/$defs/FileReference"}]}

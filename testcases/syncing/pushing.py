@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import chain, islice
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel
 
 from assistants.drafts import AssistantSettings, create_assistant, draft_of, save_draft
 from assistants.models import Assistant
@@ -35,8 +35,6 @@ _PROBLEMS_REPORTED = 50
 
 
 class Pushed(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True)
-
     hash: str
     """The draft's, after the push."""
     changes: list[Change]
