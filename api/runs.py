@@ -98,10 +98,11 @@ def listed_runs(view: Resource, runs: Sequence[Run]) -> list[ListedRunOut]:
 
 
 def shown_run(view: Resource, run: Run) -> RunOut:
+    log = log_of(run)  # First, so that the summary is never older than the turns.
     shown = RunOut(**dict(listed_runs(view, [run])[0]), turns=[])
     if run.status == "queued":
         shown.warnings = list(filter(None, [worker_warning()]))
-    elif log := log_of(run):
+    elif log:
         shown.turns, shown.evaluations = log.turns, log.evaluations
     return shown
 

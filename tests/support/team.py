@@ -67,9 +67,11 @@ class Team(Api):
 
     def ended(self, kind, started):
         """Wait for one of `runs` or `suite-runs`."""
-        found = self.read(f"{kind}/{started['id']}", wait=60)
-        assert found["status"] not in ("queued", "running"), found
-        return found
+        for _ in range(3):
+            found = self.read(f"{kind}/{started['id']}", wait=60)
+            if found["status"] not in ("queued", "running"):
+                return found
+        raise AssertionError(f"It never ended: {found}")
 
     def run(self, case):
         """Run a stored case, and return the finished run."""
