@@ -3,6 +3,9 @@
 from collections import defaultdict
 from uuid import UUID
 
+from django.db.models import Case, Max, Q, QuerySet, TextField, Value, When
+from django.db.models.functions import Cast, Concat
+
 from assistants.models import Assistant
 from assistants.snapshots import load_spec
 from engine.coverage import Kind, Part, parts_of_spec
@@ -13,6 +16,7 @@ from testcases.finding import active_cases
 from workspaces.bulk import chunks
 
 _ENDED = ("passed", "failed", "errored")
+_FEW = 2000
 
 
 class Covered(Logged):
@@ -44,18 +48,11 @@ def coverage_of(assistant: Assistant) -> Coverage:
         last = suite_runs_of(assistant).filter(status__in=_ENDED).first()
         if last and last.inline:
             return coverage_of_suite_run(last)
-    results = Result.objects.of(assistant.workspace_id).filter(
-        assistant=assistant, purpose="ordinary", status__in=_ENDED
-    )
-    # A result in which every run errored says little, so it stands only for want of another.
-    best: dict[str, tuple[bool, bool, UUID]] = {}
-    columns = ("id", "case_hash", "spec_hash", "passed", "failed")
-    for result_id, case_hash, spec, passed, failed in results.values_list(*columns).iterator():
-        rank = (passed + failed > 0, spec == assistant.draft_hash, result_id)
-        best[case_hash] = max(rank, best.get(case_hash, rank))
+    best = _best_results(assistant, hashes)
     found = [best[case_hash] for case_hash in hashes if case_hash in best]
-    coverage = _coverage(assistant, assistant.draft_hash, [rank[2] for rank in found], len(hashes))
-    coverage.stale = sum(not on_draft for _, on_draft, _ in found)
+    results = [UUID(rank[2:]) for rank in found]
+    coverage = _coverage(assistant, assistant.draft_hash, results, len(hashes))
+    coverage.stale = sum(rank[1] == "0" for rank in found)
     return coverage
 
 
@@ -64,6 +61,32 @@ def coverage_of_suite_run(suite: SuiteRun) -> Coverage:
     coverage = _coverage(suite.assistant, suite.spec_hash, results, suite.total)
     coverage.suite_run = suite.id
     return coverage
+
+
+def _best_results(assistant: Assistant, hashes: list[str]) -> dict[str, str]:
+    """The draft's newest results settle most cases. Only the others are sought in all history."""
+    results = Result.objects.of(assistant.workspace_id).filter(
+        assistant=assistant, purpose="ordinary", status__in=_ENDED
+    )
+    newest = results.filter(spec_hash=assistant.draft_hash)
+    if edge := newest.order_by("-id").values_list("id", flat=True)[len(hashes) :].first():
+        newest = newest.filter(id__gt=edge)
+    best = _ranked(newest, assistant.draft_hash)
+    unsettled = [each for each in hashes if not best.get(each, "").startswith("11")]
+    if len(unsettled) <= _FEW:
+        results = results.filter(case_hash__in=unsettled)
+    return best | _ranked(results, assistant.draft_hash)
+
+
+def _ranked(results: QuerySet[Result], draft_hash: str) -> dict[str, str]:
+    """The best by case hash: a digit for having a verdict, one for being on the draft, and its id.
+
+    A result in which every run errored says little, so it stands only for want of another.
+    """
+    merits = (Q(passed__gt=0) | Q(failed__gt=0), Q(spec_hash=draft_hash))
+    digits = [Case(When(merit, then=Value("1")), default=Value("0")) for merit in merits]
+    rank = Concat(*digits, Cast("id", TextField()), output_field=TextField())
+    return dict(results.values_list("case_hash").annotate(best=Max(rank)))
 
 
 def _coverage(assistant: Assistant, spec_hash: str, results: list[UUID], cases: int) -> Coverage:
