@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
+from django.db.models import Count, OuterRef, Q, QuerySet, Subquery, Sum, Value
+from django.db.models.functions import Coalesce
+from django.db.models.lookups import Exact
 from django.utils import timezone
 
 from assistants.drafts import draft_of
@@ -110,7 +112,9 @@ def _matching(assistant: Assistant, wanted: TableFilter) -> QuerySet[TestCase]:
 def _states(assistant: Assistant) -> dict[str, Q]:
     """What each chip selects. `last_run_status` does not tell errors from failures."""
     result = Result.objects.by_id(assistant.workspace_id, [OuterRef("last_result_id")])  # type: ignore[list-item]
-    errored = Q(Exists(result.filter(status="errored")))
+    # Not `Exists`, which PostgreSQL may answer by reading every result.
+    ended_as = Coalesce(Subquery(result.values("status")), Value("failed"))
+    errored = Q(Exact(ended_as, "errored"))
     active = {
         "all": Q(),
         "passed": Q(last_run_status="passed"),
