@@ -8,6 +8,8 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from assistants.snapshots import load_spec
+from dashboard import changes
 from dashboard.access import Visit, page
 from dashboard.paging import id_in
 from engine.errors import Invalid
@@ -27,7 +29,6 @@ _GROUPS: dict[Change, tuple[str, str]] = {
     "same": ("Unchanged", ""),
 }
 _MEASURES = {"cost": "Cost", "latency_ms": "Latency", "tokens": "Tokens"}
-_LINE_KINDS = {"+": "added", "-": "removed", "@": "gap"}
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _CHOICES, _CASES_SHOWN = 50, 50
 
@@ -44,7 +45,7 @@ def suite_runs(request: Visit, id: UUID) -> HttpResponse:
         others += [] if before in others else [before]
         context |= {
             "before": before,
-            "spec_lines": _spec_lines(comparison.spec_diff),
+            "changes": _spec_changes(before, after),
             "measures": _measures(comparison),
             "groups": _groups(request, comparison),
         }
@@ -82,10 +83,11 @@ def _measures(comparison: Comparison) -> list[dict[str, Any]]:
     return measures
 
 
-def _spec_lines(unified: str) -> list[tuple[str, str]]:
-    """As `parts/diff.html` takes them. The first line of a unified diff only says where it is."""
-    kinds = ((_LINE_KINDS.get(line[:1], "same"), line[1:]) for line in unified.split("\n")[1:])
-    return [(kind, "" if kind == "gap" else line) for kind, line in kinds]
+def _spec_changes(before: Run | SuiteRun, after: Run | SuiteRun) -> list[changes.Change]:
+    if before.spec_hash == after.spec_hash:
+        return []
+    old, new = (load_spec(each.workspace_id, each.spec_hash).dump() for each in (before, after))
+    return changes.changes(old, new)
 
 
 @page(get="read", of=Run)
@@ -96,9 +98,9 @@ def runs(request: Visit, id: UUID) -> HttpResponse:
     try:
         if typed := request.GET.get("with", "").strip():
             context["before"] = before = _run_named(after.workspace_id, typed)
-            context["diff"] = diff = diff_runs(before, after)
+            context["diff"] = diff_runs(before, after)
             context |= {
-                "spec_lines": _spec_lines(diff.spec_diff),
+                "changes": _spec_changes(before, after),
                 "sides": [("Before", before), ("After", after)],
             }
     except (Conflict, Invalid, NotFound) as error:

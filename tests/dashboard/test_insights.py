@@ -30,7 +30,7 @@ def test_a_comparison_has_the_change_on_top_and_regressions_first(team, outsider
     viewer = visit(team, "viewer")
     page = viewer.html(f"/suite-runs/{after['id']}/compare")
     assert not page.xpath("//*[@onerror]")
-    assert page.xpath("//ins/text()") == [f"prompt: Be curt. {MARKUP}"]
+    assert page.xpath("//ins/text()") == [f"Be curt. {MARKUP}"]
     groups = {
         g.get("data-change"): g.xpath(".//summary/b/text()")
         for g in page.xpath("//*[@data-change]")
