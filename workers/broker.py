@@ -8,6 +8,8 @@ from kombu.transport import filesystem
 
 
 class FolderChannel(filesystem.Channel):
+    supports_fanout = False  # Else it keeps its bindings in one more file that can be torn.
+
     def _get(self, queue: str, timeout: Any = None) -> Any:
         """kombu may take a file that its sender has yet to fill, and Celery stops on that error.
 

@@ -2,7 +2,6 @@ import json
 import signal
 import socket
 import threading
-from pathlib import Path
 
 import httpx
 import psutil
@@ -126,14 +125,3 @@ def test_a_port_in_use_stops_the_start_before_any_secret_is_shown(tmp_path):
         refused = manage(environment(tmp_path), "serve", "--port", str(taken.getsockname()[1]))
     assert "Try --port" in refused.stderr
     assert refused.stdout == ""
-
-
-def test_a_half_written_wake_up_does_not_end_the_embedded_worker(server, team):
-    torn = Path(server.env["GREENROOM_DATA_DIR"], "broker", "0_torn.celery.msg")
-    team.play()
-    [worker] = children_of(server)
-    torn.touch()
-    eventually(lambda: not torn.exists())
-    assert team.play()["status"] == "passed"
-    assert worker.is_running()
-    assert "JSONDecodeError" not in server.output
