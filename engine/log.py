@@ -30,7 +30,7 @@ class GuardAction(Logged):
 
 
 class Turn(Logged):
-    content: list[Part] = []
+    content: list[Part] = Field(default_factory=list)
     """The user's message."""
     redacted: list[Part] | None = None
     """The message as the model got it, if a guard redacted it."""
@@ -42,13 +42,13 @@ class Turn(Logged):
     """What the user saw. After a broken stream, the text so far."""
     final_action: Literal["answered", "blocked"] | None = None
     """Null if the turn did not finish."""
-    guards: list[GuardAction] = []
+    guards: list[GuardAction] = Field(default_factory=list)
     """The guards that acted, in order."""
-    candidates: list[str] = []
+    candidates: list[str] = Field(default_factory=list)
     """Each attempt at a reply, before the output guards."""
-    decisions: list[Decision] = []
+    decisions: list[Decision] = Field(default_factory=list)
     """The decision on each of `candidates`."""
-    steps: list[Step] = []
+    steps: list[Step] = Field(default_factory=list)
 
 
 class EvaluationResult(Logged):
@@ -62,7 +62,7 @@ class EvaluationResult(Logged):
     actual: str | None = None
     """The value found, to show beside `expected`."""
     warning: str | None = None
-    steps: list[Step] = []
+    steps: list[Step] = Field(default_factory=list)
     """The judge's or the embeddings' calls."""
 
 
@@ -75,7 +75,7 @@ class Spend(Logged):
 
 
 class Usage(Spend):
-    by_role: dict[str, Spend] = {}
+    by_role: dict[str, Spend] = Field(default_factory=dict)
 
     @property
     def known_cost(self) -> int:
@@ -98,7 +98,7 @@ class Pending(Logged):
     tool: str
     arguments: Any = None
     approver: Literal["user", "operator"] | None = None
-    inputs: list[dict[str, Any]] = []
+    inputs: list[dict[str, Any]] = Field(default_factory=list)
     """For a form: `{name, label, required}` for each input."""
 
 
@@ -107,9 +107,9 @@ class RunLog(Logged):
     status: Status = "running"
     reason: str = ""
     ending: Ending | None = None
-    variables: dict[str, str] = {}
-    turns: list[Turn] = []
-    evaluations: list[EvaluationResult] = []
+    variables: dict[str, str] = Field(default_factory=dict)
+    turns: list[Turn] = Field(default_factory=list)
+    evaluations: list[EvaluationResult] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
     timing: Timing = Field(default_factory=Timing)
     checks_nothing: bool = False
@@ -117,7 +117,7 @@ class RunLog(Logged):
     """The case needs no provider."""
     stand_in: bool = False
     """A script answered in place of the assistant's model."""
-    warnings: list[str] = []
+    warnings: list[str] = Field(default_factory=list)
     pending: Pending | None = None
     hopeless: str | None = None
     """A provider that refused in a way that will not heal."""

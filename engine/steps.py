@@ -34,14 +34,14 @@ class ModelCall(Logged):
     model: str | None = None
     stand_in: bool = False
     """A script answered, not a model."""
-    messages: list[dict[str, Any]] = []
+    messages: list[dict[str, Any]] = Field(default_factory=list)
     """The rendered prompt. Media appear by reference."""
     reply: str | None = None
     reasoning: str | None = None
-    tool_calls: list[RequestedCall] = []
+    tool_calls: list[RequestedCall] = Field(default_factory=list)
     finish_reason: str | None = None
     error: str | None = None
-    attempts: list[Attempt] = []
+    attempts: list[Attempt] = Field(default_factory=list)
     duration_ms: int = 0
     first_token_ms: int | None = None
     input_tokens: int | None = None
@@ -75,7 +75,7 @@ class ToolCall(Logged):
     result: Any = None
     error: str | None = None
     warning: str | None = None
-    passages: list[Passage] = []
+    passages: list[Passage] = Field(default_factory=list)
     record: Record | None = None
     duration_ms: int = 0
 
@@ -93,7 +93,7 @@ class Card(Logged):
 class Form(Logged):
     type: Literal["form"] = "form"
     inputs: list[str]
-    values: dict[str, str] = {}
+    values: dict[str, str] = Field(default_factory=dict)
     status: Literal["submitted", "declined", "waiting"]
     reason: str | None = None
 

@@ -84,7 +84,7 @@ def _converter(field: "models.Field[Any, Any]") -> Callable[[Any], Any]:
         return attrgetter("hex")
     if isinstance(field, models.DateTimeField):
         return partial(field.get_db_prep_value, connection=connections["default"], prepared=True)
-    return field.get_prep_value
+    return str if type(field) in (models.CharField, models.TextField) else field.get_prep_value
 
 
 def _execute_each(statement: str, rows: list[list[Any]]) -> None:

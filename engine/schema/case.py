@@ -65,27 +65,27 @@ class Message(Strict):
 
 class Case(Strict):
     name: Label
-    previous_names: list[Label] = Field([], max_length=100)
+    previous_names: list[Label] = Field(default_factory=list, max_length=100)
     """Earlier names, so that a rename in a file keeps the case's history."""
     test_type: TestType = "runner"
     """`conversation` by default if there is a transcript or a simulated scenario."""
     content: Content | None = None
-    transcript: list[Message] = Field([], max_length=2 * limits.CONVERSATION_TURNS)
-    variables: dict[Identifier, Text] = {}
+    transcript: list[Message] = Field(default_factory=list, max_length=2 * limits.CONVERSATION_TURNS)
+    variables: dict[Identifier, Text] = Field(default_factory=dict)
     simulated_scenario: Text | None = None
     max_conversation_turns: int | None = Field(None, ge=1, le=limits.CONVERSATION_TURNS)
     """Counts the user's messages, scripted ones too."""
-    tags: list[Label] = Field([], max_length=100)
+    tags: list[Label] = Field(default_factory=list, max_length=100)
     repeats: int = Field(1, ge=1, le=limits.REPEATS)
     min_pass_rate: float = Field(1.0, gt=0, le=1)
-    stubs: dict[str, Json] = {}
-    stub_rules: StubRules = {}
-    inputs: dict[str, Text] = {}
-    approve: dict[str, bool] = {}
+    stubs: dict[str, Json] = Field(default_factory=dict)
+    stub_rules: StubRules = Field(default_factory=dict)
+    inputs: dict[str, Text] = Field(default_factory=dict)
+    approve: dict[str, bool] = Field(default_factory=dict)
     replies: list[Text] | None = None
     """A stand-in repeats these in place of the model. An empty list allows no model call."""
-    expect: Expect = {}
-    evaluations: list[Evaluation] = []
+    expect: Expect = Field(default_factory=dict)
+    evaluations: list[Evaluation] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
