@@ -70,7 +70,9 @@ class Case(Strict):
     test_type: TestType = "runner"
     """`conversation` by default if there is a transcript or a simulated scenario."""
     content: Content | None = None
-    transcript: list[Message] = Field(default_factory=list, max_length=2 * limits.CONVERSATION_TURNS)
+    transcript: list[Message] = Field(
+        default_factory=list, max_length=2 * limits.CONVERSATION_TURNS
+    )
     variables: dict[Identifier, Text] = Field(default_factory=dict)
     simulated_scenario: Text | None = None
     max_conversation_turns: int | None = Field(None, ge=1, le=limits.CONVERSATION_TURNS)
