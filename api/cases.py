@@ -50,7 +50,11 @@ class CaseQuery(CaseFilter, Paging):
 
 
 _READ_ONLY = set(CaseOut.model_fields) - set(Case.model_fields)
-_DEFAULTS = {name: field.default for name, field in Case.model_fields.items() if name != "name"}
+_DEFAULTS = {
+    name: field.get_default(call_default_factory=True)
+    for name, field in Case.model_fields.items()
+    if name != "name"
+}
 
 
 def shown_cases(assistant: Assistant, rows: Iterable[TestCase]) -> list[dict[str, Any]]:
