@@ -69,7 +69,7 @@ class Clerk:
             _Chore(5, end_expired_pauses),
             _Chore(5, attachments.clear_leftovers),
             _Chore(3600, self._start_expiring),
-            _Chore(0.1, lambda: next(self._expiring, None)),
+            _Chore(0.1, self._expire_some),
         ]
 
     def exchange(self, finished: Sequence[Finished]) -> Orders:
@@ -149,6 +149,12 @@ class Clerk:
     def _start_expiring(self) -> None:
         """A pass that is under way is finished first."""
         self._expiring = chain(self._expiring, retention.expire())
+
+    def _expire_some(self) -> None:
+        pause_at = time.monotonic() + 0.05
+        for _ in self._expiring:
+            if time.monotonic() > pause_at:
+                return
 
     def _renew(self) -> None:
         if self._held:

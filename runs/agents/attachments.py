@@ -54,7 +54,7 @@ def attach(actor: Actor, assistant: Assistant, new: NewAttachment, *, id: UUID) 
             counts_at_gate="write" in actor.scopes,
             seen_at=timezone.now(),
             busy_at=timezone.now(),
-            **dict(new),
+            **new.model_dump(),
         )
 
 

@@ -31,7 +31,8 @@ class Switchboard:
         self._task: asyncio.Task[None] | None = None
 
     async def ask(self, ticket: Ticket) -> Outcome:
-        future = self._waiting[ticket] = asyncio.get_running_loop().create_future()
+        future: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
+        self._waiting[ticket] = future
         self._stirred.set()
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._work())
