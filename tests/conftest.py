@@ -49,6 +49,13 @@ def pytest_configure(config):
     django.setup()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "server" not in item.fixturenames:
+            item.add_marker(pytest.mark.standalone)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("hosted") and not can_host():
         pytest.skip("PostgreSQL and Redis are not installed")

@@ -69,6 +69,7 @@ def test_only_these_routes_answer_without_a_key_or_a_login():
     }
 
 
+@pytest.mark.standalone
 def test_nobody_and_a_revoked_key_get_nothing(target, team, visit):
     revoked = team.ok("POST", "api-keys", {"name": "old", "scopes": ["read", "write", "admin"]})
     team.ok("DELETE", f"api-keys/{revoked['id']}")
@@ -83,6 +84,7 @@ def test_nobody_and_a_revoked_key_get_nothing(target, team, visit):
     assert target.stored() == before
 
 
+@pytest.mark.standalone
 def test_another_workspace_reads_and_changes_nothing(target, team, outsider, visit):
     before, browser = target.stored(), visit(outsider)
     named = [route for route in GUARDED if route.names_a_thing]
@@ -139,6 +141,7 @@ def test_ids_in_bodies_and_filters_reach_no_other_workspace(target, outsider, mo
     assert target.stored() == before
 
 
+@pytest.mark.standalone
 def test_a_viewer_changes_nothing(target):
     before = target.stored()
     in_a_workspace = [route for route in GUARDED if route.needs != ("login",)]

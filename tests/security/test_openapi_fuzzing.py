@@ -16,7 +16,7 @@ from schemathesis.specs.openapi.checks import (
     status_code_conformance,
 )
 
-from tests.security.routes import values_of
+from tests.security.routes import rows_of, values_of
 from tests.support.furnish import furnish
 
 EXAMPLES = int(os.environ.get("GREENROOM_TEST_FUZZ_EXAMPLES", "4"))
@@ -26,6 +26,12 @@ CHECKS = [
     content_type_conformance,
     response_schema_conformance,
 ]
+TABLES = {
+    "runs": "Run",
+    "suite-runs": "SuiteRun",
+    "test-cases": "TestCase",
+    "conversations": "Conversation",
+}
 # A generated URL could name any host. These fields keep to the test's own mock.
 ADDRESSES = {"url", "base_url", "origin", "file_uri"}
 
@@ -41,33 +47,18 @@ def kept_local(data, origin):
     return [kept_local(item, origin) for item in data] if isinstance(data, list) else data
 
 
-def real_names(operation, team, mock):
-    """Path parameters that reach a stored thing, as far as this workspace has one."""
-    values = values_of(team.workspace)
-    ids = {
-        "runs": "runs",
-        "suite-runs": "assistants/bot/suite-runs",
-        "test-cases": "assistants/bot/test-cases",
-        "records": "assistants/bot/records",
-    }
+def real_names(operation, values, rows):
+    """Path parameters that name a stored thing, so that requests get past the 404."""
     kind = operation.path.split("/")[3]
-    listed = [row["id"] for row in team.all(ids[kind])] if kind in ids else values["uuid"]
-    choices = values | {
-        "id": [str(each) for each in listed],
-        "name": ["SHOP" if kind == "secrets" else "main"],
-    }
+    ids = [row["id"] for row in rows[TABLES[kind]]] if kind in TABLES else values["uuid"]
+    choices = values | {"id": [*map(str, ids)], "name": ["SHOP" if kind == "secrets" else "main"]}
     names = [parameter.name for parameter in operation.path_parameters]
     return st.fixed_dictionaries({name: st.sampled_from(choices[name]) for name in names})
 
 
-def test_no_request_gets_a_500_or_an_answer_off_the_schema(new_team, mock, subtests):
-    def furnished():
-        team = new_team()
-        team.provider(mock.url, max_retries=0)
-        furnish(team, mock)
-        return team
-
-    team = furnished()
+def test_no_request_gets_a_500_or_an_answer_off_the_schema(team, mock, subtests):
+    furnish(team, mock)
+    values, rows = values_of(team.workspace), rows_of(team.workspace)
     schema = schemathesis.openapi.from_dict(team.read("schema"))
     operations = [found.ok() for found in schema.get_all_operations()]
     # What removes things goes last, and the workspace itself last of all.
@@ -79,7 +70,7 @@ def test_no_request_gets_a_500_or_an_answer_off_the_schema(new_team, mock, subte
     for operation in operations:
         modes = [operation.as_strategy(generation_mode=mode) for mode in GenerationMode]
         names = (
-            real_names(operation, team, mock)
+            real_names(operation, values, rows)
             if operation.method.lower() != "delete"
             else st.just({})
         )

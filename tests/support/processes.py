@@ -33,7 +33,7 @@ def eventually(condition, seconds=60):
 
 def environment(data_dir, **settings):
     """For an installation of its own, whatever this process has been told."""
-    ours = ("GREENROOM_", "OPENAI_", "DATABASE_URL", "REDIS_URL")
+    ours = ("GREENROOM_", "OPENAI_", "DATABASE_URL", "REDIS_URL", "DJANGO_ALLOW_")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     return inherited | {"GREENROOM_DATA_DIR": str(data_dir)} | settings
 

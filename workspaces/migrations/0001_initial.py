@@ -3,10 +3,11 @@
 import django.db.models.deletion
 import django.db.models.manager
 import django.utils.timezone
-import workspaces.fields
-import workspaces.ids
 from django.conf import settings
 from django.db import migrations, models
+
+import workspaces.fields
+import workspaces.ids
 
 
 class Migration(migrations.Migration):
