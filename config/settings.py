@@ -1,5 +1,6 @@
 """Everything an operator can set comes from the environment; see `docs/settings.md`."""
 
+import re
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -62,6 +63,11 @@ SECRET_KEY = env.str("GREENROOM_SECRET_KEY", "") or generated_secret(DATA_DIR / 
 ENCRYPTION_KEYS = (
     env.str("GREENROOM_ENCRYPTION_KEYS", "") or generated_secret(DATA_DIR / "encryption-keys", 32)
 ).split(",")
+if not all(re.fullmatch(r"\s*[\w+/-]{43}=\s*", key, re.ASCII) for key in ENCRYPTION_KEYS):
+    raise ImproperlyConfigured(
+        "GREENROOM_ENCRYPTION_KEYS must hold keys of 32 bytes in base64, between commas. "
+        "Make one with: openssl rand -base64 32"
+    )
 
 # Storage
 

@@ -111,6 +111,7 @@ def test_create_workspace_prints_one_line_with_a_key_for_everything(server):
         ({"DATABASE_URL": "postgres://127.0.0.1/x"}, "REDIS_URL is not set"),
         ({"GREENROOM_LEASE_SECONDS": "soon"}, "GREENROOM_LEASE_SECONDS must be"),
         ({"GREENROOM_ALLOW_OUTBOUND": "not a network"}, "GREENROOM_ALLOW_OUTBOUND"),
+        ({"GREENROOM_ENCRYPTION_KEYS": "short"}, "GREENROOM_ENCRYPTION_KEYS must"),
     ],
 )
 def test_a_wrong_setting_stops_the_start_with_its_name(tmp_path, setting, message):
