@@ -102,6 +102,8 @@ def _keep_an_owner(leaving: Member) -> None:
 def invite(actor: Actor, new: NewInvitation) -> tuple[Invitation, str]:
     """The invitation and the token for its link, which works once."""
     actor.require_all(ROLE_SCOPES[new.role])
+    if Member.objects.of(actor.workspace).filter(user__email=new.email).exists():
+        raise Invalid.at("email", "This person is a member already.")
     token = new_token()
     invitation = Invitation.objects.create(
         workspace=actor.workspace,

@@ -52,8 +52,6 @@ def members(request: Visit) -> HttpResponseBase:
     if form.is_valid():
         try:
             new = NewInvitation.parse(form.cleaned_data)
-            if people.filter(user__email=new.email).exists():
-                raise Invalid.at("email", "This person is a member already.")
             made, token = service.invite(request.actor, new)
         except Invalid as error:
             form.show(error)
