@@ -54,7 +54,10 @@ def attach(actor: Actor, assistant: Assistant, new: NewAttachment, *, id: UUID) 
             counts_at_gate="write" in actor.scopes,
             seen_at=timezone.now(),
             busy_at=timezone.now(),
-            **new.model_dump(),
+            revision=new.revision,
+            takes_unpinned=new.takes_unpinned,
+            framework=new.framework,
+            concurrency=new.concurrency,
         )
 
 
