@@ -10,6 +10,7 @@ from django.db import transaction
 from django.utils import timezone
 from pydantic import AfterValidator, Field
 
+from engine.errors import Invalid
 from engine.schema.base import Label, Strict
 from workspaces import audit
 from workspaces.actors import ROLE_SCOPES, Actor, Role
