@@ -25,6 +25,8 @@ pytest_plugins = ["tests.support.dashboard"]
 HOSTED = bool(os.environ.get("GREENROOM_TEST_HOSTED"))
 REAL_MODEL = os.environ.get("GREENROOM_TEST_MODEL_URL")
 
+collect_ignore = ["promises/releases"]  # The client's plugin would run the suite files there.
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
