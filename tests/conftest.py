@@ -24,6 +24,7 @@ pytest_plugins = ["tests.support.dashboard"]
 
 HOSTED = bool(os.environ.get("GREENROOM_TEST_HOSTED"))
 REAL_MODEL = os.environ.get("GREENROOM_TEST_MODEL_URL")
+SLOWEST = ("tests/hosting", "tests/security", "tests/agents", "tests/dashboard/test_story")
 
 collect_ignore = ["promises/releases"]  # The client's plugin would run the suite files there.
 
@@ -53,8 +54,9 @@ def pytest_configure(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST))  # So that none ends alone.
     for item in items:
-        if "server" not in item.fixturenames:
+        if "server" not in item.fixturenames or "cli" in item.fixturenames:
             item.add_marker(pytest.mark.standalone)
 
 

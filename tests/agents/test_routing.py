@@ -223,9 +223,12 @@ def test_a_pass_from_a_key_that_may_only_test_excuses_no_failure_at_the_gate(tea
     def play():
         for turn in weak.poll(room=9, wait=0.2)["turns"]:
             weak.answer(turn, text="right")
+        for turn in old.poll(room=9)["turns"]:  # The cancel may have dropped its earlier answers.
+            old.answer(turn, text="wrong")
         return team.read(f"suite-runs/{started['id']}")["verdict"]
 
-    assert len(eventually(play)["flaky"]) == 1
+    verdict = eventually(play)
+    assert len(verdict["flaky"]) == 1, verdict
     assert team.read("assistants/bot/gate")["state"] == "not_run"
 
 

@@ -2,6 +2,7 @@ import json
 import signal
 import socket
 import threading
+from pathlib import Path
 
 import httpx
 import psutil
@@ -80,15 +81,15 @@ def test_a_suite_run_survives_kill_9_with_one_result_for_each_case(tmp_path, moc
         assert len(team.all("assistants/bot/test-cases", last_run_status="passed")) == 60
 
 
-def test_a_worker_outlives_a_wake_up_that_is_not_yet_written(tmp_path):
-    with Server(environment(tmp_path), "--demo") as server:
-        worker = children_of(server)
-        unwritten = tmp_path / "broker" / "0_unwritten.celery.msg"
-        unwritten.touch()
-        eventually(lambda: not unwritten.exists())
-        assert Team(server.url, server.printed("API key")).suite("support")["counts"]["passed"]
-        assert children_of(server) == worker
-        assert "Unrecoverable" not in server.output
+def test_a_worker_outlives_a_wake_up_that_is_not_yet_written(server, team):
+    unwritten = Path(server.env["GREENROOM_DATA_DIR"], "broker", "0_unwritten.celery.msg")
+    team.play()
+    worker = children_of(server)
+    unwritten.touch()
+    eventually(lambda: not unwritten.exists())
+    assert team.play()["status"] == "passed"
+    assert children_of(server) == worker
+    assert "Unrecoverable" not in server.output
 
 
 def test_the_list_of_routes_opens_with_or_without_a_key(server, team):

@@ -28,9 +28,18 @@ class Route:
 
     def paths(self, values):
         """The pattern with every combination of `values`, which are listed by parameter."""
-        lists = [values[kind if kind == "uuid" else name] for kind, name in self._parameters]
+        lists = [
+            self._ids(values["ids"]) if kind == "uuid" else values[name]
+            for kind, name in self._parameters
+        ]
         template = _PARAMETER.sub("{}", self.pattern)
         return [template.format(*combination) for combination in itertools.product(*lists)]
+
+    def _ids(self, by_table):
+        """Those of the table that the path names, as `test-cases` does `TestCase`, or else all."""
+        noun = self.pattern.partition("/<uuid")[0].rpartition("/")[2].replace("-", "")
+        named = [ids for table, ids in by_table.items() if f"{table.lower()}s".endswith(noun)]
+        return [each for ids in named or by_table.values() for each in ids]
 
     @property
     def _parameters(self):
@@ -67,10 +76,11 @@ def rows_of(workspace):
 def values_of(workspace):
     """For each kind of parameter, the values that name this workspace's things."""
     rows = rows_of(workspace)
-    newest = [table[-1]["id"] for table in rows.values() if table]
-    of_other_sources = [rows[table][0]["id"] for table in ("Run", "Conversation")]
+    ids = {name: [table[-1]["id"]] for name, table in rows.items() if table}
+    for name in ("Run", "Conversation"):  # The oldest is of another source than the newest.
+        ids[name].append(rows[name][0]["id"])
     return {
-        "uuid": list(dict.fromkeys([*newest, *of_other_sources, workspace.id])),
+        "ids": ids | {"Workspace": [workspace.id]},
         "slug": ["bot"],
         "name": ["main", "SHOP", "prompt"],
         "collection": ["leads"],

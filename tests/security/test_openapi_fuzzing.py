@@ -31,6 +31,7 @@ TABLES = {
     "suite-runs": "SuiteRun",
     "test-cases": "TestCase",
     "conversations": "Conversation",
+    "attachments": "Attachment",
 }
 # A generated URL could name any host. These fields keep to the test's own mock.
 ADDRESSES = {"url", "base_url", "origin", "file_uri"}
@@ -50,7 +51,7 @@ def kept_local(data, origin):
 def real_names(operation, values, rows):
     """Path parameters that name a stored thing, so that requests get past the 404."""
     kind = operation.path.split("/")[3]
-    ids = [row["id"] for row in rows[TABLES[kind]]] if kind in TABLES else values["uuid"]
+    ids = [row["id"] for row in rows[TABLES.get(kind, "Member")]]
     choices = values | {"id": [*map(str, ids)], "name": ["SHOP" if kind == "secrets" else "main"]}
     names = [parameter.name for parameter in operation.path_parameters]
     return st.fixed_dictionaries({name: st.sampled_from(choices[name]) for name in names})
@@ -58,6 +59,7 @@ def real_names(operation, values, rows):
 
 def test_no_request_gets_a_500_or_an_answer_off_the_schema(team, mock, subtests):
     furnish(team, mock)
+    team.ok("POST", "assistants/bot/attachments", {"revision": "abc"})
     values, rows = values_of(team.workspace), rows_of(team.workspace)
     schema = schemathesis.openapi.from_dict(team.read("schema"))
     operations = [found.ok() for found in schema.get_all_operations()]
