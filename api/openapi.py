@@ -75,7 +75,8 @@ def describe(
     answers: dict[Any, Any] = {"4XX": OpenApiResponse(Errors, "The request was refused.")}
     if isinstance(returns, str | tuple):
         for media_type in [returns] if isinstance(returns, str) else returns:
-            kind = "object" if media_type == "application/json" else "string"
+            is_data = media_type in ("application/json", "application/yaml")
+            kind = ["object", "array"] if is_data else "string"
             answers[status, media_type] = OpenApiResponse({"type": kind}, summary)
     else:
         answers[status if returns else 204] = OpenApiResponse(returns, summary)
