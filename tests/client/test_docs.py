@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from tests.client.test_pytest_plugin import run_pytest
+from tests.support.mock import Say
 from tests.support.processes import ROOT
 
 pytestmark = pytest.mark.standalone
@@ -37,3 +38,11 @@ def test_the_curl_recipe_fails_when_a_case_does(cli, team, mock):
     team.case("support", evaluations=[{"type": "equals", "value": "Yes"}])
     assert [run(cli, "sh", "-c", script).returncode for _ in range(2)] == [0, 1]
     assert "<failure" in cli.read("junit.xml")
+
+
+def test_the_readmes_suite_file_passes_only_on_the_right_refund(cli, mock):
+    [suite] = examples("../README.md", "yaml")
+    cli.write("greenroom.yaml", suite)
+    for amount, code in ((40, 0), (400, 1)):
+        mock.answer(Say(tool_calls=[("issue_refund", {"order_id": "17", "amount": amount})]), "OK")
+        cli("test", code=code)

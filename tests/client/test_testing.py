@@ -127,6 +127,7 @@ def test_a_terminal_gets_a_bar_and_a_timeout_cancels(cli, team, mock):
     assert [each["status"] for each in team.all("assistants/bot/suite-runs")] == ["cancelled"]
 
 
+@pytest.mark.long
 def test_a_missing_worker_is_named_and_a_restart_in_mid_wait_is_survived(tmp_path, mock):
     with Server(environment(tmp_path / "data"), "--no-worker") as server:
         team = Team(server.url, server.printed("API key"))

@@ -30,6 +30,7 @@ def test_a_member_logs_in_by_keyboard_and_out_again(browse, team):
     page.wait_for_url("**/login")
 
 
+@pytest.mark.standalone
 def test_guessing_is_throttled_for_an_account_and_for_an_address(visit, team, request):
     request.addfinalizer(cache.clear)  # Other tests log in from this address too.
     email, stranger = with_password(team), visit()

@@ -216,6 +216,7 @@ def test_pages_of_cases_lead_to_each_other(visit, team):
 
 
 @pytest.mark.standalone
+@pytest.mark.standalone
 def test_with_no_worker_every_page_says_so_and_a_run_can_be_cancelled(tmp_path):
     with Server(environment(tmp_path), "--demo", "--no-worker") as alone, Visitor(alone.url) as me:
         me.post(

@@ -24,6 +24,7 @@ def everything(team):
 
 @pytest.mark.hosted
 @pytest.mark.standalone
+@pytest.mark.long
 def test_a_backup_moves_a_running_installation_to_postgresql_under_a_new_key(tmp_path, mock):
     backup = tmp_path / "backup.zip"
     with Server(environment(tmp_path / "old", GREENROOM_ENCRYPTION_KEYS=OLD)) as old:

@@ -44,6 +44,7 @@ def test_the_first_start_gives_a_key_that_runs_the_demo_and_a_signal_stops_every
         assert len(team.all("assistants/support/test-cases")) == len(cases)
 
 
+@pytest.mark.long
 def test_the_demo_takes_the_operators_model_and_a_missing_worker_is_reported(tmp_path, mock):
     env = environment(tmp_path, OPENAI_BASE_URL=mock.url, OPENAI_API_KEY="sk-operator-key")
     with Server(env, "--demo", "--no-worker") as server:
@@ -57,7 +58,7 @@ def test_the_demo_takes_the_operators_model_and_a_missing_worker_is_reported(tmp
     assert mock.requests[0].headers["Authorization"] == "Bearer sk-operator-key"
 
 
-@pytest.mark.parametrize("worker_too", [False, True])
+@pytest.mark.parametrize("worker_too", [pytest.param(False, marks=pytest.mark.long), True])
 def test_a_suite_run_survives_kill_9_with_one_result_for_each_case(tmp_path, mock, worker_too):
     restarted = threading.Event()
     mock.answer(*["OK"] * 10, lambda _: restarted.wait(60) and "OK")

@@ -91,6 +91,7 @@ def test_a_caller_with_an_idempotency_key_can_come_back_for_the_reply(team, mock
 
 
 @pytest.mark.standalone
+@pytest.mark.long
 def test_a_turn_whose_server_is_killed_is_errored_and_never_played_again(tmp_path, mock, shop):
     env = environment(tmp_path, GREENROOM_LEASE_SECONDS="2")
     with Server(env, "--no-worker") as server, Team(server.url, server.printed("API key")) as team:

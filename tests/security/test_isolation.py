@@ -152,6 +152,7 @@ def test_a_viewer_changes_nothing(target):
     assert target.stored() == before
 
 
+@pytest.mark.standalone
 def test_the_owner_reaches_every_route_and_sees_no_secret(target, team, visit):
     """This also shows that the walks above named real things."""
     ends = ("delete", "remove", "revoke", "withdraw", "archive")

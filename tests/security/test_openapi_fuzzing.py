@@ -5,6 +5,7 @@
 
 import os
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
@@ -57,6 +58,7 @@ def real_names(operation, values, rows):
     return st.fixed_dictionaries({name: st.sampled_from(choices[name]) for name in names})
 
 
+@pytest.mark.standalone
 def test_no_request_gets_a_500_or_an_answer_off_the_schema(team, mock, subtests):
     furnish(team, mock)
     team.ok("POST", "assistants/bot/attachments", {"revision": "abc"})

@@ -218,6 +218,7 @@ def test_the_sweep_takes_up_a_suite_run_that_a_dead_worker_left_between_rounds(s
 
 
 @pytest.mark.standalone
+@pytest.mark.long
 def test_extra_runs_survive_kill_9_and_each_counts_once(tmp_path, mock):
     second_round, restarted = threading.Event(), threading.Event()
 
@@ -248,6 +249,7 @@ def test_extra_runs_survive_kill_9_and_each_counts_once(tmp_path, mock):
     assert "passed 0 of 4 re-runs; version 1 passed 4 of 4" in verdict["cases"][0]["reason"]
 
 
+@pytest.mark.long
 def test_a_random_model_blocks_only_the_change_that_broke_a_case(team, mock):
     rates = [0.995] * 170 + [0.9] * 20 + [0.6] * 10
     changed = {"broken": 0.0, "fallen": 0.1}
