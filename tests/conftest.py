@@ -45,7 +45,9 @@ def pytest_configure(config):
         env["DATABASE_URL"] = stack.enter_context(Postgres("-F")).url
         env["REDIS_URL"] = stack.enter_context(Redis()).url
         env["GREENROOM_ALLOW_OUTBOUND"] = "127.0.0.0/8,::1"  # As in the embedded shape.
+    options = {name: value for name, value in os.environ.items() if "GREENROOM_TEST_" in name}
     os.environ.clear()
+    os.environ.update(options)
     # Playwright runs an event loop in the test's thread, which Django would take for a mistake.
     os.environ.update(env, DJANGO_SETTINGS_MODULE="config.settings", DJANGO_ALLOW_ASYNC_UNSAFE="1")
     config.server_env = env

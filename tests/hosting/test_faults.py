@@ -63,6 +63,7 @@ def test_every_case_gets_one_result_through_five_kinds_of_fault(cluster, mock):
 
     def freeze_a_worker_until_it_loses_its_runs():
         lost = eventually(lambda: metric(cluster, "leases_lost"))
+        both_are_full()  # The killed worker's runs may have left this one without any.
         second.process.send_signal(signal.SIGSTOP)
         eventually(lambda: metric(cluster, "leases_lost") > lost)
         tap.open(10)  # So that it wakes up to answers for runs that are no longer its own.
@@ -83,6 +84,9 @@ def test_every_case_gets_one_result_through_five_kinds_of_fault(cluster, mock):
         cluster.web.kill()
         cluster.web.start()
 
+    def both_are_full():
+        eventually(lambda: metric(cluster, "runs_in_flight") == 20)
+
     def make_progress():
         before = eventually(lambda: counts(team, suite))["pending"]
         tap.open(max(25, CASES // 10))
@@ -96,7 +100,7 @@ def test_every_case_gets_one_result_through_five_kinds_of_fault(cluster, mock):
         restart_the_web_process,
     ):
         make_progress()
-        eventually(lambda: metric(cluster, "runs_in_flight") == 20)
+        both_are_full()
         fault()
     tap.open(10 * CASES)
 
