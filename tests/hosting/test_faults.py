@@ -6,6 +6,7 @@
 import os
 import signal
 import threading
+import time
 from decimal import Decimal
 
 import httpx
@@ -32,6 +33,9 @@ class Tap:
 
     def open(self, calls):
         self._permits.release(calls)
+
+    def is_dry(self):
+        return self._permits._value == 0
 
 
 def counts(team, suite):
@@ -85,6 +89,8 @@ def test_every_case_gets_one_result_through_five_kinds_of_fault(cluster, mock):
         cluster.web.start()
 
     def both_are_full():
+        eventually(tap.is_dry)
+        time.sleep(0.5)  # For the last answers to be stored, and their slots to be filled again.
         eventually(lambda: metric(cluster, "runs_in_flight") == 20)
 
     def make_progress():
