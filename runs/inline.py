@@ -20,10 +20,11 @@ def check_inline(actor: Actor, assistant: Assistant, request: SuiteRequest) -> N
 
 
 def _new_live_tools(assistant: Assistant, request: SuiteRequest) -> Iterator[Problem]:
-    for place, tool in enumerate(request.spec.tools if request.spec else ()):
-        if tool.case_runs == "live" and tool.dump() not in draft_of(assistant).dump().get(
-            "tools", ()
-        ):
+    if request.spec is None:
+        return
+    stored = [tool.dump() for tool in draft_of(assistant).tools]
+    for place, tool in enumerate(request.spec.tools):
+        if tool.case_runs == "live" and tool.dump() not in stored:
             yield Problem(
                 f"spec.tools.{place}.case_runs",
                 f'An inline Spec may call "{tool.id}" live only if the stored draft defines it in '
