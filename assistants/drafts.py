@@ -59,19 +59,13 @@ def create_assistant(actor: Actor, settings: AssistantSettings) -> Assistant:
 def update_assistant(
     actor: Actor, assistant: Assistant, changes: object, *, based_on: str | None = None
 ) -> Assistant:
+    if isinstance(changes, dict) and "draft" in changes:  # Reading a PDF is too slow for the lock.
+        draft = _read_draft(actor.workspace.id, _patched(assistant, changes))
+        changes = changes | {"draft": draft}
     with editing(assistant):
         _check_unchanged(assistant, based_on)
-        settings = AssistantSettings.patched(
-            {
-                "slug": assistant.slug,
-                "name": assistant.name,
-                "draft": draft_of(assistant),
-                "gate_policy": assistant.gate_policy,
-                "run_budget": assistant.run_budget and to_usd(assistant.run_budget),
-            },
-            changes,
-        )
-        _apply(actor, assistant, settings, _read_draft(actor.workspace.id, settings))
+        settings = _patched(assistant, changes)
+        _apply(actor, assistant, settings, settings.draft)
     return assistant
 
 
@@ -85,6 +79,17 @@ def save_draft(
         _set_draft(actor, assistant, spec)
         assistant.save()
     return assistant
+
+
+def _patched(assistant: Assistant, changes: object) -> AssistantSettings:
+    current = {
+        "slug": assistant.slug,
+        "name": assistant.name,
+        "draft": draft_of(assistant),
+        "gate_policy": assistant.gate_policy,
+        "run_budget": assistant.run_budget and to_usd(assistant.run_budget),
+    }
+    return AssistantSettings.patched(current, changes)
 
 
 def _read_draft(workspace_id: UUID, settings: AssistantSettings) -> Spec:
