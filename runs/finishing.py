@@ -48,9 +48,19 @@ def finish_runs(workspace_id: UUID, finished: Sequence[Finished], *, wait: bool 
 
 
 def still_held(workspace_id: UUID, finished: Sequence[Finished]) -> list[tuple[Row, RunLog]]:
+    """Those that are left to store. Any that were deleted meanwhile are charged here."""
     found = Run.objects.by_id(workspace_id, [each.run_id for each in finished]).values(*HELD)
     runs = {(run["id"], run["claim_token"]): run for run in found}
+    stored = {run_id for run_id, _ in runs}
+    if deleted := [each for each in finished if each.run_id not in stored]:
+        charge_deleted(workspace_id, {each.run_id: each.log.usage.known_cost for each in deleted})
     return [(run, each.log) for each in finished if (run := runs.get((each.run_id, each.token)))]
+
+
+def charge_deleted(workspace_id: UUID, costs: Mapping[UUID, int]) -> None:
+    """Deleting an assistant while it runs does not make its calls free."""
+    if wallet.wallet_of(workspace_id):
+        wallet.settle(workspace_id, released=0, charges=costs)
 
 
 def errored_log(reason: str, ending: Ending = "error") -> RunLog:

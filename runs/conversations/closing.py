@@ -10,7 +10,7 @@ from engine import limits
 from engine.log import RunLog, Turn
 from engine.steps import Record
 from runs.conversations.outcomes import CUT_OFF, Outcome
-from runs.finishing import HELD, note_log, store_logs
+from runs.finishing import HELD, charge_deleted, note_log, store_logs
 from runs.models import Conversation, Exchange, Run, StoredRecord
 from runs.reading import logs
 from workspaces.bulk import insert_rows, update_rows
@@ -32,6 +32,9 @@ def close(claim: "Claim", log: RunLog, state: "State", code: str | None = None) 
     conversation, workspace_id = claim.conversation, claim.conversation.workspace_id
     held = owned_rows(Run, workspace_id, only=HELD, id=claim.run_id, claim_token=claim.hold.token)
     if not held:
+        if not owned_rows(Run, workspace_id, only=("id",), id=claim.run_id):
+            cost = log.usage.known_cost - (claim.used_earlier.cost or 0)
+            charge_deleted(workspace_id, {claim.run_id: max(0, cost)})
         return None
     if awaits_grading(log):
         note_log(workspace_id, conversation.assistant_id, claim.run_id, log)

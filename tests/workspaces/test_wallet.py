@@ -94,7 +94,7 @@ def test_a_cancelled_run_pays_for_what_it_used(team, mock):
     assert team.read(f"runs/{team.all('runs')[0]['id']}")["turns"][0]["reply"] == "First"
 
 
-def test_deleting_an_assistant_frees_what_its_runs_set_aside(team, mock):
+def test_deleting_an_assistant_frees_what_its_runs_set_aside_and_pays_for_their_calls(team, mock):
     limit(team, credit="5")
     mock.answer(Say("late", delay=60))
     team.case()
@@ -102,3 +102,4 @@ def test_deleting_an_assistant_frees_what_its_runs_set_aside(team, mock):
     eventually(lambda: mock.requests)
     team.ok("DELETE", "assistants/bot")
     assert team.read("wallet")["reserved"] == "0.00"
+    eventually(lambda: team.read("wallet")["balance"] == "4.992")  # The cut-off call's estimate.
