@@ -1,6 +1,7 @@
 """Forgets what is old. Verdicts, usage, paths and the ledger stay, so no gate or baseline moves."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -11,10 +12,13 @@ from django.db import transaction
 from django.utils import timezone
 
 from assistants.models import Assistant, Version
-from runs.models import Conversation, Exchange, Result, Run, Transcript
+from releases.survey import survey
+from runs.models import Conversation, Exchange, Run, Transcript
 from testcases.models import TestCase
 from workspaces.bulk import chunks, update_rows
+from workspaces.errors import NotFound
 from workspaces.models import IdempotencyKey
+from workspaces.scoping import Busy, locked
 
 EXPIRED = "The transcript has expired."
 IDEMPOTENCY_DAYS = 7
@@ -57,12 +61,10 @@ def _expire_transcripts(assistant: Assistant, cutoff: datetime) -> Iterator[None
 def _spared(assistant: Assistant) -> set[UUID]:
     """The runs that the gate, a version or the Tests tab links to."""
     ours = {"workspace": assistant.workspace_id, "assistant": assistant}
-    on_draft = Result.everywhere.filter(**ours, spec_hash=assistant.draft_hash).order_by("id")
-    newest = dict(on_draft.filter(purpose="ordinary").values_list("evidence_key", "run_id"))
     last_runs = TestCase.everywhere.filter(**ours).values_list("last_run_id", flat=True)
     admitted = Version.everywhere.filter(**ours).values_list("results", flat=True).iterator()
     return {
-        *newest.values(),
+        *(case.result.run_id for case in survey(assistant) if case.result),
         *filter(None, last_runs),
         *(UUID(result["run"]) for results in admitted for result in results),
     }
@@ -79,8 +81,9 @@ def _expire_conversations(assistant: Assistant, cutoff: datetime) -> Iterator[No
     conversations = Conversation.objects.of(assistant.workspace_id).filter(assistant=assistant)
     idle = conversations.filter(status="idle", updated_at__lt=cutoff)
     for batch in chunks(list(idle.values_list("id", flat=True)), _BATCH):
-        with transaction.atomic():
-            gone = list(idle.filter(id__in=batch).select_for_update().values_list("id", flat=True))
+        # Under the lock, or a turn could start on one. A busy workspace waits for the next pass.
+        with suppress(Busy, NotFound), locked(assistant.workspace_id, wait=False):
+            gone = list(idle.filter(id__in=batch).values_list("id", flat=True))
             Exchange.objects.of(assistant.workspace_id).filter(conversation__in=gone).delete()
             Conversation.objects.by_id(assistant.workspace_id, gone).delete()
         yield

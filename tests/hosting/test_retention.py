@@ -19,7 +19,8 @@ def test_old_transcripts_expire_but_for_those_that_a_gate_or_version_shows(serve
     team.assistant(prompt="The present draft.")
     at_gate = team.run(case)["id"]
     mock.answer("Your card ends in 4242.")
-    old_turn = team.ok("POST", "assistants/bot/conversation", {"content": "Which card?"})
+    once = {"json": {"content": "Which card?"}, "headers": {"Idempotency-Key": "once"}}
+    old_turn = team.ok("POST", "assistants/bot/conversation", **once)
     team.ended("runs", {"id": old_turn["run"]})
     long_ago = timezone.now() - timedelta(days=31)
     Transcript.objects.of(team.workspace).update(created_at=long_ago)
@@ -39,6 +40,7 @@ def test_old_transcripts_expire_but_for_those_that_a_gate_or_version_shows(serve
     assert (expired["status"], expired["turns"], expired["warnings"]) == ("passed", [], [EXPIRED])
     forgotten = team.get(f"runs/{old_turn['run']}")
     assert "4242" not in forgotten.text
+    assert team.post("assistants/bot/conversation", **once).json()["errors"][0]["code"] == "expired"
     assert forgotten.json()["usage"]["output_tokens"] == 5
     assert team.get(f"conversations/{new_turn['conversation_id']}").is_success
     assert team.read("assistants/bot/gate") == gate
