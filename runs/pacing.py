@@ -5,7 +5,10 @@ from uuid import UUID
 
 from django.db import transaction
 
+from engine.errors import RunError
 from runs.models import Pace
+
+_LONGEST_WAIT_SECONDS = 300
 
 
 def book_call(workspace_id: UUID, provider: str, per_minute: int) -> float:
@@ -15,6 +18,12 @@ def book_call(workspace_id: UUID, provider: str, per_minute: int) -> float:
         pace, _ = paces.get_or_create(workspace_id=workspace_id, provider=provider)
         now = time.time()
         moment = max(now, pace.next_call_at)
+        if moment - now > _LONGEST_WAIT_SECONDS:
+            whose = f'the provider "{provider}"' if provider else "this workspace"
+            raise RunError(
+                f"Over {_LONGEST_WAIT_SECONDS // 60} minutes of calls already wait for {whose}. "
+                "Raise its requests_per_minute, or try again later."
+            )
         pace.next_call_at = moment + 60 / per_minute
         pace.save(update_fields=["next_call_at"])
     return moment - now

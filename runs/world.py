@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -49,7 +50,17 @@ class Reach:
     def unsealed(self) -> dict[str, str]:
         sealed = [provider.sealed_key for provider in self.providers.values()]
         sealed += [secret.sealed_value for secret in self.secrets.values()]
-        return {text: unseal(text) for text in sealed if text}
+        opened = {}
+        for text in filter(None, sealed):
+            with suppress(RunError):  # It stops only the runs that use it.
+                opened[text] = unseal(text)
+        return opened
+
+    def opened(self, sealed: str, whose: str) -> str:
+        try:
+            return self.unsealed[sealed] if sealed in self.unsealed else unseal(sealed)
+        except RunError as error:
+            raise RunError(f"{whose}: {error}") from None
 
     @cached_property
     def endpoints(self) -> dict[str, Endpoint]:
@@ -92,6 +103,8 @@ class TenantWorld:
             raise RunError(f'This workspace has no provider named "{provider}".{hint}')
         if (self.expected_urls or {}).get(provider, endpoint.base_url) != endpoint.base_url:
             raise RunError(f'The provider "{provider}" changed after this run was queued.')
+        if sealed := self.reach.providers[provider].sealed_key:
+            self.reach.opened(sealed, f'The provider "{provider}"')
         return endpoint
 
     def secret(self, name: str, url: str) -> str:
@@ -104,7 +117,7 @@ class TenantWorld:
                 f'The secret "{name}" was saved for {secret.origin}, '
                 f"so it is not sent to {origin_of(url)}."
             )
-        return self.reach.unsealed[secret.sealed_value]
+        return self.reach.opened(secret.sealed_value, f'The secret "{name}"')
 
     async def upload(self, file_uri: str) -> tuple[bytes, str]:
         try:

@@ -11,7 +11,7 @@ from runs.conversations.claims import Claim, WalletHeld
 from runs.conversations.outcomes import Outcome
 from runs.conversations.pauses import end_if_cut_off
 from runs.conversations.reading import find_conversation, outcome_of
-from runs.models import Exchange
+from runs.models import Exchange, Run
 from workspaces import wallet
 from workspaces.actors import Actor
 from workspaces.errors import Conflict
@@ -61,7 +61,15 @@ class Ticket:
                     "wallet_busy",
                 )
             await asyncio.sleep(min(0.02 + waited / 10, wallet.WANTED_SECONDS / 4))
-            self._admitted = await in_thread(self._try)
+            # A turn that is claimed as its caller hangs up must still be played, or it is stuck.
+            await asyncio.shield(self._try_again(stream))
+        self._put_on(stream)
+
+    async def _try_again(self, stream: bool) -> None:
+        self._admitted = await in_thread(self._try)
+        self._put_on(stream)
+
+    def _put_on(self, stream: bool) -> None:
         if self._claim and not self._played:
             self._played = stage.put_on(self._claim, self._hear if stream else None)
 
@@ -115,6 +123,10 @@ class Ticket:
         try:
             with locked(workspace_id) as workspace:
                 if not (self._may_repeat and own.exists()):
+                    if self._may_repeat and Run.objects.by_id(workspace_id, [self.id]).exists():
+                        raise Conflict(
+                            "This request was answered, and its reply has expired.", "expired"
+                        )
                     self._claim = self._admit(workspace, self.id)
         except WalletHeld:
             wallet.want(workspace_id)

@@ -4,6 +4,8 @@ from decimal import Decimal
 
 import pytest
 
+from assistants.models import Provider
+from runs.pacing import book_call
 from tests.support.books import settled_balance
 from tests.support.mock import Mock, Raw, Say
 from tests.support.processes import eventually
@@ -183,3 +185,31 @@ def test_version_0_is_refused_and_not_taken_for_the_published_one(team, mock):
     serve(team)
     assert "version" in errors(try_to_say(team, version=0))
     assert mock.requests == []
+
+
+def test_a_turn_is_paid_for_though_its_assistant_is_deleted_meanwhile(team, mock):
+    serve(team)
+    under_a_wallet(team, "5")
+    mock.answer(lambda _: team.ok("DELETE", "assistants/bot") or "Hi")
+    assert try_to_say(team).status_code == 404
+    assert team.read("wallet") == {"balance": "4.995", "reserved": "0.00"}
+
+
+def test_a_call_does_not_join_a_line_of_over_five_minutes(team, mock):
+    serve(team)
+    team.ok("PATCH", "providers/main", {"requests_per_minute": 1})
+    for _ in range(6):
+        book_call(team.workspace.id, "main", 1)
+    assert "Raise its requests_per_minute" in try_to_say(team).text
+    assert mock.requests == []
+
+
+def test_a_key_that_cannot_be_decrypted_stops_only_the_calls_that_need_it(team, mock):
+    serve(team)
+    team.provider(mock.url, name="other", api_key="sk-other-provider")
+    providers = Provider.objects.of(team.workspace)
+    providers.filter(name="other").update(sealed_key="under a lost key")
+    assert say(team)["content"] == "OK"
+    providers.update(sealed_key="under a lost key")
+    assert "cannot be decrypted" in try_to_say(team).text
+    assert len(mock.requests) == 1
