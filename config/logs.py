@@ -1,9 +1,20 @@
-"""Logs as one JSON object to a line."""
+"""How log records are written: without a request's path, and as JSON if asked."""
 
 import logging
 from datetime import UTC, datetime
 
 import orjson
+
+
+class WithoutPath(logging.Filter):
+    """Django names a failed request by its path, which may hold a reset or invitation token."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name == "django.request":
+            match = getattr(getattr(record, "request", None), "resolver_match", None)
+            route = f"/{match.route}" if match else "an unknown route"
+            record.msg, record.args = "A request to %s failed.", (route,)
+        return True
 
 
 class JsonLines(logging.Formatter):

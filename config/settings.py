@@ -1,5 +1,6 @@
 """Everything an operator can set comes from the environment; see `docs/settings.md`."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -16,28 +17,35 @@ env = environ.Env()
 BASE_DIR = Path(__file__).resolve().parent.parent
 
 
+def _text(name: str) -> str:
+    """Not `env.str`, which takes a value that starts with `$` for another variable's name."""
+    return os.environ.get(name, "")
+
+
 def _number(name: str, default: int, *, least: int = 1) -> int:
-    text = env.str(name, "") or str(default)
+    text = _text(name) or str(default)
     if not text.isdecimal() or int(text) < least:
         raise ImproperlyConfigured(f"{name} must be a whole number, {least} or more.")
     return int(text)
 
 
 def _choice(name: str, default: str, *others: str) -> str:
-    text = env.str(name, "").lower() or default
+    text = _text(name).lower() or default
     if text not in (default, *others):
-        raise ImproperlyConfigured(f"{name} must be one of: {', '.join({default, *others})}.")
-    return str(text)
+        raise ImproperlyConfigured(
+            f"{name} must be one of: {', '.join(sorted({default, *others}))}."
+        )
+    return text
 
 
 # Greenroom's own
 
 _default_data = BASE_DIR / "data" if (BASE_DIR / "manage.py").exists() else "greenroom-data"
-DATA_DIR = Path(env.str("GREENROOM_DATA_DIR", "") or _default_data).resolve()
+DATA_DIR = Path(_text("GREENROOM_DATA_DIR") or _default_data).resolve()
 DATA_DIR.mkdir(mode=0o700, parents=True, exist_ok=True)
 
-DATABASE_URL = env.str("DATABASE_URL", "")
-REDIS_URL = env.str("REDIS_URL", "")
+DATABASE_URL = _text("DATABASE_URL")
+REDIS_URL = _text("REDIS_URL")
 if bool(DATABASE_URL) != bool(REDIS_URL):
     raise ImproperlyConfigured(
         "Set both DATABASE_URL and REDIS_URL to use PostgreSQL and Redis, or neither to use the "
@@ -45,23 +53,25 @@ if bool(DATABASE_URL) != bool(REDIS_URL):
     )
 EMBEDDED = not DATABASE_URL
 
-PUBLIC_URL = env.str("GREENROOM_PUBLIC_URL", "").rstrip("/")
+PUBLIC_URL = _text("GREENROOM_PUBLIC_URL").rstrip("/")
+if PUBLIC_URL and not re.match(r"https?://[^/]", PUBLIC_URL):
+    raise ImproperlyConfigured("GREENROOM_PUBLIC_URL must start with https:// or http://.")
 WORKER_CONCURRENCY = _number("GREENROOM_WORKER_CONCURRENCY", 200)
 LEASE_SECONDS = _number("GREENROOM_LEASE_SECONDS", 30)
 WEB_THREADS = _number("GREENROOM_WEB_THREADS", 8)
 API_REQUESTS_PER_MINUTE = _number("GREENROOM_API_REQUESTS_PER_MINUTE", 12_000, least=0)
 RETENTION_DAYS = _number("GREENROOM_RETENTION_DAYS", 0, least=0)
-METRICS_TOKEN = env.str("GREENROOM_METRICS_TOKEN", "")
+METRICS_TOKEN = _text("GREENROOM_METRICS_TOKEN")
 
-ALLOW_OUTBOUND = env.str("GREENROOM_ALLOW_OUTBOUND", "")
+ALLOW_OUTBOUND = _text("GREENROOM_ALLOW_OUTBOUND")
 try:
     AllowList.parse(ALLOW_OUTBOUND)
 except ValueError as error:
     raise ImproperlyConfigured(f"GREENROOM_ALLOW_OUTBOUND: {error}") from None
 
-SECRET_KEY = env.str("GREENROOM_SECRET_KEY", "") or generated_secret(DATA_DIR / "secret-key", 48)
+SECRET_KEY = _text("GREENROOM_SECRET_KEY") or generated_secret(DATA_DIR / "secret-key", 48)
 ENCRYPTION_KEYS = (
-    env.str("GREENROOM_ENCRYPTION_KEYS", "") or generated_secret(DATA_DIR / "encryption-keys", 32)
+    _text("GREENROOM_ENCRYPTION_KEYS") or generated_secret(DATA_DIR / "encryption-keys", 32)
 ).split(",")
 if not all(re.fullmatch(r"\s*[\w+/-]{43}=\s*", key, re.ASCII) for key in ENCRYPTION_KEYS):
     raise ImproperlyConfigured(
@@ -174,7 +184,14 @@ LOGGING = {
         "plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"},
         "json": {"()": "config.logs.JsonLines"},
     },
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": _format}},
+    "filters": {"without_path": {"()": "config.logs.WithoutPath"}},
+    "handlers": {
+        "console": {
+            "class": "logging.StreamHandler",
+            "formatter": _format,
+            "filters": ["without_path"],
+        }
+    },
     "root": {"handlers": ["console"], "level": "WARNING"},
     "loggers": {
         "django": {"handlers": [], "level": "ERROR"},
@@ -196,14 +213,14 @@ if _public.scheme == "https":
 
 # The dashboard
 
-SIGNUP = env.bool("GREENROOM_SIGNUP", False)
+SIGNUP = _choice("GREENROOM_SIGNUP", "false", "true", "0", "1") in ("true", "1")
 ALLAUTH_TRUSTED_PROXY_COUNT = _number("GREENROOM_PROXIES", 0, least=0)
-MAIL_URL = env.str("GREENROOM_MAIL_URL", "")
+MAIL_URL = _text("GREENROOM_MAIL_URL")
 if MAIL_URL:
     if not PUBLIC_URL:
         raise ImproperlyConfigured("GREENROOM_MAIL_URL needs GREENROOM_PUBLIC_URL, for its links.")
     globals().update(env.email_url("GREENROOM_MAIL_URL"))
-DEFAULT_FROM_EMAIL = env.str("GREENROOM_MAIL_FROM", "") or f"greenroom@{_public.hostname}"
+DEFAULT_FROM_EMAIL = _text("GREENROOM_MAIL_FROM") or f"greenroom@{_public.hostname}"
 EMAIL_TIMEOUT = 10
 
 LOGIN_URL = ACCOUNT_LOGOUT_REDIRECT_URL = "/login"
@@ -226,7 +243,7 @@ ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
 ACCOUNT_SESSION_REMEMBER = True
-ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "20/m/ip,5/5m/key"}
+ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "20/5m/ip,5/5m/key"}
 PASSWORD_RESET_TIMEOUT = 3600
 CACHES = {
     "default": {

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
+from engine.errors import Invalid
 from testcases.demo import load_demo
 from workspaces.actors import SCOPES, Actor
 from workspaces.keys import NewKey, create_key
 from workspaces.members import NewWorkspace, create_workspace
-from workspaces.models import AuditEvent, Workspace
+from workspaces.models import AuditEvent, Member, Workspace
 
 FIRST_EMAIL = "owner@greenroom.localhost"
 
@@ -35,8 +36,13 @@ def create_first_workspace() -> FirstLogin | None:
 
 
 def add_demo() -> str | None:
-    """Load it into the oldest workspace, once, and say which model it uses."""
-    workspace = Workspace.objects.earliest("id")
+    """Load it once, and say which model it uses. It holds the operator's key, so no tenant may."""
+    own = Member.everywhere.filter(user__email=FIRST_EMAIL, role="owner").order_by("id").first()
+    if own is None:
+        raise Invalid.at(
+            "", f"It goes only into the workspace of {FIRST_EMAIL}, which is not here."
+        )
+    workspace = own.workspace
     loaded = AuditEvent.objects.of(workspace).filter(action="demo.loaded")
     if loaded.exists():
         return None

@@ -1,6 +1,8 @@
+import contextlib
 import json
 import signal
 import socket
+import sqlite3
 import threading
 from pathlib import Path
 
@@ -113,6 +115,8 @@ def test_create_workspace_prints_one_line_with_a_key_for_everything(server):
         ({"DATABASE_URL": "postgres://127.0.0.1/x"}, "REDIS_URL is not set"),
         ({"GREENROOM_LEASE_SECONDS": "soon"}, "GREENROOM_LEASE_SECONDS must be"),
         ({"GREENROOM_ALLOW_OUTBOUND": "not a network"}, "GREENROOM_ALLOW_OUTBOUND"),
+        ({"GREENROOM_SIGNUP": "ture"}, "GREENROOM_SIGNUP must be"),
+        ({"GREENROOM_PUBLIC_URL": "greenroom.example"}, "GREENROOM_PUBLIC_URL must"),
         ({"GREENROOM_ENCRYPTION_KEYS": "short"}, "GREENROOM_ENCRYPTION_KEYS must"),
     ],
 )
@@ -128,3 +132,25 @@ def test_a_port_in_use_stops_the_start_before_any_secret_is_shown(tmp_path):
         refused = manage(environment(tmp_path), "serve", "--port", str(taken.getsockname()[1]))
     assert "Try --port" in refused.stderr
     assert refused.stdout == ""
+
+
+def test_a_server_behind_a_proxy_keeps_loopback_and_the_operators_key_from_tenants(tmp_path, mock):
+    env = environment(tmp_path, GREENROOM_PROXIES="1", OPENAI_API_KEY="sk-operator-key")
+    assert manage(env, "migrate").returncode == 0
+    made = manage(env, "create_workspace", "Tenant", "--owner", "tenant@example.com")
+    with Server(env, "--demo") as server:
+        team = Team(server.url, json.loads(made.stdout)["api_key"])
+        assert "The demo was not loaded" in server.output
+        assert team.all("providers") == []
+        team.post("providers", json={"name": "main", "base_url": mock.url})
+        assert team.play()["status"] == "errored"
+    assert mock.requests == []
+
+
+def test_a_failed_request_is_logged_by_its_route_and_not_its_path(tmp_path):
+    with Server(environment(tmp_path), "--no-worker") as server:
+        with contextlib.closing(sqlite3.connect(tmp_path / "greenroom.sqlite3")) as database:
+            database.execute("DROP TABLE workspaces_invitation")
+        assert httpx.get(f"{server.url}/invitations/a-secret-token").status_code == 500
+        assert "A request to /invitations/<" in server.output
+        assert "a-secret-token" not in server.output

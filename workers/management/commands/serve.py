@@ -22,15 +22,14 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--host", default="127.0.0.1")
-        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument("--port", type=int, default=os.environ.get("GREENROOM_PORT") or 8000)
         parser.add_argument("--demo", action="store_true", help="load the example assistant")
         parser.add_argument("--no-worker", action="store_true", help="workers run elsewhere")
 
     def handle(self, *, host: str, port: int, demo: bool, no_worker: bool, **_: Any) -> None:
         listener = _listen(host, port)
         address, port = listener.getsockname()[:2]
-        only_local = settings.EMBEDDED and ipaddress.ip_address(address).is_loopback
-        if only_local and "GREENROOM_ALLOW_OUTBOUND" not in os.environ:
+        if _is_private(address) and "GREENROOM_ALLOW_OUTBOUND" not in os.environ:
             # Whoever can reach this server is on this machine, and may use models on it too.
             settings.ALLOW_OUTBOUND = os.environ["GREENROOM_ALLOW_OUTBOUND"] = "127.0.0.0/8,::1"
         try:
@@ -79,6 +78,12 @@ class Command(BaseCommand):
             lines.append(f"  The demo was not loaded. {error}")
         self.stdout.write("\n".join(lines))
         self.stdout.flush()
+
+
+def _is_private(address: str) -> bool:
+    """Behind a proxy, a server listens on loopback and serves strangers all the same."""
+    is_shared = settings.PUBLIC_URL or settings.ALLAUTH_TRUSTED_PROXY_COUNT or settings.SIGNUP
+    return settings.EMBEDDED and ipaddress.ip_address(address).is_loopback and not is_shared
 
 
 def _listen(host: str, port: int) -> socket.socket:
