@@ -36,7 +36,7 @@ async def ask_for_object(
     for _ in range(attempts):
         reply = await _ask(calls, role, choice, asked, steps, schema)
         text, cut_off = reply.text or "", reply.step.finish_reason == "length"
-        if (result := read(object_in(text), text)) is not None:
+        if (result := read(object_in(text, cut_off=cut_off), text)) is not None:
             return result
         fields = ", ".join(f'"{name}"' for name in schema.get("properties", ()))
         reminder = f"That could not be read. Answer with one JSON object alone, with {fields}."
@@ -72,20 +72,24 @@ async def _ask(
     return await calls.chat(role, choice, messages, steps)
 
 
-def object_in(text: str) -> dict[str, Any] | None:
+def object_in(text: str, *, cut_off: bool = False) -> dict[str, Any] | None:
     """The object that a reply gives as its answer: all of it, or its one code fence.
 
     An object in the middle of prose is not taken. It may be a quote from the text being judged.
+    Nor is a fence that may be a draft: one beside another object, or in a reply that was cut off.
     """
     # Some chat templates open the reasoning block themselves, so only its end is in the reply.
-    for answer in (text, text.partition("</think>")[2]):
-        start, end = answer.find("```"), answer.rfind("```")
-        fenced = answer[start + 3 : end] if start < end else ""
-        for candidate in (answer, fenced[4:] if fenced[:4].lower() == "json" else fenced):
-            try:
-                value = read_json(candidate)
-            except ValueError:
-                continue
-            if isinstance(value, dict):
-                return value
+    answer = text.rpartition("</think>")[2]
+    candidates = [text, answer]
+    before, _, rest = answer.partition("```")
+    fenced, closed, after = rest.rpartition("```")
+    if closed and not cut_off and "{" not in before + after:
+        candidates.append(fenced[4:] if fenced[:4].lower() == "json" else fenced)
+    for candidate in candidates:
+        try:
+            value = read_json(candidate)
+        except ValueError:
+            continue
+        if isinstance(value, dict):
+            return value
     return None
