@@ -10,13 +10,13 @@ from pydantic import Field
 from engine.checks.replies import LocalCheck, Reading
 from engine.wording import LISTED_ITEMS, clip, figure, listing
 
-# A hyphen after a letter or digit joins things, as in "10-20" and "A-7"; it is no minus sign.
+# A dash after a letter or digit joins things, as in "10-20" and "A-7"; it is no minus sign.
 _WRITTEN = re.compile(
-    r"(?P<minus>(?<![\w%)-])[-\u2212][$€£¥₹]?)?"
-    r"(?P<digits>\d+(?:[.,]\d+|['\u2019\u00a0\u202f]\d{3}(?!\d)){0,100}|(?<![\w.])\.\d+)"
+    r"(?P<minus>(?<![\w%)-])[-\u2013\u2212][$€£¥₹]?)?"
+    r"(?P<digits>\d+(?:[.,]\d+|['\u2019\u00a0\u2009\u202f]\d{3}(?!\d)){0,100}|(?<![\w.])\.\d+)"
     r"(?P<exponent>[eE][-+]?\d{1,3}(?!\w))?"
 )
-_GROUP_MARKS = str.maketrans("", "", "'\u2019\u00a0\u202f")
+_GROUP_MARKS = str.maketrans("", "", "'\u2019\u00a0\u2009\u202f")
 _DECIMAL_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,\d{1,2}|0,\d+")
 

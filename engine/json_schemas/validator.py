@@ -1,7 +1,9 @@
 """The jsonschema library, without the parts that fetch URLs, backtrack or run without end."""
 
+import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
+from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import islice
 from typing import Any
@@ -34,7 +36,9 @@ def check(source: bytes) -> None:
         raise ValueError(f"A JSON Schema may have at most {limits.SCHEMA_BYTES:,} bytes.")
     schema = orjson.loads(source)
     draft = _draft(schema)
-    if error := best_match(islice(draft(draft.META_SCHEMA).iter_errors(schema), _REPORTED)):
+    _steps_left.set(sys.maxsize)  # The meta-schema's work grows only with the schema's size.
+    faults = _guarded(draft)(draft.META_SCHEMA).iter_errors(schema)
+    if error := best_match(islice(faults, _REPORTED)):
         raise FieldError(place(error), f"Not valid in a JSON Schema: it {explain(error)}.")
     # The library matches these names with Python's own `re`, where it cannot be replaced.
     if b'"unevaluatedProperties":' in source and b'"patternProperties":' in source:
@@ -100,6 +104,7 @@ def _guarded(draft: Any) -> Any:
         "patternProperties": _pattern_properties,
         "additionalProperties": _additional_properties,
         "uniqueItems": _unique_items,
+        "multipleOf": _multiple_of,
     }
     guarded = validators.extend(draft, keywords)  # type: ignore[no-untyped-call]
     guarded.evolve = _step_into
@@ -142,4 +147,10 @@ def _additional_properties(validator: Any, rule: Any, value: Any, schema: Any) -
 def _unique_items(validator: Any, unique: bool, value: Any, schema: Any) -> Errors:
     """The library compares every pair of objects; hashing takes one pass."""
     if unique and isinstance(value, list) and len(set(map(content_hash, value))) < len(value):
+        yield ValidationError("")
+
+
+def _multiple_of(validator: Any, unit: float, value: Any, schema: Any) -> Errors:
+    """By the numbers as written: in floating point, 19.99 is no multiple of 0.01."""
+    if validator.is_type(value, "number") and Fraction(repr(value)) % Fraction(repr(unit)):
         yield ValidationError("")

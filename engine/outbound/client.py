@@ -94,8 +94,11 @@ class Outbound:
         A redirect is followed as a bare GET, so no credential goes with it. `on_data` takes the
         body of a 2xx answer as it arrives, in place of `body`, and returns True when it has all.
         It must bound what it keeps, since it is fed up to `limits.STREAM_BYTES`.
+
+        Only a fetch, which is what `follow_redirects` marks, is sent again after a disconnect.
         """
         target = _parse(url)
+        middlewares = None if method == "POST" or follow_redirects else (_send_once,)
         try:
             async with asyncio.timeout(timeout):
                 for _ in range(limits.REDIRECTS + 1):
@@ -106,6 +109,7 @@ class Outbound:
                         params=params,
                         data=io.BytesIO(body) if body and len(body) > limits.MB else body,
                         allow_redirects=False,
+                        middlewares=middlewares,
                     ) as answer:
                         onward = follow_redirects and answer.status in _REDIRECTS
                         if not onward or "Location" not in answer.headers:
@@ -145,6 +149,20 @@ class Outbound:
         if not self._allowed.permits(address[0], address[1]):
             raise _NotAllowed(errno.EACCES, "not allowed")
         return socket.socket(family, kind, protocol)
+
+
+async def _send_once(
+    request: "aiohttp.ClientRequest", send: "aiohttp.ClientHandlerType"
+) -> "aiohttp.ClientResponse":
+    """aiohttp repeats a GET, PUT or DELETE after these errors, though the server may have acted."""
+    import aiohttp
+
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        raise aiohttp.ClientConnectionError from error
 
 
 def _parse(url: str, relative_to: URL | None = None) -> URL:

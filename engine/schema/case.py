@@ -105,6 +105,7 @@ class Case(Strict):
             _refuse_if_empty("content", self.content)
         elif self.transcript:
             self._check_what_is_asked()
+        if self.transcript or self.simulated_scenario:
             self._check_length()
         return self
 
@@ -131,15 +132,16 @@ class Case(Strict):
             )
 
     def _check_length(self) -> None:
-        scripted = self._scripted_turns
-        if scripted > limits.CONVERSATION_TURNS:
-            limit = limits.CONVERSATION_TURNS
+        simulated = 1 if self.simulated_scenario else 0
+        needed = self._scripted_turns + simulated
+        if needed > limits.CONVERSATION_TURNS:
+            limit = limits.CONVERSATION_TURNS - simulated
             raise FieldError("transcript", f"May have at most {limit} messages from the user.")
-        needed = scripted if self.asked else scripted + 1
         if self.turn_cap < needed:
+            also = ", and the simulated user needs a turn" if simulated else ""
             raise FieldError(
                 "max_conversation_turns",
-                f"Must be at least {needed}: it counts the transcript's user messages too.",
+                f"Must be at least {needed}: it counts the scripted user messages too{also}.",
             )
 
     @property

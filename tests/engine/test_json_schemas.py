@@ -10,6 +10,7 @@ from engine.json_schemas import violations
 pytestmark = pytest.mark.standalone
 
 BACKTRACKS, ALMOST = "^(a+)+$", "a" * 100 + "!"
+DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 DRAFT_7 = "http://json-schema.org/draft-07/schema#"
 
 
@@ -38,6 +39,19 @@ def test_each_fault_is_a_sentence_that_names_its_place():
 )
 def test_a_schema_that_would_hang_the_library_gets_its_answer(schema, value):
     assert len(violations(schema, value)) == 1
+
+
+def test_a_schema_whose_own_lists_would_hang_the_library_is_checked():
+    members = [{"": n} for n in range(15_000)]
+    IsJson.parse({"type": "json", "schema": {"$schema": DRAFT_4, "enum": members}})
+    with pytest.raises(Invalid, match="required"):
+        IsJson.parse({"type": "json", "schema": {"items": {"required": members}}})
+
+
+def test_a_multiple_is_decided_on_the_number_as_it_is_written():
+    cents = {"multipleOf": 0.01}
+    assert [each for each in (19.99, 0.07, -3, 1e308, "a", True) if violations(cents, each)] == []
+    assert violations(cents, 19.995) == ["The value must be a multiple of 0.01, not 19.995."]
 
 
 def test_references_that_never_end_are_an_error_and_not_a_verdict():

@@ -188,6 +188,18 @@ def test_without_output_guards_text_is_streamed_as_it_comes(chat):
     assert log.output == "It is noted."
 
 
+@pytest.mark.parametrize("method", ["GET", "PUT", "DELETE"])
+def test_a_tool_that_hangs_up_is_not_called_again(chat, method):
+    chat.configure(tools=[{"id": "note", "url": f"{chat.shop.origin}/note", "method": method}])
+    chat.model.answer(Say(tool_calls=[("note", {})]), "It failed.")
+    chat.shop.answer(Raw(0))
+
+    [call] = chat.say("Note it").tool_calls()
+
+    assert chat.made == ["/note"]
+    assert "broke before the answer" in call.error
+
+
 def test_input_guards_apply_to_a_callers_history(chat):
     chat.configure(guards={"input": INPUT_GUARDS})
     chat.state = State.from_history(
