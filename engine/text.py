@@ -1,10 +1,11 @@
 """Where outside text comes in: JSON that can always be stored, and text without secrets."""
 
+import json
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, quote_plus
 
 import orjson
 
@@ -17,8 +18,13 @@ _SURROGATE = re.compile(
     r"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2}|[\ud800-\udfff])",
     re.IGNORECASE,
 )
-# Ollama's documentation has everybody type this word as their key.
-_PLACEHOLDER_KEY = "ollama"
+# One ASCII character as JSON or a URL writes it. JSON within JSON doubles the backslashes.
+_ESCAPE = re.compile(r"(?:\\{1,4}u00|%)([2-7][0-9a-fA-F])|\\{1,4}/")
+# What people type as the key of a server that takes none.
+_PLACEHOLDER_KEYS = frozenset(
+    {"ollama", "lm-studio", "lmstudio", "anything", "whatever", "nothing", "placeholder"}
+    | {"unused", "ignored", "not-needed", "no-key", "api-key", "api_key"}
+)
 _CONTAINERS = frozenset({dict, list})
 
 
@@ -59,16 +65,29 @@ def _spellings(confidential: tuple[str, ...]) -> tuple[str, ...]:
     for value in confidential:
         # A server that is sent "Bearer TOKEN" often names the token alone.
         for secret in (value.strip(), value.strip().partition(" ")[2]):
-            if len(secret) >= limits.SHORTEST_SECRET and secret != _PLACEHOLDER_KEY:
+            if len(secret) >= limits.SHORTEST_SECRET and secret.lower() not in _PLACEHOLDER_KEYS:
                 escaped = orjson.dumps(secret).decode()[1:-1]
-                found |= {secret, escaped, escaped.replace("/", "\\/"), quote(secret, safe="")}
+                found |= {secret, escaped, escaped.replace("/", "\\/"), json.dumps(secret)[1:-1]}
+                found |= {quote(secret), quote(secret, safe=""), quote_plus(secret)}
+                found.add("".join(f"\\u{ord(character):04x}" for character in secret))
     return tuple(sorted(found, key=len, reverse=True))
 
 
 def _blank(text: str, spellings: tuple[str, ...]) -> str:
     for spelling in spellings:
         text = text.replace(spelling, BLANK)
+    if spellings and ("%" in text or "\\" in text):
+        # Encoders differ in which characters they escape, so no list holds every spelling.
+        plain = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "/", text)
+        for spelling in spellings:
+            if spelling in plain:
+                text = re.sub("".join(map(_escaped_or_not, spelling)), BLANK, text)
     return text
+
+
+def _escaped_or_not(character: str) -> str:
+    plain = r"\\{0,4}/" if character == "/" else re.escape(character)
+    return rf"(?:{plain}|(?:\\{{1,4}}u00|%)(?i:{ord(character):02x}))"
 
 
 def _blank_within(value: Any, spellings: tuple[str, ...]) -> Any:

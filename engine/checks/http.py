@@ -11,6 +11,7 @@ from engine.errors import RunError
 from engine.schema.base import HttpUrl
 from engine.schema.headers import Headers
 from engine.steps import Step
+from engine.text import scrub_json
 from engine.wording import clip, quote
 
 
@@ -47,7 +48,8 @@ class Http(ScoredCheck):
         )
         if not 200 <= status < 300:
             raise RunError(f"{self._address} answered with status {status}: {quote(text)}")
-        if (verdict := read_verdict(json_in(text))) is None:
+        answer = scrub_json(json_in(text), subject.calls.world.confidential)
+        if (verdict := read_verdict(answer)) is None:
             raise RunError(
                 f'{self._address} must answer with JSON that has a "reason" and a "score" '
                 f"from 0 to 1. It answered: {quote(text)}"

@@ -13,6 +13,7 @@ from engine.play.scene import Scene
 from engine.play.state import Progress, State
 from engine.play.toolbox import toolbox_of
 from engine.steps import ModelCall, RequestedCall
+from engine.text import BLANK
 
 
 @dataclass
@@ -60,6 +61,8 @@ async def speak(
     scene.log.stand_in |= reply.step.stand_in
     if reply.step.finish_reason == "length":
         scene.warn("A reply was cut off at the model's token limit.")
+    if reply.text and BLANK in reply.text:
+        scene.warn(f"A reply has {BLANK} in place of one of the workspace's keys or secrets.")
     if spec.agent:
         agents.log_reported_calls(turn, reply.message.pop(agents.REPORT_FIELD, None))
     return Speech(reply.text, reply.tool_calls, reply.message)

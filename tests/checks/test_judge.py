@@ -138,7 +138,7 @@ def test_the_judge_reads_history_media_and_tool_results_but_not_what_was_redacte
 def test_an_http_check_gets_the_transcript_and_answers_like_a_judge(team, mock):
     answers = {
         "/good": {"reason": "Fine.", "score": 0.9},
-        "/bad": {"reason": "Wrong.", "score": 0.1},
+        "/bad": '```json\n{"reason": "Wrong token\\u002d123456.", "score": 0.1}\n```',
         "/vague": {"pass": True},
         "/down": Raw(503, {"reason": "Fine.", "score": 1}),
     }
@@ -147,7 +147,7 @@ def test_an_http_check_gets_the_transcript_and_answers_like_a_judge(team, mock):
     check = {"type": "http", "headers": {"X-Token": {"secret": "TOKEN"}}}
     runs = team.play_all({p: {"evaluations": [check | {"url": mock.origin + p}]} for p in answers})
     assert [runs[path]["status"] for path in answers] == ["passed", "failed", "errored", "errored"]
-    assert runs["/bad"]["evaluations"][0]["what_happened"] == "Wrong."
+    assert runs["/bad"]["evaluations"][0]["what_happened"] == "Wrong [secret]."
     sent = next(request for request in mock.requests if request.path == "/good")
     assert sent.headers["X-Token"] == "token-123456"
     assert sent.body == {

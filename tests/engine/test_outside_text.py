@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from engine import limits
 from engine.model.answer import Answer
-from engine.text import read_json, scrub
+from engine.text import read_json, scrub, scrub_json
 
 pytestmark = pytest.mark.standalone
 
@@ -37,7 +37,18 @@ def test_only_lone_surrogates_are_replaced():
 
 
 def test_a_placeholder_key_does_not_garble_replies():
-    assert scrub("none of ollama", ["none", "ollama", ""]) == "none of ollama"
+    reply = "none of ollama. Anything else, anything?"
+    assert scrub(reply, ["none", "ollama", "", "Bearer anything", "Anything"]) == reply
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [r"sk/a\u002Bb=c", r"\u0073k\/a+b\u003dc", r"sk\\/a\\u002bb=c", "sk/a%2Bb%3Dc", "sk%2fa%2bb=c"],
+)
+def test_a_secret_is_blanked_whichever_of_its_characters_are_escaped(spelling):
+    text, blanked = (rf'```{{"a": "\u0022%20 {each}"' for each in (spelling, "[secret]"))
+    assert scrub(text, ["sk/a+b=c"]) == blanked
+    assert scrub_json({"arguments": text}, ["sk/a+b=c"]) == {"arguments": blanked}
 
 
 def heard(pieces):

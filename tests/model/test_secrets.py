@@ -24,12 +24,15 @@ def test_a_key_that_a_provider_echoes_is_blanked_everywhere(team, mock, server):
         "fields": completion(MARKER, content="Hi", reasoning=MARKER),
         "call": [completion(tool_calls=[call], own={MARKER: [MARKER]}), "Done"],
         "split": Chunks("Got ", *MARKER, " ok", STOP),
+        "split and escaped": Chunks("Got ", ESCAPED[:20], ESCAPED[20:], STOP),
         "split reasoning": Chunks(*(delta(reasoning=letter) for letter in MARKER), "Hi", STOP),
         "split, then closed": Chunks("Got ", *MARKER),
         "closed within it": Chunks("Got ", MARKER[:-1]),
     }
     runs = play_answers(team, mock, answers, test_type="streaming")
     assert runs["reply"]["output"] == "Got Bearer [secret]"
+    assert "[secret] in place of" in runs["reply"]["warnings"][0]
+    assert runs["split and escaped"]["output"] == "Got [secret]"
     assert runs["split"]["output"] == "Got [secret] ok"
     assert runs["split, then closed"]["output"] == "Got [secret]"
     assert json.loads(call_of(runs["call"])["tool_calls"][0]["arguments"]) == {"k": "[secret]"}
