@@ -51,15 +51,15 @@ async def grade(
         return
 
     played = log.played
-    replies = [turn.reply for turn in played if turn.reply is not None]
-    subject = Subject(log, replies, spec, calls, case=case, baseline=baseline)
-    results = [unchecked(check, subject) for check in checks]
-    log.evaluations = list(results)
     if log.status != "failed" and (log.ending in ("error", "budget", None) or not played):
         log.status = "errored"
         log.reason = log.reason or "The run ended before the assistant took a turn."
         return
 
+    replies = [turn.reply for turn in played if turn.reply is not None]
+    subject = Subject(log, replies, spec, calls, case=case, baseline=baseline)
+    results = [unchecked(check, subject) for check in checks]
+    log.evaluations = list(results)
     if case and expects:
         if sum(1 for _ in log.tool_calls()) > _CALLS_MATCHED_ON_THE_LOOP:
             log.evaluations[:0] = await asyncio.to_thread(expected_results, log, spec, case)

@@ -46,10 +46,10 @@ async def decide(check: Check, subject: Subject, result: EvaluationResult) -> Ru
 
 async def holds(
     check: Check, text: str, *, stage: Stage, turns: list[Turn], spec: Spec, calls: "Calls"
-) -> EvaluationResult:
+) -> tuple[EvaluationResult, RunError | None]:
     """A guard's `when`, on a message or a candidate reply. `turns` ends with the current turn.
 
-    The outcome is `errored` if the check cannot decide. A spent budget is raised instead.
+    Also returns the error that kept the check from deciding. A spent budget is raised instead.
     """
     log = RunLog(turns=turns, usage=calls.usage(), timing=_so_far(turns))
     subject = Subject(log, [text], spec, calls, stage)
@@ -57,7 +57,7 @@ async def holds(
     error = await decide(check, subject, result)
     if error and error.ending == "budget":
         raise error
-    return result
+    return result, error
 
 
 def _so_far(turns: list[Turn]) -> Timing:

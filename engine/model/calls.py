@@ -18,6 +18,7 @@ from engine.model.budget import Spending, most_input_tokens, no_price
 from engine.model.failures import ProviderError
 from engine.model.media import Media, by_reference
 from engine.model.prices import Rates, rates_for
+from engine.model.prompt_sizes import PromptSizes
 from engine.outbound import OutboundError
 from engine.schema.spec import ModelChoice, Role
 from engine.steps import ModelCall, RequestedCall, Step
@@ -43,6 +44,7 @@ class Calls:
         self.world = world
         # The providers and models that refused a `response_format` during this run.
         self.without_formats: set[tuple[str | None, str | None]] = set()
+        self.prompt_sizes = PromptSizes()
         self._spending = Spending(budget, spent)
         self._media = Media(world)
         self._waited = 0.0
@@ -76,6 +78,7 @@ class Calls:
         endpoint: Endpoint | None = None,
     ) -> Reply:
         """Ask a model. `endpoint` is an agent or a stand-in, which no budget of ours pays for."""
+        self.prompt_sizes.add(messages)
         step = ModelCall(
             role=role,
             provider=endpoint.name if endpoint else choice.provider,

@@ -40,8 +40,17 @@ class Actions:
             requests, self._to_send = self._to_send, []
             await send_all(self.scene, requests)
         if not progress.pending:
-            steps = self.turn.steps[progress.first_step :]
-            progress.messages += (tool_message(s) for s in steps if isinstance(s, ToolCall))
+            self._hand_over_results()
+
+    def _hand_over_results(self) -> None:
+        """Measured one by one, since each call that a large stub answers makes a copy of it."""
+        size = 0
+        for step in self.turn.steps[self.progress.first_step :]:
+            if isinstance(step, ToolCall):
+                message = tool_message(step)
+                size += len(message["content"])
+                self.scene.calls.prompt_sizes.require_room(size)
+                self.progress.messages.append(message)
 
     async def take_answer(self, answer: dict[str, Any]) -> None:
         """Give the call that waits its answer. It is the last one that was started."""

@@ -108,12 +108,13 @@ async def _consult(
     logged = {step.id for step in turn.steps if isinstance(step, ToolCall)}
     callers = [s for s in turns[-1].steps if isinstance(s, ToolCall) and s.id not in logged]
     turns[-1].steps = [*callers, *turn.steps]
-    result = await holds(
+    result, error = await holds(
         guard.when, text, stage=stage, turns=turns, spec=scene.spec, calls=scene.calls
     )
     turn.steps += result.steps
-    if result.outcome == "errored":
-        raise RunError(f'The guard "{guard.name}" could not decide. {result.what_happened}')
+    if error:
+        reason = f'The guard "{guard.name}" could not decide. {error}'
+        raise RunError(reason, hopeless=error.hopeless)
     if result.outcome == "passed":
         return result
     turn.steps.append(

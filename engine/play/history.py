@@ -48,21 +48,6 @@ def tool_message(call: ToolCall) -> Message:
     return {"role": "tool", "tool_call_id": call.id, "content": text}
 
 
-def size_of(messages: list[Message]) -> int:
-    """The characters of text and arguments, without media."""
-    size = 0
-    for message in messages:
-        content = message.get("content") or ""
-        size += len(content) if isinstance(content, str) else sum(map(_size_of_part, content))
-        for call in message.get("tool_calls", ()):
-            size += len(call["function"]["arguments"])
-    return size
-
-
-def _size_of_part(part: dict[str, Any]) -> int:
-    return len(part.get("text", ""))
-
-
 def as_turns(history: list[Message]) -> list[Turn]:
     """A history in the form that checks read."""
     turns: list[Turn] = []

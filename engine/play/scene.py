@@ -24,7 +24,6 @@ class Scene:
     stream: bool = False
     on_text: Callable[[str], None] | None = None
     replies_used: int = 0
-    characters_sent: int = 0
     _prompt: str | None = None
     _started: float = field(default_factory=perf_counter)
 

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from engine import limits
-from engine.errors import RunError
 from engine.log import Turn
 from engine.play import agents
 from engine.play.endings import Unfinished
-from engine.play.history import Message, size_of
+from engine.play.history import Message
 from engine.play.scene import Scene
 from engine.play.state import Progress, State
 from engine.play.toolbox import toolbox_of
@@ -33,16 +31,11 @@ async def speak(
 ) -> Speech:
     spec = scene.spec
     messages = _with_prompt(scene, [*state.history, *progress.messages], progress.correction)
-    # Each call's whole prompt is logged, so a loop on large results would fill the memory.
-    scene.characters_sent += size_of(messages)
-    if scene.characters_sent > limits.RUN_PROMPT_CHARACTERS:
-        raise RunError(
-            f"The run's prompts add up to more than {limits.RUN_PROMPT_CHARACTERS:,} characters. "
-            "Shorten the messages or the tools' results, or lower max_steps."
-        )
     if scene.case is not None and scene.case.replies is not None:
+        scene.calls.prompt_sizes.add(messages)
         return _repeat(scene, scene.case.replies, turn, messages)
     if spec.agent and spec.agent.attached:
+        scene.calls.prompt_sizes.add(messages)
         number, uses = state.turns + 1, progress.stub_uses
         return Speech(await agents.ask_attached(scene, turn, messages, number=number, uses=uses))
 

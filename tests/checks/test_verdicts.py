@@ -33,8 +33,7 @@ def test_a_failed_check_settles_the_verdict_even_if_another_errored(team):
 def test_a_negated_check_does_not_pass_when_the_provider_fails(team, mock):
     mock.answer(Raw(500, "Oops"))
     run = team.play(evaluations=[SAYS_OK | {"negate": True}])
-    assert run["status"] == "errored"
-    assert "passed" not in outcomes(run)
+    assert (run["status"], run["evaluations"], run["checks_nothing"]) == ("errored", [], False)
 
 
 def test_a_case_with_no_checks_passes_and_is_marked(team):

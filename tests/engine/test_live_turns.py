@@ -15,6 +15,7 @@ from tests.support.world import LocalWorld
 pytestmark = pytest.mark.standalone
 
 NO_PROMISES = {"name": "promises", "when": {"type": "contains", "value": "guarantee"}}
+JUDGING = {"name": "rude", "when": {"type": "judge", "rubric": "Is rude."}}
 INPUT_GUARDS = [
     {"name": "attack", "when": {"type": "contains", "value": "ATTACK"}, "reply": "No."},
     {"name": "pin", "when": {"type": "regex", "value": r"\d{4}"}, "action": "redact"},
@@ -198,6 +199,33 @@ def test_a_tool_that_hangs_up_is_not_called_again(chat, method):
 
     assert chat.made == ["/note"]
     assert "broke before the answer" in call.error
+
+
+def test_a_wrong_key_for_a_guards_judge_is_marked_as_hopeless(chat):
+    chat.configure(guards={"input": [JUDGING]})
+    chat.model.answer(Raw(401, "No"))
+
+    log = chat.say("Hi")
+
+    assert (log.status, log.hopeless) == ("errored", "main")
+
+
+def test_a_judges_prompts_count_towards_the_limit_of_the_run(chat, monkeypatch):
+    monkeypatch.setattr(limits, "RUN_PROMPT_CHARACTERS", 10_000)
+    chat.configure(guards={"input": [JUDGING]})
+    chat.model.answer('{"reason": "Fine.", "score": 0}')
+    chat.state = State.from_history([{"role": "user", "content": "x" * 2_000}] * 5)
+
+    assert "prompts add up to more than 10,000" in chat.say("Hi").reason
+    assert len(chat.model.requests) == 2
+
+
+def test_tool_results_past_the_limit_of_the_run_stop_it_before_the_next_step(chat, monkeypatch):
+    monkeypatch.setattr(limits, "RUN_PROMPT_CHARACTERS", 10_000)
+    chat.configure(max_steps=1, stub_rules={"note": [{"result": "x" * 4_000}]})
+    chat.model.answer(Say(tool_calls=[("note", {})] * 3))
+
+    assert "prompts add up to more than 10,000" in chat.say("Hi", real_tools=False).reason
 
 
 def test_input_guards_apply_to_a_callers_history(chat):
