@@ -50,6 +50,14 @@ class Turn(Logged):
     """The decision on each of `candidates`."""
     steps: list[Step] = Field(default_factory=list)
 
+    @property
+    def asides(self) -> list[str]:
+        return [step.aside for step in self.steps if isinstance(step, ModelCall) and step.aside]
+
+    @property
+    def calls_unreported(self) -> bool:
+        return any(isinstance(step, ModelCall) and step.calls_unreported for step in self.steps)
+
 
 class EvaluationResult(Logged):
     name: str

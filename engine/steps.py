@@ -38,7 +38,11 @@ class ModelCall(Logged):
     """The rendered prompt. Media appear by reference."""
     reply: str | None = None
     reasoning: str | None = None
+    aside: str | None = None
+    """Text that a stream showed and that is not the turn's reply, as beside a tool call."""
     tool_calls: list[RequestedCall] = Field(default_factory=list)
+    calls_unreported: bool = False
+    """An outside agent did not say which tools it called, or that it called none."""
     finish_reason: str | None = None
     error: str | None = None
     attempts: list[Attempt] = Field(default_factory=list)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from engine.log import EvaluationResult, RunLog
+from engine.errors import RunError
+from engine.log import EvaluationResult, RunLog, Turn
 from engine.schema.base import Label, Strict
 from engine.steps import Step
 
@@ -76,3 +77,12 @@ class Check(Strict):
     def summary(self, result: EvaluationResult) -> str:
         """The run's reason, if this check is the first to fail."""
         return f"{self.name}: {result.what_happened}" if self.name else result.what_happened
+
+
+def require_all_calls_known(turns: list[Turn]) -> None:
+    """For a finding that one more tool call could overturn."""
+    if any(turn.calls_unreported for turn in turns):
+        raise RunError(
+            "The agent did not report its tool calls. "
+            "It must give tool_calls_made with each reply, as [] if it made none."
+        )

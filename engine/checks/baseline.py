@@ -6,7 +6,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from engine.baselines import MEASURES, CaseBaseline, Variant, tokens_of
-from engine.checks.base import Check, Finding, Stage, Subject
+from engine.checks.base import Check, Finding, Stage, Subject, require_all_calls_known
 from engine.errors import RunError
 from engine.log import RunLog
 from engine.paths import Mode, diff_in_words, fingerprint, in_words, path_of, shaped
@@ -38,6 +38,7 @@ class Baseline(Check):
         return f"The tool calls take a path that the baseline {seen}{within}."
 
     async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
+        require_all_calls_known(subject.log.turns)
         if subject.baseline is None:
             raise RunError(
                 "This case has no baseline yet. Once it has run three times, "

@@ -51,6 +51,9 @@ class ReplyCheck(Check):
         return f"{opening} {self.claim}."
 
     async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
+        forbids = self.negate and self.applies_to != "every"
+        if forbids and (found := await self._among_asides(subject, steps)):
+            return found
         total = len(subject.texts)
         if not total:
             return Finding(False, "The assistant gave no reply.")
@@ -78,6 +81,18 @@ class ReplyCheck(Check):
         actual = quote(texts[shown] if reading.excerpt is None else reading.excerpt)
         happened = f"{opening} {reading.says}: {actual}"
         return Finding(reading.holds, happened, actual, score, reading.warning)
+
+    async def _among_asides(self, subject: Subject, steps: list[Step]) -> Finding | None:
+        """An aside can break a ban, since the user saw it. It cannot stand in for a reply."""
+        turns = subject.log.turns[-1:] if self.applies_to == "last" else subject.log.turns
+        if not (asides := [aside for turn in turns for aside in turn.asides]):
+            return None
+        for aside, reading in zip(asides, await self.read_all(asides, subject, steps), strict=True):
+            if reading.holds:
+                actual = quote(aside if reading.excerpt is None else reading.excerpt)
+                happened = f"Text streamed before the reply {reading.says}: {actual}"
+                return Finding(True, happened, actual, reading.score, reading.warning)
+        return None
 
 
 class LocalCheck(ReplyCheck):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from engine.causes import causes
-from engine.checks.base import Check, Finding, Subject
+from engine.checks.base import Check, Finding, Subject, require_all_calls_known
 from engine.matching import is_subset
 from engine.schema.base import FieldError, JsonObject, Label, Strict
 from engine.steps import Step, ToolCall
@@ -59,6 +59,8 @@ class ToolSequence(Check):
         actual = _chain([call.tool for call in calls])
         made = f"The calls that succeeded: {actual}."
         fault = self._fault(calls)
+        if fault is not None or self.mode == "exact":
+            require_all_calls_known(subject.log.turns)
         if fault is None:
             return Finding(True, made, actual)
         tool, words = fault

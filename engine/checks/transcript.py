@@ -6,7 +6,7 @@ from typing import Any
 from engine.checks.base import Subject
 from engine.log import Turn
 from engine.schema.content import FilePart, parts_of, text_of
-from engine.steps import ToolCall
+from engine.steps import ModelCall, ToolCall
 
 Entry = dict[str, Any]
 
@@ -38,6 +38,8 @@ def _entries(turn: Turn) -> Iterator[Entry]:
     for step in turn.steps:
         if isinstance(step, ToolCall):
             yield {"role": "tool", **step.model_dump(include=_OF_A_CALL)}
+        elif isinstance(step, ModelCall) and step.aside:
+            yield {"role": "assistant", "text": step.aside, "given": False}
     if turn.reply is not None:
         yield {"role": "assistant", "text": turn.reply, "given": turn.given}
 

@@ -45,7 +45,8 @@ class Expectation(ABC):
         self.value = value
 
     @abstractmethod
-    def examine(self, scope: Scope) -> Finding: ...
+    def examine(self, scope: Scope) -> Finding:
+        """Raises RunError if it cannot decide."""
 
     def problems(self, names: "Names") -> Iterator[str]:
         """Why it can never be met, or never fail, on this Spec."""

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from engine.causes import causes
 from engine.checks.base import Finding
+from engine.errors import RunError
 from engine.expect import expectations
-from engine.expect.base import Scope, unmet
+from engine.expect.base import Expectation, Scope, unmet
 from engine.log import EvaluationResult, RunLog
 from engine.names import Names
 from engine.schema.case import Case
@@ -26,10 +27,12 @@ def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResu
             [], f"The run ended as {log.ending} before turn {number}.", "no such turn"
         )
         for each in expectations(message.expect):
-            finding = each.examine(scope) if scope.turns else unreached
-            results.append(_result(f"turn {number}: {each.key}", str(each), finding))
+            name = f"turn {number}: {each.key}"
+            results.append(
+                _examine(name, each, scope) if scope.turns else _result(name, str(each), unreached)
+            )
         whole.accounted_for |= scope.accounted_for
-    results += [_result(e.key, str(e), e.examine(whole)) for e in expectations(case.expect)]
+    results += [_examine(each.key, each, whole) for each in expectations(case.expect)]
     return [*results, *_cards(case, whole)]
 
 
@@ -48,6 +51,16 @@ def _cards(case: Case, scope: Scope) -> Iterator[EvaluationResult]:
             failure = f"The case answers an approval card for {tool}, which never appeared."
             finding = unmet(causes(scope.turns, tool), failure, "no card")
         yield _result(f"approve:{tool}", f"an approval card for {tool}", finding)
+
+
+def _examine(name: str, expectation: Expectation, scope: Scope) -> EvaluationResult:
+    expected = str(expectation)
+    try:
+        return _result(name, expected, expectation.examine(scope))
+    except RunError as error:
+        return EvaluationResult(
+            name=name, type="expect", outcome="errored", expected=expected, what_happened=str(error)
+        )
 
 
 def _result(name: str, expected: str, finding: Finding) -> EvaluationResult:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from engine import limits
 from engine.causes import causes
-from engine.checks.base import Finding
+from engine.checks.base import Finding, require_all_calls_known
 from engine.expect.base import Expectation, Scope, one_of, unmet
 from engine.matching import differences, is_subset, pair_up
 from engine.steps import ToolCall
@@ -43,6 +43,7 @@ class ToolCalled(Expectation):
             if made := [call for call in calls if call.status in ("ok", "error")]:
                 failure = f"{scope.who} called {self.tool}, which it was not to call."
                 return unmet([], failure, _arguments(made))
+            require_all_calls_known(scope.turns)
             return Finding(True, f"{scope.who} made no call to {self.tool}.", "not_called")
 
         done = [call for call in calls if call.status == "ok"]
@@ -91,6 +92,7 @@ class NoOtherExternalCalls(Expectation):
             and scope.names.is_external(call.tool)
         ]
         if not others:
+            require_all_calls_known(scope.turns)
             return Finding(True, f"{scope.who} made no other external call.", "none")
         made = f"{scope.who} made {counted(len(others), 'external call')}"
         return unmet([], f"{made} that no expectation names: {others[0]}.", listing(others))

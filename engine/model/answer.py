@@ -119,3 +119,16 @@ def too_large() -> OutboundError:
         "Set max_tokens in the parameters.",
         sent=True,
     )
+
+
+def split_unopened_reasoning(text: str) -> tuple[str, str]:
+    """The reasoning and the reply, where the chat template opened the `<think>` block itself.
+
+    Only a whole text can tell. A tag that is in JSON or code, or has its opening, is the reply's.
+    """
+    thought, closed, reply = text.partition(_CLOSE)
+    if not closed or _OPEN in thought or thought.lstrip().startswith(("{", "[", "```")):
+        return "", text
+    if thought.endswith("`") and reply.startswith("`"):
+        return "", text
+    return thought.strip(), reply.lstrip()

@@ -12,7 +12,7 @@ from uuid import uuid4
 from engine.errors import RunError
 from engine.log import Usage
 from engine.model import wire
-from engine.model.answer import Answer, Tokens
+from engine.model.answer import Answer, Tokens, split_unopened_reasoning
 from engine.model.attempts import Exchange
 from engine.model.budget import Spending, most_input_tokens, no_price
 from engine.model.failures import ProviderError
@@ -243,9 +243,13 @@ def _record(
     answer = exchange.reader.answer
     answer.stop()
     step.finish_reason = answer.finish_reason
-    if answer.text:
-        step.reply = scrub("".join(answer.text), secrets)
-    if reasoning := exchange.reader.reasoning():
+    text, reasoning = "".join(answer.text), exchange.reader.reasoning()
+    # A judge's words stay whole: what precedes the tag may show that the rest is a quotation.
+    if not reasoning and step.role != "judge":
+        reasoning, text = split_unopened_reasoning(text)
+    if text:
+        step.reply = scrub(text, secrets)
+    if reasoning:
         step.reasoning = scrub(reasoning, secrets)
     if stream and answer.first_token_at is not None:
         step.first_token_ms = round((answer.first_token_at - exchange.started_at) * 1000)

@@ -19,9 +19,6 @@ from engine.steps import ModelCall, ToolCall
 from engine.text import scrub_json
 from engine.world import Endpoint
 
-# The field of the reply's message in which an agent at a URL lists the calls that it made.
-REPORT_FIELD = "tool_calls_made"
-
 
 class _Reported(BaseModel):
     name: str = Field(min_length=1)
@@ -101,7 +98,7 @@ async def ask_attached(
     step.reply, step.error = answer.get("text"), answer.get("error")
     scene.calls.count(step, waited_ms=elapsed - step.duration_ms)
     first_call = len(turn.steps)
-    log_reported_calls(turn, answer.get("tool_calls"))
+    log_reported_calls(turn, step, answer.get("tool_calls"))
     for call in turn.steps[first_call:]:
         if call.type == "tool_call" and call.mode == "stubbed":
             answer_from_stubs(call.model_copy(), spec, case, uses)
@@ -112,7 +109,8 @@ async def ask_attached(
     return step.reply
 
 
-def log_reported_calls(turn: Turn, report: Any) -> None:
+def log_reported_calls(turn: Turn, step: ModelCall, report: Any) -> None:
+    step.calls_unreported = report is None
     try:
         reported = _REPORT.validate_python([] if report is None else report)
     except ValidationError:

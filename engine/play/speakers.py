@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.log import Turn
+from engine.model.wire import REPORT_FIELD
 from engine.play import agents
 from engine.play.endings import Unfinished
 from engine.play.history import Message
@@ -57,7 +58,7 @@ async def speak(
     if reply.text and BLANK in reply.text:
         scene.warn(f"A reply has {BLANK} in place of one of the workspace's keys or secrets.")
     if spec.agent:
-        agents.log_reported_calls(turn, reply.message.pop(agents.REPORT_FIELD, None))
+        agents.log_reported_calls(turn, reply.step, reply.message.pop(REPORT_FIELD, None))
     return Speech(reply.text, reply.tool_calls, reply.message)
 
 

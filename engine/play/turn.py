@@ -15,6 +15,7 @@ from engine.play.speakers import Speech, speak
 from engine.play.state import Progress, State
 from engine.schema.content import Content, parts_of
 from engine.steps import ModelCall
+from engine.text import scrub
 
 
 class TurnLoop:
@@ -77,10 +78,19 @@ class TurnLoop:
         self.progress.model_calls += 1
         on_text = self._show if self._may_show else None
         try:
-            return await speak(self.scene, self.turn, self.state, self.progress, on_text)
+            speech = await speak(self.scene, self.turn, self.state, self.progress, on_text)
         except BaseException:
             self.turn.reply = "".join(self._shown) or None
             raise
+        if self._shown:
+            self._log_aside("" if speech.tool_calls else speech.text or "")
+        return speech
+
+    def _log_aside(self, reply: str) -> None:
+        """Keep for the checks whatever the last call showed before, or in place of, a reply."""
+        shown = scrub("".join(self._shown), self.scene.calls.world.confidential)
+        if shown.endswith(reply) and (aside := shown.removesuffix(reply).strip()):
+            next(s for s in reversed(self.turn.steps) if isinstance(s, ModelCall)).aside = aside
 
     def _queue(self, speech: Speech) -> None:
         written: dict[str, dict[str, Any]] = {}

@@ -26,7 +26,8 @@ class AgentUsage(Strict):
 class AgentAnswer(Strict):
     text: str | None = None
     """The reply. Without one, the run ends as `no_reply`."""
-    tool_calls: list[AgentToolCall] = Field([], max_length=limits.AGENT_TOOL_CALLS)
+    tool_calls: list[AgentToolCall] | None = Field(None, max_length=limits.AGENT_TOOL_CALLS)
+    """The calls made, or `[]` for none. Without it, a check that forbids a call is `errored`."""
     usage: AgentUsage | None = None
     waiting: bool = False
     """The agent stopped to wait for an answer, such as an approval."""

@@ -34,6 +34,10 @@ async def agent(messages, variables):
         case "report":
             usage = {"input_tokens": 3, "output_tokens": 4}
             return {"content": variables["X"], "tool_calls_made": [call], "usage": usage}
+        case "no calls":
+            return {"content": "Hi", "tool_calls_made": []}
+        case "no report":
+            return "Hi"
         case "wait":
             return {"waiting": True}
         case "raise":
@@ -95,6 +99,10 @@ def test_whatever_a_function_does_is_one_runs_result(cli, team):
         {"name": "stubbed", "content": "report", "stubs": {"find": 1}},
         {"name": "expected", "content": "wait", "expect": {"ending": "waiting"}},
         *({"name": name, "content": name} for name in names),
+        *(
+            {"name": name, "content": name, "expect": {"tool:find": "not_called"}}
+            for name in ("no calls", "no report")
+        ),
         agent=ATTACHED,
     )
 
@@ -102,7 +110,8 @@ def test_whatever_a_function_does_is_one_runs_result(cli, team):
 
     runs = runs_of(team, ran)
     assert statuses(runs) == {
-        **dict.fromkeys(["report", "expected"], "passed"),
+        **dict.fromkeys(["report", "expected", "no calls"], "passed"),
+        "no report": "errored",
         **dict.fromkeys(["wait", "blank", "nothing"], "failed"),
         **dict.fromkeys(["stubbed", "raise", "exit", "misspelt", "number", "huge"], "errored"),
     }

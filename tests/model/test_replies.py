@@ -57,6 +57,7 @@ def test_a_200_that_holds_no_reply_is_an_error(team, mock):
         "odd choices": Raw(200, {"choices": ["text"]}),
         "number": completion(content=7),
         "odd call": completion(tool_calls=["search"]),
+        "odd calls": completion(content="Done", tool_calls={"function": {"name": "search"}}),
         "flood": completion(tool_calls=[{}] * 100_000),
         "nan": Raw(200, '{"choices": [], "usage": NaN}'),
         "deep": Raw(200, "[" * 500 + "]" * 500),
@@ -69,7 +70,8 @@ def test_a_200_that_holds_no_reply_is_an_error(team, mock):
         dict.fromkeys(("broken", "empty", "nan", "deep"), "not valid JSON")
         | dict.fromkeys(("no choices", "odd choices"), "no message")
         | {"error": "Out of memory", "html": "JSON: Please log in", "number": "not text"}
-        | {"odd call": "not an object", "huge": "limit of 2 MB", "flood": "over 128 tool calls"},
+        | {"odd call": "not an object", "huge": "limit of 2 MB", "flood": "over 128 tool calls"}
+        | {"odd calls": "not a list"},
     )
 
 
@@ -83,12 +85,19 @@ def test_every_form_of_content_is_read_as_text(team, mock):
         "field": completion(content="Paris", reasoning="Hmm"),
         "both fields": completion(content="Paris", reasoning="Hmm", reasoning_content="Hmm"),
         "block": completion(content="\n<think>Hmm</think>\n\nParis"),
+        "unopened": completion(content="Hmm\n</think>\n\nParis"),
         "part": completion(content=[{"type": "thinking", "thinking": [{"text": "Hmm"}]}, *parts]),
     }
     runs = play_answers(team, mock, answers)
     assert {name: run["output"] for name, run in runs.items()} == dict.fromkeys(answers, "Paris")
-    for name in ("field", "both fields", "block", "part"):
+    for name in ("field", "both fields", "block", "unopened", "part"):
         assert call_of(runs[name])["reasoning"] == "Hmm"
+
+
+def test_a_reply_that_only_mentions_the_end_of_a_think_block_stays_whole(team, mock):
+    texts = ["Write <think>, then </think>.", "It ends at `</think>`.", '{"tag": "</think>"}']
+    runs = play_answers(team, mock, {text: text for text in texts})
+    assert [runs[text]["output"] for text in texts] == texts
 
 
 def test_a_filtered_or_cut_off_reply_is_an_outcome_and_the_log_says_which(team, mock):

@@ -143,3 +143,18 @@ def test_a_stand_in_streams_word_by_word_and_costs_nothing():
         step = apart.submit(asyncio.run, ask()).result().step
     assert heard == ["One ", "two  ", "three"]
     assert (step.stand_in, step.cost, step.attempts) == (True, 0, [])
+
+
+def test_text_streamed_before_the_reply_can_break_a_ban_but_meets_no_demand(team, mock):
+    answers = {
+        "beside a call": [Say("I guarantee it.", [("search", {})]), "Done"],
+        "unopened reasoning": "I guarantee it.</think> Done",
+    }
+    says = {"type": "contains", "value": "guarantee"}
+    ban = says | {"negate": True}
+    checks = [ban, ban | {"applies_to": "last"}, says, {"type": "equals", "value": "Done"}]
+    runs = stream(team, mock, answers, {"tools": [{"id": "search"}]}, evaluations=checks)
+    for run in runs.values():
+        assert [each["outcome"] for each in run["evaluations"]] == ["failed"] * 3 + ["passed"]
+        assert run["reason"].startswith('Text streamed before the reply contains "guarantee"')
+    assert call_of(runs["beside a call"])["aside"] == "I guarantee it."

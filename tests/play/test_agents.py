@@ -53,6 +53,29 @@ def test_an_agent_at_a_url_is_checked_on_the_calls_that_it_reports(team, mock):
     assert longest[1] == {"role": "assistant", "content": "Refunded."}
 
 
+def test_a_ban_on_calls_passes_on_an_empty_report_and_errors_without_one(team, mock):
+    mock.answer(lambda request: reporting("Hi.", []) if request.said == "none" else "Hi.")
+    sequence = {"type": "tool_sequence", "value": ["refund"]}
+    bans = {
+        "expect": {"tool:refund": "not_called", "other_external_calls": "none"},
+        "evaluations": [sequence | {"negate": True}, sequence | {"value": [], "mode": "exact"}],
+    }
+    runs = team.play_all(
+        {
+            "none": bans | {"content": "none"},
+            "streamed": bans | {"content": "none", "test_type": "streaming"},
+            "silent": bans,
+            "silent once": bans | {"transcript": [{"text": "Hello"}, {"text": "none"}]},
+            "path": {"evaluations": [{"type": "baseline"}]},
+        },
+        agent={"url": mock.url},
+    )
+
+    assert list(statuses(runs).values()) == ["passed"] * 2 + ["errored"] * 3
+    assert [each["outcome"] for each in runs["silent"]["evaluations"]] == ["errored"] * 4
+    assert all("tool_calls_made" in runs[name]["reason"] for name in ("silent", "path"))
+
+
 def test_a_guard_does_not_ask_an_agent_again_once_it_has_acted(team, mock):
     mock.answer("I guarantee it.", reporting("I guarantee it.", [REFUNDED]))
 

@@ -51,7 +51,7 @@ class Player:
             {
                 "id": request["id"],
                 "text": reply.text,
-                "tool_calls": calls,
+                "tool_calls": calls if reply.reports_calls else None,
                 "usage": turn.usage or None,
                 "waiting": reply.waiting,
                 "error": turn.tools.refusal or error,

@@ -3,7 +3,7 @@
 Servers bend the protocols in many ways, so every field that comes back is checked for its type.
 """
 
-from engine.model.wire.chat import ChatReader
+from engine.model.wire.chat import REPORT_FIELD, ChatReader
 from engine.model.wire.embeddings import EmbeddingsReader
 from engine.model.wire.requests import (
     CHAT,
@@ -18,6 +18,7 @@ from engine.model.wire.requests import (
 __all__ = [
     "CHAT",
     "EMBEDDINGS",
+    "REPORT_FIELD",
     "ChatReader",
     "EmbeddingsReader",
     "chat_request",

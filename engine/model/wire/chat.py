@@ -13,6 +13,9 @@ from engine.model.wire.bodies import read_object, read_tokens
 from engine.steps import ModelCall
 from engine.text import read_json, scrub_json
 
+# The field of the reply's message in which an agent at a URL lists the calls that it made.
+REPORT_FIELD = "tool_calls_made"
+
 _READ_FIELDS = {"role", "content", "refusal", "tool_calls"}
 _REASONING_FIELDS = ("reasoning_content", "reasoning")
 _STREAM_STARTS = (b"data:", b"event:", b"id:", b"retry:", b":")
@@ -75,13 +78,15 @@ class ChatReader:
 
     def read_message(self, message: dict[str, Any], *, partial: bool = False) -> None:
         for name, value in message.items():
-            if not value:
+            if not value and (name != REPORT_FIELD or value != []):
                 continue
             if name == "content" and type(value) is str:
                 self.answer.add_text(value)
             elif name in ("content", "refusal"):
                 self._read_content(value)
-            elif name == "tool_calls" and isinstance(value, list):
+            elif name == "tool_calls":
+                if not isinstance(value, list):
+                    raise ProviderError("Its reply holds tool_calls that are not a list.")
                 for fragment in value:
                     self._read_tool_call(fragment, partial)
             elif name not in _READ_FIELDS:

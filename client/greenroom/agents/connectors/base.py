@@ -50,6 +50,8 @@ class Reply:
     state: Any = None
     """What the next turn starts from."""
     waiting: bool = False
+    reports_calls: bool = True
+    """False if the agent may have made calls that `Turn.tools` does not hold."""
 
 
 class Connector(ABC):

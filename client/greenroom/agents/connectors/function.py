@@ -35,7 +35,7 @@ class Function(Connector):
         if inspect.isawaitable(given):
             given = await given
         if given is None or isinstance(given, str):
-            return Reply(given)
+            return Reply(given, reports_calls=False)
         if not isinstance(given, Mapping):
             raise TurnFailed(
                 f"The function returned a {type(given).__name__}. "
@@ -64,7 +64,8 @@ def _read(given: Mapping[str, Any], turn: Turn) -> Reply:
         if not isinstance(usage, Mapping):
             raise TurnFailed("usage must be a dict with input_tokens and output_tokens.")
         turn.count(usage.get("input_tokens"), usage.get("output_tokens"))
-    return Reply(given.get("content"), waiting=bool(given.get("waiting")))
+    reports = given.get("tool_calls_made") is not None
+    return Reply(given.get("content"), waiting=bool(given.get("waiting")), reports_calls=reports)
 
 
 CONNECTOR = Function
