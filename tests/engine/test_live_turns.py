@@ -185,7 +185,7 @@ def test_without_output_guards_text_is_streamed_as_it_comes(chat):
 
     log = chat.say("Note it", stream=True)
 
-    assert chat.shown == ["One", " moment.", "\n\nIt", " is", " noted."]
+    assert "".join(chat.shown) == "One moment.\n\nIt is noted."
     assert log.output == "It is noted."
 
 

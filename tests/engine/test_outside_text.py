@@ -6,7 +6,10 @@ from hypothesis import strategies as st
 
 from engine import limits
 from engine.model.answer import Answer
+from engine.model.failures import ProviderError
+from engine.model.wire import ChatReader
 from engine.text import read_json, scrub, scrub_json
+from tests.support.mock import delta
 
 pytestmark = pytest.mark.standalone
 
@@ -71,3 +74,22 @@ def test_where_a_stream_is_cut_changes_nothing_that_is_shown(text, size):
     assert SECRET not in shown
     if not text.lstrip().startswith("<think>"):
         assert shown == scrub(text, [SECRET])
+
+
+def events(*chunks):
+    return "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks).encode()
+
+
+@pytest.mark.parametrize(
+    "bad", [{"error": "Down"}, delta(content="!") | {"own": json.loads(nested(limits.NESTING))}]
+)
+def test_text_that_arrives_together_is_shown_at_once_in_order_and_before_an_error(bad):
+    shown = []
+    reader = ChatReader(Answer([SECRET], shown.append), [SECRET])
+
+    reader.feed(events(delta(content="A "), delta(content="sk-s", role="assistant", refusal=None)))
+    assert shown == ["A "]
+    with pytest.raises(ProviderError):
+        words = (delta(content="k-1s"), delta(content=" b"), delta(refusal=" c"))
+        reader.feed(events(*words, delta(content=" d"), delta(content=" e"), bad))
+    assert shown == ["A ", "[secret] b", " c", " d e"]

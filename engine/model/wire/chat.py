@@ -31,6 +31,7 @@ class ChatReader:
         self._buffer = bytearray()
         self._streaming = False
         self._done = False
+        self._plain_text: list[str] = []
         self._by_index: dict[int, ToolRequest] = {}
         self._extra_text: dict[str, list[str]] = {}
         self._extra: dict[str, Any] = {}
@@ -45,9 +46,7 @@ class ChatReader:
             end = max(buffer.rfind(b"\n"), buffer.rfind(b"\r")) + 1
             lines = bytes(buffer[:end]).removeprefix(_BOM).splitlines()
             del buffer[:end]
-            for line in lines:
-                if line:
-                    self._read_line(line)
+            self._read_lines(lines)
         if len(buffer) > limits.REPLY_BYTES:
             raise too_large()
         return self._done
@@ -59,7 +58,7 @@ class ChatReader:
         elif self._buffer:
             with suppress(ValueError):  # The last line counts unless it was cut short.
                 read_json(bytes(self._buffer).partition(b":")[2])
-                self._read_line(bytes(self._buffer))
+                self._read_lines([bytes(self._buffer)])
         if self._streaming and self.answer.finish_reason is None:
             raise ProviderError("The stream ended before the reply was complete.", transient=True)
         self.answer.end()
@@ -114,6 +113,20 @@ class ChatReader:
             ]
         return message
 
+    def _read_lines(self, lines: list[bytes]) -> None:
+        """Text that arrived together is handed on as one piece, even if an error follows it."""
+        try:
+            for line in filter(None, lines):
+                self._read_line(line)
+        finally:
+            self._hand_on_text()
+
+    def _hand_on_text(self) -> None:
+        text = "".join(self._plain_text)
+        self._plain_text.clear()
+        if text:
+            self.answer.add_text(text)
+
     def _read_line(self, line: bytes) -> None:
         if not line.startswith((b"data:", b"error:")) or self._done:
             return
@@ -129,8 +142,13 @@ class ChatReader:
         choices = chunk.get("choices")
         if type(choices) is list and choices and type(choice := choices[0]) is dict:
             if type(delta := choice.get("delta")) is dict:
-                self.read_message(delta, partial=True)
-            self._read_finish(choice)
+                if type(text := delta.get("content")) is str and _is_only_content(delta):
+                    self._plain_text.append(text)
+                else:
+                    self._hand_on_text()
+                    self.read_message(delta, partial=True)
+            if choice.get("finish_reason"):
+                self._read_finish(choice)
 
     def _read_finish(self, choice: dict[str, Any]) -> None:
         reason = choice.get("finish_reason")
@@ -194,6 +212,13 @@ class ChatReader:
             self._extra[name] += value
         else:
             self._extra[name] = value
+
+
+def _is_only_content(delta: dict[str, Any]) -> bool:
+    """Some servers repeat the role, and their unused fields as null, in every delta."""
+    return len(delta) == 1 or all(
+        value is None or name in ("content", "role") for name, value in delta.items()
+    )
 
 
 def _text_within(value: Any) -> str:
