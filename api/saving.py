@@ -8,12 +8,8 @@ from django.http import HttpResponse
 from api.cases import CaseOut, CaseResource
 from api.resource import Shape, json_response, operation
 from api.runs import RunResource
-from engine.errors import Problem
-from engine.play.needs import ModelUse
 from engine.schema.base import Strict
-from runs.saving import Saving, preview, save
-from runs.saving.previews import PlayedOn
-from runs.saving.stored_text import StoredText
+from runs.saving import Preview, Saving, preview, save
 from testcases.pytest_text import pytest_file
 
 
@@ -22,19 +18,8 @@ class SavingQuery(Strict):
     """Save nothing, and answer 200 with a preview."""
 
 
-class PreviewOut(Shape):
-    stored_text: list[StoredText]
-    """What the case would store of a model's words and of production data."""
-    case: dict[str, Any]
-    """To change it, send it back as `case`."""
-    offline: bool
-    model_calls: list[ModelUse]
-    played_on: PlayedOn
-    notes: list[str]
-    """`offline`, `model_calls` and `played_on`, as sentences."""
-    warnings: list[str]
-    problems: list[Problem]
-    """What the case names that the draft lacks."""
+class PreviewOut(Preview, Shape):
+    pass
 
 
 class SaveAsTest(RunResource, CaseResource):

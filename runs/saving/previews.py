@@ -1,10 +1,10 @@
 """What would be saved, what a user should know of it first, and saving it."""
 
-from dataclasses import dataclass
 from itertools import count
 from typing import Any, Literal
 
 from django.utils.text import Truncator
+from pydantic import BaseModel
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant
@@ -37,16 +37,19 @@ _PLAYED_ON: dict[PlayedOn, str] = {
 }
 
 
-@dataclass(frozen=True)
-class Preview:
+class Preview(BaseModel):
     stored_text: list[StoredText]
+    """What the case would store of a model's words and of production data."""
     case: dict[str, Any]
+    """To change it, send it back as `case`."""
     offline: bool
     model_calls: list[ModelUse]
     played_on: PlayedOn
     notes: list[str]
+    """`offline`, `model_calls` and `played_on`, as sentences."""
     warnings: list[str]
     problems: list[Problem]
+    """What the case names that the draft lacks."""
 
 
 def preview(run: Run, saving: Saving) -> Preview:
