@@ -9,14 +9,13 @@ from engine import csv_text
 from engine.schema.case import Case
 from engine.yaml_text import write_yaml
 from testcases.finding import active_cases, case_data
-from testcases.formats.columns import AS_JSON, Target, expected_check
+from testcases.formats.columns import AS_JSON, expected_check, items_of
 
 ExportFormat = Literal["yaml", "json", "csv"]
 
 _FIRST = ("name", "content", "expected", "tags")
 # Every field has a column, so that importing the file undoes any edit made since.
 _COLUMNS = [*_FIRST, *(field for field in Case.model_fields if field not in _FIRST)]
-_TARGETS = {column: Target(column) for column in _COLUMNS}
 _TEXTS = ("name", "content", "expected", "simulated_scenario", "test_type")
 
 
@@ -58,7 +57,7 @@ def _cell(field: str, value: Any) -> tuple[str, Any]:
         return field + AS_JSON, orjson.dumps(value).decode()
     if field in ("tags", "previous_names"):
         text = ", ".join(value)
-        if not text.startswith("[") and _TARGETS[field].value(text) == value and _is_plain(text):
+        if not text.startswith("[") and items_of(text) == value and _is_plain(text):
             return field, text
     return field, value
 

@@ -131,13 +131,11 @@ def import_file(
 
 def _read(source: Source) -> Reading:
     reading = read_cases(source)
-    if not source.options.encoding and not source.encoding.startswith("utf"):
-        reading.warn(
-            f"The file is not UTF-8, and was read as {source.encoding}. "
-            "If any letters look wrong, name its encoding or save it as UTF-8."
-        )
+    if doubt := source.encoding_doubt:
+        reading.warn(doubt)
     options = source.options
     is_table = bool(reading.columns or reading.faults or not reading.entries)
+    is_table = is_table and reading.format != "promptfoo"
     unused = {
         "map": options.map and not is_table,
         "expected_as": options.expected_as and not is_table and reading.format != "chat",
@@ -160,9 +158,9 @@ def _plan(actor: Actor, assistant: Assistant | None, source: Source, reading: Re
         if len(faults) >= limits.IMPORT_REMARKS:
             break
         data = entry.data
-        if stored and entry.covers:
-            data = merged(case_data(stored), data, entry.covers)
         try:
+            if stored and entry.covers:
+                data = merged(case_data(stored), data, entry.covers)
             case = Case.parse(data)
         except Invalid as error:
             faults += [entry.remark(p.message, p.field, p.code) for p in error.problems]

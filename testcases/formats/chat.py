@@ -1,6 +1,7 @@
 """Recorded conversations in OpenAI's chat form, one to a line, as for fine-tuning."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -128,18 +129,40 @@ def _in_the_present_form(messages: Any) -> Any:
     """Older files have `function_call`, and many have no ids, or arguments that are not text."""
     if not isinstance(messages, list):
         return messages
-    present, waiting = [], deque[Any]()
+    present, waiting = [], _Waiting([])
     for index, message in enumerate(messages):
         match message:
             case {"tool_calls": [_, *_]} | {"function_call": dict()}:
                 given = message.get("tool_calls") or [{"function": message["function_call"]}]
                 calls = [_call(call, f"{index}.{place}") for place, call in enumerate(given)]
-                waiting = deque(call["id"] for call in calls if isinstance(call, dict))
+                waiting = _Waiting(calls)
                 message = message | {"tool_calls": calls}
-            case {"role": "tool" | "function"} if waiting:
-                message = {"tool_call_id": waiting.popleft(), **message, "role": "tool"}
+            case {"role": "tool" | "function"}:
+                message = message | {"role": "tool", "tool_call_id": waiting.answered_by(message)}
         present.append(message)
     return present
+
+
+class _Waiting:
+    """One message's calls. A result finds its own by id, or else by name, or else by order."""
+
+    def __init__(self, calls: list[Any]) -> None:
+        ids: dict[str | None, list[str]] = defaultdict(list)
+        for call in calls:
+            match call:
+                case {"id": str(call_id), "function": {"name": str(name)}}:
+                    ids[name].append(call_id)
+                    ids[None].append(call_id)
+        self._ids: dict[str | None, Iterator[str]] = {name: iter(ids[name]) for name in ids}
+        self._answered: set[str] = set()
+
+    def answered_by(self, result: Message) -> Any:
+        """The call's id, or None if there is no such call."""
+        ids = self._ids.get(str(result["name"]) if result.get("name") else None, iter(()))
+        unanswered = (each for each in ids if each not in self._answered)
+        call_id = result.get("tool_call_id") or next(unanswered, None)
+        self._answered.add(str(call_id))
+        return call_id
 
 
 def _call(call: Any, spare_id: str) -> Any:

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any
 
-from engine.errors import Invalid, did_you_mean
+from engine.errors import did_you_mean
 from engine.schema.case import Case
-from engine.text import read_json
 from engine.wording import quote
-from engine.yaml_text import read_yaml
+from testcases.formats.cell_data import CellData
 
 IGNORE = "ignore"
 EXPECTED = "Expected answer"
@@ -61,6 +60,8 @@ _KEYED = {
     **dict.fromkeys(("variables", "variable", "vars", "var"), "variables"),
     **{field: field for field in ("inputs", "approve", "stubs", "stub_rules", "expect")},
 }
+_OF_DATA = {*_KEYED.values(), "transcript", "replies", "evaluations"}
+_LISTS = ("tags", "previous_names")
 _WITH_KEY = re.compile(r"(\w+) ?[.:] ?(.+)")
 _PLACEHOLDER = re.compile(r"\{\{ *([\w-]+) *\}\}")
 _BETWEEN_WORDS = re.compile(r"[\s_-]+")
@@ -95,13 +96,26 @@ class Target:
             return f"{kind} {self.key}"
         return CHOICES[self.field]
 
-    def value(self, cell: str) -> Any:
+    def value(self, cell: str, data: CellData) -> Any:
         """Raises ValueError if the cell cannot be read."""
         if self.is_json:
-            return _structured(cell)
+            return data.read(cell)
         if self.key:
-            return _entry(self.field, cell)
+            is_data = self.field == "stub_rules" or cell.startswith(("{", "["))
+            return data.read(cell) if is_data and self.takes_data else cell
+        if self.field in _OF_DATA or (self.field in _LISTS and cell[0] + cell[-1] == "[]"):
+            return self.from_data(data.read(cell))
         return _READERS[self.field](cell) if self.field in _READERS else cell
+
+    @property
+    def takes_data(self) -> bool:
+        """Whether a list or an object is a value for it."""
+        if self.key:
+            return self.field not in ("variables", "inputs", "approve")
+        return self.field in _OF_DATA or self.field in _LISTS
+
+    def from_data(self, value: Any) -> Any:
+        return _transcript(value) if self.field == "transcript" else value
 
     def check(self, value: Any, expected_as: str) -> dict[str, Any]:
         if self.field == "expected":
@@ -155,31 +169,11 @@ def suggestion(heading: str, variables: Collection[str] = ()) -> str:
     return did_you_mean(heading, [*CHOICES.keys() - {IGNORE}, *_SYNONYMS, *variables])
 
 
-def _structured(cell: str) -> Any:
-    try:
-        return read_json(cell)
-    except ValueError:
-        try:
-            return read_yaml(cell)
-        except Invalid as error:
-            cause = error.problems[0].message.partition(": ")[2]
-            raise ValueError(f"The cell must hold JSON or YAML. {cause}") from None
-
-
-def _entry(field: str, cell: str) -> Any:
-    if field in ("variables", "inputs", "approve"):
-        return cell
-    return _structured(cell) if field == "stub_rules" or cell.startswith(("{", "[")) else cell
-
-
-def _items(cell: str) -> Any:
-    if cell.startswith("[") and cell.endswith("]"):
-        return _structured(cell)
+def items_of(cell: str) -> list[str]:
     return [item.strip() for item in _BETWEEN_ITEMS.split(cell) if item.strip()]
 
 
-def _transcript(cell: str) -> Any:
-    turns = _structured(cell)
+def _transcript(turns: Any) -> Any:
     if not isinstance(turns, list):
         raise ValueError('Must be a list of messages, such as ["Hello", "Where is order 17?"].')
     return [{"role": "user", "text": turn} if isinstance(turn, str) else turn for turn in turns]
@@ -209,13 +203,9 @@ def _number(cell: str) -> float | None:
 
 _READERS: dict[str, Any] = {
     "name": lambda cell: _LINE_BREAK.sub(" ", cell),
-    "tags": _items,
-    "previous_names": _items,
+    **dict.fromkeys(_LISTS, items_of),
     "test_type": str.lower,
-    "transcript": _transcript,
     "repeats": _count,
     "max_conversation_turns": _count,
     "min_pass_rate": _share,
-    **dict.fromkeys(("variables", "stubs", "stub_rules", "inputs", "approve"), _structured),
-    **dict.fromkeys(("replies", "expect", "evaluations"), _structured),
 }

@@ -43,11 +43,7 @@ def separator_of(source: Source, score: Callable[[Sequence[str]], int]) -> str:
         return declared[1]
 
     def merit(separator: str) -> tuple[int, int]:
-        rows: list[list[str]] = []
-        with suppress(csv.Error):
-            head = io.StringIO(source.text[:_HEAD], newline="")
-            reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
-            rows += islice(filter(any, reader), HEADER_WITHIN)
+        rows = first_rows(source, separator)
         return max(((score(row), len(row)) for row in rows if score(row)), default=(0, 0))
 
     def width(separator: str) -> int:
@@ -55,6 +51,16 @@ def separator_of(source: Source, score: Callable[[Sequence[str]], int]) -> str:
 
     usual = "\t" if source.suffix in (".tsv", ".tab") else ","
     return max(usual + _SEPARATORS, key=lambda each: (merit(each), width(each)))
+
+
+def first_rows(source: Source, separator: str) -> list[list[str]]:
+    """Those among which the header is, however broken the rest may be."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        head = io.StringIO(source.text[:_HEAD], newline="")
+        reader = csv.reader(head, delimiter=separator, skipinitialspace=True)
+        rows += islice(filter(any, reader), HEADER_WITHIN)
+    return rows
 
 
 def rows_of(source: Source, separator: str) -> list[Row]:

@@ -76,6 +76,12 @@ class Headings:
                 faults.append(Remark(f"There is no field {quote(field)}.{hint}", "map"))
         return faults
 
+    def shadowed(self, heading: str, target: Target) -> str | None:
+        """The variable that this heading names, where it was read as a field of that name."""
+        if target.key or plain(heading) in self._mapped([heading]):
+            return None
+        return self._variables.get(plain(heading))
+
     def looks_mistyped(self, heading: str, present: set[Target | None]) -> bool:
         """`question_id` beside `question` does not. A second column of checks always does."""
         meant = resembled(heading, self._variables.values())

@@ -25,6 +25,8 @@ class Coverage:
     """Single entries of a field, such as one variable."""
     checks: frozenset[str] = frozenset()
     """Evaluations, by name."""
+    keeps_expected_type: bool = False
+    """No type was asked for, so a stored expected answer keeps its own."""
 
 
 @dataclass(slots=True)
@@ -84,3 +86,9 @@ def check_count(cases: int) -> None:
     if cases > limits.CASES_PER_REQUEST:
         message = f"An import takes at most {limits.CASES_PER_REQUEST:,} cases. Split the file."
         raise Invalid.at("file", message, "too_many")
+
+
+def numbered(items: list[Any], path: str) -> list[tuple[str, Any]]:
+    """A list of cases, each with its path."""
+    check_count(len(items))
+    return [(f"{path}.{n}" if path else str(n), item) for n, item in enumerate(items)]

@@ -1,17 +1,17 @@
 """A JSON or YAML list of flat records, such as `{"question", "expected"}`, read like a table."""
 
+import json
+from functools import cache, partial
 from typing import Any
 
-import orjson
-
 from engine.schema.case import Case
+from testcases.formats.cell_data import CellData
 from testcases.formats.columns import Target, target_of
-from testcases.formats.headings import Headings
-from testcases.formats.reading import Reading, Remark
+from testcases.formats.reading import Entry, Reading, Remark
 from testcases.formats.rows import Row, check_size
 from testcases.formats.source import Source
 from testcases.formats.suite import listed
-from testcases.formats.table import read_table
+from testcases.formats.table import case_of, coverage, read_columns
 
 _MESSAGES = ("content", "transcript")
 
@@ -38,25 +38,45 @@ def read(source: Source) -> Reading:
     keys = list(dict.fromkeys(key for record in records.values() for key in record))
     check_size(len(keys), len(keys) * len(records))
     places = source.places(list(records))
-    rows = [Row("", keys)]
-    for key, target in zip(keys, Headings(source).targets(keys), strict=True):
-        if target == Target("content"):
-            reading.faults += [
-                Remark("Must be text. Put a conversation under messages.", key, places[path])
-                for path, record in records.items()
-                if isinstance(record.get(key), dict | list)
-            ]
-    rows += [
-        Row(places[path], [_cell(record.get(key)) for key in keys])
-        for path, record in records.items()
-    ]
-    read_table(source, reading, rows, titled=False)
+    rows = (Row(places[path], [_text(each.get(k)) for k in keys]) for path, each in records.items())
+    # Only a blank key has its values looked at before they are read.
+    body = [] if all(map(str.strip, keys)) else list(rows)
+    columns = read_columns(source, reading, Row("", keys), body)
+    covers, read_value = cache(partial(coverage, source)), partial(_value, CellData())
+    for path, record in records.items() if columns else ():
+        if reading.is_hopeless:
+            break
+        # A key that is absent leaves a stored value alone. One that is null or "" clears it.
+        own = tuple(column for column in columns if keys[column.at] in record)
+        cells = []
+        for column in own:
+            value = record[key := keys[column.at]]
+            if type(value) is float and not column.target.takes_data:
+                value = source.as_typed[int(path)].get(key, value)
+            if value not in (None, ""):
+                cells.append((column, value))
+        if (data := case_of(source, reading, places[path], cells, read_value)) is not None:
+            reading.entries.append(Entry(data, place=places[path], covers=covers(own)))
     return reading
 
 
-def _cell(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, str):
+def _value(cell_data: CellData, target: Target, value: Any) -> Any:
+    """Text is read as a cell is, but untrimmed. Data stays data wherever data belongs."""
+    if target.is_json and not isinstance(value, str):
         return value
-    return getattr(value, "spelling", None) or orjson.dumps(value, default=float).decode()
+    if isinstance(value, dict | list):
+        if target.takes_data:
+            return target.from_data(value)
+        if target.field == "content":
+            raise ValueError("Must be text. Put a conversation under messages.")
+        if isinstance(value, list) and not target.key:
+            raise ValueError("Must be one value, not a list. If the list is the text, quote it.")
+    elif target.key and target.takes_data and not isinstance(value, str):
+        return value
+    return target.value(_text(value), cell_data)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return "" if value is None else getattr(value, "spelling", None) or str(value)

@@ -16,6 +16,8 @@ MOST_ROWS = limits.CASES_PER_REQUEST + HEADER_WITHIN
 class Row(NamedTuple):
     place: str
     cells: list[str]
+    merged_over: slice | None = None
+    """The other columns that its only filled cell is merged across."""
 
     @property
     def filled(self) -> int:

@@ -1,6 +1,7 @@
 """A file to import: its text, the YAML or JSON that it holds, and the line of each value."""
 
 import codecs
+import json
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -107,8 +108,14 @@ class Source:
         from charset_normalizer import from_bytes
 
         encodings = [self.options.encoding] if self.options.encoding else _ENCODINGS
+        # A sample of one byte leaves no guessing by looks, which takes some UTF-8 for cp1252.
         found = from_bytes(
-            self.data, cp_isolation=encodings, threshold=math.inf, preemptive_behaviour=False
+            self.data,
+            steps=1,
+            chunk_size=1,
+            cp_isolation=encodings,
+            threshold=math.inf,
+            preemptive_behaviour=False,
         ).best()
         if found is None:
             tried = self.options.encoding or "UTF-8"
@@ -116,6 +123,16 @@ class Source:
             raise Invalid.at("file", f"The file is not {tried} text. {advice}", "encoding")
         self.encoding = found.encoding
         return str(found)
+
+    @property
+    def encoding_doubt(self) -> str | None:
+        """A warning, if `text` was read in an encoding that may be the wrong one."""
+        if self.options.encoding or self.encoding.startswith("utf"):
+            return None
+        return (
+            f"The file is not UTF-8, and was read as {self.encoding}. "
+            "If any letters look wrong, name its encoding or save it as UTF-8."
+        )
 
     @cached_property
     def document(self) -> Any:
@@ -132,6 +149,17 @@ class Source:
             with suppress(ValueError):
                 return read_json(self.text)
         return read_yaml(self.text, longest_list=limits.CASES_PER_REQUEST)
+
+    @cached_property
+    def as_typed(self) -> Any:
+        """`document`, with JSON's numbers as text: 1.10 is "1.10". YAML's have a `.spelling`."""
+        decode = json.JSONDecoder(parse_float=str, parse_int=str).decode
+        if self.record_lines is not None:
+            return [decode(line.removeprefix("\ufeff")) for line in _FILLED_LINE.findall(self.text)]
+        try:
+            return decode(self.text)
+        except ValueError:
+            return self.document
 
     @property
     def first_record(self) -> dict[str, Any]:

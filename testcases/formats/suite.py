@@ -3,7 +3,7 @@
 from typing import Any
 
 from engine.schema.case import Case
-from testcases.formats.reading import Entry, Reading, Remark, Setup, check_count
+from testcases.formats.reading import Entry, Reading, Remark, Setup, numbered
 from testcases.formats.source import Source, unknown_keys
 
 _KEYS = ("assistant", "spec", "tests", "$schema")
@@ -41,8 +41,7 @@ def listed(reading: Reading, items: Any, path: str) -> list[tuple[str, Any]]:
         if items is not None:
             reading.faults.append(Remark("Must be a list of cases.", path))
         return []
-    check_count(len(items))
-    return [(f"{path}.{n}" if path else str(n), item) for n, item in enumerate(items)]
+    return numbered(items, path)
 
 
 def add_cases(reading: Reading, items: Any, path: str) -> None:

@@ -18,7 +18,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from engine import limits
 from engine.errors import Invalid
-from testcases.formats.reading import check_count
+from testcases.formats.reading import Remark, check_count
 from testcases.formats.rows import check_size
 
 NOT_A_WORKBOOK = (
@@ -30,12 +30,19 @@ _STRINGS, _STYLES, _ROOT = "xl/sharedstrings.xml", "xl/styles.xml", "_rels/.rels
 _DIGITS = "0123456789"
 
 Attributes = dict[str, str]
-Faults = list[tuple[int, str]]
 
 
 class Sheet(NamedTuple):
     part: str
     is_hidden: bool
+
+
+class Findings(NamedTuple):
+    """What calamine does not tell of a sheet. Rows and columns count from 1."""
+
+    faults: dict[int, list[Remark]]
+    """By column, the cells that hold no usable value."""
+    hidden_rows: list[int]
 
 
 @contextmanager
@@ -118,24 +125,24 @@ class Package:
         self._each(name, visit)
         return found
 
-    def vetted(self, names: list[str]) -> tuple[bytes, dict[str, Faults]]:
-        """An archive with just these sheets, and for each the cells that hold no usable value."""
+    def vetted(self, names: list[str]) -> tuple[bytes, dict[str, Findings]]:
+        """An archive with just these sheets, and what was found in each."""
         with _refusing_damage():
             parts = [self.sheets[name].part for name in names]
             if len(set(parts)) < len(parts) or any("worksheets/" not in part for part in parts):
                 raise ValueError("Each sheet has a part of its own.")
-            survey, faults, packed = _Survey(), {}, io.BytesIO()
+            survey, findings, packed = _Survey(), {}, io.BytesIO()
             with ZipFile(packed, "w") as archive:
                 for name, part in zip(names, parts, strict=True):
                     content = self._read(part)
-                    faults[name] = survey.sheet(content)
+                    findings[name] = survey.sheet(content)
                     archive.writestr(self._parts[part].filename, content)
                 for part in self._parts.keys() & {_BOOK, _LINKS, _STRINGS, _STYLES, _ROOT}:
                     content = self._read(part)
                     if part == _STRINGS:
                         survey.strings(content)
                     archive.writestr(self._parts[part].filename, content)
-            return packed.getvalue(), faults
+            return packed.getvalue(), findings
 
 
 class _Survey:
@@ -145,19 +152,24 @@ class _Survey:
         self._cells = 0
         self._uses: dict[str, int] = {}
 
-    def sheet(self, content: bytes) -> Faults:
+    def sheet(self, content: bytes) -> Findings:
         # Counting tags as most programs write them is a hundred times quicker than parsing.
         for cells in accumulate(map(content.count, (b"<c/", b"<c ", b"<c>"))):
             check_size(0, cells)
         check_count(sum(map(content.count, (b"</v></c></row>", b"</is></c></row>"))) - 1)
-        faults: Faults = []
+        found, is_hidden = Findings({}, []), False
         row = column = height = width = filled = last_filled = 0
         kind, cell, is_formula, shared = "", "", False, list[str]()
         parser = _parser()
         parser.buffer_text = True
 
+        def fault(message: str) -> None:
+            if len(faults := found.faults.setdefault(column, [])) < limits.IMPORT_REMARKS:
+                faults.append(Remark(message, place=f"Row {row}"))
+
         def start(tag: str, attributes: Attributes) -> None:
             nonlocal row, column, height, width, filled, last_filled, kind, cell, is_formula
+            nonlocal is_hidden
             tag = _local(tag)
             if tag == "c":
                 kind, cell = attributes.get("t", ""), attributes.get("r", "")
@@ -167,6 +179,7 @@ class _Survey:
                     column += 1
             elif tag == "row":
                 row, column = int(attributes.get("r", row + 1)), 0
+                is_hidden = attributes.get("hidden") in ("1", "true")
             elif tag == "f":
                 is_formula = True
                 parser.EndElementHandler = end
@@ -174,11 +187,13 @@ class _Survey:
                 if row != last_filled:
                     filled, last_filled = filled + 1, row
                     check_count(filled - 1)
+                    if is_hidden:
+                        found.hidden_rows.append(row)
                 if row > height or column > width:
                     height, width = max(row, height), max(column, width)
                     check_size(width, self._cells + height * width)
                 if kind == "e":
-                    faults.append((row, f"The cell {cell} holds an error, such as #N/A."))
+                    fault(f"The cell {cell} holds an error, such as #N/A.")
                 if kind == "s" or is_formula:
                     parser.CharacterDataHandler, parser.EndElementHandler = shared.append, end
 
@@ -194,13 +209,13 @@ class _Survey:
                 self._uses[value] = self._uses.get(value, 0) + 1
             elif is_formula and not value and kind != "str":
                 advice = "Open the workbook in a spreadsheet program, and save it again."
-                faults.append((row, f"The formula in {cell} has no saved value. {advice}"))
+                fault(f"The formula in {cell} has no saved value. {advice}")
             is_formula = False
 
         parser.StartElementHandler = start
         parser.Parse(content, True)
         self._cells += height * width
-        return faults[: limits.IMPORT_REMARKS]
+        return found
 
     def strings(self, content: bytes) -> None:
         starts: list[int] = []

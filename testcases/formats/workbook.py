@@ -7,7 +7,7 @@ from typing import Any
 
 from engine.csv_text import unguarded
 from engine.errors import Invalid, Problem, did_you_mean
-from engine.wording import listing, quote
+from engine.wording import counted, listing, quote
 from testcases.formats.headings import Headings
 from testcases.formats.reading import Reading, Remark
 from testcases.formats.rows import HEADER_WITHIN, Row, check_size, filled_rows
@@ -26,14 +26,19 @@ def read(source: Source) -> Reading:
     def has_cases(rows: list[Row]) -> bool:
         return any(headings.score(row.cells) for row in rows[:-1][:HEADER_WITHIN])
 
-    read_table(source, reading, chosen_rows(source, reading, has_cases))
+    rows, faults = chosen_rows(source, reading, has_cases)
+    left_out = read_table(source, reading, rows)
+    reading.faults += [fault for at in faults if at not in left_out for fault in faults[at]]
     return reading
 
 
 def chosen_rows(
     source: Source, reading: Reading, has_cases: Callable[[list[Row]], bool]
-) -> list[Row]:
-    """The rows of the sheet that was asked for, or else of the only one that `has_cases`."""
+) -> tuple[list[Row], dict[int, list[Remark]]]:
+    """The rows of the sheet that was asked for, or else of the only one that `has_cases`.
+
+    With them, by their place in a row, come the cells that hold no usable value.
+    """
     from python_calamine import CalamineError, CalamineWorkbook
 
     package = Package(source.data)
@@ -42,10 +47,15 @@ def chosen_rows(
         names = [_named(reading, source.options.sheet)]
     else:
         names = [name for name, sheet in package.sheets.items() if not sheet.is_hidden]
-    packed, faults = package.vetted(names)
+        if hidden := [quote(name) for name, sheet in package.sheets.items() if sheet.is_hidden]:
+            reading.warn(f"Left out {counted(len(hidden), 'hidden sheet')}: {listing(hidden)}.")
+    packed, findings = package.vetted(names)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(packed))
-        tables = {name: rows for name in names if (rows := _rows(book.get_sheet_by_name(name)))}
+        tables, lefts = {}, {}
+        for name in names:
+            if rows := _rows(sheet := book.get_sheet_by_name(name)):
+                tables[name], lefts[name] = rows, (sheet.start or (0, 0))[1]
     except CalamineError:
         raise Invalid.at("file", NOT_A_WORKBOOK) from None
     likely = [name for name, rows in tables.items() if has_cases(rows)] or list(tables)[:1]
@@ -53,13 +63,16 @@ def chosen_rows(
         message = f"The sheets {listing(list(map(quote, likely)))} hold cases. Choose one."
         raise TableRefused([Problem("sheet", message, "required")], [], reading.sheets)
     if not likely:
-        return []
+        return [], {}
     reading.sheet = likely[0]
     if others := [quote(name) for name in tables if name != reading.sheet]:
         reading.warn(f"Read the sheet {quote(reading.sheet)}, and left out {listing(others)}.")
-    for row, message in faults[reading.sheet]:
-        reading.faults.append(Remark(message, place=f"Row {row}"))
-    return tables[reading.sheet]
+    faults, hidden_rows = findings[reading.sheet]
+    if hidden_rows:
+        numbers = listing(list(map(str, hidden_rows)))
+        reading.warn(f"Read {counted(len(hidden_rows), 'hidden row')} like any other: {numbers}.")
+    first = lefts[reading.sheet] + 1
+    return tables[reading.sheet], {column - first: each for column, each in faults.items()}
 
 
 def _named(reading: Reading, wanted: str) -> str:
@@ -75,20 +88,22 @@ def _named(reading: Reading, wanted: str) -> str:
 def _rows(sheet: Any) -> list[Row]:
     grid = sheet.to_python()
     top, left = sheet.start or (0, 0)
-    merged = 0
+    merged, across = 0, {}
     # A value that is merged downwards is meant for each row that has anything else in it.
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, end) in sheet.merged_cell_ranges or ():
         if first >= top and 0 <= column - left < sheet.width:
             covered = grid[first - top : last - top + 1]
             merged += len(covered)
             check_size(0, merged)
+            if end > column and covered and covered[0][column - left] != "":
+                across[first + 1] = slice(column - left + 1, end - left + 1)
             for cells in covered[1:]:
                 if cells.count("") < len(cells):
                     cells[column - left] = covered[0][column - left]
     return filled_rows(
-        Row(f"Row {number}", list(map(_text, cells)))
+        Row(f"Row {number}", list(map(_text, cells)), across.get(number) if filled == 1 else None)
         for number, cells in enumerate(grid, top + 1)
-        if cells.count("") < len(cells)
+        if (filled := len(cells) - cells.count(""))
     )
 
 

@@ -99,6 +99,22 @@ def test_flat_records_are_read_like_a_table(team):
     assert faults(team, "a.jsonl", nested)[0].startswith("Line 1, input: Must be text.")
 
 
+def test_utf_8_is_read_as_such_however_odd_its_text_looks(team):
+    said = "\x1b[32mOù, exactement?\x1b[0m"
+    text = json.dumps({"question": said, "name": "纺溉棺猾"}, ensure_ascii=False)
+    assert previewed(team, "a.jsonl", text) == [{"name": "纺溉棺猾", "content": said}]
+
+
+def test_a_records_values_stay_as_they_were_typed(team):
+    record = '{"name": "a", "question": " Hi\\r\\n", "answer": 1.10, "stubs.find": 5}'
+    check = {"type": "judge", "name": "Expected answer", "reference": "1.10"}
+    case = {"name": "a", "content": " Hi\r\n", "stubs": {"find": 5}, "evaluations": [check]}
+    for name, text in {"a.jsonl": record, "a.json": f"[{record}]", "a.yaml": f"- {record}"}.items():
+        assert previewed(team, name, text) == [case]
+    [fault] = faults(team, "a.jsonl", lines({"question": "Capital?", "ideal": ["Bern", "Berne"]}))
+    assert fault.startswith("Line 1, ideal: Must be one value, not a list.")
+
+
 def test_a_recorded_chat_expects_its_tool_calls_and_replays_their_results(team, mock):
     team.assistant(tools=[{"id": "lookup", "description": "Find an order."}])
     call = {"id": "c", "type": "function", "function": {"name": "lookup", "arguments": '{"n": 17}'}}
@@ -131,6 +147,16 @@ def test_an_older_function_call_is_an_expectation_too(team):
     [case] = previewed(team, "a.jsonl", lines({"messages": messages}))
     assert case["transcript"][0]["expect"] == {"tool:lookup": {"n": 17}}
     assert case["stub_rules"] == {"lookup": [{"when": {"n": 17}, "result": "lost"}]}
+
+
+def test_a_tool_result_without_an_id_finds_its_call_by_name(team):
+    calls = [{"function": {"name": name, "arguments": {}}} for name in ("stock", "price", "hours")]
+    results = [{"name": "price", "content": "5"}, {"content": "none"}, {"content": "nine"}]
+    messages = [{"role": "user", "content": "Tea?"}, {"role": "assistant", "tool_calls": calls}]
+    messages += [{"role": "tool", **result} for result in results]
+    [case] = previewed(team, "a.jsonl", lines({"messages": messages}))
+    answers = {tool: rule["result"] for tool, [rule] in case["stub_rules"].items()}
+    assert answers == {"price": "5", "stock": "none", "hours": "nine"}
 
 
 @pytest.mark.skipif(not COOKBOOK.exists(), reason="OpenAI's cookbook is not in ../shared/data")

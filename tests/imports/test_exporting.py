@@ -8,14 +8,18 @@ from hypothesis import strategies as st
 from engine.csv_text import unguarded
 from tests.support.imports import exported, imported, stored
 
-FORMULAS = ["=1+1", "+1", "-1", "@A1", "\t=1", " =1", "'=1"]
-AWKWARD = [*FORMULAS, "no", "007", "1.10", "null", "[a]", "{}", "a, b", "a;b", '"', "Total", "name"]
+FORMULAS = ["=1+1", "+1", "-1", "@A1", "\t=1", " =1", "'=1", "a;=1", "a;'=1"]
+FIGURES = ["007", "1/2", "1.10"]
+AWKWARD = [*FORMULAS, *FIGURES, "no", "null", "[a]", "{}", "a, b", "a;b", '"', "Total", "name"]
 
 texts = st.sampled_from([*AWKWARD, "a\r\nb", " a\n", "\ufeff", "\0", "sep=;"]) | st.text(
     max_size=12
 )
 said = texts.filter(str.strip)
-labels = texts.filter(lambda text: text.isprintable() and text.strip())
+# Mended and not filtered: a suite needs so many that a filter would reject nearly every one.
+labels = texts.map(lambda text: "".join(filter(str.isprintable, text))).map(
+    lambda text: text if text.strip() else "blank"
+)
 values = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**62), 2**62) | st.floats(-1e30, 1e30) | texts,
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(texts, inner, max_size=2),

@@ -15,6 +15,14 @@ REFUSED = {
     "deep.json": (lambda: "[" * 100 + "]" * 100, "Nested more than 64"),
     "deep.yaml": (lambda: "a: " + "[" * 100 + "]" * 100, "Nested more than 64"),
     "aliases.yaml": (lambda: yaml_aliases(12), "Aliases repeat more than"),
+    "aliases.csv": (
+        lambda: "input,replies\n" + f'a,"[&a {"x" * 5_000}{", *a" * 500}]"\n' * 3,
+        "Aliases repeat more than 5 MB in all the cells",
+    ),
+    "defaults.json": (
+        lambda: {"defaultTest": {"metadata": dict.fromkeys(range(1_100))}, "tests": [{}] * 1_000},
+        "the cases pass 100 MB",
+    ),
     "far-cell.xlsx": (
         lambda: raw_workbook('<row><c r="A1"><v>1</v></c><c r="ALL999999"><v>1</v></c></row>'),
         "2,000,000 cells",

@@ -68,6 +68,38 @@ def test_a_narrow_table_changes_only_what_it_has_columns_for(team):
     }
 
 
+def test_a_question_never_erases_a_stored_transcript_or_file(team):
+    image = {"type": "image", "file_uri": "data:image/png;base64,AAAA"}
+    team.cases(
+        {"name": "chat", "transcript": [{"text": "Hi"}, {"text": "And then?"}]},
+        {"name": "photo", "content": [{"type": "text", "text": "What is it?"}, image]},
+    )
+    before = stored(team)
+    assert counts(imported(team, "a.csv", "name,input\nchat,Hi\nphoto,What is it?\n")) == (0, 0, 2)
+    chat, photo = faults(team, "a.csv", "name,input\nchat,Ho\nphoto,Who?\n")
+    assert chat.startswith("Line 2, content: This would erase the stored case's transcript")
+    assert photo.startswith("Line 3, content: This would erase the stored case's files")
+    assert stored(team) == before
+    imported(team, "a.csv", "name,input,transcript\nchat,Ho,\n")
+    assert stored(team)["chat"] == {"name": "chat", "content": "Ho"}
+
+
+def test_an_expected_answer_keeps_its_type_unless_another_is_asked_for(team):
+    imported(team, "a.csv", "input,expected\na,Yes\n", expected_as="equals")
+    imported(team, "a.csv", "input,expected\na,No\n")
+    check = {"type": "equals", "name": "Expected answer", "value": "No"}
+    assert stored(team)["a"]["evaluations"] == [check]
+    imported(team, "a.csv", "input,expected\na,No\n", expected_as="judge")
+    assert stored(team)["a"]["evaluations"][0]["type"] == "judge"
+
+
+def test_a_record_changes_only_the_fields_that_it_mentions(team):
+    team.cases(*({"name": name, "tags": ["old"]} for name in "ab"))
+    records = [{"name": "a", "question": "Hi", "tags": None}, {"name": "b", "question": "Ho"}]
+    imported(team, "a.json", records)
+    assert [case.get("tags") for case in stored(team).values()] == [None, ["old"]]
+
+
 def test_a_whole_case_replaces_the_stored_one_and_may_rename_it(team):
     old = team.case(name="old", repeats=3)
     renamed = {"name": "new", "previous_names": ["old"], "content": "Hi"}

@@ -186,6 +186,41 @@ def test_a_table_of_tests_imports_alone_and_doubts_a_mistyped_type(team):
     assert 'Did you mean "contains"?' in report["warnings"][0]
 
 
+def test_a_table_of_tests_gives_the_same_cases_however_it_was_saved(team):
+    clean = "q,__description,__expected\nHi,a,contains:x\nHo,b,y\n"
+    saved = {
+        "capitals": clean.replace("__d", "__D").replace("__expected", "__EXPECTED"),
+        "a title": f"Our tests, March,2024\n\n{clean}",
+        "a declared separator": "sep=;\n" + clean.replace(",", ";"),
+        "a repeated header": clean.replace("Ho", "q,__description,__expected\nHo"),
+    }
+    found = {how: previewed(team, "a.csv", text) for how, text in saved.items()}
+    assert found == dict.fromkeys(saved, previewed(team, "a.csv", clean))
+    assert previewed(team, "a.csv", "name,input\na,__expected\n")[0]["content"] == "__expected"
+
+
+def test_no_column_of_a_table_of_tests_is_dropped_in_silence(team):
+    assert "has no heading" in faults(team, "a.csv", "q,,__expected\na,b,c\n")[0]
+    assert 'Two columns are named "q"' in faults(team, "a.csv", "q,q,__expected\na,b,c\n")[0]
+    text = "question,city,tone,__expected\nWhere?,Bern,dry,contains:{{city}}\n"
+    [warning] = imported(team, "a.csv", text)["warnings"]
+    assert warning.startswith('Left out "tone": no prompt says')
+
+
+def test_metadata_past_the_limit_on_tags_is_named(team):
+    test = asserting(metadata={"tags": list(range(101))})
+    [warning] = imported(team, "a.json", config(test))["warnings"]
+    assert "at most 100 tags" in warning
+
+
+def test_a_warning_about_an_attached_file_names_it(team, cli):
+    cli.write("a.yaml", "prompts: ['{{q}}']\ntests: file://t.csv\n")
+    cli.write("t.csv", "Ours\nq,__expected\nOù est le café?,Ici\n".encode("cp1252"))
+    title, encoding = cli("import", "a.yaml", "--assistant", "bot", "--json").json["warnings"]
+    assert title.startswith("t.csv, line 2: This is the header.")
+    assert encoding.startswith("t.csv: The file is not UTF-8")
+
+
 def test_the_server_opens_no_path(team, tmp_path):
     (tmp_path / "q.txt").write_text("On the server's disk")
     given = config({"vars": {"q": f"file://{tmp_path}/q.txt"}}, prompts=["file://p.txt"])

@@ -27,6 +27,7 @@ SAVED = {
     "headings as words": CLEAN.replace("question,min_pass_rate", " QUESTION ,Min Pass Rate"),
     "an empty last column": CLEAN.replace("\n", ",\n"),
     "a row of totals": f"{CLEAN}Total,,1.5\n",
+    "totals that count the questions": f"{CLEAN}Total,2,1.5\n",
     "full-width digits": CLEAN.replace("0.5", "\uff10\uff0e\uff15"),
     "row numbers": ',name,question,min_pass_rate\n0,café,"Où, exactement?",0.5\n1,hours,When?,1\n',
 }
@@ -100,6 +101,20 @@ def test_a_case_that_says_input_is_not_taken_for_the_header(team):
     assert faults(team, "a.csv", "Frage,Art\nWie geht das?,input\nUnd das?,output\n")
 
 
+def test_a_last_case_named_sum_is_not_taken_for_totals(team):
+    cases = previewed(team, "a.csv", "name,question,expected\nproduct,2*3,6\nsum,2+2,4\n")
+    assert [case["name"] for case in cases] == ["product", "sum"]
+
+
+def test_a_heading_that_is_both_a_field_and_a_variable_is_pointed_out(team):
+    team.assistant(prompt="Greet {{name}}.", variables={"name": "Ada"})
+    text = "Name,question\nBo,Hi\n"
+    [warning] = imported(team, "a.csv", text)["warnings"]
+    assert "as the case's name" in warning and "map it to variables.name" in warning
+    for field in ("name", "variables.name"):
+        assert imported(team, "a.csv", text, map=[f"Name={field}"])["warnings"] == []
+
+
 def test_map_names_other_columns(team):
     text = "Frage,Antwort,Laden,name\nWann?,Um neun,Bolt,Sales\n"
     assert "No column holds the user's message" in faults(team, "a.csv", "Frage\nWann?\n")[-1]
@@ -158,6 +173,29 @@ def test_a_cell_without_a_usable_value_is_refused_by_its_row(team):
     error, formula = faults(team, "a.xlsx", workbook(Cases=rows))
     assert error.startswith("Row 2: The cell B2 holds an error")
     assert formula.startswith("Row 3: The formula in B3 has no saved value")
+
+
+def test_an_error_in_a_column_that_is_left_out_does_no_harm(team):
+    rows = [[None, "owner", "input", "expected"], [None, "#N/A", "a", "b"]]
+    assert previewed(team, "a.xlsx", workbook(Cases=rows))[0]["content"] == "a"
+    [fault] = faults(team, "a.xlsx", workbook(Cases=[*rows, [None, None, "#N/A"]]))
+    assert fault.startswith("Row 3: The cell C3 holds an error")
+
+
+def test_section_titles_and_what_a_workbook_hides_are_named(team):
+    def edit(book):
+        book["Cases"].merge_cells("A2:B2")
+        book["Cases"].row_dimensions[4].hidden = True
+        book["Old"].sheet_state = "hidden"
+
+    rows = [["input", "expected"], ["Refunds"], ["a", "b"], ["c"]]
+    report = imported(team, "a.xlsx", workbook(edit, Cases=rows, Old=rows), dry_run=True)
+    assert [case["name"] for case in report["cases"]] == ["a", "c"]
+    assert report["warnings"] == [
+        'Left out 1 hidden sheet: "Old".',
+        "Read 1 hidden row like any other: 4.",
+        'Row 2: Left out "Refunds", a title merged across columns.',
+    ]
 
 
 def test_promptfoos_assertions_are_never_taken_for_expected_answers(team):

@@ -54,6 +54,7 @@ def read(source: Source) -> Reading:
     builder = Builder(files, prompts)
     builder.add_cases(tests)
     files.check_complete()
+    files.warn_of_encodings()
     if config:
         reading.setup = setup
         setup.spec["prompt"] = builder.system_prompt

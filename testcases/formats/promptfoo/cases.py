@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import product
+from itertools import islice, product
 from typing import Any
 
 from engine.templates import placeholders, render
@@ -32,6 +32,7 @@ class Builder:
         self._files, self._reading, self._prompts = files, files.reading, prompts
         self._provider = chosen_provider(listed_providers(files)) or {}
         self.needs_embeddings = False
+        self._used: set[str] = set()
         # One system message with plain placeholders becomes the prompt. Otherwise each case
         # brings its own, in a variable.
         systems = {prompt.system for prompt in prompts} or {""}
@@ -51,6 +52,13 @@ class Builder:
             for values in product(*choices.values()):
                 variables = test.fields.get("vars", {}) | dict(zip(choices, values, strict=True))
                 self._add_variant(test, variables, [*test.telling, *choices])
+        if not self._prompts and self._reading.entries:
+            given = dict.fromkeys(name for test in tests for name in test.fields.get("vars", {}))
+            if unused := [quote(name) for name in given if name not in self._used]:
+                self._reading.warn(
+                    f"Left out {listing(unused)}: no prompt says what to do with these variables. "
+                    "Import the config to use them."
+                )
 
     def _add_variant(self, test: Test, variables: dict[str, Any], telling: list[str]) -> None:
         label = _label(test, variables, telling)
@@ -68,11 +76,20 @@ class Builder:
             except Lost as lost:
                 self._say(test, name, sentence(f"Left out: {lost}"))
                 continue
-            tags = [*([prompt.label] if is_one_of_many else []), *_tags(test.fields)]
-            data["tags"] = [tag for tag in dict.fromkeys(map(_one_line, tags)) if tag][:_MOST_TAGS]
+            self._used.update(scope.used)
+            data["tags"] = self._tags(test, [prompt.label] if is_one_of_many else [], notes)
             self._reading.entries.append(Entry(data, test.path, test.place, label=name))
             for note in dict.fromkeys(notes):
                 self._say(test, name, note)
+
+    def _tags(self, test: Test, first: list[str], notes: list[str]) -> list[str]:
+        tags = [*first, *islice(_metadata(test.fields), _MOST_TAGS + 1)]
+        self._files.budget.spend(sum(map(len, tags)))
+        if len(tags) > _MOST_TAGS:
+            notes.append(
+                f"A case has at most {_MOST_TAGS} tags, so its other metadata is left out."
+            )
+        return [tag for tag in dict.fromkeys(map(_one_line, tags[:_MOST_TAGS])) if tag]
 
     def _say(self, test: Test, name: str, note: str) -> None:
         self._reading.warn(f"{quote(name)}: {note}" if name else note, test.path, test.place)
@@ -227,7 +244,7 @@ def _label(test: Test, variables: dict[str, Any], telling: list[str]) -> str:
     return f"{description} ({values})" if description and values else description or values
 
 
-def _tags(fields: dict[str, Any]) -> Iterator[str]:
+def _metadata(fields: dict[str, Any]) -> Iterator[str]:
     for key, given in fields.get("metadata", {}).items():
         for value in given if isinstance(given, list) else [given]:
             yield as_text(value) if key == "tags" else f"{key}:{as_text(value)}"

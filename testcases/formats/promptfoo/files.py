@@ -48,6 +48,7 @@ class Files:
         self.budget = Budget()
         self.sources = cache(self._sources)
         self._missing: dict[str, None] = {}
+        self._opened: dict[str, Source] = {}
 
     def check_complete(self) -> None:
         """Names all that is missing at once. The client answers by sending those files."""
@@ -61,6 +62,11 @@ class Files:
                 )
                 for reference in islice(self._missing, limits.IMPORT_REMARKS)
             )
+
+    def warn_of_encodings(self) -> None:
+        for source in self._opened.values():
+            if doubt := source.encoding_doubt:
+                self.reading.warn(doubt, place=clip(source.filename))
 
     def _sources(self, reference: str) -> list[Source]:
         """Several, for a pattern such as `tests/*.yaml`."""
@@ -76,7 +82,9 @@ class Files:
             raise Lost(f"{clip(reference)} was not sent")
         sheet = reference.partition("#")[2].strip()[:200] or self.source.options.sheet
         options = ImportOptions.model_construct(sheet=sheet, encoding=self.source.options.encoding)
-        return [Source(name, data, options) for name, data in found.items()]
+        sources = {name: Source(name, data, options) for name, data in found.items()}
+        self._opened |= sources
+        return list(sources.values())
 
     def content(self, source: Source) -> Any:
         """The data of a JSON or YAML file, and the text of any other."""

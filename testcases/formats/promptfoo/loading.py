@@ -7,8 +7,8 @@ from engine.errors import Invalid
 from engine.wording import clip
 from testcases.formats.promptfoo.files import Files, in_file
 from testcases.formats.promptfoo.sheets import table_tests
-from testcases.formats.promptfoo.templates import Lost
-from testcases.formats.reading import Remark, check_count
+from testcases.formats.promptfoo.templates import Budget, Lost
+from testcases.formats.reading import Remark, check_count, numbered
 from testcases.formats.source import Source, unknown_keys
 
 _OBJECTS = ("vars", "options", "metadata")
@@ -33,6 +33,11 @@ class Test:
     own: list[str] = field(default_factory=list)
     """The variables that do not come from the defaults."""
 
+    @property
+    def size(self) -> int:
+        """Roughly the bytes that it adds to each test that it is merged with."""
+        return 100 * sum(len(self.fields.get(key, ())) for key in (*_OBJECTS, "assert"))
+
     def over(self, base: "Test") -> "Test":
         own, under = self.fields, base.fields
         fields = under | own | {key: under.get(key, {}) | own.get(key, {}) for key in _OBJECTS}
@@ -47,15 +52,19 @@ def expanded_tests(files: Files) -> list[Test]:
     default = defaults[0] if defaults else Test({})
     default.fields.pop("description", None)
     tests = _tests(files, config.get("tests"), "tests")
+    copies = Budget()
     for path, scenario in _scenarios(files):
         settings = _tests(files, scenario.get("config"), f"{path}.config") or [Test({})]
         members = _tests(files, scenario.get("tests"), f"{path}.tests") or [Test({}, path)]
         check_count(len(tests) + len(settings) * len(members))
+        copies.spend(len(members) * sum(setting.size for setting in settings))
+        copies.spend((len(settings) - 1) * sum(member.size for member in members))
         for setting in settings:
             telling = list(setting.fields.get("vars", {}))[:1]
             tests += [replace(member.over(setting), telling=telling) for member in members]
     if not config.get("tests") and not config.get("scenarios"):
         tests = [Test({})]  # promptfoo then runs each prompt once.
+    copies.spend(len(tests) * default.size)
     return [test.over(default) for test in tests]
 
 
@@ -65,11 +74,10 @@ def tests_in(files: Files, source: Source) -> list[Test]:
         if source.document is not None:
             return _tests(files, source.document, "")
         return [Test(test, place=place) for place, test in table_tests(source, files.reading)]
-    name, reading = clip(source.filename), files.reading
+    name = clip(source.filename)
     try:
         if source.document is None:
-            rows = table_tests(source, reading)
-            return [Test(test, place=f"{name}, {place.lower()}") for place, test in rows]
+            return _attached_table(files, source, name)
     except Invalid as error:
         raise in_file(source, error) from None
     items = source.document
@@ -83,6 +91,20 @@ def tests_in(files: Files, source: Source) -> list[Test]:
         for index, item in enumerate(items)
     )
     return [test for test in found if test]
+
+
+def _attached_table(files: Files, source: Source, name: str) -> list[Test]:
+    """Each place begins with the file's name."""
+
+    def within(place: str) -> str:
+        return f"{name}, {place.lower()}" if place else name
+
+    reading, own = files.reading, replace(files.reading, faults=[], warnings=[])
+    rows = table_tests(source, own)
+    reading.sheet, reading.sheets = own.sheet, own.sheets
+    reading.faults += [each._replace(place=within(each.place)) for each in own.faults]
+    reading.warnings += [each._replace(place=within(each.place)) for each in own.warnings]
+    return [Test(test, place=within(place)) for place, test in rows]
 
 
 def _scenarios(files: Files) -> list[tuple[str, dict[str, Any]]]:
@@ -105,10 +127,9 @@ def _scenarios(files: Files) -> list[tuple[str, dict[str, Any]]]:
 
 
 def _listed(given: Any, path: str) -> list[tuple[str, Any]]:
-    if not isinstance(given, list):
-        return [] if given is None else [(path, given)]
-    check_count(len(given))
-    return [(f"{path}.{index}" if path else str(index), item) for index, item in enumerate(given)]
+    if isinstance(given, list):
+        return numbered(given, path)
+    return [] if given is None else [(path, given)]
 
 
 def _tests(files: Files, given: Any, under: str) -> list[Test]:

@@ -1,21 +1,25 @@
 """promptfoo's tests as a table: `__expected` and the like, and a variable in each other column."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
-from engine.errors import Invalid, did_you_mean
+from engine import limits
+from engine.errors import did_you_mean
 from engine.wording import quote
-from testcases.formats.delimited import rows_of, separator_of
+from testcases.formats.delimited import first_rows, rows_of, separator_of
+from testcases.formats.headings import Headings
+from testcases.formats.layout import case_rows, check_unheaded
 from testcases.formats.promptfoo.assertions import TYPES
-from testcases.formats.reading import ColumnReading, Reading, check_count
-from testcases.formats.rows import Row
+from testcases.formats.reading import ColumnReading, Reading, Remark
+from testcases.formats.rows import HEADER_WITHIN, Row
 from testcases.formats.source import Source
 from testcases.formats.workbook import chosen_rows
 
-_TELLING = re.compile(r"\s*+[^\n]{0,20000}?(?<!\w)__(?:expected|description|metadata)")
+_TELLING = re.compile(r"__(?:expected|description|metadata)", re.IGNORECASE)
+_HEAD = 64 * 1024
 _ASSERTION = re.compile(
-    r"(not-)?((?:trajectory:)?[a-z][\w-]*)(?:\(([\d.]+)\))?(?::(.*))?", re.DOTALL
+    r"(not-)?((?:trajectory:)?[A-Za-z][\w-]*)(?:\(([\d.]+)\))?(?::(.*))?", re.DOTALL
 )
 _THRESHOLD = re.compile(r"__config:__expected(\d{0,3}):threshold")
 _UNESCAPED_COMMA = re.compile(r"(?<!\\),")
@@ -32,28 +36,63 @@ _SIMILAR_IN_A_TABLE = 0.8
 
 
 def is_promptfoo_table(source: Source) -> bool:
-    return bool(_TELLING.match(source.text))
+    """Not one of ours in which a case, below the header, happens to say `__expected`."""
+    if not _TELLING.search(source.text, 0, _HEAD):
+        return False
+    rows = [Row("", cells) for cells in first_rows(source, separator_of(source, _score))]
+    if (start := _header_index(rows)) is None:
+        return False
+    score = Headings(source).score
+    return not any(row.filled >= rows[start].filled and score(row.cells) for row in rows[:start])
 
 
-def table_tests(source: Source, reading: Reading) -> Iterator[tuple[str, dict[str, Any]]]:
+def table_tests(source: Source, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
     """Each test with its line or row. `doubts` holds what may be mistyped in it."""
     if source.syntax == "xlsx":
-        rows = chosen_rows(source, reading, lambda rows: False)
+        rows, unusable = chosen_rows(source, reading, lambda rows: False)
+        reading.faults += [fault for faults in unusable.values() for fault in faults]
     else:
-        rows = rows_of(source, separator_of(source, lambda cells: 0))
-    check_count(len(rows) - 1)
+        rows = rows_of(source, separator_of(source, _score))
     if not rows:
-        return
-    headings = [cell.strip() for cell in rows[0].cells]
-    reading.columns += [_column(rows[0], heading) for heading in headings if heading]
-    for row in rows[1:]:
-        if "".join(row.cells[len(headings) :]).strip():
-            counts = f"{len(row.cells)} cells, and the header has {len(headings)}"
-            raise Invalid.at("file", f"{row.place}: This row has {counts}.", "too_many_cells")
-        yield row.place, _test(headings, row.cells)
+        return []
+    start = _header_index(rows) or 0
+    headings = list(map(_spelled, rows[start].cells))
+    variables = {at for at, heading in enumerate(headings) if heading and heading[:2] != "__"}
+    body = case_rows(reading, rows, start, variables)
+    for at, heading in enumerate(headings):
+        if not heading:
+            check_unheaded(reading, body, at)
+            continue
+        reading.columns.append(column := _column(heading))
+        if column.field is None:
+            hint = did_you_mean(heading, [*_MEANINGS, "__expected", "__metadata:KEY"])
+            message = f"Unknown column {quote(heading)}.{hint}"
+            reading.faults.append(Remark(message, "", rows[start].place, "unknown_column"))
+        elif heading in headings[:at] and not heading.startswith("__expected"):
+            message = f"Two columns are named {quote(heading)}. Rename or remove one."
+            reading.faults.append(Remark(message, place=rows[start].place))
+    return [(row.place, _test(headings, row.cells)) for row in body]
 
 
-def _column(header: Row, heading: str) -> ColumnReading:
+def _score(cells: Sequence[str]) -> int:
+    return sum(bool(_TELLING.match(cell.strip())) for cell in cells[: limits.IMPORT_COLUMNS])
+
+
+def _header_index(rows: list[Row]) -> int | None:
+    return next((at for at, row in enumerate(rows[:HEADER_WITHIN]) if _score(row.cells)), None)
+
+
+def _spelled(cell: str) -> str:
+    """promptfoo's own headings in its letter case. Variables and metadata keys keep theirs."""
+    heading = cell.strip()
+    if not heading.startswith("__"):
+        return heading
+    if heading.lower().startswith("__metadata:"):
+        return f"__metadata:{heading.partition(':')[2]}"
+    return next((each for each in _MEANINGS if each.lower() == heading.lower()), heading.lower())
+
+
+def _column(heading: str) -> ColumnReading:
     if not heading.startswith("__"):
         return ColumnReading(heading, f"variables.{heading}", f"the variable {heading}")
     if heading.startswith("__expected"):
@@ -64,9 +103,7 @@ def _column(header: Row, heading: str) -> ColumnReading:
         return ColumnReading(heading, "evaluations", "an assertion's threshold")
     if heading in _MEANINGS:
         return ColumnReading(heading, heading, _MEANINGS[heading])
-    hint = did_you_mean(heading, [*_MEANINGS, "__expected", "__metadata:KEY"])
-    message = f"{header.place}: Unknown column {quote(heading)}.{hint}"
-    raise Invalid.at("file", message, "unknown_column")
+    return ColumnReading(heading, None, "unknown")
 
 
 def _test(headings: list[str], cells: list[str]) -> dict[str, Any]:
@@ -87,7 +124,7 @@ def _test(headings: list[str], cells: list[str]) -> dict[str, Any]:
             thresholds[found[1]] = cell.strip()
         elif heading in ("__prefix", "__suffix"):
             test["options"][heading[2:]] = cell
-        else:
+        elif heading in _MEANINGS:
             test[heading[2:]] = cell.strip()
     metric = test.pop("metric", None)
     for at, assertion in assertions.items():
@@ -102,7 +139,7 @@ def _assertion(cell: str, doubts: list[str]) -> dict[str, Any]:
     found = _ASSERTION.fullmatch(cell)
     kind = _SHORTHANDS.get(found[2], found[2]) if found else ""
     if not found or kind not in TYPES:
-        if found and found[4] is not None and (hint := did_you_mean(kind, TYPES)):
+        if found and found[4] is not None and (hint := did_you_mean(kind.lower(), TYPES)):
             doubts.append(f"{quote(cell)} names no type, so a reply must equal all of it.{hint}")
         return {"type": "equals", "value": cell}
     value: Any = found[4] and found[4].strip()

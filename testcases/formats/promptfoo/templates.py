@@ -1,7 +1,7 @@
 """Fills promptfoo's placeholders. Only names are looked up: no template logic ever runs."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import orjson
@@ -58,6 +58,11 @@ class Scope:
         self.undefined: dict[str, None] = {}
         self._filled: dict[str, Any] = {}
         self._open: list[str] = []
+
+    @property
+    def used(self) -> Iterable[str]:
+        """The variables that were looked up so far."""
+        return self._filled.keys()
 
     def value(self, name: str) -> Any:
         if name in self._filled:
