@@ -79,7 +79,7 @@ class RecordedTools:
             elif self._approve.get(tool) is False:
                 expect[f"tool:{tool}"] = "not_called"
         acts = self._spec.agent or any(map(self._names.is_external, self._schemas))
-        if acts and not self._mixed:
+        if acts and not self._mixed and not turn.calls_unreported:
             expect["other_external_calls"] = "none"
         return expect
 
