@@ -8,12 +8,13 @@ import logging
 import random
 import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 
 from assistants.models import Assistant
@@ -21,7 +22,7 @@ from assistants.snapshots import load_spec
 from engine.log import Ending
 from engine.schema.spec import Spec
 from runs.agents.attachments import room_for_runs
-from runs.finishing import HELD, errored_log, store_logs
+from runs.finishing import HELD, Finished, errored_log, store_logs
 from runs.leases import SUSPECT_AFTER_LOSSES, lease_end
 from runs.models import Lane, Run
 from runs.world import Reach
@@ -59,13 +60,21 @@ class Haul:
     """Claiming again at once may yield more."""
 
 
-def claim_runs(room: int, *, room_for_suspect: bool) -> Haul:
-    """Up to `room` runs, levelling the number that each waiting workspace has in flight."""
+def claim_runs(room: int, *, room_for_suspect: bool, ended: Sequence[Finished] = ()) -> Haul:
+    """Up to `room` runs, levelling the number that each waiting workspace has in flight.
+
+    The runs that have `ended` take no slot, although their results are not stored yet.
+    """
     haul = Haul([], room_for_suspect)
+    # Read through the small index of claimed runs, which does not start with the workspace.
+    claimed = Run.everywhere.filter(lease_until__isnull=False)
+    if ended:
+        claimed = claimed.exclude(
+            id__in=[each.run_id for each in ended], claim_token__in={each.token for each in ended}
+        )
     waiting = list(set(Lane.everywhere.filter(state="open").values_list("workspace_id", flat=True)))
     in_flight: Counter[UUID] = Counter()
     if len(waiting) > 1:
-        claimed = Run.everywhere.filter(lease_until__isnull=False)
         in_flight.update(claimed.values_list("workspace_id", flat=True))
         random.shuffle(waiting)
         waiting.sort(key=in_flight.__getitem__)
@@ -80,7 +89,7 @@ def claim_runs(room: int, *, room_for_suspect: bool) -> Haul:
         before = len(haul.claims)
         try:
             with locked(workspace_id, wait=False) as workspace:
-                _Turn(workspace, haul).claim(share)
+                _Share(workspace, haul, claimed).claim(share)
         except Exception as error:
             # Nothing was committed, and one workspace's trouble holds up no other.
             del haul.claims[before:]
@@ -90,10 +99,10 @@ def claim_runs(room: int, *, room_for_suspect: bool) -> Haul:
     return haul
 
 
-class _Turn:
+class _Share:
     """One workspace's part of a claim."""
 
-    def __init__(self, workspace: Workspace, haul: Haul) -> None:
+    def __init__(self, workspace: Workspace, haul: Haul, claimed: QuerySet[Run]) -> None:
         self.workspace, self.haul = workspace, haul
         self.reach = Reach.of(workspace)
         self.wallet = wallet.wallet_of(workspace.id)
@@ -101,8 +110,6 @@ class _Turn:
         self.in_flight = 0
         self.on_provider: Counter[str] = Counter()
         self.on_lane: Counter[UUID | None] = Counter()
-        # Read through the small index of claimed runs, which does not start with the workspace.
-        claimed = Run.everywhere.filter(lease_until__isnull=False)
         groups = claimed.values_list("workspace_id", "lane_id", "providers").annotate(Count("id"))
         for workspace_id, lane_id, providers, count in groups:
             if workspace_id == workspace.id:

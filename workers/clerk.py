@@ -72,9 +72,18 @@ class Clerk:
             _Chore(0.1, self._expire_some),
         ]
 
-    def exchange(self, finished: Sequence[Finished]) -> Orders:
+    def refill(self, finished: Sequence[Finished]) -> Orders:
+        """Fill the slots that these runs left, so that storing them does not keep a model idle."""
         self._orders = Orders()
         self._unstored += finished
+        # A refusal that will not heal must stop its suite before more of it starts.
+        if not any(each.log.hopeless for each in self._unstored):
+            with self._surviving():
+                self._claim()
+        return self._orders
+
+    def settle(self) -> Orders:
+        self._orders = Orders()
         with self._surviving():
             self._store()
         for chore in self._chores:
@@ -139,7 +148,8 @@ class Clerk:
         room = self._concurrency - len(self._held) + min(len(self._unstored), self._concurrency)
         if room <= 0:
             return
-        haul = claim_runs(room, room_for_suspect=not any(c.suspect for c in self._held.values()))
+        has_suspect = any(claim.suspect for claim in self._held.values())
+        haul = claim_runs(room, room_for_suspect=not has_suspect, ended=self._unstored)
         self._held |= {(claim.run_id, claim.token): claim for claim in haul.claims}
         self._orders.play = haul.claims
         self._orders.ask_again = haul.more and len(haul.claims) < room

@@ -24,7 +24,7 @@ from runs.agents.switchboard import AgentLine, Switchboard
 from runs.claiming import Claim
 from runs.finishing import Finished, errored_log
 from runs.world import TenantWorld
-from workers.clerk import Clerk
+from workers.clerk import Clerk, Orders
 from workers.tuning import tune_interpreter
 
 T = TypeVar("T")
@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 _TICK_SECONDS = 0.5
 # How long a finished run waits for others, so that they share a commit.
 _GATHER_SECONDS = 0.01
+# Turns of the loop in which new runs send their first call, before the clerk competes for the GIL.
+_STEPS_TO_SEND = 4
 _SHUTDOWN_GRACE_SECONDS = 2
 
 
@@ -71,19 +73,26 @@ class Player:
         outbound = Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
         while not self._stopping:
             self._woken.clear()
-            finished, self._finished = self._finished, []
-            orders = await self._at_desk(partial(self._clerk.exchange, finished))
-            for key in orders.drop:
-                if task := self._playing.get(key):
-                    task.cancel()
-            for claim in orders.play:
-                self._start(claim, outbound)
+            if self._finished:
+                finished, self._finished = self._finished, []
+                self._follow(await self._at_desk(partial(self._clerk.refill, finished)), outbound)
+                for _ in range(_STEPS_TO_SEND):
+                    await asyncio.sleep(0)
+            orders = await self._at_desk(self._clerk.settle)
+            self._follow(orders, outbound)
             if not orders.ask_again:
                 await _wait(self._woken, _TICK_SECONDS)
                 await _wait(self._idle, _GATHER_SECONDS if self._finished else 0)
         await self._shut_down()
         await self._switchboard.close()
         await outbound.close()
+
+    def _follow(self, orders: Orders, outbound: Outbound) -> None:
+        for key in orders.drop:
+            if task := self._playing.get(key):
+                task.cancel()
+        for claim in orders.play:
+            self._start(claim, outbound)
 
     def _start(self, claim: Claim, outbound: Outbound) -> None:
         key = (claim.run_id, claim.token)
