@@ -40,7 +40,7 @@ async def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
         waited = monotonic() - start
         if waited >= seconds:
             return False
-        pause = min(_SLOWEST_POLL_SECONDS, max(_QUICKEST_POLL_SECONDS, waited / 100))
+        pause = min(_SLOWEST_POLL_SECONDS, max(_QUICKEST_POLL_SECONDS, waited / 50))
         await asyncio.sleep(min(pause, seconds - waited))
     return True
 
