@@ -8,7 +8,7 @@ import orjson
 from django.http import HttpResponse, HttpResponseBase
 
 from api.errors import Errors, error_response, response_for
-from api.events import STILL_HERE, event, event_stream
+from api.events import EVENTS, OR_EVENTS, STILL_HERE, event, event_stream
 from api.later import Later
 from api.resource import Resource, Shape, json_response, operation
 from engine.log import Pending, Usage
@@ -18,8 +18,6 @@ from runs.conversations.requests import PauseAnswer, UserMessage
 from runs.conversations.tickets import Ticket
 
 ONCE = ["Idempotency-Key"]
-EVENTS = "text/event-stream"
-OR_EVENTS: dict[Any, Any] = {(200, EVENTS): {"type": "string"}}
 _OR_FAILURE = {502: Errors, 503: Errors}
 
 _MONEY = ("wallet_empty", "budget_below_step", "budget_ran_out", "no_price")

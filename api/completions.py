@@ -8,9 +8,9 @@ from uuid import UUID
 import orjson
 from django.http import HttpResponse, HttpResponseBase
 
-from api.calls import ONCE, OR_EVENTS, CallResource, failure_response, with_ids
+from api.calls import ONCE, CallResource, failure_response, with_ids
 from api.errors import as_openai_error, response_for
-from api.events import STILL_HERE, event, event_stream
+from api.events import OR_EVENTS, STILL_HERE, event, event_stream
 from api.later import Later
 from api.resource import Shape, json_response, operation
 from engine.log import Pending

@@ -6,6 +6,14 @@ from typing import Any
 import orjson
 from django.http import StreamingHttpResponse
 
+EVENTS = "text/event-stream"
+EVENT_SCHEMA = {
+    "description": "Each event of the stream.",
+    "type": "object",
+    "properties": {"event": {"type": "string"}, "data": {"type": "string"}},
+    "required": ["data"],
+}
+OR_EVENTS: dict[Any, Any] = {(200, EVENTS): EVENT_SCHEMA}
 # A comment, which keeps proxies from closing a quiet stream.
 STILL_HERE = b": waiting\n\n"
 
@@ -18,4 +26,4 @@ def event(data: Any, name: str | None = None) -> bytes:
 
 def event_stream(events: AsyncIterator[bytes]) -> StreamingHttpResponse:
     headers = {"Cache-Control": "no-cache", "X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(events, content_type="text/event-stream", headers=headers)
+    return StreamingHttpResponse(events, content_type=EVENTS, headers=headers)

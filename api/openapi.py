@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, create_model
 from pydantic.json_schema import JsonSchemaMode
 
 from api.errors import Errors
+from api.events import EVENT_SCHEMA, EVENTS
 from engine.schema.base import Strict
 from engine.schema.describing import Described
 
@@ -77,7 +78,8 @@ def describe(
         for media_type in [returns] if isinstance(returns, str) else returns:
             is_data = media_type in ("application/json", "application/yaml")
             kind = ["object", "array"] if is_data else "string"
-            answers[status, media_type] = OpenApiResponse({"type": kind}, summary)
+            schema = EVENT_SCHEMA if media_type == EVENTS else {"type": kind}
+            answers[status, media_type] = OpenApiResponse(schema, summary)
     else:
         answers[status if returns else 204] = OpenApiResponse(returns, summary)
     answers |= {key: OpenApiResponse(shape, summary) for key, shape in also.items()}

@@ -94,3 +94,19 @@ def test_no_request_gets_a_500_or_an_answer_off_the_schema(team, mock, subtests)
 
         with subtests.test(operation.label):
             send()
+
+
+@pytest.mark.standalone
+def test_streamed_answers_fit_the_schema(team):
+    team.assistant()
+    team.publish()
+    schema = schemathesis.openapi.from_dict(team.read("schema"))
+    chat = {"model": "bot", "stream": True, "messages": [{"role": "user", "content": "Hi"}]}
+    for path, names, body in (
+        ("assistants/{slug}/stream", {"slug": "bot"}, {"content": "Hi"}),
+        ("chat/completions", {}, chat),
+    ):
+        case = schema[f"/api/v1/{path}"]["POST"].Case(path_parameters=names, body=body)
+        headers = {"Authorization": f"Bearer {team.key}"}
+        answer = case.call_and_validate(base_url=team.server_url, headers=headers, checks=CHECKS)
+        assert answer.headers["content-type"] == ["text/event-stream"]
