@@ -149,7 +149,6 @@ def test_every_framework_plays_the_same_cases_alike(name, cli, team, mock):
 
 
 @pytest.mark.real_model
-@pytest.mark.long
 def test_an_agent_remembers_its_conversation_on_a_real_model(cli, team, real_model):
     shutil.copytree(EXAMPLES / "pydantic-ai", cli.folder, dirs_exist_ok=True)
     cli.python = PYTHON
