@@ -1,7 +1,7 @@
 import pytest
 
 from runs.models import Transcript
-from tests.support.mock import Raw
+from tests.support.mock import Raw, Say
 from tests.support.shop import LEADS, answer, calls, guard, say, serve, tools, try_to_say
 from tests.support.team import errors
 
@@ -275,3 +275,11 @@ def test_an_earlier_turn_whose_log_has_expired_is_given_as_history(team):
         {"role": "assistant", "text": "OK"},
         {"text": "Two", "expect": ANSWERED},
     ]
+
+
+@pytest.mark.parametrize("report", [{}, {"tool_calls_made": []}])
+def test_an_agents_turn_expects_no_other_calls_only_if_it_reported_its_calls(team, mock, report):
+    mock.answer(Say("Hi", extra=report))
+    case = save(team, team.play({"agent": {"url": mock.url}})["id"])
+    assert ("other_external_calls" in str(case)) == bool(report)
+    assert team.run(case)["status"] == "passed"
