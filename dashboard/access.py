@@ -1,14 +1,13 @@
 """Removes the danger of a page that forgets to check: each states who may ask, or none starts."""
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import wraps
 from typing import Any, Literal, cast
 from uuid import UUID
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import ImproperlyConfigured
-from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed
+from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed, HttpResponseRedirect
 from django.shortcuts import render
 from django.urls import URLPattern, URLResolver
 from django.utils.cache import add_never_cache_headers
@@ -16,6 +15,7 @@ from django_htmx.middleware import HtmxDetails
 
 from assistants.models import Assistant
 from dashboard import answers
+from dashboard.addresses import home_of, link_within, named_workspace, without_workspace
 from engine.errors import Invalid
 from workspaces.actors import Actor, Scope
 from workspaces.errors import Conflict, Denied, NotFound
@@ -24,7 +24,7 @@ from workspaces.models import Member, Owned, User
 Need = Scope | Literal["login", "nothing"]
 View = Callable[..., HttpResponseBase]
 
-_OPEN_WORKSPACE = "workspace"
+_LAST_WORKSPACE = "workspace"
 
 
 class Visit(HttpRequest):
@@ -42,7 +42,7 @@ def page(
     """State what each method needs: a scope in the workspace, only a `login`, or `nothing`.
 
     A `slug` in the URL reaches the view as `assistant`. With `of`, the URL's `id` names a row of
-    that model, and the workspace is that row's, so a link works whichever one was open.
+    that model, and the workspace is that row's, so a link to it needs no workspace.
     """
     needs = {name: need for name, need in (("GET", get), ("HEAD", get), ("POST", post)) if need}
 
@@ -67,9 +67,10 @@ def page(
 
 
 def open_workspace(request: HttpRequest, workspace_id: UUID) -> None:
-    """Pages that name no workspace show this one from now on, if the user is a member."""
-    if request.session.get(_OPEN_WORKSPACE) != str(workspace_id):
-        request.session[_OPEN_WORKSPACE] = str(workspace_id)
+    """Lead this response's links to the workspace, and later addresses that name none as well."""
+    link_within(workspace_id)
+    if request.session.get(_LAST_WORKSPACE) != str(workspace_id):
+        request.session[_LAST_WORKSPACE] = str(workspace_id)
 
 
 def require_declared(patterns: Iterable[URLPattern | URLResolver]) -> None:
@@ -93,12 +94,19 @@ def _refusal(
     member = _membership(visit, of, arguments.get("id"))
     if member:
         visit.actor = Actor.member(member)
-        if visit.method == "GET" and not visit.htmx and _is_a_whole_page(visit):
-            open_workspace(visit, member.workspace_id)
+        link_within(member.workspace_id)
     if need == "login":
         return None
     if not member:
         return render(visit, "no_workspace.html", status=403)
+    if named_workspace(visit) != member.workspace_id:
+        if visit.method != "POST":
+            path = without_workspace(visit.get_full_path()).removeprefix("/")
+            return HttpResponseRedirect(home_of(member.workspace_id) + path)
+        if len(visit.memberships) > 1 and not (of and "id" in arguments):
+            raise Conflict("This form does not name its workspace. Load the page again.")
+    elif visit.method == "GET" and visit.headers.get("Sec-Fetch-Dest", "document") == "document":
+        open_workspace(visit, member.workspace_id)
     visit.actor.require(need)
     if "slug" in arguments:
         visit.assistant = Assistant.objects.find(member.workspace_id, slug=arguments.pop("slug"))
@@ -106,22 +114,17 @@ def _refusal(
     return None
 
 
-def _is_a_whole_page(visit: Visit) -> bool:
-    is_a_refresh = "X-Workspace" in visit.headers
-    return not is_a_refresh and visit.headers.get("Sec-Fetch-Dest", "document") == "document"
-
-
 def _membership(visit: Visit, of: type[Owned] | None, row_id: UUID | None) -> Member | None:
     mine = {member.workspace_id: member for member in visit.memberships}
+    named = named_workspace(visit)
+    if named and named not in mine:
+        raise NotFound("This workspace was deleted, or you are not one of its members.")
     if of and row_id:
         owner = of.everywhere.filter(id=row_id).values_list("workspace_id", flat=True).first()
-        if owner not in mine:
+        if owner not in mine or (visit.method == "POST" and named not in (None, owner)):
             raise NotFound(f"There is no such {of._meta.verbose_name}.")
         return mine[owner]
-    # A page says which workspace it was drawn for, so a switch in another tab cannot misdirect it.
-    if stated := visit.headers.get("X-Workspace") or visit.GET.get("workspace"):
-        with suppress(ValueError, KeyError):
-            return mine[UUID(stated)]
-        raise NotFound("There is no such workspace.")
-    last = visit.session.get(_OPEN_WORKSPACE)
+    if named:
+        return mine[named]
+    last = visit.session.get(_LAST_WORKSPACE)
     return mine.get(UUID(last) if last else UUID(int=0)) or next(iter(mine.values()), None)

@@ -7,7 +7,6 @@ from dashboard.access import require_declared
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", views.home, name="home"),
-    path("workspaces/<uuid:id>/open", views.switch_workspace, name="switch-workspace"),
     path("uploads/<str:digest>", views.upload, name="upload"),
     path("", include("dashboard.accounts.urls")),
     path("", include("dashboard.assistants.urls")),

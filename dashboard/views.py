@@ -1,27 +1,16 @@
 """Pages that belong to no one area."""
 
-from uuid import UUID
-
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 
 from api.uploads import upload_response
-from dashboard.access import Visit, open_workspace, page
-from workspaces.errors import NotFound
+from dashboard.access import Visit, page
 
 
 @page(get="read")
 def home(request: Visit) -> HttpResponseBase:
     return redirect("assistants")
-
-
-@page(post="login")
-def switch_workspace(request: Visit, id: UUID) -> HttpResponseBase:
-    if not any(member.workspace_id == id for member in request.memberships):
-        raise NotFound("There is no such workspace.")
-    open_workspace(request, id)
-    return redirect("home")
 
 
 @page(get="read")

@@ -36,18 +36,19 @@ def _streamed(claim: Callable[..., Ticket]) -> View:
             ticket = claim(request, **arguments)
         except (Invalid, Conflict, NotFound) as error:
             return response_for(error)
+        slug = request.assistant.slug
+        address = reverse("bench-conversation", args=[slug, ticket.conversation_id])
 
         async def produce() -> HttpResponseBase:
             await ticket.start(stream=True)
-            return event_stream(_events(ticket, request.assistant.slug))
+            return event_stream(_events(ticket, address))
 
         return Later(produce)
 
     return view
 
 
-async def _events(ticket: Ticket, slug: str) -> AsyncIterator[bytes]:
-    address = reverse("bench-conversation", args=[slug, ticket.conversation_id])
+async def _events(ticket: Ticket, address: str) -> AsyncIterator[bytes]:
     yield event({"address": address, "conversation": ticket.conversation_id, "run": ticket.run_id})
     async for news in ticket.events():
         if isinstance(news, str):

@@ -38,6 +38,7 @@ def decide(request: Visit, id: UUID) -> HttpResponseBase:
         raise Invalid.at("answer", "Must be approve or decline.")
     given = {"pending": request.POST.get("pending", ""), "approve": choice == "approve"}
     ticket = turns.answer(request.actor, id, PauseAnswer.parse(given))
+    answered = reverse("approvals", query={"answered": str(ticket.run_id)})
 
     async def produce() -> HttpResponseBase:
         try:
@@ -45,6 +46,6 @@ def decide(request: Visit, id: UUID) -> HttpResponseBase:
         except Conflict as error:
             context = {"status": 409, "title": "The card still waits", "detail": str(error)}
             return HttpResponse(render_to_string("error.html", context), status=409)
-        return redirect(f"{reverse('approvals')}?answered={ticket.run_id}")
+        return redirect(answered)
 
     return Later(produce)

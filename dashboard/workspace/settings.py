@@ -73,5 +73,5 @@ def delete(request: Visit) -> HttpResponseBase:
             form.show(error)
         else:
             messages.success(request, f"Deleted {workspace.name}.")
-            return redirect("home")
+            return redirect("/")
     return render(request, "workspace/delete.html", {"form": form})

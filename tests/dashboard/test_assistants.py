@@ -18,7 +18,7 @@ def test_a_new_assistant_gets_a_free_slug_from_its_name(visit, team):
     form = Form(visit(team, "editor"), "/assistants/new")
     assert form.refused({"prompt": "Hi"}).errors.keys() == {"name", "model"}
     typed = {"name": "Café <b>bot</b>", "model": "mock", "prompt": "Hi"}
-    slugs = [form.saved(each).split("/")[2] for each in (typed, typed, typed | {"name": "助手"})]
+    slugs = [form.saved(each).split("/")[4] for each in (typed, typed, typed | {"name": "助手"})]
     assert slugs == ["cafe-bbotb", "cafe-bbotb-2", "assistant"]
     assert "Café <b>bot</b>" in form.visitor.text("/assistants")
 

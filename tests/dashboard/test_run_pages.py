@@ -2,7 +2,7 @@ import csv
 
 import pytest
 
-from tests.support.dashboard import words_of
+from tests.support.dashboard import home, words_of
 from tests.support.mock import Say
 
 SAYS_OK = [{"type": "contains", "value": "OK"}]
@@ -70,7 +70,9 @@ def test_a_runs_page_leads_to_the_failures_around_it(visit, team):
     failing = {"evaluations": [{"type": "contains", "value": "never"}]}
     runs = team.play_all({"a": failing, "b": {}, "c": failing, "d": {}, "e": failing})
     page = visit(team).html(runs["c"]["url"])
-    assert page.xpath("//a[@data-failure]/@href") == [f"/runs/{runs[n]['id']}" for n in "ae"]
+    assert page.xpath("//a[@data-failure]/@href") == [
+        f"{home(team)}/runs/{runs[n]['id']}" for n in "ae"
+    ]
 
 
 def test_all_runs_lists_tests_and_production_with_filters(visit, team):

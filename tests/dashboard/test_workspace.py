@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from tests.support.dashboard import parsed, words_of
+from tests.support.dashboard import home, parsed, words_of
 from tests.support.team import Api
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -106,15 +106,15 @@ def test_credit_and_budgets_reach_the_wallet_the_ledger_and_the_audit_log(team, 
 
 def test_a_workspace_is_made_renamed_switched_and_deleted(team, visit):
     owner = visit(team)
-    owner.post("/workspaces/new", data={"name": "Second"})
-    owner.post("/workspace", data={"name": MARKUP, "max_concurrency": 3})
+    second = owner.post("/workspaces/new", data={"name": "Second"}).headers["Location"]
+    owner.post(f"{second}workspace", data={"name": MARKUP, "max_concurrency": 3})
     assert f"Delete {MARKUP}?" in owner.text("/workspace/delete")
-    assert "its name exactly" in owner.post("/workspace/delete", data={"confirm": "Test"}).text
+    refused = owner.post(f"{second}workspace/delete", data={"confirm": "Test"})
+    assert "its name exactly" in refused.text
 
-    owner.post(f"/workspaces/{team.workspace.id}/open")
-    page = owner.html("/workspace/delete")
+    page = owner.html(f"{home(team)}/workspace/delete")
     assert "Delete Test?" in words_of(page)
-    owner.post("/workspace/delete", data={"confirm": "Test"})
+    owner.post(f"{home(team)}/workspace/delete", data={"confirm": "Test"})
     assert team.get("assistants").status_code == 401
     assert f"Delete {MARKUP}?" in owner.text("/workspace/delete")
 

@@ -6,6 +6,7 @@ import pytest
 from django.apps import apps
 
 from tests.security.routes import request_for, routes, rows_of, values_of
+from tests.support.dashboard import home
 from tests.support.furnish import PRIVATE, SECRET, furnish
 from tests.support.processes import eventually
 from tests.support.team import SPEC, Api
@@ -26,11 +27,11 @@ def target(team, mock, visit):
     team.ok("POST", "assistants/bot/attachments", {"revision": "abc"})
     document, values = team.read("schema"), values_of(team.workspace)
 
-    def walk(api, browser, among=GUARDED, most=None):
+    def walk(api, browser, among=GUARDED, most=None, under=""):
         """`(route, answers)`, with an answer for each thing that the route could name."""
         for route in among:
             client, request = api if route.is_api else browser, request_for(route, document, things)
-            urls = [team.server_url + path for path in route.paths(values)[:most]]
+            urls = [team.server_url + under + path for path in route.paths(values)[:most]]
             yield route, [client.request(route.method, url, **request) for url in urls]
 
     def stored():
@@ -103,6 +104,9 @@ def test_another_workspace_reads_and_changes_nothing(target, team, outsider, vis
         for route, answers in target.walk(outsider, browser, reading):
             assert max(statuses(answers)) < 500, route
             assert not any(PRIVATE in answer.text for answer in answers), route
+    pages = [route for route in GUARDED if not route.is_api]
+    for route, answers in target.walk(outsider, browser, pages, most=1, under=home(team)):
+        assert statuses(answers) == {404}, route
     assert target.stored() == before
 
 

@@ -1,6 +1,7 @@
 """Fixtures for the dashboard: a logged-in HTTP client, and a logged-in Chromium."""
 
 import contextlib
+import re
 import shutil
 import uuid
 
@@ -35,7 +36,10 @@ def session_of(user):
 
 
 class Visitor(httpx.Client):
-    """A user without a browser. It passes the CSRF check and follows no redirect."""
+    """A user without a browser. It passes the CSRF check.
+
+    It follows no redirect but the one that adds the workspace to an address.
+    """
 
     def __init__(self, server_url, user=None):
         token = uuid.uuid4().hex
@@ -49,6 +53,14 @@ class Visitor(httpx.Client):
     def _add_token(self, request):
         request.headers["X-CSRFToken"] = self.cookies["csrftoken"]
 
+    def send(self, request, **options):
+        response = super().send(request, **options)
+        target = response.headers.get("Location", "")
+        asked = plain(request.url.raw_path.decode())
+        if request.method == "GET" and target and plain(target) == asked:
+            return super().send(response.next_request, **options)
+        return response
+
     def html(self, path, **query):
         """A page that must load, parsed by lxml."""
         response = self.get(path, params=query or None, follow_redirects=True)
@@ -57,6 +69,16 @@ class Visitor(httpx.Client):
 
     def text(self, path, **query):
         return words_of(self.html(path, **query))
+
+
+def home(team):
+    """What the addresses of the team's pages begin with."""
+    return f"/w/{team.workspace.id}"
+
+
+def plain(address):
+    """The address without its workspace."""
+    return re.sub(r"^/w/[^/]+", "", address)
 
 
 def parsed(response):

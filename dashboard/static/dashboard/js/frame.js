@@ -1,9 +1,11 @@
 // What every page does: requests, toasts, menus, dialogs, copying and the theme.
-const { csrf, workspace } = document.body.dataset;
+const { csrf } = document.body.dataset;
 const TOAST_MS = 5000;
 
 /** For a request made by hand. htmx and forms send the same by themselves. */
-export const headers = { "X-CSRFToken": csrf, "X-Workspace": workspace };
+export const headers = { "X-CSRFToken": csrf };
+/** The address of this page's workspace, with a slash at its end. */
+export const { home } = document.body.dataset;
 
 export function toast(text, level = "info") {
   const shelf = document.getElementById("toasts");
@@ -51,14 +53,6 @@ on("htmx:confirm", "*", async (_, event) => {
   if (!event.detail.question) return;
   event.preventDefault();
   if (await confirmed(event.detail.question)) event.detail.issueRequest(true);
-});
-
-// A form goes to the workspace that it was drawn for, whatever another tab has opened since.
-on("submit", "form[method=post]", (form, { submitter }) => {
-  const [holder, name] = submitter?.hasAttribute("formaction") ? [submitter, "formaction"] : [form, "action"];
-  const url = new URL(holder.getAttribute(name) ?? "", location.href);
-  if (workspace) url.searchParams.set("workspace", workspace);
-  holder.setAttribute(name, url);
 });
 
 on("click", "button[data-confirm]", async (button, event) => {

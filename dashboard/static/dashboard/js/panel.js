@@ -1,5 +1,5 @@
 // The run log beside a table, which `?run=` names, and the keys that move between failures.
-import { headers, on, toast } from "./frame.js";
+import { headers, home, on, toast } from "./frame.js";
 import { keepingFocus } from "./live.js";
 
 const PLAYING_MS = 1000;
@@ -30,7 +30,7 @@ async function load() {
   panel.hidden = !run;
   markRow();
   if (!run) return;
-  const response = await fetch(`/runs/${encodeURIComponent(run)}/panel`, { headers }).catch(() => null);
+  const response = await fetch(`${home}runs/${encodeURIComponent(run)}/panel`, { headers }).catch(() => null);
   const html = await response?.text();
   if (run !== openRun()) return;
   if (response?.redirected) return location.reload();
@@ -78,7 +78,7 @@ on("keydown", "*", (target, event) => {
 });
 document.addEventListener("run-started", ({ detail }) => {
   if (panel) open(detail.id);
-  else location.assign(`/runs/${detail.id}`);
+  else location.assign(`${home}runs/${detail.id}`);
 });
 
 if (panel) {
