@@ -8,6 +8,7 @@ from django.utils.crypto import constant_time_compare
 from api.errors import error_response
 from api.resource import json_response
 from operations.metrics import metrics_text
+from operations.readiness import storage_problem
 from runs.presence import workers_alive
 
 
@@ -17,11 +18,14 @@ def healthz(request: HttpRequest) -> HttpResponse:
 
 
 def readyz(request: HttpRequest) -> HttpResponse:
-    """The database answers too. Redis is not asked: work goes on without it."""
+    """The database and the data folder take writes. Work goes on without Redis."""
     try:
-        return json_response({"status": "ok", "workers": workers_alive()})
+        workers = workers_alive()
     except Error:
         return error_response(503, "unavailable", "The database is unavailable.")
+    if problem := storage_problem():
+        return error_response(503, "unavailable", problem)
+    return json_response({"status": "ok", "workers": workers})
 
 
 def metrics(request: HttpRequest) -> HttpResponse:

@@ -52,6 +52,9 @@ if bool(DATABASE_URL) != bool(REDIS_URL):
         f"embedded database. {'REDIS_URL' if DATABASE_URL else 'DATABASE_URL'} is not set."
     )
 EMBEDDED = not DATABASE_URL
+if REDIS_URL.lower().startswith("rediss:") and "ssl_cert_reqs=" not in REDIS_URL:
+    # Celery accepts any certificate unless the URL says otherwise.
+    REDIS_URL += f"{'&' if '?' in REDIS_URL else '?'}ssl_cert_reqs=required"
 
 PUBLIC_URL = _text("GREENROOM_PUBLIC_URL").rstrip("/")
 if PUBLIC_URL and not re.match(r"https?://[^/]", PUBLIC_URL):
@@ -99,6 +102,8 @@ else:
     if "postgresql" not in DATABASES["default"]["ENGINE"]:
         raise ImproperlyConfigured("DATABASE_URL must start with postgres://.")
     DATABASES["default"].setdefault("OPTIONS", {}).setdefault("connect_timeout", 5)
+    # A cursor that outlives its transaction is lost behind a pooler such as PgBouncer.
+    DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = True
 # Database work runs on a fixed set of threads, each of which keeps its connection.
 DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -6,7 +6,7 @@ and then migrates, so any later release can read it. Keys and secrets stay encry
 """
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from typing import IO, Any
@@ -45,7 +45,7 @@ def write_backup(file: IO[bytes]) -> int:
             label = table._meta.label_lower
             counts[label] = 0
             with archive.open(f"tables/{label}.jsonl", "w", force_zip64=True) as lines:
-                for row in table._default_manager.values().iterator(_ROWS_AT_ONCE):
+                for row in _rows_of(table):
                     lines.write(orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE))
                     counts[label] += 1
         for upload in Upload.everywhere.iterator():
@@ -55,6 +55,15 @@ def write_backup(file: IO[bytes]) -> int:
         manifest = {"format": FORMAT, "migrations": migrations, "tables": counts}
         archive.writestr("manifest.json", orjson.dumps(manifest))
     return sum(counts.values())
+
+
+def _rows_of(table: type[models.Model]) -> Iterator[Mapping[str, Any]]:
+    """Read a table in pages, since no cursor is kept on the database's side."""
+    rows = table._default_manager.order_by("pk").values()
+    page = list(rows[:_ROWS_AT_ONCE])
+    while page:
+        yield from page
+        page = list(rows.filter(pk__gt=page[-1]["id"])[:_ROWS_AT_ONCE])
 
 
 def restore_backup(file: IO[bytes]) -> int:

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+import yaml
 
 from tests.client.test_pytest_plugin import run_pytest
 from tests.support.mock import Say
@@ -46,3 +47,26 @@ def test_the_readmes_suite_file_passes_only_on_the_right_refund(cli, mock):
     for amount, code in ((40, 0), (400, 1)):
         mock.answer(Say(tool_calls=[("issue_refund", {"order_id": "17", "amount": amount})]), "OK")
         cli("test", code=code)
+
+
+@pytest.mark.parametrize("recipe", [0, 1], ids=["GitHub", "GitLab"])
+def test_the_recipes_publish_only_the_newest_commit(recipe, tmp_path):
+    jobs = yaml.safe_load(examples("ci.md", "yaml")[recipe])
+    script = (
+        jobs["publish"]["script"][-1] if recipe else jobs["jobs"]["publish"]["steps"][-1]["run"]
+    )
+    git = "git -c user.name=Test -c user.email=test@example.com"
+    setup = f"""git init -qb main; git remote add origin .
+        {git} commit -q --allow-empty -m old; {git} commit -q --allow-empty -m new"""
+    subprocess.run(["sh", "-ec", setup], cwd=tmp_path, check=True)
+
+    def publishes(commit):
+        job = f"""greenroom() {{ echo "greenroom $1"; }}
+            GITHUB_SHA=$(git rev-parse {commit}) GITHUB_REF=refs/heads/main
+            CI_COMMIT_SHA=$GITHUB_SHA CI_COMMIT_BRANCH=main
+            {script}"""
+        return "greenroom publish" in subprocess.check_output(
+            ["sh", "-ec", job], cwd=tmp_path, text=True
+        )
+
+    assert (publishes("HEAD"), publishes("HEAD~")) == (True, False)

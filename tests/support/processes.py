@@ -152,12 +152,36 @@ class Postgres(Process):
 
 
 class Redis(Process):
-    def __init__(self):
+    def __init__(self, certificate=None):
+        """`certificate` is a file that holds a certificate and its key, to serve TLS with."""
         self.port = free_port()
-        self.url = f"redis://127.0.0.1:{self.port}/0"
+        self.url = f"redis{'s' if certificate else ''}://127.0.0.1:{self.port}/0"
         address = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        if certificate:
+            address[-2:] = ["--port", "0", "--tls-port", str(self.port), "--tls-auth-clients", "no"]
+            address += ["--tls-cert-file", certificate, "--tls-key-file", certificate]
         super().__init__(["redis-server", *address, "--save", ""])
 
     def ready(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+class PgBouncer(Process):
+    """Pools in transaction mode, and takes server connections in turn so that none is relied on."""
+
+    def __init__(self, postgres):
+        self.port, self._settings = free_port(), tempfile.NamedTemporaryFile("w")  # noqa: SIM115
+        self.url = f"postgres://greenroom@127.0.0.1:{self.port}/postgres"
+        self._settings.write(
+            f"[databases]\npostgres = host=127.0.0.1 port={postgres.port} user=greenroom\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nauth_type = any\n"
+            "unix_socket_dir =\npool_mode = transaction\nserver_round_robin = 1\n"
+            "server_reset_query_always = 1\nlog_connections = 0\n"
+        )
+        self._settings.flush()
+        os.chmod(self._settings.name, 0o644)
+        options = {"user": "nobody"} if os.geteuid() == 0 else {}
+        super().__init__(["pgbouncer", self._settings.name], **options)
+
+    ready = Redis.ready
