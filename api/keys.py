@@ -15,6 +15,8 @@ class KeyOut(Shape):
     name: str
     prefix: str
     scopes: list[Scope]
+    made_by: str
+    """The member who answers for it. It ends when they leave, and shrinks with their role."""
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
@@ -47,3 +49,13 @@ class OneKey(Resource):
     def delete(self, id: UUID) -> None:
         """Revoke an API key"""
         keys.revoke_key(self.actor, id)
+
+
+class KeyTakeOver(Resource):
+    @operation("admin", returns=KeyOut)
+    def post(self, id: UUID) -> Any:
+        """Take over an API key
+
+        The maker of the caller's key answers for it from then on, so it outlasts its first maker.
+        """
+        return KeyOut.model_validate(keys.take_over_key(self.actor, id))

@@ -23,6 +23,8 @@ class NewRole(Strict):
 
 class InvitationOut(MemberOut):
     expires_at: datetime
+    made_by: str
+    """The member who answers for it. It ends when they are no longer an owner."""
 
 
 class NewInvitationOut(InvitationOut):
@@ -46,7 +48,10 @@ class OneMember(Resource):
 
     @operation("admin")
     def delete(self, id: UUID) -> None:
-        """Remove a member"""
+        """Remove a member
+
+        The API keys and invitations that they made end too.
+        """
         members.remove_member(self.actor, id)
 
 

@@ -52,6 +52,7 @@ RESOURCES = {
     "invitations/<uuid:id>": members.OneInvitation,
     "api-keys": keys.Keys,
     "api-keys/<uuid:id>": keys.OneKey,
+    "api-keys/<uuid:id>/take-over": keys.KeyTakeOver,
     "wallet": wallet.TheWallet,
     "wallet/credit": wallet.WalletCredit,
     "wallet/ledger": wallet.Ledger,

@@ -1,6 +1,6 @@
 """Who is acting, in which workspace, and what they may do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from workspaces.errors import Denied
@@ -9,6 +9,7 @@ from workspaces.models import ApiKey, Member, User, Workspace
 Scope = Literal["read", "test", "invoke", "write", "admin"]
 Role = Literal["owner", "editor", "viewer"]
 
+OPERATOR = "the server's operator"
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 ROLE_SCOPES: dict[str, frozenset[str]] = {
     "owner": frozenset(SCOPES),
@@ -32,7 +33,22 @@ class Actor:
     @classmethod
     def operator(cls, workspace: Workspace) -> "Actor":
         """Whoever runs a command on the server."""
-        return cls(workspace, "the server's operator", ROLE_SCOPES["owner"])
+        return cls(workspace, OPERATOR, ROLE_SCOPES["owner"])
+
+    @property
+    def person(self) -> str:
+        """The member, or the operator, who answers for what this actor hands out."""
+        return self.key.made_by if self.key else self.name
+
+    def refreshed(self) -> "Actor":
+        """Read the actor's rights again, since they may have ended while the request waited."""
+        if self.key:
+            key = ApiKey.objects.find(self.workspace, id=self.key.id)
+            return replace(self, key=key, scopes=frozenset(() if key.revoked_at else key.scopes))
+        if self.user:
+            member = Member.objects.of(self.workspace).filter(user=self.user).first()
+            return replace(self, scopes=ROLE_SCOPES[member.role] if member else frozenset())
+        return self
 
     def require(self, *any_of: Scope) -> None:
         if self.scopes.isdisjoint(any_of):

@@ -11,7 +11,8 @@ from engine.errors import Invalid
 from engine.schema.base import Label, Strict
 from workspaces import audit
 from workspaces.actors import Actor, Scope
-from workspaces.errors import Denied
+from workspaces.errors import Conflict, Denied
+from workspaces.grants import granting
 from workspaces.lookups import rows
 from workspaces.models import ApiKey, Workspace
 from workspaces.tokens import digest, new_token
@@ -25,26 +26,40 @@ class NewKey(Strict):
     expires_at: AwareDatetime | None = None
 
 
-@transaction.atomic
 def create_key(actor: Actor, new: NewKey) -> tuple[ApiKey, str]:
     """The row and the key itself, which cannot be read again."""
-    actor.require_all(frozenset(new.scopes))
     if new.expires_at and not timezone.now() < new.expires_at < timezone.now() + timedelta(36500):
         raise Invalid.at("expires_at", "Must be in the future, and within 100 years.")
     own_end = actor.key.expires_at if actor.key else None
     if own_end and (new.expires_at is None or new.expires_at > own_end):
         raise Denied("A key cannot make one that outlives it. Set an earlier expires_at.")
     token = new_token("gr_")
-    key = ApiKey.objects.create(
-        workspace=actor.workspace,
-        name=new.name,
-        prefix=token[:11],
-        digest=digest(token),
-        scopes=list(dict.fromkeys(new.scopes)),
-        expires_at=new.expires_at,
-    )
-    audit.record(actor, "key.created", key.name, scopes=key.scopes)
+    with granting(actor, frozenset(new.scopes)) as maker:
+        key = ApiKey.objects.create(
+            workspace=actor.workspace,
+            name=new.name,
+            prefix=token[:11],
+            digest=digest(token),
+            scopes=list(dict.fromkeys(new.scopes)),
+            expires_at=new.expires_at,
+            made_by=maker.person,
+        )
+        audit.record(actor, "key.created", key.name, scopes=key.scopes)
     return key, token
+
+
+def take_over_key(actor: Actor, key_id: UUID) -> ApiKey:
+    """Make the actor answer for a key, so that it goes on working when its maker leaves."""
+    with granting(actor, frozenset()) as taker:
+        key = ApiKey.objects.find(actor.workspace, id=key_id)
+        taker.require_all(frozenset(key.scopes))
+        if key.revoked_at:
+            raise Conflict("This key is revoked. Make a new one.")
+        if key.made_by != taker.person:
+            audit.record(actor, "key.taken_over", key.name, was=key.made_by)
+            key.made_by = taker.person
+            key.save(update_fields=["made_by"])
+    return key
 
 
 @transaction.atomic

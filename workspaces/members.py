@@ -13,13 +13,15 @@ from pydantic import AfterValidator, Field
 from engine.errors import Invalid
 from engine.schema.base import Label, Strict
 from workspaces import audit
-from workspaces.actors import ROLE_SCOPES, Actor, Role
+from workspaces.actors import OPERATOR, ROLE_SCOPES, Actor, Role
 from workspaces.errors import Conflict, Denied, NotFound
+from workspaces.grants import granting, limit_grants
 from workspaces.models import Invitation, Member, User, Workspace
 from workspaces.scoping import locked
 from workspaces.tokens import digest, new_token
 
 INVITATION_LASTS = timedelta(days=7)
+_VERIFICATION_AWAITED = timedelta(days=3650)
 
 
 def _email(value: str) -> str:
@@ -53,14 +55,49 @@ class NewInvitation(Strict):
 
 @transaction.atomic
 def create_workspace(new: NewWorkspace) -> Member:
-    """The owner's membership. A new user has no password until one is set."""
+    """Make a workspace for a user who asked for it, or for an address that has no account yet.
+
+    It returns the owner's membership. A new user has no password until one is set.
+    """
     user = User.objects.filter(email=new.owner).first()
     if user is None:
-        user = User(email=new.owner)
+        user = User(email=new.owner, email_verified=True)
         user.set_unusable_password()
         user.save()
     workspace = Workspace.objects.create(name=new.name)
     return Member.objects.create(workspace=workspace, user=user, role="owner")
+
+
+@transaction.atomic
+def provision_workspace(new: NewWorkspace) -> Workspace:
+    """Make a workspace for the person whose address the operator names.
+
+    An unverified account under that address may be a stranger's. The workspace then has no member
+    until the address is verified.
+    """
+    if not User.objects.filter(email=new.owner, email_verified=False).exists():
+        return create_workspace(new).workspace
+    workspace = Workspace.objects.create(name=new.name)
+    Invitation.objects.create(
+        workspace=workspace,
+        digest=digest(new_token()),
+        email=new.owner,
+        role="owner",
+        made_by=OPERATOR,
+        on_verification=True,
+        expires_at=timezone.now() + _VERIFICATION_AWAITED,
+    )
+    return workspace
+
+
+def verify_email(user: User) -> None:
+    """Record that the user has proved the address, and admit them wherever that was awaited."""
+    user.email_verified = True
+    user.save(update_fields=["email_verified"])
+    for invitation in Invitation.everywhere.filter(email=user.email, on_verification=True):
+        with locked(invitation.workspace_id):
+            if Invitation.objects.of(invitation.workspace_id).filter(id=invitation.id).exists():
+                _admit(invitation, user)
 
 
 @transaction.atomic
@@ -74,22 +111,24 @@ def update_workspace(actor: Actor, changes: object) -> Workspace:
 
 
 def set_role(actor: Actor, member_id: UUID, role: Role) -> Member:
-    actor.require_all(ROLE_SCOPES[role])
-    with locked(actor.workspace.id):
+    with granting(actor, ROLE_SCOPES[role]):
         member = Member.objects.find(actor.workspace, "user", id=member_id)
         if role != "owner":
             _keep_an_owner(member)
         audit.record(actor, "member.changed", member.user.email, was=member.role, role=role)
         member.role = role
         member.save(update_fields=["role"])
+        limit_grants(actor, member.email, ROLE_SCOPES[role])
     return member
 
 
 def remove_member(actor: Actor, member_id: UUID) -> None:
-    with locked(actor.workspace.id):
+    with granting(actor, frozenset()):
         member = Member.objects.find(actor.workspace, "user", id=member_id)
         _keep_an_owner(member)
         audit.record(actor, "member.removed", member.user.email)
+        limit_grants(actor, member.email, frozenset())
+        Invitation.objects.of(actor.workspace).filter(email=member.email).delete()
         member.delete()
 
 
@@ -99,21 +138,21 @@ def _keep_an_owner(leaving: Member) -> None:
         raise Conflict("A workspace needs an owner. Make someone else an owner first.")
 
 
-@transaction.atomic
 def invite(actor: Actor, new: NewInvitation) -> tuple[Invitation, str]:
     """The invitation and the token for its link, which works once."""
-    actor.require_all(ROLE_SCOPES[new.role])
-    if Member.objects.of(actor.workspace).filter(user__email=new.email).exists():
-        raise Invalid.at("email", "This person is a member already.")
     token = new_token()
-    invitation = Invitation.objects.create(
-        workspace=actor.workspace,
-        digest=digest(token),
-        email=new.email,
-        role=new.role,
-        expires_at=timezone.now() + INVITATION_LASTS,
-    )
-    audit.record(actor, "member.invited", new.email, role=new.role)
+    with granting(actor, ROLE_SCOPES[new.role]) as maker:
+        if Member.objects.of(actor.workspace).filter(user__email=new.email).exists():
+            raise Invalid.at("email", "This person is a member already.")
+        invitation = Invitation.objects.create(
+            workspace=actor.workspace,
+            digest=digest(token),
+            email=new.email,
+            role=new.role,
+            made_by=maker.person,
+            expires_at=timezone.now() + INVITATION_LASTS,
+        )
+        audit.record(actor, "member.invited", new.email, role=new.role)
     return invitation, token
 
 
@@ -133,14 +172,20 @@ def find_invitation(token: str) -> Invitation:
 
 
 def accept_invitation(token: str, user: User) -> Member:
-    with locked(find_invitation(token).workspace_id) as workspace:
+    with locked(find_invitation(token).workspace_id):
         invitation = find_invitation(token)
         if invitation.email != user.email:
             raise Denied(f"This invitation is for {invitation.email}.")
-        member, joined = Member.objects.of(workspace).get_or_create(
-            workspace=workspace, user=user, defaults={"role": invitation.role}
-        )
-        if joined:
-            audit.record(Actor.member(member), "member.joined", user.email, role=member.role)
-        invitation.delete()
+        return _admit(invitation, user)
+
+
+def _admit(invitation: Invitation, user: User) -> Member:
+    """Joining ends every invitation for the address, so that none is left as a way back in."""
+    workspace = invitation.workspace
+    member, joined = Member.objects.of(workspace).get_or_create(
+        workspace=workspace, user=user, defaults={"role": invitation.role}
+    )
+    if joined:
+        audit.record(Actor.member(member), "member.joined", user.email, role=member.role)
+    Invitation.objects.of(workspace).filter(email=user.email).delete()
     return member

@@ -1,14 +1,21 @@
 """Where Greenroom differs from allauth's defaults."""
 
+import logging
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
+from django.core.mail import EmailMessage, get_connection
 from django.db import transaction
 from django.http import HttpRequest
 
 from workspaces.members import NewWorkspace, create_workspace
+
+logger = logging.getLogger(__name__)
+
+_mailer = ThreadPoolExecutor(2, thread_name_prefix="mail")
 
 
 class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
@@ -20,6 +27,12 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
         super().save_user(request, user, form)
         create_workspace(NewWorkspace(name="My workspace", owner=user.email))
         return user
+
+    def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:
+        """Send in the background, so that no refusal or delay shows who has an account."""
+        message = self.render_mail(template_prefix, email, context)
+        message.connection = get_connection()
+        _mailer.submit(_send, message)
 
     def get_client_ip(self, request: HttpRequest) -> str:
         try:
@@ -33,3 +46,10 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
 
     def get_reset_password_from_key_url(self, key: str) -> str:
         return f"{settings.PUBLIC_URL}/account/reset/{key}"
+
+
+def _send(message: EmailMessage) -> None:
+    try:
+        message.send()
+    except OSError as error:  # Every error of smtplib is one.
+        logger.error("The mail server did not take a message: %s.", type(error).__name__)

@@ -12,7 +12,7 @@ from dashboard.access import Visit, page
 from dashboard.forms import Form
 from dashboard.paging import paged
 from engine.errors import Invalid
-from workspaces.keys import NewKey, create_key, revoke_key
+from workspaces.keys import NewKey, create_key, revoke_key, take_over_key
 from workspaces.models import ApiKey
 
 SCOPES = {
@@ -72,4 +72,11 @@ def keys(request: Visit) -> HttpResponseBase:
 def revoke(request: Visit, id: UUID) -> HttpResponseBase:
     revoke_key(request.actor, id)
     messages.success(request, "Revoked.")
+    return redirect("api-keys")
+
+
+@page(post="admin", of=ApiKey)
+def take_over(request: Visit, id: UUID) -> HttpResponseBase:
+    key = take_over_key(request.actor, id)
+    messages.success(request, f"“{key.name}” is yours, and no longer ends with its maker.")
     return redirect("api-keys")

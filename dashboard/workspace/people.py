@@ -16,6 +16,7 @@ from dashboard.paging import paged
 from engine.errors import Invalid
 from workspaces import members as service
 from workspaces.errors import Denied
+from workspaces.grants import working_keys
 from workspaces.joining import join_with_new_account
 from workspaces.members import NewInvitation
 from workspaces.models import Invitation, Member, User
@@ -57,12 +58,15 @@ def members(request: Visit) -> HttpResponseBase:
             form.show(error)
         else:
             form, link = InviteForm(), public_url(request, reverse("invitation", args=[token]))
+    listed = paged(request, people, size=200, oldest_first=True)
+    keys = list(working_keys(workspace).values_list("made_by", "name"))
     context = {
         "form": form,
         "made": made,
         "link": link,
         "roles": ROLES,
-        "page": paged(request, people, size=200, oldest_first=True),
+        "page": listed,
+        "rows": [(row, [name for by, name in keys if by == row.email]) for row in listed.rows],
         "invitations": Invitation.objects.of(workspace).order_by("-id")[:200],
         "now": timezone.now(),
     }

@@ -13,6 +13,7 @@ urlpatterns = [
     path("invitations/<str:token>", people.invitation, name="invitation"),
     path("workspace/keys", keys.keys, name="api-keys"),
     path("workspace/keys/<uuid:id>/revoke", keys.revoke, name="revoke-key"),
+    path("workspace/keys/<uuid:id>/take-over", keys.take_over, name="take-over-key"),
     path("workspace/wallet", books.wallet, name="wallet"),
     path("workspace/budgets/<slug:slug>", books.set_budget, name="set-budget"),
     path("workspace/audit", books.audit_log, name="audit-log"),

@@ -22,6 +22,9 @@ class User(AbstractBaseUser):
     id = models.UUIDField(primary_key=True, default=new_id)
     email = models.EmailField(unique=True)
     is_active = models.BooleanField(default=True)
+    # Anyone can sign up with an address, or invite it and use the link. It is verified only if the
+    # operator opened the account, or its password was chosen through a reset link.
+    email_verified = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 
     USERNAME_FIELD = EMAIL_FIELD = "email"
@@ -45,6 +48,10 @@ class Invitation(Owned):
     email = models.EmailField()
     role = models.CharField(max_length=10)
     expires_at = models.DateTimeField()
+    # The email of the member who answers for it, or `actors.OPERATOR`.
+    made_by = models.TextField(default="")
+    # It has no link, and is accepted when the address is verified.
+    on_verification = models.BooleanField(default=False)
 
     class Meta:
         indexes = [index("invitations", "id")]
@@ -55,6 +62,8 @@ class ApiKey(Owned):
     prefix = models.CharField(max_length=16)
     digest = models.CharField(max_length=64, unique=True)
     scopes = JsonTextField()
+    # The email of the member who answers for it, or `actors.OPERATOR`.
+    made_by = models.TextField(default="")
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)

@@ -7,7 +7,8 @@ from django.core.management import BaseCommand, CommandError, call_command
 from engine.errors import Invalid
 from workspaces.actors import SCOPES, Actor
 from workspaces.keys import NewKey, create_key
-from workspaces.members import NewWorkspace, create_workspace
+from workspaces.members import NewWorkspace, provision_workspace
+from workspaces.models import Member
 
 
 class Command(BaseCommand):
@@ -27,12 +28,12 @@ class Command(BaseCommand):
         except Invalid as error:
             raise CommandError(error, returncode=2) from None
         call_command("migrate", verbosity=0, skip_checks=True)
-        member = create_workspace(new)
-        workspace = member.workspace
-        if member.user.has_usable_password():
+        workspace = provision_workspace(new)
+        if not Member.objects.of(workspace).exists():
             self.stderr.write(
-                f"{new.owner} has an account already, and whoever knows its password owns the new "
-                "workspace. Addresses are not verified: if in doubt, replace the password."
+                f"{new.owner} has an account whose address is not verified, so it may be someone "
+                f"else's. Send them the link from `reset_link {new.owner}`: they own the new "
+                "workspace once they have used it."
             )
         _, key = create_key(Actor.operator(workspace), NewKey(name="first", scopes=list(SCOPES)))
         self.stdout.write(json.dumps({"workspace": str(workspace.id), "api_key": key}))
