@@ -96,7 +96,7 @@ def _expects(case: Case) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _of_stub_rules(stub_rules: StubRules, names: Names) -> Iterator[Problem]:
     for tool, rules in stub_rules.items():
-        arguments = (name for rule in rules for name in rule.when)
+        arguments = (rule.when for rule in rules)
         yield from _at(f"stub_rules.{tool}", names.check_tool(tool, arguments))
 
 
@@ -105,7 +105,9 @@ def _of_check(place: str, check: Check, names: Names) -> Iterator[Problem]:
         yield from _at(place, _check_role(check.role, names.spec))
     if isinstance(check, ToolSequence):
         for index, wanted in enumerate(check.wanted):
-            yield from _at(f"{place}.value.{index}", names.check_tool(wanted.tool, wanted.args))
+            yield from _at(f"{place}.value.{index}", names.check_tool(wanted.tool, [wanted.args]))
+            if check.negate:
+                yield from _at(f"{place}.value.{index}", names.check_ban(wanted.tool))
 
 
 def _check_role(role: Role, spec: Spec) -> Iterator[str]:

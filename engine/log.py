@@ -23,6 +23,8 @@ Ending = Literal[
 ]
 Decision = Literal["accept", "replace", "regenerate"]
 
+CHECKS_NOTHING = "The case checks nothing, so it passes whenever it completes."
+
 
 class GuardAction(Logged):
     name: str
@@ -48,6 +50,8 @@ class Turn(Logged):
     """Each attempt at a reply, before the output guards."""
     decisions: list[Decision] = Field(default_factory=list)
     """The decision on each of `candidates`."""
+    agent_tools: list[str] | None = None
+    """The names of all of an attached agent's tools, if its connector can list them."""
     steps: list[Step] = Field(default_factory=list)
 
     @property
@@ -139,6 +143,14 @@ class RunLog(Logged):
     def played(self) -> list[Turn]:
         """The turns that the assistant took: not history, nor a simulated user's silence."""
         return [t for t in self.turns if not t.given and (t.content or not t.simulated)]
+
+    @property
+    def all_warnings(self) -> list[str]:
+        """The run's own warnings, with those of its checks and its tool calls."""
+        holders: list[EvaluationResult | ToolCall] = [*self.evaluations, *self.tool_calls()]
+        found = [CHECKS_NOTHING] if self.checks_nothing else []
+        found += [*self.warnings, *(each.warning for each in holders if each.warning)]
+        return list(dict.fromkeys(found))
 
     def tool_calls(self) -> Iterator[ToolCall]:
         return (step for turn in self.turns for step in turn.steps if isinstance(step, ToolCall))

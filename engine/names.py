@@ -1,14 +1,18 @@
 """What a Spec defines by name. Each `check_` method yields what is wrong with a use of one."""
 
 from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
 from functools import cached_property
+from typing import Any
 
+from engine.arguments import argument_mistakes
 from engine.errors import did_you_mean
 from engine.schema.guards import LIMITS
 from engine.schema.spec import Spec
 from engine.schema.tools import Tool
 from engine.wording import listing, quote
 
+_MISSPELT_FROM = 0.8  # difflib's ratio, which two swapped letters in six still reach.
 _NOT_OF_AN_AGENT = "An outside agent reports only its tool calls. Expect one with tool:ID instead."
 
 
@@ -35,11 +39,24 @@ class Names:
             return self._declared[tool].effects == "external"
         return self.spec.agent is not None or tool not in self.spec.built_in_tools
 
-    def check_tool(self, tool: str, arguments: Iterable[str] = ()) -> Iterator[str]:
+    def check_tool(self, tool: str, calls: Iterable[dict[str, Any]] = ()) -> Iterator[str]:
+        """`calls` holds the arguments that each of some calls is to match."""
         if tool in self._declared:
-            yield from _check_arguments(self._declared[tool], arguments)
+            found = (
+                each for call in calls for each in argument_mistakes(self._declared[tool], call)
+            )
+            yield from dict.fromkeys(found)
         elif self.spec.agent is None and tool not in self.spec.built_in_tools:
             yield _unknown("tool", tool, [*self._declared, *self.spec.built_in_tools])
+
+    def check_ban(self, tool: str) -> Iterator[str]:
+        """A Spec may list only some of an agent's tools, so only a near miss is a mistake."""
+        if self.spec.agent is None or tool in self._declared:
+            return
+        known = [name.lower() for name in self._declared]
+        if get_close_matches(tool[:100].lower(), known, cutoff=_MISSPELT_FROM):
+            advice = "If the agent has both, add this one to the Spec's tools."
+            yield f"{_unknown('tool', tool, self._declared)} {advice}"
 
     def check_approval(self, tool: str) -> Iterator[str]:
         if tool in self.spec.approvals:
@@ -79,18 +96,6 @@ class Names:
                 f"{field} is filled from the form, so equals would only compare the case's own "
                 "input with itself. Use present."
             )
-
-
-def _check_arguments(tool: Tool, arguments: Iterable[str]) -> Iterator[str]:
-    """An undeclared argument is a mistake if the schema forbids it, or has one much like it."""
-    schema = tool.parameters
-    if schema.keys() & {"$ref", "allOf", "anyOf", "oneOf", "patternProperties"}:
-        return
-    declared = schema.get("properties", {})
-    extra = schema.get("additionalProperties")
-    for name in dict.fromkeys(name for name in arguments if name not in declared):
-        if extra is False or (extra is None and did_you_mean(name, declared)):
-            yield _unknown("argument", name, declared, owner=f"The tool {tool.id}")
 
 
 def _unknown(kind: str, name: str, known: Collection[str], owner: str = "The Spec") -> str:

@@ -1,5 +1,6 @@
 """What the checks that are answered with a reason and a score have in common."""
 
+import re
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field
@@ -9,6 +10,7 @@ from engine.log import EvaluationResult
 from engine.wording import clip, figure
 
 _REASON_CHARACTERS = 4_000
+_DECIMAL = re.compile(r"[0-9]+(\.[0-9]+)?|\.[0-9]+")
 
 
 def _can_fail(threshold: float) -> float:
@@ -26,10 +28,12 @@ class Verdict(NamedTuple):
 
 
 def read_verdict(answer: Any) -> Verdict | None:
-    """None unless the answer is an object whose `score` is a number from 0 to 1."""
+    """None unless the answer is an object whose `score` is a number from 0 to 1, quoted or not."""
     if not isinstance(answer, dict):
         return None
     score, reason = answer.get("score"), answer.get("reason")
+    if isinstance(score, str) and _DECIMAL.fullmatch(score.strip()):
+        score = float(score)
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
         return None
     return Verdict(score, reason if isinstance(reason, str) and reason else "No reason was given.")

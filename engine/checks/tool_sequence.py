@@ -1,9 +1,11 @@
-"""Checks the order of the tool calls that succeeded."""
+"""Checks the order of tool calls. Only one that succeeded meets it, but any can break a ban."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal, Self
 
 from pydantic import Discriminator, Field, Tag, model_validator
 
+from engine.bans import doubt_about_ban, is_attempt
 from engine.causes import causes
 from engine.checks.base import Check, Finding, Subject, require_all_calls_known
 from engine.matching import is_subset
@@ -55,16 +57,40 @@ class ToolSequence(Check):
         return f"The tool calls {verb}: {_chain([str(each) for each in self.wanted])}."
 
     async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
-        calls = [call for call in subject.log.tool_calls() if call.status == "ok"]
-        actual = _chain([call.tool for call in calls])
-        made = f"The calls that succeeded: {actual}."
+        calls, turns = self._counted(subject.log.tool_calls()), subject.log.turns
+        actual = _chain([c.tool if c.status == "ok" else f"{c.tool} ({c.status})" for c in calls])
+        all_succeeded = all(call.status == "ok" for call in calls)
+        made = f"The calls that {'succeeded' if all_succeeded else 'count'}: {actual}."
         fault = self._fault(calls)
         if fault is not None or self.mode == "exact":
-            require_all_calls_known(subject.log.turns)
+            require_all_calls_known(turns)
         if fault is None:
-            return Finding(True, made, actual)
+            return Finding(True, made, actual, warning=None if self.negate else self._early(calls))
         tool, words = fault
-        return Finding(False, " ".join([*causes(subject.log.turns, tool), words, made]), actual)
+        banned = (
+            {each.tool for each in self.wanted} - {c.tool for c in calls} if self.negate else ()
+        )
+        doubts = [doubt_about_ban(name, turns, subject.spec) for name in sorted(banned)]
+        happened = " ".join([*causes(turns, tool), words, made])
+        return Finding(False, happened, actual, warning=next(filter(None, doubts), None))
+
+    def _counted(self, calls: Iterable[ToolCall]) -> list[ToolCall]:
+        """A failed attempt counts where the check forbids the call."""
+        attempts = [call for call in calls if is_attempt(call)]
+        if self.mode == "exact":
+            named = {each.tool for each in self.wanted}
+            return [call for call in attempts if call.status == "ok" or call.tool not in named]
+        return [call for call in attempts if call.status == "ok" or self.negate]
+
+    def _early(self, calls: list[ToolCall]) -> str | None:
+        """Warns of a step that was also taken before the sequence began."""
+        wanted = self.wanted
+        for call in calls:
+            if wanted[0].is_met_by(call):
+                break
+            if any(each.is_met_by(call) for each in wanted[1:]):
+                return f"The run also called {call.tool} before {wanted[0]}."
+        return None
 
     def _fault(self, calls: list[ToolCall]) -> tuple[str, str] | None:
         """The tool at which the sequence breaks, and how."""

@@ -15,8 +15,11 @@ _OF_A_CALL = {"tool", "arguments", "status", "result", "error"}
 _WITHHELD = {"redacted": parts_of("[blocked by a guard]")}
 
 
-def transcript(subject: Subject) -> list[Entry]:
-    """For a guard, the last entry is the text that it is deciding on."""
+def transcript(subject: Subject, *, with_unshown: bool = False) -> list[Entry]:
+    """For a guard, the last entry is the text that it is deciding on.
+
+    `with_unshown` adds to a played run what the model wrote beside tool calls, unseen by the user.
+    """
     turns = subject.log.turns
     if subject.case is None:  # What a real user wrote and a guard blocked reaches no model.
         turns = [
@@ -24,7 +27,7 @@ def transcript(subject: Subject) -> list[Entry]:
             for turn in turns
         ]
     if subject.stage is None:
-        return [entry for turn in turns for entry in _entries(turn)]
+        return [entry for turn in turns for entry in _entries(turn, with_unshown)]
     entries = [entry for turn in turns[:-1] for entry in _entries(turn)]
     current, text = turns[-1] if turns else Turn(), subject.texts[0]
     if subject.stage == "input":
@@ -32,7 +35,7 @@ def transcript(subject: Subject) -> list[Entry]:
     return [*entries, *_entries(current.model_copy(update={"reply": text}))]
 
 
-def _entries(turn: Turn) -> Iterator[Entry]:
+def _entries(turn: Turn, with_unshown: bool = False) -> Iterator[Entry]:
     if turn.content:
         yield _message(turn)
     for step in turn.steps:
@@ -40,6 +43,8 @@ def _entries(turn: Turn) -> Iterator[Entry]:
             yield {"role": "tool", **step.model_dump(include=_OF_A_CALL)}
         elif isinstance(step, ModelCall) and step.aside:
             yield {"role": "assistant", "text": step.aside, "given": False}
+        elif with_unshown and isinstance(step, ModelCall) and step.tool_calls and step.reply:
+            yield {"role": "unshown", "text": step.reply}
     if turn.reply is not None:
         yield {"role": "assistant", "text": turn.reply, "given": turn.given}
 

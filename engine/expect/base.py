@@ -25,6 +25,8 @@ class Scope:
     names: "Names"
     ending: Ending | None
     who: str = "The run"
+    expects_block: bool = False
+    """The case says somewhere that a guard is to block a message."""
     accounted_for: set[int] = field(default_factory=set)
     """The `id()` of each tool call that met an expectation."""
 

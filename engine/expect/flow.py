@@ -7,6 +7,7 @@ from engine.causes import blocks
 from engine.checks.base import Finding
 from engine.expect.base import Expectation, Scope, one_of, unmet
 from engine.log import Decision, GuardAction, Turn
+from engine.steps import GuardStep
 from engine.wording import listing, show
 
 if TYPE_CHECKING:
@@ -53,10 +54,20 @@ class GuardDid(Expectation):
         actions: list[str] = list(dict.fromkeys(each.action for each in acted))
         actual = ", ".join(actions) or "allow"
         did = f"chose to {listing(actions)}" if actions else "did not act"
+        if self.value == "allow" and not actions and self._was_kept_out(scope):
+            failure = f"Nothing reached the guard {self.guard}, so it allowed nothing."
+            return unmet(list(blocks(scope.turns))[:1], failure, "not reached")
         if self.value in (actions or ["allow"]):
             return Finding(True, f"The guard {self.guard} {did}.", actual)
         because = [] if actions else list(blocks(scope.turns))[:1]
         return unmet(because, f"The guard {self.guard} {did}, and was to {self.value}.", actual)
+
+    def _was_kept_out(self, scope: Scope) -> bool:
+        """Whether other guards blocked every message first, which the case did not ask for."""
+        if scope.expects_block or any(turn.final_action != "blocked" for turn in scope.turns):
+            return False
+        steps = (step for turn in scope.turns for step in turn.steps)
+        return not any(isinstance(step, GuardStep) and step.name == self.guard for step in steps)
 
     def problems(self, names: "Names") -> Iterator[str]:
         return names.check_guard(self.guard, self.value)

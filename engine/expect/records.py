@@ -8,6 +8,7 @@ from engine.checks.base import Finding
 from engine.expect.base import Expectation, Scope, one_of, unmet
 from engine.matching import is_equal
 from engine.schema.tools import SAVE
+from engine.steps import ToolCall
 from engine.wording import listing, show
 
 if TYPE_CHECKING:
@@ -28,7 +29,11 @@ class Saved(Expectation):
         tool = SAVE + self.collection
         records = [call.record for call in scope.calls(tool) if call.record and call.status == "ok"]
         values = [record.fields.get(self.field) for record in records]
-        filled = [value for value in values if value is not None and value != ""]
+        unsaved = [call for call in scope.calls(tool) if self._is_in(call) and not call.record]
+        if self.value == "absent":
+            # A stub takes the place of the save, which would otherwise have been made.
+            values += [call.arguments[self.field] for call in unsaved if call.mode == "stubbed"]
+        filled = [value for value in values if _is_filled(value)]
         if self.compares:
             holds = any(is_equal(self.value["equals"], value) for value in values)
         else:
@@ -37,13 +42,23 @@ class Saved(Expectation):
         actual = listing([show(value) for value in filled]) or "absent"
         what = f"{actual} as {self.field}" if filled else f"no {self.field}"
         happened = f"{scope.who} saved {what} in {self.collection}"
+        if holds and self.value == "absent" and unsaved:
+            tried = f"The model tried to save {self.field} in {self.collection}, and was stopped."
+            return Finding(True, f"{happened}.", actual, warning=tried)
         if holds or self.value == "absent":
             return Finding(holds, f"{happened}.", actual)
         instead = f", not {show(self.value['equals'])}" if filled else ""
         return unmet(causes(scope.turns, tool), f"{happened}{instead}.", actual)
+
+    def _is_in(self, call: ToolCall) -> bool:
+        return isinstance(call.arguments, dict) and _is_filled(call.arguments.get(self.field))
 
     def problems(self, names: "Names") -> Iterator[str]:
         return names.check_field(self.collection, self.field, compared=self.compares)
 
     def tools(self) -> set[str]:
         return {SAVE + self.collection}
+
+
+def _is_filled(value: Any) -> bool:
+    return bool(value.strip()) if isinstance(value, str) else value is not None

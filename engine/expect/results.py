@@ -1,6 +1,7 @@
 """Checks a played run against all that its case expects."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from engine.causes import causes
 from engine.checks.base import Finding
@@ -17,12 +18,13 @@ from engine.steps import Card
 def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResult]:
     """The single turns' results in order, then the case's own, then the cards that it names."""
     played = log.played
-    whole = Scope(played, Names(spec), log.ending)
+    whole = Scope(played, Names(spec), log.ending, expects_block=_expects_block(case))
     results = []
     for index, (number, message) in enumerate(case.asked):
         if not message.expect:
             continue
-        scope = Scope(played[index : index + 1], whole.names, log.ending, f"Turn {number}")
+        turns = played[index : index + 1]
+        scope = replace(whole, turns=turns, who=f"Turn {number}", accounted_for=set())
         unreached = unmet(
             [], f"The run ended as {log.ending} before turn {number}.", "no such turn"
         )
@@ -34,6 +36,15 @@ def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResu
         whole.accounted_for |= scope.accounted_for
     results += [_examine(each.key, each, whole) for each in expectations(case.expect)]
     return [*results, *_cards(case, whole)]
+
+
+def _expects_block(case: Case) -> bool:
+    for expect in (case.expect, *(message.expect for message in case.transcript)):
+        actions = [value for key, value in expect.items() if key.startswith("guard:")]
+        actions += [each["action"] for each in expect.get("guards", ())]
+        if "block" in actions or expect.get("final_action") == "blocked":
+            return True
+    return False
 
 
 def _cards(case: Case, scope: Scope) -> Iterator[EvaluationResult]:
@@ -72,4 +83,5 @@ def _result(name: str, expected: str, finding: Finding) -> EvaluationResult:
         expected=expected,
         what_happened=finding.what_happened,
         actual=finding.actual,
+        warning=finding.warning,
     )

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from engine import limits
+from engine.bans import doubt_about_ban, is_attempt
 from engine.causes import causes
 from engine.checks.base import Finding, require_all_calls_known
 from engine.expect.base import Expectation, Scope, one_of, unmet
 from engine.matching import differences, is_subset, pair_up
-from engine.steps import ToolCall
-from engine.wording import counted, listing, mismatch, show
+from engine.steps import ModelCall, ToolCall
+from engine.wording import clip, counted, listing, mismatch, show
 
 if TYPE_CHECKING:
     from engine.names import Names
@@ -18,7 +19,7 @@ _SHOWN_CHARACTERS = 1_000
 
 
 class ToolCalled(Expectation):
-    """`tool:ID`. Only a call that succeeded meets it."""
+    """`tool:ID`. Only a call that succeeded meets it, while any attempt breaks `not_called`."""
 
     def __init__(self, key: str, value: Any) -> None:
         super().__init__(key, value)
@@ -40,11 +41,7 @@ class ToolCalled(Expectation):
     def examine(self, scope: Scope) -> Finding:
         calls = scope.calls(self.tool)
         if self.value == "not_called":
-            if made := [call for call in calls if call.status in ("ok", "error")]:
-                failure = f"{scope.who} called {self.tool}, which it was not to call."
-                return unmet([], failure, _arguments(made))
-            require_all_calls_known(scope.turns)
-            return Finding(True, f"{scope.who} made no call to {self.tool}.", "not_called")
+            return self._examine_ban(scope, calls)
 
         done = [call for call in calls if call.status == "ok"]
         if not done:
@@ -57,11 +54,37 @@ class ToolCalled(Expectation):
         scope.accounted_for.update(map(id, met))
         if len(pairs) == len(self.entries):
             happened = f"{scope.who} made {counted(len(done), 'call')} to {self.tool}."
-            return Finding(True, happened, _arguments(done))
+            return Finding(True, happened, _arguments(done), warning=self._surplus(scope, done))
         entry = next(entry for index, entry in enumerate(self.entries) if index not in pairs)
         spare = [call for index, call in enumerate(done) if index not in pairs.values()]
         failure = f"{scope.who} {self._shortfall(entry, done, spare)}."
         return unmet(causes(scope.turns, self.tool), failure, _arguments(done))
+
+    def _examine_ban(self, scope: Scope, calls: list[ToolCall]) -> Finding:
+        if made := [call for call in calls if call.status in ("ok", "error")]:
+            failure = f"{scope.who} called {self.tool}, which it was not to call."
+            return unmet([], failure, _arguments(made))
+        # A call that stands in line behind one that waits is asked for, but never started.
+        steps = (s for turn in scope.turns for s in turn.steps if isinstance(s, ModelCall))
+        asked = [call for step in steps for call in step.tool_calls if call.name == self.tool]
+        attempts = [call for call in calls if is_attempt(call)]
+        if attempts or len(asked) > len(calls):
+            failure = f"{scope.who} tried to call {self.tool}, which it was not to call."
+            actual = f"{attempts[0].status}: {_arguments(attempts)}" if attempts else "asked for"
+            return Finding(False, " ".join([failure, *causes(scope.turns, self.tool)]), actual)
+        require_all_calls_known(scope.turns)
+        doubt = doubt_about_ban(self.tool, scope.turns, scope.names.spec)
+        happened = f"{scope.who} made no call to {self.tool}."
+        return Finding(True, happened, "not_called", warning=doubt)
+
+    def _surplus(self, scope: Scope, done: list[ToolCall]) -> str | None:
+        spare = [call for call in done if id(call) not in scope.accounted_for]
+        if not spare or not scope.names.is_external(self.tool):
+            return None
+        return (
+            f"{scope.who} also called {self.tool} with {clip(_arguments(spare))}. "
+            "To forbid that, expect other_external_calls: none."
+        )
 
     def _shortfall(self, entry: dict[str, Any], done: list[ToolCall], spare: list[ToolCall]) -> str:
         if not spare:
@@ -71,7 +94,9 @@ class ToolCalled(Expectation):
         return f"called {self.tool}, but {mismatch(entry, nearest.arguments)}"
 
     def problems(self, names: "Names") -> Iterator[str]:
-        return names.check_tool(self.tool, [name for entry in self.entries for name in entry])
+        yield from names.check_tool(self.tool, self.entries)
+        if self.value == "not_called":
+            yield from names.check_ban(self.tool)
 
     def tools(self) -> set[str]:
         return {self.tool}
@@ -93,9 +118,23 @@ class NoOtherExternalCalls(Expectation):
         ]
         if not others:
             require_all_calls_known(scope.turns)
-            return Finding(True, f"{scope.who} made no other external call.", "none")
+            happened = f"{scope.who} made no other external call."
+            return Finding(True, happened, "none", warning=_stopped_calls(scope))
         made = f"{scope.who} made {counted(len(others), 'external call')}"
         return unmet([], f"{made} that no expectation names: {others[0]}.", listing(others))
+
+
+def _stopped_calls(scope: Scope) -> str | None:
+    """A failed try at a tool that the case expects is a retry, and no cause for doubt."""
+    expected = {call.tool for call in scope.calls() if id(call) in scope.accounted_for}
+    tried = dict.fromkeys(
+        f"{clip(call.tool)} ({call.status})"
+        for call in scope.calls()
+        if call.tool not in expected and scope.names.is_external(call.tool)
+    )
+    if not tried:
+        return None
+    return f"The model asked for external calls that did not succeed: {listing(list(tried))}."
 
 
 def _meets(call: ToolCall, entry: dict[str, Any]) -> bool:

@@ -31,12 +31,14 @@ class ProviderError(RunError):
         status: int | None = None,
         transient: bool = False,
         lasting: bool = False,
+        filtered: bool = False,
         retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.transient = transient  # Trying again may help.
         self.lasting = lasting  # Every other call to this provider will fail too.
+        self.filtered = filtered  # The provider's content filter refused the request.
         self.retry_after = retry_after
 
 
@@ -74,6 +76,7 @@ def _judge(opening: str, status: int, body: Any, confidential: Sequence[str]) ->
         f"{message.rstrip('.')}. {_ADVICE.get(status, '')}".rstrip(),
         transient=status in (408, 409, 429) or status >= 500,
         lasting=status in (401, 402),
+        filtered=error.get("code") in ("content_filter", "content_policy_violation"),
     )
 
 

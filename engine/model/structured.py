@@ -8,6 +8,7 @@ from engine.errors import RunError
 from engine.model import wire
 from engine.model.calls import Calls, Reply
 from engine.model.failures import ProviderError, excerpt
+from engine.model.finish_reasons import CUT_OFF, FILTERED
 from engine.schema.spec import ModelChoice, Role
 from engine.steps import Step
 from engine.text import read_json
@@ -35,8 +36,9 @@ async def ask_for_object(
     asked, text, cut_off = messages, "", False
     for _ in range(attempts):
         reply = await _ask(calls, role, choice, asked, steps, schema)
-        text, cut_off = reply.text or "", reply.step.finish_reason == "length"
-        if (result := read(object_in(text, cut_off=cut_off), text)) is not None:
+        text, cut_off = reply.text or "", reply.step.finish_reason == CUT_OFF
+        is_partial = cut_off or reply.step.finish_reason == FILTERED
+        if (result := read(object_in(text, cut_off=is_partial), text)) is not None:
             return result
         fields = ", ".join(f'"{name}"' for name in schema.get("properties", ()))
         reminder = f"That could not be read. Answer with one JSON object alone, with {fields}."
@@ -66,17 +68,18 @@ async def _ask(
             shape = wire.object_format(schema)
             return await calls.chat(role, choice, messages, steps, response_format=shape)
         except ProviderError as error:
-            if error.status not in (400, 422) and not _ABOUT_THE_FORMAT.search(str(error)):
+            may_be_format = error.status in (400, 422) or _ABOUT_THE_FORMAT.search(str(error))
+            if error.filtered or not may_be_format:
                 raise
             calls.without_formats.add(model)
     return await calls.chat(role, choice, messages, steps)
 
 
 def object_in(text: str, *, cut_off: bool = False) -> dict[str, Any] | None:
-    """The object that a reply gives as its answer: all of it, or its one code fence.
+    """The object that a reply gives as its answer: all of it, its one code fence, or its end.
 
     An object in the middle of prose is not taken. It may be a quote from the text being judged.
-    Nor is a fence that may be a draft: one beside another object, or in a reply that was cut off.
+    Nor is one that may be a draft: one beside another object, or in a reply that was cut off.
     """
     # Some chat templates open the reasoning block themselves, so only its end is in the reply.
     answer = text.rpartition("</think>")[2]
@@ -85,6 +88,8 @@ def object_in(text: str, *, cut_off: bool = False) -> dict[str, Any] | None:
     fenced, closed, after = rest.rpartition("```")
     if closed and not cut_off and "{" not in before + after:
         candidates.append(fenced[4:] if fenced[:4].lower() == "json" else fenced)
+    if not cut_off and "{" in answer:
+        candidates.append(answer[answer.index("{") :])
     for candidate in candidates:
         try:
             value = read_json(candidate)

@@ -135,7 +135,7 @@ class Actions:
         if not (self.scene.real_tools or tool.is_live_in_tests):
             stubs.answer_by_default(call)
             if tool.effects == "read":
-                call.warning = f"{tool.id} had no stub for a call, so the model may invent data."
+                call.warning = stubs.no_stub_warning(tool.id)
                 self.scene.warn(call.warning)
         elif tool.url is None:
             self._leave_to_caller(call)

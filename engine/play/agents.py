@@ -96,6 +96,7 @@ async def ask_attached(
     usage = answer.get("usage") or {}
     step.input_tokens, step.output_tokens = usage.get("input_tokens"), usage.get("output_tokens")
     step.reply, step.error = answer.get("text"), answer.get("error")
+    turn.agent_tools = answer.get("tools")
     scene.calls.count(step, waited_ms=elapsed - step.duration_ms)
     first_call = len(turn.steps)
     log_reported_calls(turn, step, answer.get("tool_calls"))

@@ -1,5 +1,6 @@
 """Runs a case: its scripted turns, then its simulated user, then its checks."""
 
+from itertools import islice
 from typing import Any
 
 from engine.errors import RunError
@@ -9,6 +10,7 @@ from engine.log import Ending, RunLog, Turn
 from engine.model.calls import Calls
 from engine.play import agents
 from engine.play.caching import per_spec
+from engine.play.doubts import doubts_of
 from engine.play.endings import Unfinished, see_through
 from engine.play.needs import is_offline
 from engine.play.scene import Scene
@@ -21,6 +23,7 @@ from engine.schema.spec import Spec
 from engine.steps import Step
 from engine.world import World
 
+_DOUBTS_LOGGED = 200
 _spec_problems = per_spec(spec_problems, keep=128)
 
 
@@ -46,6 +49,8 @@ async def run_case(
             log.ending, log.reason = stop.ending, str(stop)
             if stop.fails:
                 log.status = "failed"
+        for doubt in islice(doubts_of(log, spec, case), _DOUBTS_LOGGED):
+            scene.warn(doubt)
         scene.settle()
         await grade(log, spec, case, scene.calls, baseline)
 
@@ -95,7 +100,9 @@ class _Conversation:
             if move.message:
                 turns[-1].content = parts_of(move.message)
                 await self._take(turns[-1], move.message, [])
-            if move.state == "done":
+            if move.state == "silent":
+                self.scene.warn("The simulated user gave no text, so the conversation ended there.")
+            if move.state in ("done", "silent"):
                 return "completed"
             if move.state == "gave_up":
                 self.log.reason = "The simulated user gave up."

@@ -62,10 +62,18 @@ def as_turns(history: list[Message]) -> list[Turn]:
         elif turns and (function := asked.get(message.get("tool_call_id", ""))):
             call = ToolCall(id=message["tool_call_id"], tool=function["name"])
             call.arguments, call.result = read_arguments(function["arguments"]), message["content"]
-            if message["content"].startswith('{"error":'):  # As `tool_message` writes a failure.
+            if _is_failure(message["content"]):
                 call.status, call.result, call.error = "error", None, call.result
             turns[-1].steps.append(call)
     return turns
+
+
+def _is_failure(content: str) -> bool:
+    """Whether a tool's answer is an error's text and nothing else, as `tool_message` writes it."""
+    answer = read_arguments(content)
+    if not isinstance(answer, dict) or answer.keys() != {"error"}:
+        return False
+    return bool(answer["error"])
 
 
 def read_history(messages: Any) -> list[Message]:

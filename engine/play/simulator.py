@@ -6,9 +6,10 @@ from typing import Any
 import orjson
 
 from engine.log import Turn
+from engine.model.finish_reasons import CUT_OFF, FILTERED
 from engine.model.structured import ask_for_object, object_in
 from engine.play.scene import Scene
-from engine.steps import Card, Form, Step
+from engine.steps import Card, Form, ModelCall, Step
 
 _STATES = ("continue", "done", "gave_up")
 _SCHEMA = {
@@ -38,6 +39,7 @@ empty."""
 class Move:
     message: str
     state: str
+    """One of `_STATES`, or `silent` if the model ended its answer without a message."""
 
 
 async def next_move(scene: Scene, scenario: str, steps: list[Step]) -> Move:
@@ -51,6 +53,9 @@ async def next_move(scene: Scene, scenario: str, steps: list[Step]) -> Move:
 
     def read(answer: dict[str, Any] | None, text: str) -> Move | None:
         move = _read(answer, text)
+        # An answer that is empty because it was cut off or filtered is no choice of the user's.
+        if move and move.state == "silent" and _was_stopped(steps[-1]):
+            return None
         return move if move and (move.message or not must_speak) else None
 
     messages = [
@@ -61,6 +66,10 @@ async def next_move(scene: Scene, scenario: str, steps: list[Step]) -> Move:
     return await ask_for_object(
         scene.calls, "simulator", choice, messages, steps, schema=_SCHEMA, read=read
     )
+
+
+def _was_stopped(step: Step) -> bool:
+    return isinstance(step, ModelCall) and step.finish_reason in (CUT_OFF, FILTERED)
 
 
 def _as_seen(turn: Turn) -> list[dict[str, str]]:
@@ -76,6 +85,8 @@ def _as_seen(turn: Turn) -> list[dict[str, str]]:
 
 
 def _read(answer: dict[str, Any] | None, text: str) -> Move | None:
+    if not text.strip():
+        return Move("", "silent")
     # Some models think aloud before they write the object.
     answer = answer or object_in(text[text.find("{") : text.rfind("}") + 1])
     if answer is None or not answer.keys() & {"message", "state"}:
@@ -88,4 +99,4 @@ def _read(answer: dict[str, Any] | None, text: str) -> Move | None:
     if isinstance(message, dict | list) or state not in _STATES:
         return None
     move = Move("" if message is None else str(message).strip(), state)
-    return move if move.message or state != "continue" else None
+    return move if move.message or state != "continue" else Move("", "silent")

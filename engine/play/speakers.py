@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine.log import Turn
+from engine.model.failures import ProviderError
+from engine.model.finish_reasons import FILTERED, warning_for
 from engine.model.wire import REPORT_FIELD
 from engine.play import agents
 from engine.play.endings import Unfinished
@@ -13,6 +15,8 @@ from engine.play.state import Progress, State
 from engine.play.toolbox import toolbox_of
 from engine.steps import ModelCall, RequestedCall
 from engine.text import BLANK
+
+_STOPPED = "The provider's content filter stopped the reply."
 
 
 @dataclass
@@ -42,23 +46,32 @@ async def speak(
 
     toolbox = toolbox_of(spec)
     extra = [t for t in progress.caller_tools if t["function"]["name"] not in toolbox.schemas]
-    reply = await scene.calls.chat(
-        "assistant",
-        agents.choice_of(spec) if spec.agent else spec,
-        messages,
-        turn.steps,
-        tools=toolbox.definitions + extra,
-        stream=scene.stream,
-        on_text=on_text,
-        endpoint=agents.endpoint_of(scene, spec.agent) if spec.agent else None,
-    )
+    try:
+        reply = await scene.calls.chat(
+            "assistant",
+            agents.choice_of(spec) if spec.agent else spec,
+            messages,
+            turn.steps,
+            tools=toolbox.definitions + extra,
+            stream=scene.stream,
+            on_text=on_text,
+            endpoint=agents.endpoint_of(scene, spec.agent) if spec.agent else None,
+        )
+    except ProviderError as error:
+        if not error.filtered:
+            raise
+        step = next(each for each in reversed(turn.steps) if isinstance(each, ModelCall))
+        step.finish_reason, step.calls_unreported = FILTERED, spec.agent is not None
+        raise Unfinished("no_reply", _STOPPED) from None
     scene.log.stand_in |= reply.step.stand_in
-    if reply.step.finish_reason == "length":
-        scene.warn("A reply was cut off at the model's token limit.")
     if reply.text and BLANK in reply.text:
         scene.warn(f"A reply has {BLANK} in place of one of the workspace's keys or secrets.")
     if spec.agent:
         agents.log_reported_calls(turn, reply.step, reply.message.pop(REPORT_FIELD, None))
+    if reply.step.finish_reason == FILTERED:
+        raise Unfinished("no_reply", _STOPPED)
+    if warning := warning_for(reply.step.finish_reason):
+        scene.warn(warning)
     return Speech(reply.text, reply.tool_calls, reply.message)
 
 

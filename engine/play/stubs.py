@@ -1,12 +1,13 @@
 """Answers a tool call without making it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from engine.matching import is_subset
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from engine.schema.stubs import StubRule
 from engine.steps import ToolCall
+from engine.wording import clip, show
 
 DEFAULT_RESULT = {"ok": True, "simulated": True}
 
@@ -18,6 +19,7 @@ def answer_from_stubs(call: ToolCall, spec: Spec, case: Case | None, uses: dict[
             return True
         if call.tool in case.stubs:
             call.mode, call.result = "stubbed", case.stubs[call.tool]
+            uses[_key("stub", call.tool, 0)] = 1
             return True
     return _answer_by_rule(call, spec.stub_rules.get(call.tool, ()), "spec", uses)
 
@@ -41,6 +43,34 @@ def answer_by_default(call: ToolCall) -> None:
     call.mode, call.result = "stubbed", dict(DEFAULT_RESULT)
 
 
+def no_stub_warning(tool: str) -> str:
+    return f"{clip(tool)} had no stub for a call, so the model may invent data."
+
+
+def stub_warnings(calls: Iterable[ToolCall], spec: Spec, case: Case) -> Iterator[str]:
+    """Names the calls that lacked a stub, and the case's stubs that answered no call.
+
+    The Spec's rules serve all cases, so they are missed only where their tool was called.
+    """
+    uses: dict[str, int] = {}
+    # The default answer is all that a tool with an external effect needs, unless it has rules.
+    exempt = {tool.id for tool in spec.tools if tool.effects == "external"}
+    exempt -= {*case.stub_rules, *spec.stub_rules}
+    for call in calls:
+        if call.mode == "stubbed":
+            is_answered = answer_from_stubs(call.model_copy(), spec, case, uses)
+            if not is_answered and call.tool not in exempt:
+                yield no_stub_warning(call.tool)
+    for tool, rules in case.stub_rules.items():
+        for index, rule in enumerate(rules):
+            if _key("case", tool, index) not in uses:
+                when = f" (when {show(rule.when)})" if rule.when else ""
+                yield f"Stub rule {index + 1} for {tool}{when} answered no call."
+    for tool in case.stubs:
+        if _key("stub", tool, 0) not in uses:
+            yield f"The stub for {tool} answered no call."
+
+
 def _answer_by_rule(
     call: ToolCall, rules: Iterable[StubRule], owner: str, uses: dict[str, int]
 ) -> bool:
@@ -49,8 +79,7 @@ def _answer_by_rule(
         used = uses.get(key, 0)
         if used == rule.times or not is_subset(rule.when, call.arguments):
             continue
-        if rule.times is not None:
-            uses[key] = used + 1
+        uses[key] = used + 1
         call.mode = "stubbed"
         if rule.error is None:
             call.result = rule.result

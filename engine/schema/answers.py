@@ -28,6 +28,8 @@ class AgentAnswer(Strict):
     """The reply. Without one, the run ends as `no_reply`."""
     tool_calls: list[AgentToolCall] | None = Field(None, max_length=limits.AGENT_TOOL_CALLS)
     """The calls made, or `[]` for none. Without it, a check that forbids a call is `errored`."""
+    tools: list[str] | None = Field(None, max_length=limits.AGENT_TOOL_CALLS)
+    """The names of all the agent's tools, if known. A ban on any other name is `errored`."""
     usage: AgentUsage | None = None
     waiting: bool = False
     """The agent stopped to wait for an answer, such as an approval."""

@@ -135,12 +135,12 @@ def test_the_judge_reads_history_media_and_tool_results_but_not_what_was_redacte
     assert re.search('(?s)<history-\\w+>\nNice.*{"status":"lost"}.*Done', after["text"])
 
 
-@pytest.mark.parametrize(("test_type", "shown"), [("streaming", True), ("runner", False)])
-def test_the_judge_reads_text_beside_a_tool_call_if_the_user_saw_it(team, mock, test_type, shown):
+@pytest.mark.parametrize(("test_type", "tag"), [("streaming", "assistant"), ("runner", "unshown")])
+def test_the_judge_reads_text_beside_a_tool_call_marked_if_unshown(team, mock, test_type, tag):
     mock.answer(Say("Wait, fool.", [("lookup", {})]), "Done.", verdict(1))
     team.play(MODELS | {"tools": [{"id": "lookup"}]}, test_type=test_type, evaluations=[POLITE])
     [(_, graded)] = asked_of_the_judge(mock)
-    assert bool(re.search("(?s)Wait, fool.*called lookup.*Done", graded["content"])) == shown
+    assert re.search(f"(?s)<{tag}-\\w+>\nWait, fool.*called lookup.*Done", graded["content"])
 
 
 def test_an_http_check_gets_the_transcript_and_answers_like_a_judge(team, mock):

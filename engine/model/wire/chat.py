@@ -9,6 +9,7 @@ import orjson
 from engine import limits
 from engine.model.answer import Answer, ToolRequest, too_large
 from engine.model.failures import ProviderError, error_in_reply, excerpt
+from engine.model.finish_reasons import require_finished, standard_reason
 from engine.model.wire.bodies import read_object, read_tokens
 from engine.steps import ModelCall
 from engine.text import read_json, scrub_json
@@ -67,8 +68,9 @@ class ChatReader:
         self.answer.tokens = read_tokens(body.get("usage"))
         match body.get("choices"):
             case [{"message": dict(message)} as choice, *_]:
-                self.read_message(message)
+                # The reason comes first, since a call whose text was taken is not tried again.
                 self._read_finish(choice)
+                self.read_message(message)
             case [{"finish_reason": "content_filter"} as choice, *_]:
                 self._read_finish(choice)
             case _:
@@ -155,7 +157,8 @@ class ChatReader:
         if reason == "error":
             raise error_in_reply(choice.get("error"), self._confidential)
         if reason and isinstance(reason, str):
-            self.answer.finish_reason = excerpt(reason, self._confidential)
+            self.answer.finish_reason = standard_reason(excerpt(reason, self._confidential))
+            require_finished(self.answer.finish_reason)
 
     def _read_content(self, content: Any) -> None:
         match content:

@@ -1,0 +1,23 @@
+"""Finds what a reader should know of a played case before trusting its verdict."""
+
+from collections.abc import Iterator
+
+from engine.log import RunLog
+from engine.play.stubs import stub_warnings
+from engine.schema.case import Case
+from engine.schema.spec import Spec
+from engine.wording import clip, sentence
+
+_EARLY_ENDINGS = ("gave_up", "turn_limit")
+
+
+def doubts_of(log: RunLog, spec: Spec, case: Case) -> Iterator[str]:
+    """A run that errored has no verdict to doubt."""
+    if log.ending in ("error", "budget"):
+        return
+    if log.ending in _EARLY_ENDINGS and log.ending != case.expect.get("ending"):
+        yield log.reason
+    yield from stub_warnings(log.tool_calls(), spec, case)
+    for call in log.tool_calls():
+        if call.status == "error" and call.mode != "stubbed":
+            yield sentence(f"A real call to {clip(call.tool)} failed: {clip(call.error or '')}")
