@@ -1,15 +1,21 @@
 """Specs at rest. A snapshot never changes, so a parsed one can be kept and shared."""
 
-from functools import lru_cache
+import sys
 from uuid import UUID
 
 from assistants.models import DocumentText, SpecSnapshot
 from assistants.uploads import read_upload
+from engine import limits
+from engine.caching import SizedCache
 from engine.documents import text_of_file
 from engine.errors import Invalid
 from engine.hashing import content_hash
 from engine.schema.spec import Spec
 from workspaces.errors import NotFound
+
+_CACHED_BYTES = 128 * limits.MB
+# This stands for a Spec's parts other than its prompt and its documents.
+_BYTES_PER_SPEC = 200_000
 
 
 def with_documents_read(workspace_id: UUID, spec: Spec) -> Spec:
@@ -42,9 +48,20 @@ def store_spec(workspace_id: UUID, spec: Spec) -> str:
     return spec.hash
 
 
-@lru_cache(maxsize=128)
 def load_spec(workspace_id: UUID, spec_hash: str) -> Spec:
     """The result is shared: do not change it."""
+    return _specs.get((workspace_id, spec_hash), lambda: _read_spec(workspace_id, spec_hash))
+
+
+def _size_of(spec: Spec) -> int:
+    texts = [spec.prompt, *(document.text for document in spec.knowledge)]
+    return _BYTES_PER_SPEC + sum(map(sys.getsizeof, texts))
+
+
+_specs = SizedCache(_CACHED_BYTES, _size_of)
+
+
+def _read_spec(workspace_id: UUID, spec_hash: str) -> Spec:
     body = SpecSnapshot.objects.find(workspace_id, hash=spec_hash).body
     if documents := body.get("knowledge"):
         stored = DocumentText.objects.of(workspace_id).filter(

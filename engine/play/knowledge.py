@@ -2,10 +2,13 @@
 
 import asyncio
 import logging
-import threading
+import sys
 from typing import Any
 
+from engine import limits
+from engine.caching import SizedCache
 from engine.errors import RunError
+from engine.hashing import content_hash
 from engine.play.caching import per_spec
 from engine.play.words import passages_of, terms_of
 from engine.schema.spec import Spec
@@ -16,6 +19,9 @@ _QUERY_CHARACTERS = 2000
 _TITLES_LISTED = 30
 # A passage that shares only a common word with the query is not worth the model's attention.
 _SHARE_OF_BEST = 0.3
+# What one process keeps of indexes. A term takes a string, a number and a dictionary's slot.
+_CACHED_BYTES = 256 * limits.MB
+_BYTES_PER_TERM = 150
 
 
 def describe(spec: Spec) -> tuple[str, dict[str, Any]]:
@@ -37,17 +43,15 @@ class _Index:
         for document in spec.knowledge:
             if document.file_uri:
                 raise RunError(f'The file of the document "{document.title}" was not read.')
-        self._documents = spec.knowledge
-        self._passages: list[tuple[str, str]] = []
+        self._passages = [(d.title, text) for d in spec.knowledge for text in passages_of(d.text)]
         self._ranker: Any = None
-        self._building = threading.Lock()
+        self.bytes = sys.getsizeof(self._passages)
+        self.bytes += sum(sys.getsizeof(each) + sys.getsizeof(each[1]) for each in self._passages)
+        self._build()
 
     def search(self, query: str) -> list[Passage]:
         from bm25s.stopwords import STOPWORDS_EN_PLUS
 
-        with self._building:
-            if not self._passages:
-                self._build()
         terms = terms_of(query, skip=frozenset(STOPWORDS_EN_PLUS)) or terms_of(query)
         if not terms or self._ranker is None:
             return []
@@ -64,16 +68,24 @@ class _Index:
         import bm25s
 
         logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets itself to DEBUG.
-        passages = [(d.title, text) for d in self._documents for text in passages_of(d.text)]
         numbers: dict[str, int] = {}
         corpus = [
             [numbers.setdefault(term, len(numbers)) for term in terms_of(f"{title}\n{text}")]
-            for title, text in passages
+            for title, text in self._passages
         ]
         if numbers:
             self._ranker = bm25s.BM25()
             self._ranker.index((corpus, numbers), show_progress=False)
-        self._passages = passages
+            arrays = (self._ranker.scores[name] for name in ("data", "indices", "indptr"))
+            self.bytes += sum(array.nbytes for array in arrays) + len(numbers) * _BYTES_PER_TERM
 
 
-_index_of = per_spec(_Index, keep=16)
+def _index_of(spec: Spec) -> _Index:
+    """Specs with the same documents share one index, whatever else differs between them."""
+    return _indexes.get(_documents_hash(spec), lambda: _Index(spec))
+
+
+_indexes: SizedCache[_Index] = SizedCache(_CACHED_BYTES, lambda index: index.bytes)
+_documents_hash = per_spec(
+    lambda spec: content_hash([document.dump() for document in spec.knowledge]), keep=10_000
+)
