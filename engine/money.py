@@ -8,6 +8,10 @@ from pydantic import BeforeValidator, PlainSerializer
 USD = 10**9
 
 
+class WholeBalance(int):
+    """A run's budget that is all that the wallet holds, so that only credit can raise it."""
+
+
 def to_nanos(usd: Decimal | str) -> int:
     return int((Decimal(usd) * USD).to_integral_value(ROUND_CEILING))
 

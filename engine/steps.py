@@ -1,10 +1,16 @@
 """The things that can happen within a turn, as they are logged."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from engine.money import Money
+
+# A list, or a `Prompt` that shares its messages with the run's other prompts.
+Messages = Annotated[
+    Sequence[dict[str, Any]], PlainSerializer(list, return_type=list[dict[str, Any]])
+]
 
 
 class Logged(BaseModel):
@@ -34,7 +40,7 @@ class ModelCall(Logged):
     model: str | None = None
     stand_in: bool = False
     """A script answered, not a model."""
-    messages: list[dict[str, Any]] = Field(default_factory=list)
+    messages: Messages = Field(default_factory=list)
     """The rendered prompt. Media appear by reference."""
     reply: str | None = None
     reasoning: str | None = None

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from assistants.models import Assistant, Version
 from releases.survey import survey
+from runs import histories
 from runs.models import Conversation, Exchange, Run, Transcript
 from testcases.models import TestCase
 from workspaces.bulk import chunks, update_rows
@@ -34,9 +35,14 @@ def expire() -> Iterator[None]:
     if settings.RETENTION_DAYS:
         cutoff = now - timedelta(days=settings.RETENTION_DAYS)
         for assistant in list(Assistant.everywhere.all()):
-            yield from _expire_transcripts(assistant, cutoff)
-            yield from _expire_conversations(assistant, cutoff)
+            yield from expire_assistant(assistant, cutoff)
             yield
+
+
+def expire_assistant(assistant: Assistant, cutoff: datetime) -> Iterator[None]:
+    yield from _expire_transcripts(assistant, cutoff)
+    yield from _expire_conversations(assistant, cutoff)
+    yield from histories.delete_unused(assistant.workspace_id, assistant.id)
 
 
 def _expire_transcripts(assistant: Assistant, cutoff: datetime) -> Iterator[None]:
@@ -48,7 +54,8 @@ def _expire_transcripts(assistant: Assistant, cutoff: datetime) -> Iterator[None
         sources = dict(ended.values_list("id", "source"))
         summaries = Transcript.objects.by_id(workspace_id, sources).exclude(log=None)
         rows = [
-            {"id": run_id, "log": None, "summary": _what_stays(summary, sources[run_id])}
+            {"id": run_id, "summary": _what_stays(summary, sources[run_id])}
+            | {"log": None, "history_id": None}
             for run_id, summary in summaries.values_list("id", "summary")
         ]
         with transaction.atomic():

@@ -16,7 +16,9 @@ from engine.coverage import parts_reached
 from engine.log import Ending, RunLog
 from engine.money import to_usd
 from engine.paths import path_of
+from engine.stored_log import earlier_messages, pack
 from runs import counters
+from runs.histories import SHORTEST_SHARED, store_history
 from runs.models import Lane, Run, SuiteRun, Transcript
 from runs.tally import Outcome, add_outcomes
 from workspaces import wallet
@@ -77,7 +79,7 @@ def store_logs(
     now = timezone.now()
     runs, transcripts, outcomes, charges = [], [], [], {}
     for run, played in ended:
-        log, transcript = _storable(run, played)
+        log, transcript = _storable(workspace_id, run, played)
         # A test that was handed back starts afresh; a paused turn's log goes on growing.
         charged = played.usage.known_cost + (run["charged"] if run["result_id"] else 0)
         if run["reserved"]:
@@ -120,10 +122,10 @@ def note_log(workspace_id: UUID, assistant_id: UUID, run_id: UUID, log: RunLog) 
     """The log so far of a turn that goes on. The caller holds the lock."""
     run = {"id": run_id, "assistant_id": assistant_id, "status": "running", "result_id": None}
     Transcript.objects.by_id(workspace_id, [run_id]).delete()
-    insert_rows(Transcript, workspace_id, [_storable(run, log)[1]])
+    insert_rows(Transcript, workspace_id, [_storable(workspace_id, run, log)[1]])
 
 
-def _storable(run: Row, played: RunLog) -> tuple[RunLog, Row]:
+def _storable(workspace_id: UUID, run: Row, played: RunLog) -> tuple[RunLog, Row]:
     """The log as it is stored. One that cannot be stored spoils no other."""
     log = played.model_copy(update={"reason": played.reason[:_REASON_LENGTH]})
     if run["status"] == "cancelled":
@@ -135,15 +137,24 @@ def _storable(run: Row, played: RunLog) -> tuple[RunLog, Row]:
             *log.warnings,
             f"The cost includes {to_usd(run['charged'])} USD for an attempt that was cut off.",
         ]
+    earlier = [] if run["result_id"] else earlier_messages(log)
+    if len(earlier) < SHORTEST_SHARED:
+        earlier = []
     try:
         summary = log.model_dump(mode="json", exclude=_NOT_IN_SUMMARY) | {"output": log.output}
         summary |= {"path": path_of(log), "reached": parts_reached(log)}
-        stored = {"summary": orjson.dumps(summary), "log": log.model_dump_json().encode()}
+        stored = {"summary": orjson.dumps(summary), "log": pack(log, earlier)}
+        history = store_history(workspace_id, run["assistant_id"], earlier) if earlier else None
     except (ValueError, TypeError):
         logger.exception("The log of run %s cannot be stored.", run["id"])
         failure = errored_log("The run's log held something that cannot be stored.")
-        return _storable(run, failure.model_copy(update={"usage": played.usage}))
-    return log, {"id": run["id"], "assistant_id": run["assistant_id"], **stored}
+        return _storable(workspace_id, run, failure.model_copy(update={"usage": played.usage}))
+    return log, {
+        "id": run["id"],
+        "assistant_id": run["assistant_id"],
+        "history_id": history,
+        **stored,
+    }
 
 
 def _stop_hopeless_runs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:

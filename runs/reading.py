@@ -10,6 +10,8 @@ from assistants.drafts import Slug
 from assistants.models import Assistant
 from engine.log import RunLog, Status
 from engine.schema.base import Strict
+from engine.stored_log import unpack
+from runs.histories import histories
 from runs.models import Result, Run, SuiteRun, Transcript
 
 
@@ -50,8 +52,13 @@ def summaries(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, dict[st
 
 def logs(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, RunLog]:
     """By run. There is none for a run that has not ended, or whose transcript has expired."""
-    rows = Transcript.objects.by_id(workspace_id, run_ids).values_list("id", "log")
-    return {run_id: RunLog.model_validate(log) for run_id, log in rows if log}
+    rows = Transcript.objects.by_id(workspace_id, run_ids).values_list("id", "log", "history")
+    earlier = histories(workspace_id, [history for _, _, history in rows])
+    return {
+        run_id: unpack(log, earlier[history] if history else ())
+        for run_id, log, history in rows
+        if log and (history is None or history in earlier)
+    }
 
 
 def log_of(run: Run) -> RunLog | None:

@@ -16,6 +16,7 @@ from operations.retention import EXPIRED
 from runs.cancelling import cancel_run
 from runs.models import Exchange, Run, Transcript
 from runs.presence import worker_warning
+from runs.reading import log_of
 from testcases.models import TestCase
 
 _WORST_FIRST = ("failed", "errored", "passed")
@@ -40,10 +41,10 @@ def cancel(request: Visit, id: UUID) -> HttpResponse:
 
 def _context(request: Visit, run_id: UUID) -> dict[str, Any]:
     run = Run.objects.find(request.actor.workspace, "assistant", id=run_id)
-    kept = Transcript.objects.by_id(run.workspace_id, [run.id]).first()
-    whole = bool(kept and kept.log)
+    kept = Transcript.objects.by_id(run.workspace_id, [run.id]).defer("log").first()
+    whole = log_of(run)
     # Retention takes the conversation, and leaves the summary with its checks.
-    log = RunLog.model_validate(kept.log or kept.summary) if kept else RunLog()
+    log = whole or RunLog.model_validate(kept.summary if kept else {})
     repeats = Run.objects.of(run.workspace_id).filter(result=run.result_id).order_by("id")
     cases = TestCase.objects.by_id(run.workspace_id, filter(None, [run.test_case_id]))
     return {

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import orjson
 
 from engine.errors import RunError
+from engine.model.bounds import ReplyBound
 from engine.model.failures import ProviderError, pause_after, refusal
 from engine.model.wire import ChatReader, EmbeddingsReader, url_of
 from engine.outbound import OutboundError
@@ -32,7 +33,9 @@ class Exchange(Generic[Reader]):
         self._step = step
         self._new_reader: Callable[[], Reader] = new_reader
 
-    async def send(self, path: str, request: dict[str, Any]) -> None:
+    async def send(
+        self, path: str, request: dict[str, Any], bound: ReplyBound | None = None
+    ) -> None:
         retries = 0
         while True:
             waiting_since = time.perf_counter()
@@ -44,8 +47,9 @@ class Exchange(Generic[Reader]):
                 if _refuses_stream_options(error, request):
                     del request["stream_options"]
                     continue
-                retries += 1
-                await self._pause_or_raise(error, retries)
+                if not (bound and not self.reader.answer.size and bound.give_way(error)):
+                    retries += 1
+                    await self._pause_or_raise(error, retries)
             self.reader = self._new_reader()
 
     async def _pause_or_raise(self, error: ProviderError | OutboundError, retries: int) -> None:

@@ -6,7 +6,7 @@ import orjson
 
 from engine.errors import RunError
 from engine.log import Spend, Usage
-from engine.money import to_usd
+from engine.money import WholeBalance, to_usd
 from engine.steps import ModelCall
 
 # What servers add to a prompt: a chat template, and instructions for calling tools.
@@ -15,6 +15,7 @@ _TOOL_TOKENS = 400
 
 _BELOW_ONE_STEP = "The budget is below one step's cost:"
 _RAN_OUT = "The budget ran out:"
+_WALLET_EMPTY = "The wallet cannot cover this run:"
 _NO_PRICE = "has no known price, so its cost cannot be kept within a spending limit."
 
 
@@ -44,6 +45,8 @@ class Spending:
         if self.budget is None or self._spent + estimate <= self.budget:
             return
         call = f"{step.role} call may cost {to_usd(estimate)} USD"
+        if isinstance(self.budget, WholeBalance):
+            raise self._wallet_empty(f"the next {call}")
         limit = f"the assistant's run_budget is {to_usd(self.budget)} USD"
         if estimate > self.budget and not self._spent:
             message = (
@@ -56,6 +59,28 @@ class Spending:
                 f"and {limit}. Raise run_budget, or shorten the conversation."
             )
         raise RunError(message, ending="budget")
+
+    @property
+    def left(self) -> int:
+        return (self.budget or 0) - self._spent
+
+    def reply_cut(self, step: ModelCall, tokens: int) -> RunError:
+        cut = f"the {step.role}'s reply was cut off at the {tokens:,} tokens that were covered"
+        if isinstance(self.budget, WholeBalance):
+            return self._wallet_empty(cut)
+        return RunError(
+            f"{_RAN_OUT} {cut}, and the assistant's run_budget is {to_usd(self.budget or 0)} USD. "
+            "Raise run_budget, or ask for shorter replies.",
+            ending="budget",
+        )
+
+    def _wallet_empty(self, cause: str) -> RunError:
+        return RunError(
+            f"{_WALLET_EMPTY} it had {to_usd(self.budget or 0)} USD for the run, which has used "
+            f"{to_usd(self._spent)} USD, and {cause}. "
+            "Add credit; a higher run_budget will not help.",
+            ending="budget",
+        )
 
 
 def no_price(step: ModelCall) -> RunError:
@@ -70,6 +95,8 @@ def money_cause(reason: str) -> str | None:
     """A code for programs, if money is why a run stopped."""
     if reason.startswith(_BELOW_ONE_STEP):
         return "budget_below_step"
+    if reason.startswith(_WALLET_EMPTY):
+        return "wallet_empty"
     if reason.startswith(_RAN_OUT):
         return "budget_ran_out"
     return "no_price" if reason.startswith("The model") and _NO_PRICE in reason else None

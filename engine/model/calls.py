@@ -14,12 +14,14 @@ from engine.log import Usage
 from engine.model import wire
 from engine.model.answer import Answer, Tokens, split_unopened_reasoning
 from engine.model.attempts import Exchange
+from engine.model.bounds import ReplyBound
 from engine.model.budget import Spending, most_input_tokens, no_price
 from engine.model.failures import ProviderError
 from engine.model.media import Media, by_reference
 from engine.model.prices import Rates, rates_for
 from engine.model.prompt_sizes import PromptSizes
 from engine.outbound import OutboundError
+from engine.prompts import PromptTree
 from engine.schema.spec import ModelChoice, Role
 from engine.steps import ModelCall, RequestedCall, Step
 from engine.text import scrub
@@ -45,6 +47,7 @@ class Calls:
         # The providers and models that refused a `response_format` during this run.
         self.without_formats: set[tuple[str | None, str | None]] = set()
         self.prompt_sizes = PromptSizes()
+        self.prompts = PromptTree()
         self._spending = Spending(budget, spent)
         self._media = Media(world)
         self._waited = 0.0
@@ -83,8 +86,9 @@ class Calls:
             role=role,
             provider=endpoint.name if endpoint else choice.provider,
             model=choice.model,
-            messages=by_reference(messages),
         )
+        logged = by_reference(messages)
+        step.messages = self.prompts.add(role, logged)
         with _logged(step, steps):
             server = endpoint or self._endpoint(role, choice)
             prompt = await self._media.prompt(messages)
@@ -101,7 +105,7 @@ class Calls:
                 else:
                     most = Tokens(0, wire.output_limit(request) or 0)
                     if self._spending.budget is not None:
-                        size = most_input_tokens(request, step.messages) + prompt.media_tokens
+                        size = most_input_tokens(request, logged) + prompt.media_tokens
                         most = Tokens(size, most.output)
                     provider = None if endpoint else server
                     await self._pay_for(exchange, wire.CHAT, request, step, provider, most)
@@ -141,7 +145,7 @@ class Calls:
                 self.world, server, step, lambda: wire.EmbeddingsReader(len(texts), secrets)
             )
             request = wire.embeddings_request(choice, texts)
-            most = Tokens(most_input_tokens(request, step.messages), 0)
+            most = Tokens(most_input_tokens(request, list(step.messages)), 0)
             await self._pay_for(exchange, wire.EMBEDDINGS, request, step, server, most)
         return exchange.reader.vectors
 
@@ -183,19 +187,35 @@ class Calls:
         rates = await rates_for(provider, step.model or "") if provider else None
         async with self._turn:
             self._waited += time.perf_counter() - waiting_since
-            if limited:
+            bound = None
+            if provider and limited:
                 if rates is None:
                     raise no_price(step)
-                self._spending.require(rates.cost(most), step)
+                if path == wire.CHAT and not most.output:
+                    bound = self._bound(provider, request, step, rates, most.input)
+                else:
+                    self._spending.require(rates.cost(most), step)
             try:
-                await exchange.send(path, request)
+                await exchange.send(path, request, bound)
             except (ProviderError, OutboundError) as error:
                 _blame(error, step, provider)
                 raise
             finally:
                 self._waited += exchange.waited
-                _charge(step, exchange, rates, most if limited else None)
+                _charge(step, exchange, rates, most if limited else None, bound)
                 self.count(step)
+        if bound:
+            bound.remember()
+            if bound.cut(exchange.reader.answer.finish_reason, exchange.reader.answer.tokens):
+                raise self._spending.reply_cut(step, bound.tokens)
+
+    def _bound(
+        self, provider: Endpoint, request: dict[str, Any], step: ModelCall, rates: Rates, size: int
+    ) -> ReplyBound | None:
+        """Limit a reply that has no `max_tokens` to what the budget covers after the prompt."""
+        self._spending.require(rates.cost(Tokens(size, 1)), step)
+        covered = rates.output_covered(self._spending.left, size)
+        return None if covered is None else ReplyBound(provider, request, max(1, covered))
 
 
 @contextmanager
@@ -222,7 +242,11 @@ def _blame(error: RunError, step: ModelCall, provider: Endpoint | None) -> None:
 
 
 def _charge(
-    step: ModelCall, exchange: Exchange[Any], rates: Rates | None, estimate: Tokens | None
+    step: ModelCall,
+    exchange: Exchange[Any],
+    rates: Rates | None,
+    estimate: Tokens | None,
+    bound: ReplyBound | None,
 ) -> None:
     answer: Answer = exchange.reader.answer
     tokens = answer.tokens if exchange.billable else Tokens(0, 0)
@@ -232,7 +256,8 @@ def _charge(
             step.cost = rates.cost(tokens) if exchange.billable else 0
     elif rates is not None and estimate is not None:
         # Without max_tokens the estimate left the reply out, so its length stands in.
-        step.cost = rates.cost(Tokens(estimate.input, estimate.output or answer.size))
+        written = min(answer.size, bound.tokens) if bound else answer.size
+        step.cost = rates.cost(Tokens(estimate.input, estimate.output or written))
         step.estimated = True
 
 

@@ -43,6 +43,11 @@ class Rates:
         total += _rate(self.per_thousand_requests, size) * 1000
         return math.ceil(total * _NANOS_PER_TOKEN)
 
+    def output_covered(self, nanos: int, input_tokens: int) -> int | None:
+        """The tokens of a reply that this much pays for after the prompt. None if they are free."""
+        each = _rate(self.output, input_tokens) * _NANOS_PER_TOKEN
+        return math.floor((nanos - self.cost(Tokens(input_tokens, 0))) / each) if each else None
+
 
 def _rate(rate: Any, input_tokens: int) -> Decimal:
     if rate is None or isinstance(rate, Decimal):

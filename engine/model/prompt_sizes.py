@@ -1,4 +1,4 @@
-"""Bounds a run's prompts. Each is logged whole, so a loop on large ones would fill the memory."""
+"""Bounds a run's prompts. The API returns each one whole, so their sum must fit in memory."""
 
 from typing import Any
 

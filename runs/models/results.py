@@ -4,6 +4,7 @@ from django.db import models
 
 from assistants.models import Assistant
 from engine.wording import counted
+from runs.models.history import HistorySegment
 from runs.models.queue import Lane
 from testcases.models import CaseSnapshot, TestCase
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
@@ -161,8 +162,13 @@ class Transcript(Owned):
     assistant = models.ForeignKey(Assistant, **LOOSE)
     # The log without its turns and steps, plus `output`, `path` and `reached`: what lists show.
     summary = JsonTextField()
-    # The whole `RunLog`. Null once it has expired.
+    # The whole `RunLog`, as `engine.stored_log` packs it. Null once it has expired.
     log = JsonTextField(null=True)
+    # The conversation's earlier messages, which the log's prompts begin with.
+    history = models.ForeignKey(HistorySegment, null=True, **LOOSE)
 
     class Meta:
-        indexes = [index("transcripts_kept", "assistant", "created_at", condition=_KEPT)]
+        indexes = [
+            index("transcripts_kept", "assistant", "created_at", condition=_KEPT),
+            index("transcripts_of_history", "history", condition=models.Q(history__isnull=False)),
+        ]

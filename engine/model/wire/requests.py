@@ -1,4 +1,4 @@
-"""What is sent. Nothing is added to what the user set."""
+"""What is sent. Only a spending limit adds a parameter to those that the user set."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,0 +1,104 @@
+"""Holds a run's prompts so that what one repeats of another takes no more room.
+
+Each prompt of a conversation begins as an earlier one did, so the prompts form a prefix tree. A
+node is one item and the number of the node before it, and one number stands for a whole sequence.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+Message = dict[str, Any]
+# An item is a whole message, a piece of text, or `[role, separator, node]`: a message whose text
+# is the pieces that end at that node.
+Item = Message | str | list[Any]
+Node = tuple[int, Item]
+
+_START = 0
+# These roles read the whole conversation in one message.
+_READERS = ("simulator", "judge")
+_SHORT_TEXT = 500
+# A judge's tags hold a mark that differs in every call, while the text between the marks repeats.
+_FENCE_MARK = re.compile(r"<\w+-([0-9a-f]{12})>")
+
+
+class PromptTree:
+    def __init__(self, nodes: Iterable[Node] = ()) -> None:
+        self.nodes = list(nodes)
+        """Node 1 is the first. Nodes are only ever added."""
+        self._children: defaultdict[int, list[int]] = defaultdict(list)
+        for number, (parent, _) in enumerate(self.nodes, 1):
+            self._children[parent].append(number)
+
+    @classmethod
+    def starting_with(cls, messages: Sequence[Message], more: Iterable[Node] = ()) -> "PromptTree":
+        return cls([*enumerate(messages), *more])
+
+    def add(self, role: str, messages: Iterable[Message]) -> "Prompt":
+        """The system message is held apart, since it can change while the rest goes on."""
+        given = list(messages)
+        first = 1 if given and given[0].get("role") == "system" else 0
+        rest = map(self._in_pieces, given[first:]) if role in _READERS else given[first:]
+        return Prompt(self, [self._walk(given[:first]), self._walk(rest)])
+
+    def messages(self, node: int) -> list[Message]:
+        return [item if isinstance(item, dict) else self._joined(*item) for item in self._to(node)]
+
+    def _walk(self, items: Iterable[Item]) -> int:
+        node = _START
+        for item in items:
+            children = self._children[node]
+            for child in reversed(children):
+                if self.nodes[child - 1][1] == item:
+                    node = child
+                    break
+            else:
+                self.nodes.append((node, item.copy() if isinstance(item, dict) else item))
+                node = len(self.nodes)
+                children.append(node)
+        return node
+
+    def _to(self, node: int) -> list[Any]:
+        items = []
+        while node != _START:
+            node, item = self.nodes[node - 1]
+            items.append(item)
+        return items[::-1]
+
+    def _in_pieces(self, message: Message) -> Item:
+        text = message.get("content")
+        if list(message) != ["role", "content"] or not isinstance(text, str):
+            return message
+        if len(text) < _SHORT_TEXT:
+            return message
+        fence = _FENCE_MARK.match(text)
+        separator = fence[1] if fence else "\n"
+        return [message["role"], separator, self._walk(text.split(separator))]
+
+    def _joined(self, role: str, separator: str, node: int) -> Message:
+        return {"role": role, "content": separator.join(self._to(node))}
+
+
+class Prompt(Sequence[Message]):
+    """One call's messages, put together when they are read. Do not change them."""
+
+    def __init__(self, tree: PromptTree, ends: list[int]) -> None:
+        self._tree = tree
+        self.ends = ends
+
+    def __iter__(self) -> Iterator[Message]:
+        for end in self.ends:
+            yield from self._tree.messages(end)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def __getitem__(self, place: Any) -> Any:
+        return [*iter(self)][place]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, list | Prompt) and [*self] == [*other]
+
+    def __repr__(self) -> str:
+        return repr([*self])

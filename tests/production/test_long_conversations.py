@@ -1,0 +1,79 @@
+"""Each turn is a run of its own, and the runs share the messages that came before them."""
+
+from datetime import timedelta
+
+import pytest
+from django.db.models import Sum
+from django.db.models.functions import Length
+from django.utils import timezone
+
+from assistants.models import Assistant
+from operations.retention import expire_assistant
+from runs.models import Conversation, HistorySegment, Transcript
+from workspaces.fields import JsonTextField
+from workspaces.scoping import owned_models
+
+
+def words(number):
+    return f"Message {number}: " + "lorem ipsum " * 200
+
+
+def by_conversation_id(team, turns):
+    replies, going_on = [], {}
+    for number in range(turns):
+        body = {"content": words(number), **going_on}
+        replies.append(team.ok("POST", "assistants/bot/conversation", body))
+        going_on = {"conversation_id": replies[-1]["conversation_id"]}
+
+
+def stored_bytes(team):
+    return sum(
+        model.objects.of(team.workspace).aggregate(size=Sum(Length(field.name)))["size"] or 0
+        for model in owned_models()
+        for field in model._meta.fields
+        if isinstance(field, JsonTextField)
+    )
+
+
+def logged_prompt(team, run):
+    [turn] = team.read(f"runs/{run['id']}")["turns"]
+    return turn["steps"][0]["messages"]
+
+
+@pytest.fixture(autouse=True)
+def bot(team, mock):
+    team.assistant()
+    team.publish()
+    mock.answer(lambda request: request.said.upper())
+
+
+@pytest.mark.parametrize("talk", [by_conversation_id])
+def test_ten_times_the_turns_stores_at_most_twelve_times_the_bytes(team, mock, talk):
+    before = stored_bytes(team)
+    talk(team, 4)
+    short = stored_bytes(team) - before
+    talk(team, 40)
+    assert stored_bytes(team) - before - short <= 12 * short
+    runs = team.all("runs")[::-1]
+    for place in (0, 3, 20, -1):
+        assert logged_prompt(team, runs[place]) == mock.requests[place].body["messages"]
+
+
+@pytest.mark.parametrize("talk", [by_conversation_id])
+def test_earlier_messages_stay_until_the_last_log_that_needs_them_expires(team, mock, talk):
+    bot, cutoff = Assistant.objects.find(team.workspace), timezone.now() - timedelta(days=30)
+    long_ago, logs = timezone.now() - timedelta(days=31), Transcript.objects.of(team.workspace)
+    segments = HistorySegment.objects.of(team.workspace)
+    talk(team, 6)
+    last, kept, *_ = team.all("runs")
+
+    Conversation.objects.of(team.workspace).update(updated_at=long_ago)
+    logs.exclude(id=kept["id"]).update(created_at=long_ago)
+    list(expire_assistant(bot, cutoff))
+    assert team.read(f"runs/{last['id']}")["turns"] == []
+    assert logged_prompt(team, kept) == mock.requests[-2].body["messages"]
+    assert "Message 4" not in str(list(segments.values("messages")))
+
+    logs.update(created_at=long_ago)
+    list(expire_assistant(bot, cutoff))
+    assert not segments.exists()
