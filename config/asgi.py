@@ -15,16 +15,19 @@ from typing import IO, Any
 import django
 from django.core.exceptions import RequestAborted, RequestDataTooBig
 from django.core.handlers.asgi import ASGIHandler
-from django.http import HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 django.setup(set_prefix=False)
 
 from api.errors import as_openai_error, error_response  # noqa: E402
+from api.health import healthz  # noqa: E402
 from api.later import Later  # noqa: E402
+from config.tenants import tenant_of  # noqa: E402
 from engine import limits  # noqa: E402
 from workers.tuning import tune_interpreter  # noqa: E402
-from workspaces.threads import in_thread  # noqa: E402
+from workspaces.fair_pool import tenant  # noqa: E402
+from workspaces.threads import in_thread, share_cpu_fairly  # noqa: E402
 
 logger = logging.getLogger(__name__)
 
@@ -35,9 +38,16 @@ _HUNG_UP = 499  # Only logged, as nginx does.
 class Application(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         start = monotonic()
+        if self._loop is not (loop := asyncio.get_running_loop()):
+            self._loop = loop
+            share_cpu_fairly(loop)
+        if scope["path"] == "/healthz":  # It needs no thread, so no load can delay it.
+            await self.send_response(healthz(HttpRequest()), send)
+            return
         try:
             body = await self.read_body(_limited(scope, receive))
         except RequestAborted:
@@ -48,6 +58,7 @@ class Application(ASGIHandler):
             await self.send_response(as_openai_error(refusal) if for_openai else refusal, send)
             return
         with body:
+            tenant.set(await tenant_of(scope))
             response, fields = await in_thread(self._respond, scope, body)
             waits, status = isinstance(response, Later | StreamingHttpResponse), _HUNG_UP
             try:

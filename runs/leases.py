@@ -46,13 +46,14 @@ def renew(held: Mapping[UUID, UUID]) -> None:
 
 def unwanted(held: Set[tuple[UUID, UUID]]) -> Set[tuple[UUID, UUID]]:
     """The (run id, token) pairs that were cancelled, deleted or given to another worker."""
-    runs = Run.everywhere.filter(id__in=[run_id for run_id, _ in held], status="running")
-    return held - set(runs.values_list("id", "claim_token"))
+    runs = Run.everywhere.filter(id__in=[run_id for run_id, _ in held])
+    rows = runs.values_list("id", "claim_token", "status")
+    return held - {(run, token) for run, token, status in rows if status in ("queued", "running")}
 
 
-def hand_back(workspace_id: UUID, interrupted: Sequence[Finished]) -> None:
-    """A worker that is shutting down pays for what its runs used, and queues them again."""
-    with locked(workspace_id):
+def hand_back(workspace_id: UUID, interrupted: Sequence[Finished], *, wait: bool = True) -> None:
+    """Pays for what the runs used, and queues them again."""
+    with locked(workspace_id, wait=wait):
         held = still_held(workspace_id, interrupted)
         store_logs(workspace_id, [(run, log) for run, log in held if run["status"] == "cancelled"])
         used = [(run, log.usage.known_cost) for run, log in held if run["status"] != "cancelled"]
@@ -101,14 +102,15 @@ def _requeue(workspace_id: UUID, runs: Sequence[tuple[Row, dict[str, Any]]]) -> 
 def clear_lanes() -> None:
     """Remove lanes whose runs have all ended, and suite runs whose creation was cut off."""
     unfinished = Run.everywhere.filter(workspace=OuterRef("workspace"), lane=OuterRef("id"))
-    empty = Lane.everywhere.filter(~Exists(unfinished), state="drained")
+    filling = SuiteRun.everywhere.filter(finished_at=None, phase="filling")
+    may_grow = filling.filter(id=OuterRef("suite_run_id"))
+    empty = Lane.everywhere.filter(~Exists(unfinished), ~Exists(may_grow), state="drained")
     if ids := list(empty.values_list("id", flat=True)[:1000]):
         Lane.everywhere.filter(id__in=ids).delete()
 
     stalled = timezone.now() - _FILLING_STALLS_AFTER
     growing = Lane.everywhere.filter(suite_run_id=OuterRef("id"), touched_at__gt=stalled)
-    filling = SuiteRun.everywhere.filter(finished_at=None, phase="filling", created_at__lt=stalled)
-    for suite in filling.filter(~Exists(growing)):
+    for suite in filling.filter(~Exists(growing), created_at__lt=stalled):
         with contextlib.suppress(Busy, NotFound):
             reason = "The server stopped while it was creating this suite run. Start it again."
             cancel_suite_run(suite, reason=reason, wait=False)

@@ -16,7 +16,7 @@ from runs.evidence import EvidenceKeys
 from runs.models import Lane, Result, Run, SuiteRun
 from runs.wake import wake_workers
 from testcases.finding import cases_by_id
-from workspaces.bulk import insert_rows
+from workspaces.bulk import Statement, execute, inserts
 from workspaces.ids import new_id
 
 
@@ -42,9 +42,16 @@ def stored_entries(assistant: Assistant, ids: Sequence[UUID]) -> list[Entry]:
     ]
 
 
-class Queue:
-    """Runs on one Spec. None can be claimed until `open`. Hold the workspace's lock for each call.
+@dataclass(frozen=True)
+class PreparedRuns:
+    results: list[dict[str, Any]]
+    statements: list[Statement]
 
+
+class Queue:
+    """Runs on one Spec. Hold the workspace's lock for each call but `prepare`.
+
+    Runs can be claimed as soon as they are written, and their suite run can end after `open`.
     Make the queue before reading the cases: one that is edited after that keeps its `idle`.
     """
 
@@ -59,6 +66,7 @@ class Queue:
         self._suite = suite
         self._keys = EvidenceKeys(assistant, target)
         self._lanes: dict[str, UUID] = {}
+        self._unsaved_lanes: list[Lane] = []
         self._made_at_id = new_id()
         self._standing = (
             purpose == "ordinary"
@@ -77,6 +85,12 @@ class Queue:
         self, entries: Sequence[Entry], *, repeats: int | None = None, run_id: UUID | None = None
     ) -> None:
         """`repeats` overrides the cases' own. `run_id` is the id for the very first run."""
+        self.write(self.prepare(entries, repeats=repeats, run_id=run_id))
+
+    def prepare(
+        self, entries: Sequence[Entry], *, repeats: int | None = None, run_id: UUID | None = None
+    ) -> PreparedRuns:
+        """Does the part of `add` that needs no lock."""
         results: list[dict[str, Any]] = []
         runs: list[dict[str, Any]] = []
         for entry in entries:
@@ -105,8 +119,16 @@ class Queue:
             lane_id = self._lane(providers, evidence.providers)
             queued = common | {"result_id": result_id, "lane_id": lane_id, "providers": providers}
             runs += [queued | {"id": each} for each in run_ids]
-        insert_rows(Result, self._workspace_id, results, standing=self._standing, **self._shared)
-        insert_rows(Run, self._workspace_id, runs, status="queued", **self._shared)
+        shared = self._shared
+        statements = inserts(Result, self._workspace_id, results, standing=self._standing, **shared)
+        statements += inserts(Run, self._workspace_id, runs, status="queued", **shared)
+        return PreparedRuns(results, statements)
+
+    def write(self, prepared: PreparedRuns) -> None:
+        results = prepared.results
+        while self._unsaved_lanes:
+            self._unsaved_lanes.pop().save(force_insert=True)
+        execute(prepared.statements)
         if self._standing:
             standing.mark_running(
                 self._workspace_id, results, self._shared["spec_hash"], self._made_at_id
@@ -115,23 +137,22 @@ class Queue:
             SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(
                 unfinished=F("unfinished") + len(results)
             )
-        self._update_lanes(touched_at=timezone.now())
+        lanes = Lane.objects.by_id(self._workspace_id, self._lanes.values())
+        lanes.update(state="open", touched_at=timezone.now())
+        wake_workers()
 
     def open(self) -> None:
-        self._update_lanes(state="open", touched_at=timezone.now())
         if self._suite:
             SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(phase="playing")
-        wake_workers()
 
     def _lane(self, names: str, urls: dict[str, str | None]) -> UUID:
         if names not in self._lanes:
-            self._lanes[names] = Lane.objects.create(
+            lane = Lane(
                 workspace_id=self._workspace_id,
                 assistant_id=self._shared["assistant_id"],
                 suite_run_id=self._shared["suite_run_id"],
                 providers=urls,
-            ).id
+            )
+            self._lanes[names] = lane.id
+            self._unsaved_lanes.append(lane)
         return self._lanes[names]
-
-    def _update_lanes(self, **values: Any) -> None:
-        Lane.objects.by_id(self._workspace_id, self._lanes.values()).update(**values)

@@ -2,18 +2,31 @@
 
 from assistants.drafts import editing
 from assistants.models import Assistant
-from runs.models import Run
+from runs.cancelling import claimed_ids
+from runs.models import Lane, Run, SuiteRun
 from workspaces import audit, wallet
 from workspaces.actors import Actor
-from workspaces.scoping import purge
+from workspaces.scoping import purge, purge_large_tables
 
 
 def delete_assistant(actor: Actor, assistant: Assistant) -> None:
     """Workers drop the runs that they hold, and the money that those set aside is freed."""
     with editing(assistant):
-        held = Run.objects.of(actor.workspace).filter(assistant=assistant, reserved__gt=0)
-        released = sum(held.values_list("reserved", flat=True))
-        wallet.settle(actor.workspace.id, released=released, charges={})
+        _stop_runs(assistant)
+    purge_large_tables(actor.workspace.id, assistant=assistant)
+    with editing(assistant):
+        _stop_runs(assistant)
         purge(actor.workspace.id, assistant=assistant)
         audit.record(actor, "assistant.deleted", assistant.slug)
         assistant.delete()
+
+
+def _stop_runs(assistant: Assistant) -> None:
+    workspace_id = assistant.workspace_id
+    Lane.objects.of(workspace_id).filter(assistant=assistant).delete()
+    suites = SuiteRun.objects.of(workspace_id).filter(assistant=assistant, finished_at=None)
+    suites.update(phase="cancelling")
+    held = Run.objects.by_id(workspace_id, claimed_ids(workspace_id)).filter(assistant=assistant)
+    released = sum(held.select_for_update().values_list("reserved", flat=True))
+    wallet.settle(workspace_id, released=released, charges={})
+    held.delete()

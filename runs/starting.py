@@ -1,6 +1,6 @@
 """Starts a suite run, or one case."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from uuid import UUID
 
@@ -14,22 +14,31 @@ from runs.inline import check_inline
 from runs.models import Run, SuiteRun
 from runs.queueing import Entry, Queue, stored_entries
 from runs.selection import Selection, SuiteRequest, select_cases
-from runs.tally import conclude
+from runs.tally import conclude, save_progress
 from testcases.models import TestCase
 from testcases.snapshots import check_cases, store_snapshots
 from workspaces.actors import Actor
 from workspaces.bulk import chunks
 from workspaces.errors import Conflict
 from workspaces.ids import new_id
-from workspaces.scoping import locked
+from workspaces.scoping import ROWS_PER_STEP, Steps, locked
 
-_CASES_PER_TRANSACTION = 1000
+# The first step is small, so that workers can start while the rest is written.
+_FIRST_STEP = 200
 
 
 def start_suite_run(
-    actor: Actor, assistant: Assistant, request: SuiteRequest, *, suite_id: UUID | None = None
+    actor: Actor,
+    assistant: Assistant,
+    request: SuiteRequest,
+    *,
+    suite_id: UUID | None = None,
+    precondition: Callable[[], None] = lambda: None,
 ) -> SuiteRun:
-    """Given the `suite_id` of one that exists, it returns that one and starts nothing."""
+    """Given the `suite_id` of one that exists, it returns that one and starts nothing.
+
+    `precondition` is called under the lock just before the suite run is created, and may raise.
+    """
     workspace_id = assistant.workspace_id
     suite = SuiteRun(id=suite_id or new_id(), workspace_id=workspace_id, assistant=assistant)
     stored = SuiteRun.objects.by_id(workspace_id, [suite.id])
@@ -50,13 +59,16 @@ def start_suite_run(
     with editing(assistant):
         if stored.exists():
             return stored.get()
+        precondition()
         suite.save(force_insert=True)
     still_filling, total = stored.filter(phase="filling"), 0
-    for entries in _entries(assistant, selection):
-        with locked(workspace_id):
+    steps = Steps(workspace_id)
+    for entries in _by_runs(_entries(assistant, selection, steps), request.repeats):
+        runs = queue.prepare(_with_baselines(entries, request.baselines), repeats=request.repeats)
+        with steps.locked():
             if not still_filling.exists():
                 return stored.get()  # Cancelled meanwhile.
-            queue.add(_with_baselines(entries, request.baselines), repeats=request.repeats)
+            queue.write(runs)
         total += len(entries)
     with locked(workspace_id):
         # Cases may have been deleted since they were selected.
@@ -64,6 +76,8 @@ def start_suite_run(
             queue.open()
             if not total:
                 conclude(stored.get(), "errored", "Its cases were deleted before they could run.")
+            else:
+                save_progress(stored.get())  # Every run may have ended already.
     return stored.get()
 
 
@@ -99,13 +113,28 @@ def _against(assistant: Assistant, request: SuiteRequest) -> int | None:
     return target_of(assistant, request.against, "against").number
 
 
-def _entries(assistant: Assistant, selection: Selection) -> Iterator[list[Entry]]:
-    for cases in chunks(selection.inline, _CASES_PER_TRANSACTION):
-        with locked(assistant.workspace_id):
+def _entries(assistant: Assistant, selection: Selection, steps: Steps) -> Iterator[Entry]:
+    for cases in chunks(selection.inline, _FIRST_STEP):
+        hashes = [case.hash for case in cases]
+        with steps.locked():
             snapshots = store_snapshots(assistant.workspace_id, cases)
-        yield [Entry(case, case.hash, snapshots[case.hash]) for case in cases]
-    for ids in chunks(selection.stored, _CASES_PER_TRANSACTION):
-        yield stored_entries(assistant, ids)
+        yield from (Entry(c, h, snapshots[h]) for c, h in zip(cases, hashes, strict=True))
+    for ids in chunks(selection.stored, _FIRST_STEP):
+        yield from stored_entries(assistant, ids)
+
+
+def _by_runs(entries: Iterable[Entry], repeats: int | None) -> Iterator[list[Entry]]:
+    """Groups the entries into steps by their number of runs, since a case may have many."""
+    step: list[Entry] = []
+    room = _FIRST_STEP
+    for entry in entries:
+        step.append(entry)
+        room -= repeats or entry.case.repeats
+        if room <= 0:
+            yield step
+            step, room = [], ROWS_PER_STEP
+    if step:
+        yield step
 
 
 def _with_baselines(entries: list[Entry], file: BaselineFile | None) -> list[Entry]:

@@ -1,4 +1,4 @@
-"""The Celery app. Its one task is a wake-up: the runs themselves are rows in the database."""
+"""The Celery app. Its tasks are a wake-up and maintenance: the runs are rows in the database."""
 
 import os
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,7 @@ from celery import Celery, bootsteps, signals
 from django.conf import settings
 
 if TYPE_CHECKING:
-    from workers.player import Player
+    from workers.loop import WorkerLoop
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 os.environ.setdefault("CELERY_SKIP_CHECKS", "1")  # They would import the whole web side.
@@ -37,6 +37,7 @@ app.set_default()
 app.conf.update(
     **_broker(),
     broker_connection_max_retries=None,
+    imports=["workers.maintenance"],
     task_ignore_result=True,
     worker_pool="threads",
     worker_concurrency=1,
@@ -45,31 +46,31 @@ app.conf.update(
 )
 
 
-class PlayerStep(bootsteps.StartStopStep):  # type: ignore[misc]
+class LoopStep(bootsteps.StartStopStep):  # type: ignore[misc]
     """Owns the process's one event loop, which works whether or not the broker is reached."""
 
-    player: "Player | None" = None
+    loop: "WorkerLoop | None" = None
 
     def start(self, worker: Any) -> None:
-        from workers.player import Player  # Needs Django, which is set up by now.
+        from workers.loop import WorkerLoop  # Needs Django, which is set up by now.
 
-        PlayerStep.player = Player()
-        PlayerStep.player.start()
+        LoopStep.loop = WorkerLoop()
+        LoopStep.loop.start()
 
     def stop(self, worker: Any) -> None:
-        if PlayerStep.player:
-            PlayerStep.player.stop()
+        if LoopStep.loop:
+            LoopStep.loop.stop()
 
     close = terminate = stop
 
 
-app.steps["worker"].add(PlayerStep)
+app.steps["worker"].add(LoopStep)
 
 
 @app.task(name="greenroom.drain")  # type: ignore[untyped-decorator]
 def drain() -> None:
-    if PlayerStep.player:
-        PlayerStep.player.wake()
+    if LoopStep.loop:
+        LoopStep.loop.wake()
 
 
 @signals.setup_logging.connect  # type: ignore[untyped-decorator]

@@ -10,4 +10,4 @@ def tune_interpreter() -> None:
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)
     # A database thread gives up the GIL for each row, and by default waits 5 ms to get it back.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)

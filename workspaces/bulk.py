@@ -1,13 +1,14 @@
 """Writes many rows at a tenth of the ORM's cost for each.
 
-SQLite runs one prepared statement for every row. PostgreSQL would plan each anew, so it gets all
-the rows as one JSON value.
+A statement carries many rows, since a thread must win the GIL back after each one. It can be
+prepared before the workspace's lock is taken, so that only the database works under the lock.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 import orjson
@@ -18,6 +19,14 @@ from workspaces.models import Owned
 Row = Mapping[str, Any]
 T = TypeVar("T")
 
+# A statement holds one of these numbers of rows, so that SQLite finds it compiled in its cache.
+_SQLITE_SIZES = (256, 64, 16, 4, 1)
+
+
+class Statement(NamedTuple):
+    sql: str
+    parameters: Sequence[Any]
+
 
 def chunks(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
     """Pieces small enough for an `IN (…)` and for a short transaction."""
@@ -26,48 +35,84 @@ def chunks(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
 
 def insert_rows(model: type[Owned], workspace_id: UUID, rows: Sequence[Row], **shared: Any) -> None:
     """Rows have the same keys, `id` among them. Other columns are `shared`, or their defaults."""
+    execute(inserts(model, workspace_id, rows, **shared))
+
+
+def update_rows(model: type[Owned], workspace_id: UUID, rows: Sequence[Row]) -> None:
+    """Rows have the same keys. `id` finds the row, and the others are written."""
+    execute(updates(model, workspace_id, rows))
+
+
+def execute(statements: Iterable[Statement]) -> None:
+    for statement in statements:
+        with connections["default"].cursor() as cursor:
+            cursor.execute(*statement)
+
+
+def inserts(
+    model: type[Owned], workspace_id: UUID, rows: Sequence[Row], **shared: Any
+) -> list[Statement]:
+    """The statements of `insert_rows`, for `execute` to run later."""
     if not rows:
-        return
+        return []
     template = vars(model(workspace_id=workspace_id, **shared))
     own = list(rows[0])
     fixed = [field.attname for field in model._meta.fields if field.attname not in own]
     constants = _prepared(model, fixed, [template])[0]
     into = f'INSERT INTO "{model._meta.db_table}" ({_listed(own + fixed)})'
-    if _on_postgres():
-        select = f"SELECT {_listed(own)}{', %s' * len(fixed)} FROM {_recordset(model)}"
-        _execute_as_json(f"{into} {select}", model, rows, before=constants)
-    else:
-        values = [row + constants for row in _prepared(model, own, rows)]
-        _execute_each(f"{into} VALUES ({', '.join(['%s'] * len(own + fixed))})", values)
+    select = f"SELECT {', '.join(_columns(own))}{', %s' * len(fixed)}"
+    return [
+        Statement(f"{into} {select} FROM {table} AS new", [*constants, *values])
+        for table, values in _tables(model, own, rows)
+    ]
 
 
-def update_rows(model: type[Owned], workspace_id: UUID, rows: Sequence[Row]) -> None:
-    """Rows have the same keys. `id` finds the row, and the others are written."""
+def updates(model: type[Owned], workspace_id: UUID, rows: Sequence[Row]) -> list[Statement]:
+    """The statements of `update_rows`, for `execute` to run later."""
     if not rows:
-        return
-    names = [name for name in rows[0] if name != "id"]
-    update = f'UPDATE "{model._meta.db_table}" AS old SET'
-    ours = "NULLIF(old.workspace_id, %s) IS NULL"  # As in `Scoped.by_id`.
-    if _on_postgres():
-        changes = _listed(names, '"{0}" = new."{0}"')
-        statement = f"{update} {changes} FROM {_recordset(model)} AS new WHERE old.id = new.id"
-        _execute_as_json(f"{statement} AND {ours}", model, rows, after=[workspace_id])
-    else:
-        changes = _listed(names, '"{0}" = %s')
-        values = [[*row, workspace_id.hex] for row in _prepared(model, [*names, "id"], rows)]
-        _execute_each(f"{update} {changes} WHERE id = %s AND {ours}", values)
+        return []
+    names = list(rows[0])
+    new = dict(zip(names, _columns(names), strict=True))
+    changes = ", ".join(f'"{name}" = {column}' for name, column in new.items() if name != "id")
+    update = f'UPDATE "{model._meta.db_table}" AS old SET {changes}'
+    # The workspace is compared as in `Scoped.by_id`.
+    where = f"old.id = {new['id']} AND NULLIF(old.workspace_id, %s) IS NULL"
+    ours = workspace_id if _on_postgres() else workspace_id.hex
+    return [
+        Statement(f"{update} FROM {table} AS new WHERE {where}", [*values, ours])
+        for table, values in _tables(model, names, rows)
+    ]
 
 
 def _on_postgres() -> bool:
     return connections["default"].vendor == "postgresql"
 
 
-def _listed(names: Iterable[str], form: str = '"{0}"') -> str:
-    return ", ".join(map(form.format, names))
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(f'"{name}"' for name in names)
 
 
-def _recordset(model: type[Owned]) -> str:
-    return f'json_populate_recordset(NULL::"{model._meta.db_table}", %s)'
+def _columns(names: list[str]) -> list[str]:
+    if _on_postgres():
+        return [f'new."{name}"' for name in names]
+    return [f"new.column{place}" for place in range(1, len(names) + 1)]
+
+
+def _tables(model: type[Owned], names: list[str], rows: Sequence[Row]) -> Iterator[Statement]:
+    """Gives the rows as table expressions. PostgreSQL reads one JSON value faster than a list."""
+    if _on_postgres():
+        table = f'json_populate_recordset(NULL::"{model._meta.db_table}", %s)'
+        for some in chunks(rows):
+            records = [dict(zip(names, row, strict=True)) for row in _prepared(model, names, some)]
+            yield Statement(table, [orjson.dumps(records).decode()])
+        return
+    prepared, start = _prepared(model, names, rows), 0
+    for size in _SQLITE_SIZES:
+        while len(prepared) - start >= size:
+            values = ",".join([f"({','.join(['%s'] * len(names))})"] * size)
+            parameters = list(chain.from_iterable(prepared[start : start + size]))
+            yield Statement(f"(VALUES {values})", parameters)
+            start += size
 
 
 def _prepared(model: type[Owned], names: list[str], rows: Sequence[Row]) -> list[list[Any]]:
@@ -85,22 +130,3 @@ def _converter(field: "models.Field[Any, Any]") -> Callable[[Any], Any]:
     if isinstance(field, models.DateTimeField):
         return partial(field.get_db_prep_value, connection=connections["default"], prepared=True)
     return str if type(field) in (models.CharField, models.TextField) else field.get_prep_value
-
-
-def _execute_each(statement: str, rows: list[list[Any]]) -> None:
-    with connections["default"].cursor() as cursor:
-        cursor.executemany(statement, rows)
-
-
-def _execute_as_json(
-    statement: str,
-    model: type[Owned],
-    rows: Sequence[Row],
-    before: Sequence[Any] = (),
-    after: Sequence[Any] = (),
-) -> None:
-    names = list(rows[0])
-    with connections["default"].cursor() as cursor:
-        for some in chunks(rows):
-            records = [dict(zip(names, row, strict=True)) for row in _prepared(model, names, some)]
-            cursor.execute(statement, [*before, orjson.dumps(records).decode(), *after])

@@ -7,7 +7,7 @@ from django.core.files.storage import default_storage
 
 from engine.errors import Invalid
 from workspaces.models import Member, User
-from workspaces.scoping import locked, purge
+from workspaces.scoping import locked, purge, purge_large_tables
 
 
 def delete_workspace(workspace_id: UUID, *, confirmation: str) -> None:
@@ -15,6 +15,8 @@ def delete_workspace(workspace_id: UUID, *, confirmation: str) -> None:
     with locked(workspace_id) as workspace:
         if confirmation != workspace.name:
             raise Invalid.at("confirm", "To delete the workspace, give its name exactly.")
+    purge_large_tables(workspace_id)
+    with locked(workspace_id) as workspace:
         people = list(Member.objects.of(workspace).values_list("user_id", flat=True))
         purge(workspace_id)
         elsewhere = Member.everywhere.filter(user__in=people).values("user_id")

@@ -1,18 +1,20 @@
-"""How code on an event loop reaches the database: on a few threads, for one call at a time."""
+"""How code on an event loop reaches the database or computes: on threads that tenants share."""
 
 import asyncio
+import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import ParamSpec, TypeVar
 
 from django.conf import settings
 from django.db import close_old_connections
 
+from workspaces.fair_pool import FairPool
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_pool = ThreadPoolExecutor(settings.WEB_THREADS, thread_name_prefix="database")
+_pool = FairPool(settings.WEB_THREADS, "database")
 
 
 def with_connection(call: Callable[[], T]) -> T:
@@ -24,3 +26,8 @@ def with_connection(call: Callable[[], T]) -> T:
 async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     call = partial(function, *args, **kwargs)
     return await asyncio.get_running_loop().run_in_executor(_pool, with_connection, call)
+
+
+def share_cpu_fairly(loop: asyncio.AbstractEventLoop) -> None:
+    """Makes tenants take turns in `asyncio.to_thread`, where checks and searches do heavy work."""
+    loop.set_default_executor(FairPool(max(2, os.cpu_count() or 1), "cpu"))

@@ -1,0 +1,210 @@
+"""Plays claimed runs, hundreds at a time, on one event loop."""
+
+import asyncio
+import contextlib
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from importlib import import_module
+from time import monotonic
+from uuid import UUID
+
+import uvloop
+from django.conf import settings
+from django.db.backends.signals import connection_created
+
+from engine.errors import OWN_ERROR
+from engine.log import RunLog
+from engine.outbound import Outbound
+from engine.outbound.addresses import AllowList
+from engine.play.cases import run_case
+from engine.schema.case import Case
+from runs import presence
+from runs.agents.switchboard import AgentLine, Switchboard
+from runs.claiming import Claim
+from runs.finishing import Finished, errored_log
+from runs.world import TenantWorld
+from workers import maintenance
+from workers.database import release_locks_if_frozen, surviving
+from workers.dispatcher import Assignment, ClaimKey, Dispatcher, Report
+from workers.schedule import Job, Schedule
+from workers.tuning import tune_interpreter
+from workspaces.fair_pool import tenant
+from workspaces.ids import new_id
+from workspaces.threads import share_cpu_fairly
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.5
+# A finished run waits this long for others, so that they share a commit.
+_GATHER_SECONDS = 0.01
+# It waits longer while standby runs keep every slot filled.
+_GATHER_AT_LEISURE_SECONDS = 0.1
+# New runs get these turns of the loop to send a call, before the dispatcher competes for the GIL.
+_STEPS_TO_SEND = 4
+# After this a standby run goes back to the queue, since caps and providers may have changed.
+_STANDBY_SECONDS = 2
+_SHUTDOWN_GRACE_SECONDS = 2
+
+
+class WorkerLoop:
+    """The loop only plays. The dispatcher, the leases and maintenance each have their own thread."""
+
+    def __init__(self) -> None:
+        self._id = new_id()
+        self._loop = uvloop.new_event_loop()
+        self._thread = threading.Thread(target=self._run, name="loop", daemon=True)
+        self._dispatcher_thread = ThreadPoolExecutor(1, thread_name_prefix="dispatcher")
+        self._dispatcher = Dispatcher(
+            settings.WORKER_CONCURRENCY,
+            on_idle=partial(maintenance.FREQUENT.run_soon, maintenance.DECIDING),
+        )
+        self._heartbeat = Schedule(
+            "leases",
+            Job(settings.LEASE_SECONDS / 3, self._dispatcher.renew_leases),
+            Job(presence.SEEN_EVERY_SECONDS, partial(presence.note_alive, self._id)),
+        )
+        self._switchboard = Switchboard()
+        self._outbound = Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
+        self._playing: dict[ClaimKey, asyncio.Task[RunLog]] = {}
+        self._standby: dict[UUID, deque[tuple[float, Claim]]] = {}  # By lane, with each one's end.
+        self._report = Report()
+        self._woken, self._idle, self._slot_free = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self._stopping = False
+
+    def start(self) -> None:
+        connection_created.connect(release_locks_if_frozen)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._loop.call_soon_threadsafe(self._woken.set)
+
+    def stop(self) -> None:
+        """Stop claiming, and hand back what does not end within moments."""
+        self._stopping = True
+        self.wake()
+        self._thread.join(_SHUTDOWN_GRACE_SECONDS + 10)
+
+    def _run(self) -> None:
+        import_module("genai_prices.data")  # Slow to load: better now than during the first run.
+        tune_interpreter()
+        share_cpu_fairly(self._loop)
+        for schedule in (self._heartbeat, maintenance.FREQUENT, maintenance.SLOW):
+            schedule.start()
+        self._loop.run_until_complete(self._work())
+        self._heartbeat.stop()
+        with surviving():
+            presence.note_gone(self._id)
+        maintenance.FREQUENT.stop()
+        maintenance.SLOW.stop()
+
+    async def _work(self) -> None:
+        while not self._stopping:
+            if self._report.frees_slots:
+                await self._dispatch(self._dispatcher.refill)
+            self._woken.clear()
+            self._return_standby(lambda until, _: until < monotonic())
+            if not (await self._dispatch(self._dispatcher.settle)).ask_again:
+                await self._gather()
+        await self._shut_down()
+        await self._switchboard.close()
+        await self._outbound.close()
+
+    async def _gather(self) -> None:
+        await _wait(self._woken, _TICK_SECONDS)
+        if self._report.finished and not self._report.frees_slots:
+            self._slot_free.clear()
+            await _wait(self._slot_free, _GATHER_AT_LEISURE_SECONDS)
+        if self._report.finished:
+            await _wait(self._idle, _GATHER_SECONDS)
+
+    async def _dispatch(self, step: Callable[[Report], Assignment]) -> Assignment:
+        report, self._report = self._report, Report()
+        assignment = await self._loop.run_in_executor(self._dispatcher_thread, step, report)
+        dropped = set(assignment.drop)
+        for key in dropped & self._playing.keys():
+            self._playing[key].cancel()
+        if dropped:
+            self._return_standby(lambda _, claim: claim.key in dropped)
+        for claim in assignment.play:
+            if claim.standby:
+                line = self._standby.setdefault(claim.lane.id, deque())
+                line.append((monotonic() + _STANDBY_SECONDS, claim))
+            else:
+                self._start(claim)
+        for _ in range(_STEPS_TO_SEND if assignment.play else 0):
+            await asyncio.sleep(0)
+        return assignment
+
+    def _start(self, claim: Claim) -> None:
+        task = self._playing[claim.key] = self._loop.create_task(self._play(claim))
+        task.add_done_callback(partial(self._collect, claim))
+        self._idle.clear()
+
+    async def _play(self, claim: Claim) -> RunLog:
+        lane = claim.lane
+        tenant.set(lane.workspace_id)
+        agent = AgentLine(self._switchboard, lane.workspace_id, lane.assistant_id, claim.run_id)
+        world = TenantWorld(claim.reach, self._outbound, lane.assistant_id, lane.providers, agent)
+        case = Case.model_validate(claim.case)
+        return await run_case(claim.spec, case, world, budget=claim.budget, baseline=claim.baseline)
+
+    def _collect(self, claim: Claim, task: asyncio.Task[RunLog]) -> None:
+        if task.cancelled():
+            log = _cancelled_log()
+        elif error := task.exception():
+            logger.error("Run %s broke.", claim.run_id, exc_info=error)
+            log = errored_log(OWN_ERROR)
+        else:
+            log = task.result()
+        self._report.finished.append(Finished(*claim.key, log))
+        del self._playing[claim.key]
+        if successor := self._successor(claim, log):
+            self._report.successors[claim.key] = successor
+            self._start(successor)
+        else:
+            self._slot_free.set()
+        self._woken.set()
+        if not self._playing:
+            self._idle.set()
+
+    def _successor(self, ended: Claim, log: RunLog) -> Claim | None:
+        """Takes the standby run that may have the slot. After trouble, the database decides."""
+        line = self._standby.get(ended.lane.id)
+        if line and (log.status in ("errored", "cancelled") or self._stopping):
+            self._return_standby(lambda _, claim: claim.lane.id == ended.lane.id)
+            return None
+        return line.popleft()[1] if line else None
+
+    def _return_standby(self, is_unwanted: Callable[[float, Claim], bool]) -> None:
+        lines, self._standby = self._standby, {}
+        for lane_id, line in lines.items():
+            for until, claim in line:
+                if is_unwanted(until, claim):
+                    self._report.returned.append(Finished(*claim.key, _cancelled_log()))
+                else:
+                    self._standby.setdefault(lane_id, deque()).append((until, claim))
+
+    async def _shut_down(self) -> None:
+        self._return_standby(lambda *_: True)
+        if self._playing:
+            await _wait(self._idle, _SHUTDOWN_GRACE_SECONDS)
+        if self._playing:
+            for task in self._playing.values():
+                task.cancel()
+            await _wait(self._idle, 5)
+        close = self._dispatcher.close
+        await self._loop.run_in_executor(self._dispatcher_thread, close, self._report)
+
+
+def _cancelled_log() -> RunLog:
+    return RunLog(status="cancelled", ending="cancelled")
+
+
+async def _wait(event: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -1,0 +1,46 @@
+"""Upkeep, as Celery tasks. Every worker runs them on its own timers, apart from its leases."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from operations import retention
+from releases.against.deciding import move_on_deciding
+from runs import leases
+from runs.agents import attachments
+from runs.cancelling import finish_cancelling
+from runs.conversations.pauses import end_expired_pauses
+from workers.celery import app
+from workers.schedule import Job, Schedule
+
+
+def apply_retention() -> None:
+    """Rests after each step for as long as it took, so that other writers get their turn."""
+    started = time.monotonic()
+    for _ in retention.expire():
+        time.sleep(min(1, time.monotonic() - started))
+        started = time.monotonic()
+    connection.close()
+
+
+def _task(function: Callable[[], object]) -> Any:
+    return app.task(function, name=f"greenroom.{function.__name__}")
+
+
+DECIDING = Job(0.5, _task(move_on_deciding))
+FREQUENT = Schedule(
+    "maintenance",
+    DECIDING,
+    # Nobody can renew a lease during an outage, so they get time to before runs are taken back.
+    Job(1, _task(leases.take_back_expired), pause_after_outage=settings.LEASE_SECONDS),
+    Job(5, _task(leases.clear_lanes)),
+    Job(5, _task(end_expired_pauses)),
+    Job(5, _task(attachments.clear_leftovers)),
+)
+# These may take minutes, which the frequent tasks must not wait for.
+SLOW = Schedule(
+    "slow maintenance", Job(10, _task(finish_cancelling)), Job(3600, _task(apply_retention))
+)
