@@ -51,7 +51,7 @@ _SHUTDOWN_GRACE_SECONDS = 2
 
 
 class WorkerLoop:
-    """The loop only plays. The dispatcher, the leases and maintenance each have their own thread."""
+    """The loop only plays. The dispatcher, the leases and maintenance have their own threads."""
 
     def __init__(self) -> None:
         self._id = new_id()
