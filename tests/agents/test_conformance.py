@@ -77,6 +77,8 @@ CASES = {
     "wait": script("Refund order 17.") | {"stubs": {"issue_refund": "Done"}},
     "empty reply": script("One.", "Say nothing."),
     "expected silence": script("Say nothing.") | {"expect": {"ending": "no_reply"}},
+    "ban": script("One.") | {"expect": {"tool:issue_refund": "not_called"}},
+    "misspelt ban": script("One.") | {"expect": {"tool:issue_refnud": "not_called"}},
 }
 
 
@@ -106,6 +108,7 @@ def test_every_framework_plays_the_same_cases_alike(name, cli, team, mock):
     assert "Stubs cannot apply" not in ran.err
     assert statuses(runs) == dict.fromkeys(runs, "passed") | {
         "failed turn": "errored",
+        "misspelt ban": "errored",
         "wait": "failed",
         "empty reply": "failed",
     }, {name: run["reason"] for name, run in runs.items()}
@@ -140,6 +143,8 @@ def test_every_framework_plays_the_same_cases_alike(name, cli, team, mock):
     _, second, third = (turn["reply"] for turn in runs["rejected reply"]["turns"])
     assert second == f"{WHERE} | (call) | (result) | {found} | Promise."
     assert third == f"{second} | {second} | Three."
+
+    assert 'Did you mean "issue_refund"?' in runs["misspelt ban"]["reason"]
 
     failed = runs["failed turn"]
     assert "out of order" in failed["reason"]

@@ -15,6 +15,7 @@ from greenroom.agents.tools import Tools
 
 _TRACEBACKS_SHOWN = 5
 _ERROR_LENGTH = 2000
+_TOOLS_LISTED = 1000  # The server takes no longer list.
 
 # The messages that a state holds, and the state.
 _Point = tuple[list[Said], Any]
@@ -47,11 +48,13 @@ class Player:
             {field.name: getattr(call, field.name) for field in dataclasses.fields(call)}
             for call in turn.tools.calls
         ]
+        names = turn.tool_names
         answer: dict[str, Any] = plain(
             {
                 "id": request["id"],
                 "text": reply.text,
                 "tool_calls": calls if reply.reports_calls else None,
+                "tools": None if names is None or len(names) > _TOOLS_LISTED else sorted(names),
                 "usage": turn.usage or None,
                 "waiting": reply.waiting,
                 "error": turn.tools.refusal or error,
@@ -72,6 +75,7 @@ class Player:
             known=len(start[0]),
             variables=request["variables"],
             tools=Tools(request["stubs"], request["stub_rules"], request["live_tools"]),
+            tool_names=self._connector.tool_names,
         )
         return turn, start
 

@@ -59,6 +59,10 @@ class AgentFramework(Connector):
         tools = defaults.get("tools") or ()
         functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
         self._hooked = {tool.name for tool in functions} if self.applies_stubs else set()
+        # Providers, MCP servers and a run's options can each add tools as it runs.
+        may_gain = stores or getattr(agent, "mcp_tools", None) or "tools" in options
+        if self.applies_stubs and len(functions) == len(tools) and not may_gain:
+            self.tool_names = self._hooked
         if len(functions) < len(tools):
             self.notes.append("Its hosted tools run at the service, where stubs cannot apply.")
 

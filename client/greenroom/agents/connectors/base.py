@@ -27,6 +27,8 @@ class Turn:
     """How many of `messages` the connector's state already holds."""
     variables: dict[str, str]
     tools: Tools
+    tool_names: set[str] | None = None
+    """All the agent's tools, if they are known. A connector may find them as it plays."""
     _usage: list[tuple[int | None, int | None]] = field(default_factory=list)
 
     @property
@@ -63,6 +65,8 @@ class Connector(ABC):
         self.agent, self.options = agent, options
         self.notes: list[str] = []
         """What may make turns fail, and what gets written to."""
+        self.tool_names: set[str] | None = None
+        """All the agent's tools, or None if it may have some that cannot be listed."""
 
     @abstractmethod
     async def play(self, state: Any, turn: Turn) -> Reply:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
+from google.adk.agents import BaseAgent
 from google.adk.apps import App
 from google.adk.events import Event
 from google.adk.plugins import BasePlugin
@@ -68,6 +69,7 @@ class GoogleAdk(Connector):
             self.notes.append(
                 "Its instruction reads session state, so a turn fails without those variables."
             )
+        self.tool_names = _tool_names(self._runner.agent)
         self._runner.plugin_manager.register_plugin(_Hooks(name="greenroom"))
 
     async def play(self, state: Any, turn: Turn) -> Reply:
@@ -94,6 +96,23 @@ class GoogleAdk(Connector):
         session = await sessions.get_session(app_name=self._runner.app_name, **place)
         reply.state = _State(session, list(session.events))
         return reply
+
+
+def _tool_names(agent: Any) -> set[str] | None:
+    """None for a workflow, a toolset or an agent used as a tool, whose tools show only in a run."""
+    if not isinstance(agent, BaseAgent):
+        return None
+    found = set(_OWN_TOOLS)
+    for tool in getattr(agent, "tools", ()):
+        name = tool.name if isinstance(tool, BaseTool) else getattr(tool, "__name__", None)
+        if name is None or hasattr(tool, "agent"):
+            return None
+        found.add(name)
+    for child in agent.sub_agents:
+        if (inner := _tool_names(child)) is None:
+            return None
+        found |= inner | {child.name}
+    return found
 
 
 def _reply_in(events: list[Any], turn: Turn) -> Reply:

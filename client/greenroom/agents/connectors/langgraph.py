@@ -56,6 +56,7 @@ class LangGraph(Connector):
         for node in nodes:
             _hook(node)
         if nodes:
+            self.tool_names = {name for node in nodes for name in node.tools_by_name}
             self.notes.append(
                 "Stubs apply in its ToolNodes. A tool called elsewhere runs for real."
             )

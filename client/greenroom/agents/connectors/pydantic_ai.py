@@ -47,7 +47,9 @@ class PydanticAI(Connector):
 
     async def play(self, state: Any, turn: Turn) -> Reply:
         *given, last = turn.news
-        hooks = _Hooks(turn)
+        hooks = _Hooks(
+            turn, {n for each in self.agent.toolsets for n in getattr(each, "tools", ())}
+        )
         capabilities = [*self.options.get("capabilities", ()), hooks]
         if given and state is None:
             # The framework takes any history to hold the system prompt already.
@@ -78,6 +80,8 @@ class PydanticAI(Connector):
 @dataclass
 class _Hooks(AbstractCapability[Any]):
     turn: Turn
+    registered: set[str]
+    """The agent's function tools, with those that it hides from the model at times."""
     fell_silent: bool = False
     running: dict[str, Call] = field(default_factory=dict)
 
@@ -87,6 +91,10 @@ class _Hooks(AbstractCapability[Any]):
 
     async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
         self.fell_silent = False
+        offered = request_context.model_request_parameters.tool_defs
+        # A tool that reveals others means that the list is not whole.
+        if not any(tool.tool_kind in _OWN_KINDS for tool in offered.values()):
+            self.turn.tool_names = {*(self.turn.tool_names or ()), *offered, *self.registered}
         return request_context
 
     async def after_model_request(self, ctx: Any, *, request_context: Any, response: Any) -> Any:
