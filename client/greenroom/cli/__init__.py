@@ -36,6 +36,7 @@ def main() -> None:
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import typer
 
+    from greenroom.cli.single_options import SingleOptions
     from greenroom.cli.terminal import note
 
     for stream in (sys.stdout, sys.stderr):
@@ -54,9 +55,10 @@ def main() -> None:
         if isinstance(command, typer.Typer):
             for each in command.registered_commands:
                 each.callback = each.callback and _interruptible(each.callback)
+                each.cls = SingleOptions
             app.add_typer(command, name=name)
         else:
-            app.command(name)(_interruptible(command))
+            app.command(name, cls=SingleOptions)(_interruptible(command))
     try:
         app(prog_name="greenroom")
     except GreenroomError as error:
