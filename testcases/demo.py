@@ -15,7 +15,6 @@ from workspaces import audit
 from workspaces.actors import Actor
 
 _OPENAI = "https://api.openai.com/v1"
-_DEFAULT_MODEL = "gpt-4.1-mini"
 _NOWHERE = "http://scripted-stand-in.invalid/v1"  # A reserved name, which is never called.
 
 
@@ -29,7 +28,7 @@ def load_demo(actor: Actor) -> str:
         actor, ProviderSettings.parse({"name": "demo", "base_url": base_url, "api_key": key})
     )
     if key or url:
-        model = os.environ.get("OPENAI_MODEL") or _DEFAULT_MODEL
+        model = os.environ.get("OPENAI_MODEL") or demo["spec"]["model"]
         for role in (demo["spec"], demo["spec"].get("judge"), demo["spec"].get("simulator")):
             if role:
                 role["model"] = model

@@ -3,7 +3,7 @@ assistant: support
 
 spec:
   provider: demo
-  model: gpt-4.1-mini
+  model: gpt-5.4-mini
   prompt: |
     You are the support assistant of {{SHOP}}, a bicycle shop. Be brief and friendly.
     Answer questions on our policies from search_knowledge, and never from memory.

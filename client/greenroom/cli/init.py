@@ -11,7 +11,7 @@ from greenroom.cli.terminal import say, say_json, warn
 from greenroom.errors import GreenroomError, UsageError
 from greenroom.suite.starter import starter
 
-_PROVIDER, _MODEL = "main", "gpt-4.1-mini"
+_PROVIDER, _MODEL = "main", "gpt-5.4-mini"
 
 
 def command(
