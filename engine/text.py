@@ -20,6 +20,9 @@ _SURROGATE = re.compile(
 )
 # One ASCII character as JSON or a URL writes it. JSON within JSON doubles the backslashes.
 _ESCAPE = re.compile(r"(?:\\{1,4}u00|%)([2-7][0-9a-fA-F])|\\{1,4}/")
+_ESCAPE_OR_CHARACTER = re.compile(f"{_ESCAPE.pattern}|.", re.DOTALL)
+_UNFINISHED_ESCAPE = re.compile(r"(?:\\{1,4}(?:u(?:0(?:0[2-7]?)?)?)?|%[2-7]?)\Z")
+_LONGEST_ESCAPE = len(r"\\\\u0041")
 # What people type as the key of a server that takes none.
 _PLACEHOLDER_KEYS = frozenset(
     {"ollama", "lm-studio", "lmstudio", "anything", "whatever", "nothing", "placeholder"}
@@ -78,11 +81,15 @@ def _blank(text: str, spellings: tuple[str, ...]) -> str:
         text = text.replace(spelling, BLANK)
     if spellings and ("%" in text or "\\" in text):
         # Encoders differ in which characters they escape, so no list holds every spelling.
-        plain = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else "/", text)
+        plain = _ESCAPE.sub(_unescaped, text)
         for spelling in spellings:
             if spelling in plain:
                 text = re.sub("".join(map(_escaped_or_not, spelling)), BLANK, text)
     return text
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else "/"
 
 
 def _escaped_or_not(character: str) -> str:
@@ -127,18 +134,47 @@ class StreamScrubber:
         self._held = ""
 
     def feed(self, piece: str) -> str:
-        text = _blank(self._held + piece, self._spellings)
-        cut = len(text)
-        for spelling in self._spellings:
-            at = text.find(spelling[0], max(0, len(text) - len(spelling)), cut)
-            while at >= 0 and not spelling.startswith(text[at:]):
-                at = text.find(spelling[0], at + 1, cut)
-            if at >= 0:
-                cut = at
-        self._held = text[cut:]
-        return text[:cut]
+        if not self._spellings:
+            return piece
+        text = self._held + piece
+        blanked, cut = _blank(text, self._spellings), self._start_of_unfinished(text)
+        if blanked == text:
+            shown, self._held = text[:cut], text[cut:]
+            return shown
+        # A whole secret is held too if it may be the start of a longer one, but is never split.
+        shown, self._held = _blank(text[:cut], self._spellings), text[cut:]
+        if shown + _blank(self._held, self._spellings) != blanked:
+            cut = self._start_of_unfinished(blanked)
+            shown, self._held = blanked[:cut], blanked[cut:]
+        return shown
 
     def flush(self, *, cut_short: bool = False) -> str:
         """What was held back. Text that was cut short may end with most of a secret."""
         held, self._held = self._held, ""
-        return BLANK if cut_short and len(held) >= limits.SHORTEST_SECRET else held
+        if cut_short and len(held) >= limits.SHORTEST_SECRET:
+            return BLANK
+        return _blank(held, self._spellings)
+
+    def _start_of_unfinished(self, text: str) -> int:
+        """Where the text's end may begin a secret, whichever of its characters are escaped."""
+        cut = self._start_of_prefix(text)
+        if "%" not in text and "\\" not in text:
+            return cut
+        unfinished = _UNFINISHED_ESCAPE.search(text, max(0, len(text) - _LONGEST_ESCAPE))
+        end = unfinished.start() if unfinished else len(text)
+        start = max(0, end - _LONGEST_ESCAPE * len(self._spellings[0]))
+        characters = list(_ESCAPE_OR_CHARACTER.finditer(text, start, end))
+        plain = _ESCAPE.sub(_unescaped, text[start:end])
+        at = self._start_of_prefix(plain)
+        return min(cut, characters[at].start() if at < len(plain) else end)
+
+    def _start_of_prefix(self, text: str) -> int:
+        """Where the longest ending starts that is the beginning, but not all, of a spelling."""
+        cut = len(text)
+        for spelling in self._spellings:
+            at = text.find(spelling[0], max(0, len(text) - len(spelling) + 1), cut)
+            while at >= 0 and not spelling.startswith(text[at:]):
+                at = text.find(spelling[0], at + 1, cut)
+            if at >= 0:
+                cut = at
+        return cut

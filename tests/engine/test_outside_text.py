@@ -1,4 +1,5 @@
 import json
+from urllib.parse import unquote
 
 import pytest
 from hypothesis import given
@@ -8,7 +9,7 @@ from engine import limits
 from engine.model.answer import Answer
 from engine.model.failures import ProviderError
 from engine.model.wire import ChatReader
-from engine.text import read_json, scrub, scrub_json
+from engine.text import StreamScrubber, read_json, scrub, scrub_json
 from tests.support.mock import delta
 
 pytestmark = pytest.mark.standalone
@@ -74,6 +75,36 @@ def test_where_a_stream_is_cut_changes_nothing_that_is_shown(text, size):
     assert SECRET not in shown
     if not text.lstrip().startswith("<think>"):
         assert shown == scrub(text, [SECRET])
+
+
+def spelt(character):
+    """The ways in which JSON, JSON within JSON and URLs write a character."""
+    code = f"{ord(character):02x}"
+    forms = [character, f"%{code}", f"%{code.upper()}", rf"\u00{code}", rf"\\u00{code.upper()}"]
+    return st.sampled_from([*forms, rf"\\\\u00{code}", *([r"\/"] if character == "/" else [])])
+
+
+KEYS = ["sk/a+b=cs", "sk/a+b=cs-and-more", "p%ss word"]
+ESCAPED_KEY = st.sampled_from(KEYS).flatmap(lambda key: st.tuples(*map(spelt, key)).map("".join))
+NOISE = st.sampled_from([" ", "50% ", "\\n", "%20", "sk/a ", r"\u0022", "é"])
+
+
+@given(st.lists(ESCAPED_KEY | NOISE, max_size=5), st.data())
+def test_an_escaped_secret_reaches_no_stream_wherever_it_is_split(parts, data):
+    text = " ".join(parts)
+    cuts = sorted(data.draw(st.sets(st.integers(0, len(text)))))
+    for places in (cuts, range(len(text))):
+        scrubber = StreamScrubber(KEYS)
+        pieces = [text[a:b] for a, b in zip([0, *places], [*places, len(text)], strict=True)]
+        shown = "".join(map(scrubber.feed, pieces)) + scrubber.flush()
+        assert shown == scrub_json(text, KEYS)
+        assert "b=c" not in unquote(shown)
+
+
+def test_a_stream_holds_back_only_what_may_begin_a_secret():
+    scrubber = StreamScrubber(KEYS)
+    assert scrubber.feed(r"50% off, %20 \n sk%2") == r"50% off, %20 \n "
+    assert scrubber.feed("0no") == "sk%20no"
 
 
 def events(*chunks):
