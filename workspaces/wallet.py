@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Annotated
 from uuid import UUID
 
+from django.db import connection
 from django.db.models import F
 from pydantic import Field
 
@@ -32,7 +33,12 @@ class Credit(Strict):
 
 
 def wallet_of(workspace_id: UUID) -> Wallet | None:
-    return next(iter(owned_rows(Wallet, workspace_id)), None)
+    """Inside a transaction the row stays locked, so the money that is seen free can be reserved.
+
+    The workspace's lock is not enough for that, because production turns do not take it.
+    """
+    lock = "FOR NO KEY UPDATE" if connection.in_atomic_block else ""
+    return next(iter(owned_rows(Wallet, workspace_id, lock=lock)), None)
 
 
 def credit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wallet:
@@ -75,13 +81,13 @@ def want(workspace_id: UUID) -> None:
 
 
 def reserve(workspace_id: UUID, amount: int) -> None:
-    """The caller holds the workspace's lock, and has seen that the money is free."""
+    """The caller has seen, with `wallet_of` in this transaction, that the money is free."""
     if amount:
         Wallet.objects.of(workspace_id).update(reserved=F("reserved") + amount)
 
 
 def settle(workspace_id: UUID, *, released: int, charges: Mapping[UUID, int]) -> None:
-    """Free what runs set aside and charge what each used. The caller holds the lock."""
+    """Free what runs set aside and charge what each used, in the caller's transaction."""
     charges = {run_id: cost for run_id, cost in charges.items() if cost}
     if released or charges:
         Wallet.objects.of(workspace_id).update(
