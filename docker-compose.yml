@@ -37,6 +37,8 @@ services:
   web:
     <<: *greenroom
     command: python manage.py serve --host 0.0.0.0 --port ${GREENROOM_PORT:-8000} --no-worker
+    # Keep this ten seconds above GREENROOM_SHUTDOWN_SECONDS.
+    stop_grace_period: 30s
     # For a proxy on this machine that ends TLS.
     ports:
       - 127.0.0.1:${GREENROOM_PORT:-8000}:${GREENROOM_PORT:-8000}

@@ -1,21 +1,29 @@
 """Production calls: a message or an answer goes in, and a reply, a pause or a failure comes out."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any, Literal
 from uuid import UUID
 
 import orjson
 from django.http import HttpResponse, HttpResponseBase
+from django.utils.crypto import salted_hmac
 
 from api.errors import Errors, error_response, response_for
 from api.events import EVENTS, OR_EVENTS, STILL_HERE, event, event_stream
 from api.later import Later
 from api.resource import Resource, Shape, json_response, operation
 from engine.log import Pending, Usage
-from runs.conversations import turns
-from runs.conversations.outcomes import Failure, Outcome
-from runs.conversations.requests import PauseAnswer, UserMessage
-from runs.conversations.tickets import Ticket
+from runs.conversations.requests import (
+    PauseAnswer,
+    ResumeTurn,
+    SendMessage,
+    TurnRequest,
+    UserMessage,
+)
+from runs.conversations.results import Failure, TurnResult
+from runs.conversations.retries import RequestIdentity
+from runs.conversations.turns import LiveTurn
 
 ONCE = ["Idempotency-Key"]
 _OR_FAILURE = {502: Errors, 503: Errors}
@@ -47,28 +55,38 @@ def failure_response(failure: Failure) -> HttpResponse:
 
 
 class CallResource(Resource):
-    def ticket(self, make: Callable[..., Ticket], *arguments: Any, **options: Any) -> Ticket:
+    def claim(self, request: TurnRequest) -> LiveTurn:
         if not self.request.headers.get("Idempotency-Key"):
-            return make(self.actor, *arguments, **options)
-        with self.once() as request_id:
-            return make(self.actor, *arguments, request_id=request_id, **options)
+            return LiveTurn(self.actor, request, self._identity()).claim()
+        with self.once() as id:
+            return LiveTurn(self.actor, request, RequestIdentity(idempotency_id=id)).claim()
 
-    def respond(self, ticket: Ticket, *, stream: bool = False) -> Later:
-        async def produce() -> HttpResponseBase:
-            await ticket.start(stream=stream)
-            if stream:
-                return with_ids(event_stream(self._events(ticket)), ticket)
-            outcome = await ticket.outcome()
-            failure = outcome.failure_for(self.actor)
-            reply = failure_response(failure) if failure else json_response(_shown(outcome))
-            return with_ids(reply, ticket)
+    def _identity(self) -> RequestIdentity:
+        """OpenAI's clients number their attempts, and send the same bytes each time."""
+        request, retries = self.request, self.request.headers.get("X-Stainless-Retry-Count")
+        if retries is None:
+            return RequestIdentity()
+        sender = f"{self.actor.key and self.actor.key.id} {request.path}"
+        # The hash is keyed, so that nobody can guess a redacted number from the stored value.
+        fingerprint = salted_hmac(sender, request.body, algorithm="sha256").hexdigest()
+        return RequestIdentity(fingerprint=fingerprint, is_retry=retries.strip() not in ("", "0"))
 
-        return Later(produce)
+    def respond(self, turn: LiveTurn, *, stream: bool = False) -> Later:
+        return Later(partial(self._response, turn, stream))
 
-    async def _events(self, ticket: Ticket) -> AsyncIterator[bytes]:
-        yield event({"run": ticket.run_id, "conversation_id": ticket.conversation_id}, "start")
+    async def _response(self, turn: LiveTurn, stream: bool) -> HttpResponseBase:
+        await turn.start(stream=stream)
+        if stream:
+            return with_ids(event_stream(self._events(turn)), turn)
+        result = await turn.result()
+        failure = result.failure_for(self.actor)
+        reply = failure_response(failure) if failure else json_response(_shown(result))
+        return with_ids(reply, turn)
+
+    async def _events(self, turn: LiveTurn) -> AsyncIterator[bytes]:
+        yield event({"run": turn.run_id, "conversation_id": turn.conversation_id}, "start")
         try:
-            async for news in ticket.events():
+            async for news in turn.events():
                 if isinstance(news, str):
                     yield event({"content": news}, "delta") if news else STILL_HERE
                 elif failure := news.failure_for(self.actor):
@@ -79,14 +97,14 @@ class CallResource(Resource):
             yield event(orjson.Fragment(response_for(error).content), "error")
 
 
-def with_ids(response: HttpResponseBase, ticket: Ticket) -> HttpResponseBase:
-    response["X-Run-Id"] = str(ticket.run_id)
-    response["X-Conversation-Id"] = str(ticket.conversation_id)
+def with_ids(response: HttpResponseBase, turn: LiveTurn) -> HttpResponseBase:
+    response["X-Run-Id"] = str(turn.run_id)
+    response["X-Conversation-Id"] = str(turn.conversation_id)
     return response
 
 
-def _shown(outcome: Outcome) -> dict[str, Any]:
-    return outcome.model_dump(mode="json", include=set(ReplyOut.model_fields))
+def _shown(result: TurnResult) -> dict[str, Any]:
+    return result.model_dump(mode="json", include=set(ReplyOut.model_fields))
 
 
 class RunAssistant(CallResource):
@@ -99,7 +117,7 @@ class RunAssistant(CallResource):
         The published version answers, and its tools are real. Only the draft is called with
         `write`; a published version takes `invoke`.
         """
-        return self.respond(self.ticket(turns.say, slug, body))
+        return self.respond(self.claim(SendMessage(slug, body)))
 
 
 class Converse(CallResource):
@@ -111,7 +129,7 @@ class Converse(CallResource):
 
         The same as `run`: send the answer's `conversation_id` with the next message.
         """
-        return self.respond(self.ticket(turns.say, slug, body))
+        return self.respond(self.claim(SendMessage(slug, body)))
 
 
 class StreamAssistant(CallResource):
@@ -121,7 +139,7 @@ class StreamAssistant(CallResource):
 
         The events are `start`, any number of `delta`, and then `done` or `error`.
         """
-        return self.respond(self.ticket(turns.say, slug, body), stream=True)
+        return self.respond(self.claim(SendMessage(slug, body)), stream=True)
 
 
 class AnswerPause(CallResource):
@@ -138,4 +156,4 @@ class AnswerPause(CallResource):
 
         An operator's card needs `write`.
         """
-        return self.respond(self.ticket(turns.answer, id, body), stream=body.stream)
+        return self.respond(self.claim(ResumeTurn(id, body)), stream=body.stream)

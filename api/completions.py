@@ -14,9 +14,9 @@ from api.events import OR_EVENTS, STILL_HERE, event, event_stream
 from api.later import Later
 from api.resource import Shape, json_response, operation
 from engine.log import Pending
-from runs.conversations.completions import Completion, call_id, complete
-from runs.conversations.outcomes import Outcome
-from runs.conversations.tickets import Ticket
+from runs.conversations.completions import Completion, call_id, turn_request
+from runs.conversations.results import TurnResult
+from runs.conversations.turns import LiveTurn
 
 _DONE = b"data: [DONE]\n\n"
 
@@ -66,13 +66,13 @@ class ChatCompletions(CallResource):
         With `stream`, the answer is server-sent events. Errors have OpenAI's shape.
         """
         request = Completion.read(self.json())
-        answer = _Answer(self, request, self.ticket(complete, request))
+        answer = _Answer(self, request, self.claim(turn_request(self.actor, request)))
         return Later(answer.produce)
 
 
 class _Answer:
-    def __init__(self, view: CallResource, request: Completion, ticket: Ticket) -> None:
-        self._actor, self._request, self._ticket = view.actor, request, ticket
+    def __init__(self, view: CallResource, request: Completion, turn: LiveTurn) -> None:
+        self._actor, self._request, self._turn = view.actor, request, turn
         self._created = int(time.time())
 
     async def produce(self) -> HttpResponseBase:
@@ -80,27 +80,27 @@ class _Answer:
             response = await (self._streamed() if self._request.stream else self._whole())
         except Exception as error:
             return as_openai_error(response_for(error))
-        return with_ids(response, self._ticket)
+        return with_ids(response, self._turn)
 
     async def _whole(self) -> HttpResponseBase:
-        outcome = await self._ticket.outcome()
-        if refusal := self._refusal(outcome):
+        result = await self._turn.result()
+        if refusal := self._refusal(result):
             return refusal
-        calls = self._tool_calls(outcome)
-        message = {"role": "assistant", "content": None if calls else outcome.content or ""}
-        choice = _choice(outcome, message=message | ({"tool_calls": calls} if calls else {}))
-        extras = {"usage": _usage(outcome), "pending": outcome.pending}
+        calls = self._tool_calls(result)
+        message = {"role": "assistant", "content": None if calls else result.content or ""}
+        choice = _choice(result, message=message | ({"tool_calls": calls} if calls else {}))
+        extras = {"usage": _usage(result), "pending": result.pending}
         return json_response(self._body("chat.completion", [choice], **extras))
 
     async def _streamed(self) -> HttpResponseBase:
         """The status waits for the first text, so that an early failure is an HTTP error."""
-        news = self._ticket.events()
+        news = self._turn.events()
         first = await anext(news)
-        refusal = self._refusal(first) if isinstance(first, Outcome) else None
+        refusal = self._refusal(first) if isinstance(first, TurnResult) else None
         return refusal or event_stream(self._chunks(first, news))
 
     async def _chunks(
-        self, piece: str | Outcome, news: AsyncIterator[str | Outcome]
+        self, piece: str | TurnResult, news: AsyncIterator[str | TurnResult]
     ) -> AsyncIterator[bytes]:
         yield self._chunk(_choice(None, delta={"role": "assistant", "content": ""}))
         try:
@@ -121,43 +121,43 @@ class _Answer:
             yield self._chunk(usage=_usage(piece))
         yield _DONE
 
-    def _refusal(self, outcome: Outcome) -> HttpResponse | None:
-        failure = outcome.failure_for(self._actor)
+    def _refusal(self, result: TurnResult) -> HttpResponse | None:
+        failure = result.failure_for(self._actor)
         return as_openai_error(failure_response(failure)) if failure else None
 
-    def _tool_calls(self, outcome: Outcome) -> list[dict[str, Any]]:
-        pending = outcome.pending
+    def _tool_calls(self, result: TurnResult) -> list[dict[str, Any]]:
+        pending = result.pending
         if pending is None or pending.type != "tool":
             return []
         function = {"name": pending.tool, "arguments": orjson.dumps(pending.arguments).decode()}
-        return [{"id": call_id(self._ticket), "type": "function", "function": function}]
+        return [{"id": call_id(self._turn.exchange_id), "type": "function", "function": function}]
 
     def _chunk(self, *choices: dict[str, Any], **extras: Any) -> bytes:
         return event(self._body("chat.completion.chunk", list(choices), **extras))
 
     def _body(self, kind: str, choices: list[dict[str, Any]], **extras: Any) -> dict[str, Any]:
         return {
-            "id": f"chatcmpl-{self._ticket.id.hex}",
+            "id": f"chatcmpl-{self._turn.exchange_id.hex}",
             "object": kind,
             "created": self._created,
             "model": self._request.model,
             "choices": choices,
-            "run": self._ticket.run_id,
-            "conversation_id": self._ticket.conversation_id,
+            "run": self._turn.run_id,
+            "conversation_id": self._turn.conversation_id,
             **extras,
         }
 
 
-def _choice(outcome: Outcome | None, **said: Any) -> dict[str, Any]:
-    reason = outcome and ("length" if outcome.truncated else "stop")
-    if outcome and outcome.pending and outcome.pending.type == "tool":
+def _choice(result: TurnResult | None, **said: Any) -> dict[str, Any]:
+    reason = result and ("length" if result.truncated else "stop")
+    if result and result.pending and result.pending.type == "tool":
         reason = "tool_calls"
     return {"index": 0, **said, "finish_reason": reason, "logprobs": None}
 
 
-def _usage(outcome: Outcome) -> dict[str, int] | None:
+def _usage(result: TurnResult) -> dict[str, int] | None:
     """This request's part of the turn, so that a caller may add its requests up."""
-    now, earlier = outcome.usage, outcome.used_earlier
+    now, earlier = result.usage, result.used_earlier
     if now.input_tokens is None or now.output_tokens is None:
         return None
     read = now.input_tokens - (earlier.input_tokens or 0)

@@ -8,9 +8,9 @@ from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
 from engine.log import Pending
 from engine.schema.content import Part
-from runs.conversations.outcomes import Failure, Outcome
 from runs.conversations.pauses import brought_up_to_date
 from runs.conversations.reading import SaidTurn, find_conversation, operator_cards, turns_of
+from runs.conversations.results import Failure, TurnResult
 from runs.models import Exchange
 
 
@@ -53,7 +53,7 @@ class OneConversation(Resource):
         """
         conversation = brought_up_to_date(find_conversation(self.actor, id))
         turns, version = turns_of(conversation), conversation.version
-        waiting = [turn.outcome.pending for turn in turns if turn.outcome and turn.open_until]
+        waiting = [turn.result.pending for turn in turns if turn.result and turn.open_until]
         return ConversationOut.model_validate(
             {
                 **{name: getattr(conversation, name) for name in ("id", "source", "status")},
@@ -67,9 +67,9 @@ class OneConversation(Resource):
 
     def _turn(self, turn: SaidTurn) -> SaidTurnOut:
         shown = SaidTurnOut.model_validate(turn)
-        if outcome := turn.outcome:
-            shown.reply, shown.final_action = outcome.content, outcome.final_action
-            shown.error = outcome.failure_for(self.actor)
+        if result := turn.result:
+            shown.reply, shown.final_action = result.content, result.final_action
+            shown.error = result.failure_for(self.actor)
         return shown
 
 
@@ -87,7 +87,7 @@ class Approvals(Resource):
 def _approval(pause: Exchange) -> ApprovalOut:
     return ApprovalOut.model_validate(
         {
-            **dict(Outcome.model_validate(pause.outcome)),
+            **dict(TurnResult.model_validate(pause.outcome)),
             "assistant": pause.assistant.slug,
             "created_at": pause.created_at,
             "expires_at": pause.open_until,

@@ -63,6 +63,10 @@ def response_for(error: Exception) -> HttpResponse:
             response = error_response(429, error.code, str(error))
             response["Retry-After"] = 1
             return response
+        case Conflict(code="unavailable"):
+            response = error_response(503, error.code, str(error))
+            response["Retry-After"] = 1
+            return response
         case Conflict():
             return error_response(
                 412 if isinstance(error, Outdated) else 409, error.code, str(error)

@@ -18,46 +18,52 @@ from dashboard.bench.showing import bench_conversation, spec_at
 from dashboard.nested.node import as_posted
 from engine.errors import Invalid
 from engine.text import read_json
-from runs.conversations import turns
-from runs.conversations.requests import PauseAnswer, UserMessage
-from runs.conversations.tickets import Ticket
+from runs.conversations.requests import (
+    PauseAnswer,
+    ResumeTurn,
+    RunAgain,
+    SendMessage,
+    TurnRequest,
+    UserMessage,
+)
+from runs.conversations.turns import LiveTurn
 from runs.models import Conversation, Run
 from workspaces.errors import Conflict, NotFound
 
 _MEDIA = ("image", "audio", "video")
 
 
-def _streamed(claim: Callable[..., Ticket]) -> View:
-    """The view claims a turn, and sets `request.assistant` if the URL names none."""
+def _streamed(read: Callable[..., TurnRequest]) -> View:
+    """Claim the turn that `read` asks for. It sets `request.assistant` if the URL names none."""
 
-    @wraps(claim)
+    @wraps(read)
     def view(request: Visit, **arguments: Any) -> HttpResponseBase:
         try:
-            ticket = claim(request, **arguments)
+            turn = LiveTurn(request.actor, read(request, **arguments)).claim()
         except (Invalid, Conflict, NotFound) as error:
             return response_for(error)
         slug = request.assistant.slug
-        address = reverse("bench-conversation", args=[slug, ticket.conversation_id])
+        address = reverse("bench-conversation", args=[slug, turn.conversation_id])
 
         async def produce() -> HttpResponseBase:
-            await ticket.start(stream=True)
-            return event_stream(_events(ticket, address))
+            await turn.start(stream=True)
+            return event_stream(_events(turn, address))
 
         return Later(produce)
 
     return view
 
 
-async def _events(ticket: Ticket, address: str) -> AsyncIterator[bytes]:
-    yield event({"address": address, "conversation": ticket.conversation_id, "run": ticket.run_id})
-    async for news in ticket.events():
+async def _events(turn: LiveTurn, address: str) -> AsyncIterator[bytes]:
+    yield event({"address": address, "conversation": turn.conversation_id, "run": turn.run_id})
+    async for news in turn.events():
         if isinstance(news, str):
             yield event({"text": news}) if news else STILL_HERE
 
 
 @page(post="write")
 @_streamed
-def say(request: Visit, assistant: Assistant) -> Ticket:
+def say(request: Visit, assistant: Assistant) -> TurnRequest:
     posted, content = request.POST, _content(request)
     target = {"conversation_id": posted.get("conversation") or None}
     message = UserMessage.parse({"content": content, "variables": _typed(request, "var.")} | target)
@@ -72,21 +78,19 @@ def say(request: Visit, assistant: Assistant) -> Ticket:
     message = UserMessage.parse(
         {"content": content, "variables": changed, "version": version} | target
     )
-    return turns.say(
-        request.actor, assistant.slug, message, source="bench", real_tools="real_tools" in posted
-    )
+    return SendMessage(assistant.slug, message, source="bench", real_tools="real_tools" in posted)
 
 
 @page(post="write", of=Run)
 @_streamed
-def run_again(request: Visit, id: UUID) -> Ticket:
+def run_again(request: Visit, id: UUID) -> TurnRequest:
     request.assistant = Run.objects.find(request.actor.workspace, "assistant", id=id).assistant
-    return turns.run_again(request.actor, id, real_tools="real_tools" in request.POST)
+    return RunAgain(id, real_tools="real_tools" in request.POST)
 
 
 @page(post="write", of=Conversation)
 @_streamed
-def answer(request: Visit, id: UUID) -> Ticket:
+def answer(request: Visit, id: UUID) -> TurnRequest:
     found = Conversation.objects.find(request.actor.workspace, "assistant", id=id, source="bench")
     request.assistant, posted = found.assistant, request.POST
     given: dict[str, Any]
@@ -100,7 +104,7 @@ def answer(request: Visit, id: UUID) -> Ticket:
         case _:
             raise Invalid.at("answer", "Must be approve, decline, inputs or result.")
     pending = {"pending": posted.get("pending", "")}
-    return turns.answer(request.actor, id, PauseAnswer.parse(pending | given))
+    return ResumeTurn(id, PauseAnswer.parse(pending | given))
 
 
 def _typed(request: Visit, prefix: str) -> dict[str, str]:

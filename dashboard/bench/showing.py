@@ -75,11 +75,11 @@ def _with_logs(workspace_id: UUID, turns: Sequence[SaidTurn]) -> list[dict[str, 
     found = logs(workspace_id, [turn.run for turn in turns[-_TURNS_WITH_STEPS:]])
     now, shown = timezone.now(), []
     for said in turns:
-        log, outcome = found.get(said.run), said.outcome
+        log, result = found.get(said.run), said.result
         bare = Turn(content=said.content)
-        if outcome:
+        if result:
             bare = bare.model_copy(
-                update={"reply": outcome.content, "final_action": outcome.final_action}
+                update={"reply": result.content, "final_action": result.final_action}
             )
         shown.append(
             {

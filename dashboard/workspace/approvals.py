@@ -11,9 +11,9 @@ from api.later import Later
 from dashboard.access import Visit, page
 from dashboard.paging import id_in, paged
 from engine.errors import Invalid
-from runs.conversations import turns
-from runs.conversations.reading import operator_cards, outcome_of
-from runs.conversations.requests import PauseAnswer
+from runs.conversations.reading import operator_cards, result_of
+from runs.conversations.requests import PauseAnswer, ResumeTurn
+from runs.conversations.turns import LiveTurn
 from runs.models import Conversation, Exchange
 from workspaces.errors import Conflict
 
@@ -26,7 +26,7 @@ def approvals(request: Visit) -> HttpResponseBase:
     said = dict(openers.values_list("id", "content"))
     context = {
         "page": waiting,
-        "cards": [(row, outcome_of(row), said.get(row.run_id)) for row in waiting.rows],
+        "cards": [(row, result_of(row), said.get(row.run_id)) for row in waiting.rows],
         "answered": id_in(request, "answered"),
     }
     return render(request, "workspace/approvals.html", context)
@@ -37,12 +37,12 @@ def decide(request: Visit, id: UUID) -> HttpResponseBase:
     if (choice := request.POST.get("answer")) not in ("approve", "decline"):
         raise Invalid.at("answer", "Must be approve or decline.")
     given = {"pending": request.POST.get("pending", ""), "approve": choice == "approve"}
-    ticket = turns.answer(request.actor, id, PauseAnswer.parse(given))
-    answered = reverse("approvals", query={"answered": str(ticket.run_id)})
+    turn = LiveTurn(request.actor, ResumeTurn(id, PauseAnswer.parse(given))).claim()
+    answered = reverse("approvals", query={"answered": str(turn.run_id)})
 
     async def produce() -> HttpResponseBase:
         try:
-            await ticket.start()
+            await turn.start()
         except Conflict as error:
             context = {"status": 409, "title": "The card still waits", "detail": str(error)}
             return HttpResponse(render_to_string("error.html", context), status=409)

@@ -8,8 +8,9 @@ from engine.checks.running import holds, redact
 from engine.errors import RunError
 from engine.log import EvaluationResult, GuardAction, Turn
 from engine.play.history import Message, as_turns, content_of, user_message
+from engine.play.redaction import redact_turn, with_text, without_quotes_of
 from engine.play.scene import Scene
-from engine.schema.content import Content, Part, TextPart, text_of
+from engine.schema.content import Content, parts_of, text_of
 from engine.schema.guards import InputGuard, OutputGuard
 from engine.steps import GuardStep, ToolCall
 
@@ -49,7 +50,7 @@ async def screen_message(
             text = await asyncio.to_thread(redact, guard.when, text)
         else:
             text = redact(guard.when, text)
-        content = _with_text(content, text)
+        content = with_text(content, text)
     return content
 
 
@@ -59,13 +60,15 @@ async def screen_history(scene: Scene, turn: Turn, history: list[Message]) -> li
     skipping = False
     for index, message in enumerate(history):
         if message["role"] in ("user", "system"):
-            aside = Turn()
+            aside = Turn(content=parts_of(content_of(message)))
             try:
                 content = await screen_message(scene, aside, kept, content_of(message), number=1)
                 message, skipping = {**user_message(content), "role": message["role"]}, False
             except Blocked:
                 skipping = True
             finally:
+                if any(step.type == "model_call" for step in aside.steps):
+                    redact_turn(scene.spec, aside)
                 turn.steps += (step for step in aside.steps if step.type == "model_call")
             for acted in aside.guards:
                 scene.warn(f'The guard "{acted.name}" acted on messages.{index}: {acted.action}.')
@@ -113,7 +116,8 @@ async def _consult(
     )
     turn.steps += result.steps
     if error:
-        reason = f'The guard "{guard.name}" could not decide. {error}'
+        cause = without_quotes_of(scene.spec, text, str(error))
+        reason = f'The guard "{guard.name}" could not decide. {cause}'
         raise RunError(reason, hopeless=error.hopeless)
     if result.outcome == "passed":
         return result
@@ -127,11 +131,3 @@ def _act(turn: Turn, name: str, action: Action, what_happened: str) -> None:
     stage: Literal["input", "output"] = "input" if action in ("block", "redact") else "output"
     turn.steps.append(GuardStep(name=name, stage=stage, action=action, what_happened=what_happened))
     turn.guards.append(GuardAction(name=name, action=action))
-
-
-def _with_text(content: Content, text: str) -> Content:
-    """The message with other words. A match may span text parts, so they become one."""
-    if isinstance(content, str):
-        return text
-    media: list[Part] = [part for part in content if part.type != "text"]
-    return [TextPart(type="text", text=text), *media]

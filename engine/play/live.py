@@ -2,6 +2,7 @@
 
 A paused turn is data: its log, and a state that holds its place. Resuming goes on from the call
 that waited, so no earlier call is made again. The server must hand each pause out only once.
+Unlike a test's log, a live turn's log keeps only the redacted form of a message.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -13,6 +14,7 @@ from engine.model.calls import Calls
 from engine.play.endings import Unfinished, see_through
 from engine.play.guards import screen_history
 from engine.play.history import Message, content_of
+from engine.play.redaction import redact_stopped_replies, redact_turn
 from engine.play.scene import Scene
 from engine.play.state import State, count_turns
 from engine.play.turn import TurnLoop
@@ -66,7 +68,9 @@ async def take_turn(
         progress.caller_tools = list(caller_tools)
         return await TurnLoop(scene, start, turn, progress).start(said, rest)
 
-    return log, await _conclude(scene, before, play)
+    after = await _conclude(scene, before, play)
+    redact_turn(spec, turn)
+    return log, after
 
 
 async def resume_turn(
@@ -121,6 +125,7 @@ async def _conclude(scene: Scene, before: State, play: Callable[[], Awaitable[St
             log.status, log.ending = "passed", "completed"
 
     await see_through(scene, work)
+    redact_stopped_replies(scene.spec, log.turns[-1])
     return after
 
 

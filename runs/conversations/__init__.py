@@ -1,5 +1,6 @@
 """Production and bench turns, which run in the web process and are never played twice.
 
-A view calls `say`, `answer` or `run_again` in `turns`. They check the request and claim the turn,
-or refuse. The `Ticket` that they return is awaited on the event loop. `reading` has the rest.
+Read `turns.py` first: it takes a turn from its request to its stored result. A turn takes no lock
+on the workspace, so it never waits for bulk work. Its transactions lock single rows, in this
+order: the assistant (shared, against deletion), the run or the conversation, and the wallet.
 """

@@ -16,10 +16,14 @@ from engine.errors import Invalid
 from engine.play.history import Message, content_of, read_history
 from engine.schema.base import FieldError, Identifier, Json, JsonObject, Strict, Text
 from engine.wording import listing
-from runs.conversations import turns
-from runs.conversations.reading import outcome_of
-from runs.conversations.requests import PauseAnswer, Surroundings, UserMessage
-from runs.conversations.tickets import Ticket
+from runs.conversations.reading import result_of
+from runs.conversations.requests import (
+    ClientContext,
+    PauseAnswer,
+    ResumeTurn,
+    SendMessage,
+    UserMessage,
+)
 from runs.models import Exchange
 from workspaces.actors import Actor
 from workspaces.errors import NotFound
@@ -92,21 +96,22 @@ class Completion(Strict):
             request._ignored.append("tool_choice")
         return request
 
-    def surroundings(self, before: list[Message], after: list[Message]) -> Surroundings:
+    def context(self, before: list[Message], after: list[Message]) -> ClientContext:
         offered = [] if self.tool_choice == "none" else self.tools or []
         ignored = f"The Spec decides the model's parameters. Ignored: {listing(self._ignored)}."
         tools = [tool.dump() for tool in offered]
-        return Surroundings(before, after, tools, [ignored] if self._ignored else [])
+        return ClientContext(before, after, tools, [ignored] if self._ignored else [])
 
 
-def call_id(ticket: Ticket) -> str:
-    return f"call_{ticket.id.hex}"
+def call_id(exchange_id: UUID) -> str:
+    return f"call_{exchange_id.hex}"
 
 
-def complete(actor: Actor, request: Completion, *, request_id: UUID | None = None) -> Ticket:
+def turn_request(actor: Actor, request: Completion) -> SendMessage | ResumeTurn:
+    """Decide whether the messages start a turn or answer one that is paused."""
     history = read_history(request.messages)
     last = next((each for each in reversed(history) if each["role"] != "system"), history[-1])
-    if last["role"] == "tool" and (resumed := _resume(actor, request, last, request_id)):
+    if last["role"] == "tool" and (resumed := _resume(actor, request, last)):
         return resumed
     users = [place for place, message in enumerate(history) if message["role"] == "user"]
     if not users or last["role"] == "assistant":
@@ -124,20 +129,17 @@ def complete(actor: Actor, request: Completion, *, request_id: UUID | None = Non
         )
     except Invalid as error:
         raise error.under(f"messages.{place}") from None
-    around = request.surroundings(before, after)
-    return turns.say(actor, request.model, message, around=around, request_id=request_id)
+    return SendMessage(request.model, message, context=request.context(before, after))
 
 
-def _resume(
-    actor: Actor, request: Completion, result: Message, request_id: UUID | None
-) -> Ticket | None:
+def _resume(actor: Actor, request: Completion, message: Message) -> ResumeTurn | None:
     """None if the call was not one of ours: the caller's history then stands by itself."""
-    ours = _CALL_ID.fullmatch(result["tool_call_id"])
+    ours = _CALL_ID.fullmatch(message["tool_call_id"])
     pause = ours and Exchange.objects.by_id(actor.workspace.id, [UUID(ours[1])]).first()
-    outcome = outcome_of(pause) if pause else None
-    if not pause or not outcome or not outcome.pending:
+    result = result_of(pause) if pause else None
+    if not pause or not result or not result.pending:
         return None
     if pause.assistant.slug != request.model:
         raise NotFound("That tool call was made by another assistant.")
-    given = PauseAnswer(pending=outcome.pending.id, result=result["content"])
-    return turns.answer(actor, pause.conversation_id, given, request_id=request_id)
+    given = PauseAnswer(pending=result.pending.id, result=message["content"])
+    return ResumeTurn(pause.conversation_id, given)

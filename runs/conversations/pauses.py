@@ -1,38 +1,40 @@
-"""Turns that nobody is playing: paused for an answer, or left behind by a process that died."""
+"""Ends turns that nobody is playing: paused for too long, or left by a process that died."""
 
 import contextlib
 
+from django.db import transaction
 from django.utils import timezone
 
 from engine import limits
 from engine.log import RunLog
-from runs.conversations.closing import cut_off, store_outcome
-from runs.conversations.outcomes import Outcome
+from runs.conversations.claims import keep_assistant, lock_conversation
+from runs.conversations.closing import cut_off, end_exchange
 from runs.conversations.reading import exchanges_of
+from runs.conversations.results import TurnResult
 from runs.finishing import HELD, store_logs
 from runs.models import Conversation, Exchange, Run
 from runs.reading import logs
 from workspaces.bulk import update_rows
 from workspaces.errors import NotFound
-from workspaces.scoping import Busy, locked
 
 _EXPIRED = f"Nobody answered within {limits.PAUSE_SECONDS // 3600} hours."
 _ENDED_AT_ONCE = 200
 
 
 def open_pause(conversation: Conversation) -> Exchange | None:
-    """The exchange whose pending item can still be answered. The caller holds the lock."""
+    """Find the exchange that can still be answered. The caller has locked the conversation."""
     if conversation.status != "waiting":
         return None
     pause = exchanges_of(conversation).get(open_until__isnull=False)
     if pause.open_until and pause.open_until > timezone.now():
         return pause
     drop(pause, _EXPIRED)
+    conversation.status = "idle"
     return None
 
 
 def drop(pause: Exchange, reason: str) -> None:
-    """End a paused turn as `waiting`. The caller holds the lock."""
+    """End a paused turn as `waiting`. The caller has locked the conversation."""
     workspace_id, run_id = pause.workspace_id, pause.run_id
     log = logs(workspace_id, [run_id]).get(run_id) or RunLog()
     log.status, log.ending, log.reason, log.pending = "failed", "waiting", reason, None
@@ -46,35 +48,43 @@ def drop(pause: Exchange, reason: str) -> None:
         run_id=run_id,
         real_tools=pause.real_tools,
     )
-    store_outcome(workspace_id, end.id, Outcome.of(log, run_id, end.conversation_id, "unanswered"))
+    result = TurnResult.of(log, run_id, end.conversation_id, "unanswered")
+    end_exchange(workspace_id, end.id, result)
 
 
 def end_expired_pauses() -> None:
+    """A worker calls this, so it skips an assistant that is being deleted and does not wait."""
     expired = Exchange.everywhere.filter(open_until__lt=timezone.now())
-    for workspace_id in set(expired.values_list("workspace_id", flat=True)):
-        with contextlib.suppress(Busy, NotFound), locked(workspace_id, wait=False):
-            for pause in expired.filter(workspace_id=workspace_id)[:_ENDED_AT_ONCE]:
-                drop(pause, _EXPIRED)
+    for pause in expired.only("workspace", "assistant", "conversation")[:_ENDED_AT_ONCE]:
+        with contextlib.suppress(NotFound), transaction.atomic():
+            keep_assistant(pause.workspace_id, wait=False, id=pause.assistant_id)
+            open_pause(lock_conversation(pause.workspace_id, pause.conversation_id))
 
 
 def brought_up_to_date(conversation: Conversation) -> Conversation:
-    """The conversation once an expired pause or a dead process's turn has been ended."""
+    """Return the conversation once an expired pause or a dead process's turn has been ended."""
     if conversation.status == "idle":
         return conversation
-    with locked(conversation.workspace_id) as workspace:
-        conversation = Conversation.objects.find(workspace, "assistant", id=conversation.id)
+    with transaction.atomic():
+        assistant = keep_assistant(conversation.workspace_id, id=conversation.assistant_id)
+        conversation = lock_conversation(conversation.workspace_id, conversation.id)
+        conversation.assistant = assistant
         if conversation.status == "running":
             end_if_cut_off(conversation)
-        elif open_pause(conversation) is None:
-            conversation.status = "idle"
+        else:
+            open_pause(conversation)
     return conversation
 
 
 def end_if_cut_off(conversation: Conversation) -> None:
-    """What a worker's sweep would do, so that none is needed. The caller holds the lock."""
+    """Do what a worker's sweep would do. The caller has locked the conversation.
+
+    A run that is locked is skipped, because whoever is ending it waits for the conversation.
+    """
     workspace_id = conversation.workspace_id
     playing = exchanges_of(conversation).filter(outcome__isnull=True)
     runs = Run.objects.by_id(workspace_id, list(playing.values_list("run_id", flat=True)))
-    for run in runs.filter(lease_until__lt=timezone.now()).values(*HELD):
+    expired = runs.filter(lease_until__lt=timezone.now()).select_for_update(skip_locked=True)
+    for run in expired.values(*HELD):
         store_logs(workspace_id, [(run, cut_off(workspace_id, run["id"]))])
         conversation.status = "idle"

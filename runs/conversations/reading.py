@@ -10,7 +10,7 @@ from django.utils import timezone
 from assistants.models import Assistant
 from engine.log import Turn
 from engine.schema.content import Part
-from runs.conversations.outcomes import Outcome
+from runs.conversations.results import TurnResult
 from runs.models import Conversation, Exchange
 from workspaces.actors import Actor
 from workspaces.errors import NotFound
@@ -25,22 +25,26 @@ class SaidTurn:
     content: list[Part]
     real_tools: bool
     created_at: datetime
-    outcome: Outcome | None = None
+    result: TurnResult | None = None
     """None while it is being played."""
     open_until: datetime | None = None
     """When its pending item expires."""
 
 
-def find_conversation(actor: Actor, id: UUID, *, to_call: bool = False) -> Conversation:
-    """`invoke` alone reaches neither the bench nor a conversation with the draft."""
+def find_conversation(actor: Actor, id: UUID) -> Conversation:
     conversation = owned_row(Conversation, actor.workspace.id, id=id)
+    check_access(actor, conversation)
     conversation.assistant = owned_row(Assistant, actor.workspace.id, id=conversation.assistant_id)
+    return conversation
+
+
+def check_access(actor: Actor, conversation: Conversation, *, to_call: bool = False) -> None:
+    """The scope `invoke` alone reaches neither the bench nor a conversation with the draft."""
     is_public = conversation.source == "api" and conversation.version != "draft"
     if not is_public and actor.scopes.isdisjoint({"read", "write"}):
         raise NotFound("There is no such conversation.")
     if to_call:
         actor.require(*(("invoke", "write") if is_public else ("write",)))
-    return conversation
 
 
 def conversations_of(assistant: Assistant, source: str) -> QuerySet[Conversation]:
@@ -62,16 +66,16 @@ def turns_of(conversation: Conversation) -> list[SaidTurn]:
             turn = SaidTurn(exchange.run_id, content, exchange.real_tools, exchange.created_at)
             turns[exchange.run_id] = turn
         turn = turns[exchange.run_id]
-        turn.outcome, turn.open_until = outcome_of(exchange), exchange.open_until
+        turn.result, turn.open_until = result_of(exchange), exchange.open_until
     return list(turns.values())
 
 
-def outcome_of(exchange: Exchange) -> Outcome | None:
-    return None if exchange.outcome is None else Outcome.model_validate(exchange.outcome)
+def result_of(exchange: Exchange) -> TurnResult | None:
+    return None if exchange.outcome is None else TurnResult.model_validate(exchange.outcome)
 
 
 def operator_cards(workspace_id: UUID) -> QuerySet[Exchange]:
-    """Production turns that wait for an operator, oldest first. `outcome_of` gives the card."""
+    """Production turns that wait for an operator, oldest first. `result_of` gives the card."""
     paused = Exchange.objects.of(workspace_id).filter(
         for_operator=True, open_until__isnull=False, open_until__gt=timezone.now()
     )

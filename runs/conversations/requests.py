@@ -1,7 +1,7 @@
-"""What callers send."""
+"""Defines what callers send, and the three requests that start a turn."""
 
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Literal, Self
 from uuid import UUID
 
 from pydantic import Field, model_validator
@@ -43,7 +43,7 @@ class PauseAnswer(Strict):
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class ClientContext:
     """What a caller of chat/completions sends besides the message."""
 
     before: list[dict[str, Any]] = field(default_factory=list)
@@ -51,3 +51,33 @@ class Surroundings:
     """Tool calls and their results, which the turn goes on from."""
     tools: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SendMessage:
+    """Asks for a new turn. `real_tools` is the bench's switch: production tools are always real."""
+
+    slug: str
+    message: UserMessage
+    source: Literal["api", "bench"] = "api"
+    real_tools: bool = False
+    context: ClientContext = field(default_factory=ClientContext)
+
+
+@dataclass(frozen=True)
+class ResumeTurn:
+    """Asks to go on with a paused turn, on the Spec that it began with."""
+
+    conversation_id: UUID
+    answer: PauseAnswer
+
+
+@dataclass(frozen=True)
+class RunAgain:
+    """Asks to wind a bench conversation back to before a turn, and to send its message again."""
+
+    run_id: UUID
+    real_tools: bool = False
+
+
+TurnRequest = SendMessage | ResumeTurn | RunAgain

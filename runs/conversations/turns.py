@@ -1,258 +1,286 @@
-"""Starting and resuming turns. Each is claimed under the workspace's lock, so only once."""
+"""Takes a production or bench turn from its request to its stored result.
 
-from functools import partial
-from typing import Any, Literal
+1. `claim` runs on the view's thread. One transaction checks the request, reserves money and writes
+   the run with its lease.
+2. `start` runs on the event loop. It waits for money if others hold it, and starts `_play` as a
+   task, so that the turn's end is stored whatever becomes of its request.
+3. `_play` runs the engine, stores the result in a second transaction, and then grades the reply.
+4. The view awaits `result`, or reads `events`.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from time import monotonic
+from typing import Any, Self, TypeVar
 from uuid import UUID
 
+from django.conf import settings
+from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
-from assistants.models import Assistant
-from assistants.uploads import missing_uploads
-from engine.errors import Invalid, RunError
-from engine.log import RunLog, Spend, Turn
+from engine import limits
+from engine.grading import grade
+from engine.log import RunLog
+from engine.model.calls import Calls
 from engine.play.history import user_message
-from engine.play.live import State, check_answer, resume_turn, take_turn
-from engine.play.state import count_turns
-from engine.schema.content import FilePart, parts_of, text_of
-from engine.templates import render
-from runs.conversations import closing, pauses
-from runs.conversations.claims import Claim, Hold, Served, WalletEmpty, serve, set_money_aside
-from runs.conversations.outcomes import Outcome
-from runs.conversations.reading import exchanges_of, find_conversation
-from runs.conversations.requests import PauseAnswer, Surroundings, UserMessage
-from runs.conversations.tickets import Ticket
-from runs.finishing import note_log
-from runs.models import Conversation, Exchange, Run
-from runs.reading import log_of
+from engine.play.live import State, resume_turn, take_turn
+from runs.conversations import closing, retries
+from runs.conversations.claims import AnsweredPause, TurnClaim
+from runs.conversations.funds import WalletHeld
+from runs.conversations.pauses import brought_up_to_date
+from runs.conversations.reading import check_access, result_of
+from runs.conversations.requests import TurnRequest
+from runs.conversations.results import CUT_OFF, HUNG_UP, TurnResult
+from runs.conversations.retries import RequestIdentity
+from runs.conversations.running import running_turns
+from runs.conversations.starting import claim_turn
+from runs.models import Conversation, Exchange
+from runs.world import TenantWorld
+from workspaces import wallet
 from workspaces.actors import Actor
-from workspaces.bulk import insert_rows, update_rows
-from workspaces.errors import Conflict, NotFound
+from workspaces.errors import Conflict
+from workspaces.ids import new_id
 from workspaces.lookups import owned_row
-from workspaces.models import Workspace
+from workspaces.threads import in_thread
 
-_OPENING_LENGTH = 200
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
 
-
-def say(
-    actor: Actor,
-    slug: str,
-    message: UserMessage,
-    *,
-    source: Literal["api", "bench"] = "api",
-    real_tools: bool = False,
-    around: Surroundings | None = None,
-    request_id: UUID | None = None,
-) -> Ticket:
-    """`real_tools` is the bench's switch. A production turn's tools are always real."""
-    around = around or Surroundings()
-
-    def admit(workspace: Workspace, exchange_id: UUID) -> Claim | None:
-        assistant = owned_row(Assistant, workspace.id, slug=slug)
-        if message.conversation_id:
-            conversation = _go_on_with(actor, assistant, source, message)
-        else:
-            _require_scope(actor, source, message.version)
-            conversation = Conversation(
-                workspace_id=workspace.id,
-                assistant=assistant,
-                source=source,
-                version=str(message.version or "published"),
-                author=actor.name,
-                opening=text_of(message.content)[:_OPENING_LENGTH],
-                given=around.before,
-            )
-        real = real_tools or source == "api"
-        return _begin(workspace, exchange_id, conversation, message, around, real_tools=real)
-
-    return Ticket(actor, request_id, admit)
+_POLL_SECONDS = 0.1
+_QUIET_SECONDS = 15
 
 
-def run_again(actor: Actor, run_id: UUID, *, real_tools: bool = False) -> Ticket:
-    """Wind a bench conversation back to before this turn, and send its message again.
-
-    The turn and those after it leave the conversation. Their runs stay.
+class LiveTurn:
+    """One request for a turn. If its `Idempotency-Key` was seen before, it plays nothing, and
+    gets the first request's result. Cancelling `result` or `events` means that the caller hung up.
     """
-    actor.require("write")
 
-    def admit(workspace: Workspace, exchange_id: UUID) -> Claim | None:
-        first = Exchange.objects.find(workspace, id=run_id, run_id=run_id)
-        conversation = find_conversation(actor, first.conversation_id, to_call=True)
-        if conversation.source != "bench":
-            raise Conflict("Only a turn on the bench can be run again.")
-        _refuse_if_running(conversation)
-        if pause := pauses.open_pause(conversation):
-            pauses.drop(pause, "The turn was run again before it got its answer.")
-        exchanges_of(conversation).filter(created_at__gte=first.created_at).delete()
-        history = _state_of(conversation).history[: first.bookmark["messages"]]
-        conversation.state = first.bookmark["state"] | {"history": history}
-        conversation.variables = first.bookmark["variables"]
-        changed = Conversation.objects.by_id(workspace.id, [conversation.id])
-        changed.update(state=conversation.state, variables=conversation.variables)
-        message = UserMessage(content=first.content)
-        return _begin(
-            workspace, exchange_id, conversation, message, Surroundings(), real_tools=real_tools
-        )
+    run_id: UUID
+    conversation_id: UUID
+    """Both ids are known once `start` has returned."""
 
-    return Ticket(actor, None, admit)
+    def __init__(
+        self, actor: Actor, request: TurnRequest, identity: RequestIdentity | None = None
+    ) -> None:
+        self._actor, self._request = actor, request
+        self._identity = identity or RequestIdentity()
+        self.exchange_id = self._identity.idempotency_id or new_id()
+        self._waits_for_money = True
+        self._claim: TurnClaim | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._stored: asyncio.Future[TurnResult | None] | None = None
+        self._is_interruptible = False
+        self._interrupted_because: str | None = None
+        self._pieces: list[str] = []
+        self._news = asyncio.Event()
 
+    # Step 1: claim the turn.
 
-def answer(
-    actor: Actor, conversation_id: UUID, given: PauseAnswer, *, request_id: UUID | None = None
-) -> Ticket:
-    """Resume a paused turn, on the Spec that it began with. A refusal leaves it paused."""
-
-    def admit(workspace: Workspace, exchange_id: UUID) -> Claim:
-        conversation = find_conversation(actor, conversation_id, to_call=True)
-        pause = pauses.open_pause(conversation)
-        pending = Outcome.model_validate(pause.outcome).pending if pause else None
-        if pause is None or pending is None or pending.id != given.pending:
-            raise Conflict(
-                "The conversation is not waiting for this item. It was answered, or it expired.",
-                "not_pending",
-            )
-        if pending.approver == "operator":
-            actor.require("write")
+    def claim(self) -> Self:
+        """Claim the turn or refuse it. If others hold the wallet's money, `start` tries again."""
+        actor, workspace_id = self._actor, self._actor.workspace.id
+        try:
+            with transaction.atomic():
+                exchange = retries.earlier_exchange(workspace_id, self._identity)
+                if exchange is None:
+                    retries.refuse_if_begun(workspace_id, self._identity)
+                    if running_turns.is_stopping:
+                        raise Conflict("The server is stopping. Try again.", "unavailable")
+                    self._claim = claim_turn(actor, self._request, self.exchange_id, self._identity)
+        except WalletHeld:
+            wallet.want(workspace_id)
+            return self
+        if self._claim:
+            self.run_id, self.conversation_id = self._claim.run_id, self._claim.conversation.id
         else:
-            _require_scope(actor, conversation.source, conversation.version)
-        run, assistant = Run.objects.find(workspace, id=pause.run_id), conversation.assistant
-        served = serve(workspace, assistant, str(run.version_number or "draft"), run.spec_hash)
-        check_answer(served.spec, pending, given.given)
-        log = log_of(run)
-        if log is None:
-            raise Conflict("The paused turn's log has expired.", "not_pending")
-        hold = set_money_aside(assistant, served.spec, charged=run.charged)
+            exchange = exchange or owned_row(Exchange, workspace_id, id=self.exchange_id)
+            self.run_id, self.conversation_id = exchange.run_id, exchange.conversation_id
+            conversation = owned_row(Conversation, workspace_id, id=self.conversation_id)
+            check_access(actor, conversation, to_call=True)
+        self._waits_for_money = False
+        return self
 
-        log.pending = log.ending = None
-        note_log(run.workspace_id, run.assistant_id, run.id, log)
-        resumed = {"id": run.id, "ending": None, **hold.columns(served.spec)}
-        update_rows(Run, workspace.id, [resumed])
-        update_rows(Exchange, workspace.id, [{"id": pause.id, "open_until": None}])
-        _open_exchange(conversation, exchange_id, run_id=run.id, real_tools=pause.real_tools)
-        return Claim(
-            *(exchange_id, run.id, conversation, served, hold, pause.real_tools),
-            play=partial(resume_turn, served.spec, _state_of(conversation), log, given.given),
-            used_earlier=Spend(**log.usage.model_dump(exclude={"by_role"})),
-            records_stored=len(closing.records_in(log)),
-            for_operator=pending.approver == "operator",
-        )
+    # Step 2: start it on the event loop.
 
-    return Ticket(actor, request_id, admit)
+    async def start(self, *, stream: bool = False) -> None:
+        """Wait while others hold the wallet's money, and return once the turn is under way."""
+        began = monotonic()
+        while self._waits_for_money:
+            waited = monotonic() - began
+            if waited >= limits.WALLET_WAIT_SECONDS:
+                raise Conflict(
+                    f"Other runs held the wallet's money for {limits.WALLET_WAIT_SECONDS} seconds. "
+                    "Try again, add credit, or lower run_budget so that more runs fit at once.",
+                    "wallet_busy",
+                )
+            await asyncio.sleep(min(0.02 + waited / 10, wallet.WANTED_SECONDS / 4))
+            # A turn that is claimed as its caller hangs up must still be played, or it is stuck.
+            await asyncio.shield(self._claim_again(stream))
+        self._start_task(stream)
 
+    async def _claim_again(self, stream: bool) -> None:
+        await in_thread(self.claim)
+        self._start_task(stream)
 
-def _require_scope(actor: Actor, source: str, version: object) -> None:
-    actor.require("write" if source == "bench" or version == "draft" else "invoke")
+    def _start_task(self, stream: bool) -> None:
+        if (claim := self._claim) and not self._task:
+            self._stored = asyncio.get_running_loop().create_future()
+            self._task = asyncio.create_task(self._play(claim, stream, self._stored))
+            running_turns.add((claim.run_id, claim.token), self)
 
+    # Step 3: play it, store its result, and grade it.
 
-def _go_on_with(
-    actor: Actor, assistant: Assistant, source: str, message: UserMessage
-) -> Conversation:
-    assert message.conversation_id is not None
-    conversation = find_conversation(actor, message.conversation_id, to_call=True)
-    if (conversation.assistant_id, conversation.source) != (assistant.id, source):
-        raise NotFound("There is no such conversation.")
-    _require_scope(actor, source, conversation.version)
-    if message.version is not None and str(message.version) != conversation.version:
-        began = f"This conversation began with the version {conversation.version}"
-        raise Invalid.at("version", f"{began}. Leave it out, or start another conversation.")
-    _refuse_if_running(conversation)
-    if pauses.open_pause(conversation):
-        raise Conflict(
-            "The conversation waits for the answer to its pending item. Answer that first.",
-            "answer_needed",
-        )
-    return conversation
+    async def _play(
+        self, claim: TurnClaim, stream: bool, stored: "asyncio.Future[TurnResult | None]"
+    ) -> None:
+        try:
+            assistant_id = claim.conversation.assistant_id
+            world = TenantWorld(claim.served.reach, running_turns.outbound, assistant_id)
+            with self._interruptible():
+                log, state = await self._run_engine(claim, world, stream)
 
+            code = None
+            if log.status == "cancelled":
+                log.status, log.ending, code = "errored", "error", "cut_off"
+                log.reason = self._interrupted_because or CUT_OFF
+            elif log.status == "passed" and claim.served.spec.evaluations:
+                log.status = "running"
+            else:
+                log.checks_nothing = log.status == "passed"
+            result = await _write(closing.store_result, claim, log, state, code)
+            stored.set_result(result)
 
-def _refuse_if_running(conversation: Conversation) -> None:
-    if conversation.status == "running":
-        pauses.end_if_cut_off(conversation)
-    if conversation.status == "running":
-        raise Conflict("The conversation is in the middle of a turn. Wait for its reply.", "busy")
+            if result and closing.awaits_grading(log):
+                await self._grade(claim, log, world)
+                await _write(closing.store_grades, claim, log)
+        except Exception as error:
+            if stored.done():
+                logger.exception("The evaluations of run %s were not stored.", claim.run_id)
+            else:
+                stored.set_exception(error)
+        finally:
+            running_turns.remove((claim.run_id, claim.token))
 
-
-def _begin(
-    workspace: Workspace,
-    run_id: UUID,
-    conversation: Conversation,
-    message: UserMessage,
-    around: Surroundings,
-    *,
-    real_tools: bool,
-) -> Claim | None:
-    """None if the wallet cannot cover the turn. That is stored as its run, for the owner to see."""
-    served = serve(workspace, conversation.assistant, conversation.version)
-    variables = conversation.variables | message.variables
-    _check_message(served, message, variables)
-    try:
-        hold, refusal = set_money_aside(conversation.assistant, served.spec), None
-    except WalletEmpty as error:
-        hold, refusal = Hold(None, 0), error
-
-    state, parts = _state_of(conversation), parts_of(message.content)
-    run = {"id": run_id, "spec_hash": served.hash, "version_number": served.number}
-    insert_rows(
-        Run,
-        workspace.id,
-        [run | hold.columns(served.spec)],
-        assistant_id=conversation.assistant_id,
-        source=conversation.source,
-        started_at=timezone.now(),
-    )
-    _open_exchange(
-        conversation,
-        run_id,
-        run_id=run_id,
-        real_tools=real_tools,
-        content=[part.dump() for part in parts],
-        bookmark=_bookmark(state, variables) if conversation.source == "bench" else None,
-    )
-    play = partial(take_turn, served.spec, variables=variables, caller_tools=around.tools)
-    if around.after:
-        history = [*state.history, user_message(message.content), *around.after]
-        play = partial(play, State(history=history, screened=False), None)
-    else:
-        play = partial(play, state, message.content)
-    claim = Claim(run_id, run_id, conversation, served, hold, real_tools, play, around.warnings)
-    if refusal is None:
-        return claim
-    log = RunLog(status="errored", ending="budget", reason=str(refusal), variables=variables)
-    log.turns = [Turn(content=parts)]
-    closing.close(claim, log, state, code=refusal.code)
-    return None
-
-
-def _check_message(served: Served, message: UserMessage, variables: dict[str, str]) -> None:
-    files = (part.file_uri for part in parts_of(message.content) if isinstance(part, FilePart))
-    if missing := missing_uploads(served.reach.workspace.id, files):
-        raise Invalid.at("content", f"This workspace has no {min(missing)}. Upload the file first.")
-    try:
-        render(served.spec.prompt or "", served.spec.variables | variables)
-    except RunError as error:
-        raise Invalid.at("variables", str(error)) from None
-
-
-def _open_exchange(conversation: Conversation, exchange_id: UUID, **columns: Any) -> None:
-    conversation.status = "running"
-    if conversation._state.adding:
-        row = {
-            each.attname: getattr(conversation, each.attname) for each in conversation._meta.fields
+    async def _run_engine(
+        self, claim: TurnClaim, world: TenantWorld, stream: bool
+    ) -> tuple[RunLog, State]:
+        spec, state, given = claim.served.spec, claim.state, claim.input
+        options: dict[str, Any] = {
+            "real_tools": claim.real_tools,
+            "budget": claim.funds.budget,
+            "stream": stream,
+            "on_text": self._add_text if stream else None,
         }
-        insert_rows(Conversation, conversation.workspace_id, [row])
-    else:
-        changes = {"id": conversation.id, "status": conversation.status}
-        update_rows(Conversation, conversation.workspace_id, [changes])
-    owners = {"assistant_id": conversation.assistant_id, "conversation_id": conversation.id}
-    insert_rows(Exchange, conversation.workspace_id, [{"id": exchange_id, **owners, **columns}])
+        if isinstance(given, AnsweredPause):
+            return await resume_turn(spec, state, given.log, given.answer, world, **options)
+        options |= {"variables": given.variables, "caller_tools": given.context.tools}
+        if given.context.after:
+            history = [*state.history, user_message(given.content), *given.context.after]
+            state = State(history=history, screened=False)
+        content = None if given.context.after else given.content
+        log, state = await take_turn(spec, state, content, world, **options)
+        log.warnings += given.context.warnings
+        return log, state
+
+    async def _grade(self, claim: TurnClaim, log: RunLog, world: TenantWorld) -> None:
+        """The evaluations get what the turn left of its budget."""
+        calls = Calls(world, claim.funds.budget, log.usage)
+        try:
+            async with asyncio.timeout(limits.RUN_SECONDS):
+                with self._interruptible():
+                    await grade(log, claim.served.spec, None, calls)
+        except asyncio.CancelledError:
+            log.status, log.reason = "errored", closing.NOT_GRADED
+        except Exception:
+            logger.exception("The evaluations of run %s did not finish.", claim.run_id)
+            log.status = "errored"
+            log.reason = "The reply was sent, but its evaluations did not end."
+        log.usage = calls.usage()
+
+    def interrupt(self, reason: str) -> None:
+        """Stop the engine or the evaluations. Storing what they did is never interrupted."""
+        if self._task and self._is_interruptible:
+            self._is_interruptible, self._interrupted_because = False, reason
+            self._task.cancel()
+
+    @contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        self._is_interruptible = True
+        try:
+            yield
+        finally:
+            self._is_interruptible = False
+
+    def _add_text(self, text: str) -> None:
+        self._pieces.append(text)
+        self._news.set()
+
+    # Step 4: hand the result to the caller.
+
+    async def result(self) -> TurnResult:
+        await self.start()
+        try:
+            result = await asyncio.shield(self._stored) if self._stored else None
+        except asyncio.CancelledError:
+            if not self._may_be_collected():
+                self.interrupt(HUNG_UP)
+            raise
+        while result is None:
+            if (result := await in_thread(self._read_stored_result)) is None:
+                if running_turns.has_stopped and not running_turns:
+                    raise Conflict("The server is stopping. Try again.", "unavailable")
+                await asyncio.sleep(_POLL_SECONDS)
+        return result
+
+    async def events(self) -> AsyncIterator[str | TurnResult]:
+        """Yield the reply's text in pieces, then the result. A long silence yields empty text."""
+        await self.start(stream=True)
+        ending = asyncio.ensure_future(self.result())
+        ending.add_done_callback(lambda _: self._news.set())
+        try:
+            while self._pieces or not ending.done():
+                if not self._pieces:
+                    alarm = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self._news.set)
+                    await self._news.wait()
+                    alarm.cancel()
+                self._news.clear()
+                pieces, self._pieces = self._pieces, []
+                if pieces or not ending.done():
+                    yield "".join(pieces)
+            result = ending.result()
+        finally:
+            ending.cancel()
+        if result.content and not self._task:
+            yield result.content
+        yield result
+
+    def _may_be_collected(self) -> bool:
+        """A turn plays on after a hang-up if someone can still fetch its reply."""
+        claim = self._claim
+        if claim is None or claim.conversation.source == "bench" or self._identity.idempotency_id:
+            return True
+        is_operators = isinstance(claim.input, AnsweredPause) and claim.input.by_operator
+        return is_operators or bool(self._stored and self._stored.done())
+
+    def _read_stored_result(self) -> TurnResult | None:
+        """Read the result of a turn that another request plays, or played."""
+        exchange = Exchange.objects.find(self._actor.workspace, id=self.exchange_id)
+        lease = timedelta(seconds=settings.LEASE_SECONDS)
+        if exchange.outcome is None and exchange.created_at < timezone.now() - lease:
+            brought_up_to_date(exchange.conversation)
+        return result_of(exchange)
 
 
-def _state_of(conversation: Conversation) -> State:
-    if conversation.state is not None:
-        return State.model_validate(conversation.state)
-    given = conversation.given
-    return State(history=given, turns=count_turns(given), screened=not given)
-
-
-def _bookmark(state: State, variables: dict[str, str]) -> dict[str, Any]:
-    """A history only grows, so its length is enough to find it again."""
-    rest = state.model_dump(mode="json", exclude={"history", "paused"})
-    return {"messages": len(state.history), "state": rest, "variables": variables}
+async def _write(function: Callable[..., T], *arguments: Any) -> T:
+    """A turn cannot be played again, so its result outwaits a short outage of the database."""
+    give_up = monotonic() + settings.LEASE_SECONDS
+    while True:
+        try:
+            return await in_thread(function, *arguments)
+        except (OperationalError, InterfaceError):
+            if monotonic() > give_up:
+                raise
+            await asyncio.sleep(0.5)

@@ -8,6 +8,7 @@ from workspaces.fields import LOOSE, CleanTextField, JsonTextField
 from workspaces.models import Owned, index
 
 _PAUSED = models.Q(open_until__isnull=False)
+_MAY_BE_RETRIED = models.Q(fingerprint__isnull=False)
 
 
 class Conversation(Owned):
@@ -46,11 +47,17 @@ class Exchange(Owned):
     # Set while the outcome's pending item can be answered.
     open_until = models.DateTimeField(null=True)
     for_operator = models.BooleanField(default=False)
+    # Set if the client retries by itself; see `runs.conversations.retries`.
+    fingerprint = models.CharField(max_length=64, null=True)
+    is_retry = models.BooleanField(default=False)
 
     class Meta:
         indexes = [
             index("exchanges", "conversation", "id"),
             index("exchanges_for_operator", "id", condition=_PAUSED & models.Q(for_operator=True)),
+            index(
+                "exchanges_by_fingerprint", "fingerprint", "created_at", condition=_MAY_BE_RETRIED
+            ),
             models.Index(name="exchanges_paused", fields=["open_until"], condition=_PAUSED),
             models.Index(
                 name="exchanges_playing",

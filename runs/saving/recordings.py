@@ -80,7 +80,7 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
     conversation = Conversation.objects.find(run.workspace_id, id=first.conversation_id)
     said = turns_of(conversation)
     before = said[: [turn.run for turn in said].index(run.id)]
-    finished = [turn for turn in before if turn.outcome and turn.outcome.final_action]
+    finished = [turn for turn in before if turn.result and turn.result.final_action]
     *given, unanswered = _given(conversation.given)
     if not saving.with_history:
         recording.warnings += [_ALONE] if finished or conversation.given else []
@@ -125,6 +125,6 @@ def _replayed(recording: Recording, run: Run, finished: list[SaidTurn]) -> list[
     return [
         found[turn.run].turns[-1]
         if turn.run in found
-        else Turn(content=turn.content, reply=turn.outcome and turn.outcome.content, given=True)
+        else Turn(content=turn.content, reply=turn.result and turn.result.content, given=True)
         for turn in finished
     ]

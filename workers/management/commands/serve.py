@@ -15,6 +15,7 @@ from django.db import OperationalError, connection
 from engine.errors import Invalid
 from workers.embedded import worker_beside
 from workers.first_start import add_demo, create_first_workspace
+from workers.web_server import WebServer
 
 
 class Command(BaseCommand):
@@ -55,7 +56,7 @@ class Command(BaseCommand):
             timeout_graceful_shutdown=5,
         )
         with nullcontext() if no_worker else worker_beside():
-            uvicorn.Server(config).run([listener])
+            WebServer(config).run([listener])
 
     def _greet(self, url: str, demo: bool) -> None:
         lines = [f"Greenroom is at {url}"]

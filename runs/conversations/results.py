@@ -1,4 +1,4 @@
-"""What a caller learns of a turn. It holds no prompt and no tool's result."""
+"""Defines what a caller learns of a turn, which holds no prompt and no tool's result."""
 
 from typing import Literal, Self
 from uuid import UUID
@@ -21,7 +21,7 @@ class Failure(Logged):
     reason: str
 
 
-class Outcome(Logged):
+class TurnResult(Logged):
     """A reply, a pause or a failure. It is stored, so that a repeated request gets it again."""
 
     run: UUID
@@ -39,19 +39,19 @@ class Outcome(Logged):
 
     @classmethod
     def of(cls, log: RunLog, run: UUID, conversation_id: UUID, code: str | None = None) -> Self:
-        outcome = cls(run=run, conversation_id=conversation_id, usage=log.usage)
+        result = cls(run=run, conversation_id=conversation_id, usage=log.usage)
         if log.pending:
-            outcome.pending = log.pending
+            result.pending = log.pending
         elif log.ending == "completed":
             turn = log.turns[-1]
-            outcome.content, outcome.final_action = turn.reply, turn.final_action
+            result.content, result.final_action = turn.reply, turn.final_action
             calls = [s for s in turn.steps if isinstance(s, ModelCall) and s.role == "assistant"]
-            outcome.truncated = any(
+            result.truncated = any(
                 call.finish_reason == "length" and call.reply == turn.reply for call in calls[-1:]
             )
         else:
-            outcome.failure = Failure(code=code or _code(log), reason=log.reason)
-        return outcome
+            result.failure = Failure(code=code or _code(log), reason=log.reason)
+        return result
 
     def failure_for(self, actor: Actor) -> Failure | None:
         """A provider's or a guard's error may quote the prompt, so it is for readers of runs."""
@@ -62,8 +62,6 @@ class Outcome(Logged):
 
 
 def _code(log: RunLog) -> str:
-    if log.reason in (CUT_OFF, HUNG_UP):
-        return "cut_off"
     if log.ending in ("no_reply", "step_limit"):
         return log.ending
     return money_cause(log.reason) or "turn_failed"
