@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from bench.speed import alone
+from bench.speed import alone, large
 from bench.speed.beside import beside
 from bench.speed.rig import Rig, rig
 
@@ -13,6 +13,7 @@ SCENARIOS: dict[str, Callable[[Rig, int], Iterator[str]]] = {
     for scenario in (
         *(alone.stored, alone.latency, alone.calls),
         *(alone.scale, alone.fairness, alone.production),
+        *(large.long_runs, large.knowledge),
     )
 }
 

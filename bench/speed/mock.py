@@ -31,6 +31,10 @@ _LOOK_UP = {"name": "lookup_order", "arguments": '{"order_id": "17"}'}
 _CALL = _completion(
     content=None, tool_calls=[{"id": "1", "type": "function", "function": _LOOK_UP}]
 )
+_SEARCH = {"name": "search_knowledge", "arguments": '{"query": "w17x"}'}
+_SEARCHING = _completion(
+    content=None, tool_calls=[{"id": "1", "type": "function", "function": _SEARCH}]
+)
 _STREAM = [_event({"content": "OK "})] * CHUNKS + [
     _event({}, "stop", usage=_USAGE) + b"data: [DONE]\n\n"
 ]
@@ -47,8 +51,14 @@ async def _answer(request: web.Request) -> web.StreamResponse:
         return response
     if body["model"] == "slow":
         await asyncio.sleep(SLOW_SECONDS)
+    if body["model"] in ("wordy", "simulator"):
+        text = f"Message {request.app[_CALLS][0]}. " + "Lorem ipsum dolor sit amet. " * 19
+        move = orjson.dumps({"message": text, "state": "continue"}).decode()
+        wordy = _completion(content=move if body["model"] == "simulator" else text)
+        return web.Response(body=wordy, content_type="application/json")
+    call = _SEARCHING if body["model"] == "searcher" else _CALL
     wants_tool = body.get("tools") and body["messages"][-1]["role"] == "user"
-    reply = _VERDICT if body["model"] == "judge" else _CALL if wants_tool else _OK
+    reply = _VERDICT if body["model"] == "judge" else call if wants_tool else _OK
     return web.Response(body=reply, content_type="application/json")
 
 

@@ -74,9 +74,12 @@ class Rig:
     def calls(self) -> int:
         return int(httpx.get(self.mock_url.removesuffix("v1") + "calls").json())
 
-    def worker_peak_mb(self) -> float:
+    def worker(self) -> psutil.Process:
         [worker] = psutil.Process(self.server.process.pid).children()
-        status = Path(f"/proc/{worker.pid}/status").read_text()
+        return worker
+
+    def worker_peak_mb(self) -> float:
+        status = Path(f"/proc/{self.worker().pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
     def cpu(self) -> float:
