@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.errors import did_you_mean
-from engine.matching import is_subset
+from engine.matching import VariableText, is_subset
 from engine.schema.tools import Tool
 from engine.wording import listing, quote, show
 
@@ -69,6 +69,8 @@ def _types_of(value: Any) -> set[str]:
             return {"boolean"}
         case int() | float():
             return {"number", "integer"} if value % 1 == 0 else {"number"}
+        case VariableText():
+            return {"string", "number", "integer", "boolean"}
         case str():
             return {"string"}
         case list():

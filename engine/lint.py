@@ -9,8 +9,9 @@ from itertools import islice
 from typing import Any
 
 from engine.checks.base import Check
+from engine.checks.placeholders import fill_check, fill_values
 from engine.checks.tool_sequence import ToolSequence
-from engine.errors import Problem
+from engine.errors import Problem, RunError
 from engine.expect import expectations
 from engine.names import Names
 from engine.schema.case import Case
@@ -71,9 +72,22 @@ def _of_spec(spec: Spec, names: Names) -> Iterator[Problem]:
 
 
 def _of_case(case: Case, names: Names) -> Iterator[Problem]:
+    variables = names.spec.variables | case.variables
     for place, expect in _expects(case):
-        for each in expectations(expect):
-            yield from _at(f"{place}.{each.key}", each.problems(names))
+        for key, value in expect.items():
+            try:
+                filled = {key: fill_values(value, variables)}
+            except RunError as error:
+                yield Problem(f"{place}.{key}", str(error))
+                continue
+            for each in expectations(filled):
+                yield from _at(f"{place}.{key}", each.problems(names))
+    for owner, checks in (("", case.evaluations), ("spec.", names.spec.evaluations)):
+        for index, check in enumerate(checks):
+            try:
+                fill_check(check, variables)
+            except RunError as error:
+                yield Problem(f"{owner}evaluations.{index}", str(error))
     for tool in case.stubs:
         yield from _at(f"stubs.{tool}", names.check_tool(tool))
     yield from _of_stub_rules(case.stub_rules, names)

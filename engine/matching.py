@@ -1,9 +1,18 @@
 """Matching of JSON values: objects as a subset at any depth, lists in order and length."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+import orjson
+
+from engine.normalization import same_value
+
 MISSING: Any = object()
+
+
+class VariableText(str):
+    """A value that is one whole variable. Variables are always text, so "40" also matches 40."""
 
 
 class Difference(NamedTuple):
@@ -17,21 +26,38 @@ def is_subset(wanted: Any, actual: Any) -> bool:
     return next(differences(wanted, actual), None) is None
 
 
-def is_equal(one: Any, other: Any) -> bool:
-    return is_subset(one, other) and is_subset(other, one)
+def is_equal(one: Any, other: Any, *, exact: bool = False) -> bool:
+    pairs = ((one, other), (other, one))
+    return not any(next(differences(*pair, exact=exact), None) for pair in pairs)
 
 
-def differences(wanted: Any, actual: Any, path: str = "") -> Iterator[Difference]:
+def differences(
+    wanted: Any, actual: Any, path: str = "", *, exact: bool = False
+) -> Iterator[Difference]:
     """Each place where `actual` falls short. 40 equals 40.0, but not "40", and 1 is not true."""
     prefix = f"{path}." if path else ""
     if isinstance(wanted, dict) and isinstance(actual, dict):
         for key, item in wanted.items():
-            yield from differences(item, actual.get(key, MISSING), f"{prefix}{key}")
+            found = actual.get(key, MISSING)
+            if found is MISSING and not exact:
+                found = next((actual[each] for each in actual if same_value(key, each)), MISSING)
+            yield from differences(item, found, f"{prefix}{key}", exact=exact)
     elif isinstance(wanted, list) and isinstance(actual, list) and len(wanted) == len(actual):
         for index, item in enumerate(wanted):
-            yield from differences(item, actual[index], f"{prefix}{index}")
-    elif wanted != actual or isinstance(wanted, bool) != isinstance(actual, bool):
+            yield from differences(item, actual[index], f"{prefix}{index}", exact=exact)
+    elif not _is_same(wanted, actual, exact):
         yield Difference(path, wanted, actual)
+
+
+def _is_same(one: Any, other: Any, exact: bool) -> bool:
+    if isinstance(one, str) and isinstance(other, str):
+        return one == other if exact else same_value(one, other)
+    if isinstance(other, VariableText):
+        one, other = other, one
+    if isinstance(one, VariableText) and isinstance(other, int | float):
+        with suppress(ValueError):
+            one = orjson.loads(str(one))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
 def pair_up(candidates: list[list[int]]) -> dict[int, int]:

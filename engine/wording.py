@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 
+from engine.lookalikes import difference, shared_length
 from engine.matching import MISSING, differences
 
 QUOTED_CHARACTERS = 200
@@ -65,9 +66,23 @@ def sentence(text: str) -> str:
     return text if text.endswith((".", "!", "?", "…")) else f"{text}."
 
 
-def mismatch(wanted: Any, actual: Any) -> str:
+def mismatch(wanted: Any, actual: Any, *, exact: bool = False) -> str:
     """`amount is 400, not 40`, for the first few places where `actual` falls short."""
     return "; ".join(
         f"{clip(each.path) or 'the value'} is {show(each.actual)}, not {show(each.wanted)}"
-        for each in islice(differences(wanted, actual), 3)
+        + hidden_difference(each.wanted, each.actual)
+        for each in islice(differences(wanted, actual, exact=exact), 3)
     )
+
+
+def hidden_difference(wanted: Any, actual: Any) -> str:
+    """A remark in brackets for two texts that look alike, or that are alike as far as shown."""
+    if not isinstance(wanted, str) or not isinstance(actual, str):
+        return ""
+    if remark := difference(wanted, actual):
+        return remark
+    at = shared_length(wanted, actual)
+    if at < QUOTED_CHARACTERS or wanted == actual:
+        return ""
+    found, asked = quote(actual[at : at + 30]), quote(wanted[at : at + 30])
+    return f" (after {at:,} characters it has {found} in place of {asked})"

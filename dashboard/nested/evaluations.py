@@ -28,6 +28,7 @@ TYPES = {
     "baseline": "Matches the baseline",
 }
 _TEXT = "contains contains_any contains_all equals starts_with regex"
+_EXACT = "Quotes, dashes, spaces and emphasis count, and {{braces}} are not filled in."
 _REPLIES = {"any": "Any reply", "last": "The last reply", "every": "Every reply"}
 _ORDER = {"in_order": "Are allowed", "exact": "Fail the check"}
 _LIKENESS = {"exact": "Every call, in order", "structural": "Ignoring repeated loops"}
@@ -93,6 +94,9 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
         Checkbox("anywhere", "May stand among other text", **of("json", more=True)),
         Number("threshold", "Least score, from 0 to 1", **of("judge http similar", more=True)),
         Number("tolerance", "Leeway", name="leeway", placeholder="0.25", **of("baseline", True)),
+        Checkbox(
+            "exact", "Exactly as typed", help=_EXACT, **of(f"{_TEXT} json similar judge", True)
+        ),
         Line("path", "Field of a JSON reply", placeholder="order.status", **of(_TEXT, more=True)),
     ]
     if not guard:

@@ -18,6 +18,9 @@ from engine.wording import mismatch, show
 _FENCE = re.compile(r"```(?:json)?(.*)```", re.DOTALL | re.IGNORECASE)
 _OPENING = re.compile(r'\{\s*["}]|\[')
 _OPENINGS_TRIED = 200
+# In running text these are a citation or an index, and a box to tick.
+_PROSE = re.compile(r"\[(?:\d+| )\]")
+_AFTER_KEY = re.compile(r'[{,]\s*"[^"]*"\s*:\s*\Z')
 
 
 class IsJson(LocalCheck):
@@ -27,6 +30,8 @@ class IsJson(LocalCheck):
     """What the JSON must hold, as a subset."""
     anywhere: bool = False
     """Accepts an object or a list that stands among other text."""
+    exact: bool = False
+    """Compares the texts in `value` character for character, and leaves `{{placeholders}}`."""
 
     @property
     def claim(self) -> str:
@@ -45,7 +50,9 @@ class IsJson(LocalCheck):
 
     def read(self, text: str) -> Reading:
         first_fault = None
-        for document in _embedded(text) if self.anywhere else [json_in(text)]:
+        whole = json_in(text)
+        is_searched = self.anywhere and not isinstance(whole, dict | list)
+        for document in _embedded(text) if is_searched else [whole]:
             if document is MISSING:
                 continue
             if not (fault := self._fault(document)):
@@ -60,7 +67,9 @@ class IsJson(LocalCheck):
     def _fault(self, document: Any) -> str | None:
         if self.json_schema is not None and (broken := violations(self.json_schema, document)):
             return f"it breaks the schema ({'; '.join(each[:-1] for each in broken)})"
-        return None if self.value is None else mismatch(self.value, document) or None
+        if self.value is None:
+            return None
+        return mismatch(self.value, document, exact=self.exact) or None
 
 
 def json_in(text: str) -> Any:
@@ -73,19 +82,22 @@ def json_in(text: str) -> Any:
 
 
 def _embedded(text: str) -> Iterator[Any]:
+    """Finds objects and lists among other text. A part of broken JSON is not one of them."""
     decoder, position = json.JSONDecoder(), 0
-    # A false start is read again from its next bracket, so that reading has to be bounded.
-    may_read = 10_000 + 4 * len(text)
     for _ in range(_OPENINGS_TRIED):
         if not (opening := _OPENING.search(text, position)):
             return
+        start = opening.start()
+        if prose := _PROSE.match(text, start):
+            position = prose.end()
+            continue
         try:
-            position = decoder.raw_decode(text, opening.start())[1]
-        except (ValueError, RecursionError) as error:
-            position = opening.start() + 1
-            may_read -= getattr(error, "pos", len(text)) - position
-            if may_read < 0:
-                break
+            position = decoder.raw_decode(text, start)[1]
+        except json.JSONDecodeError as error:
+            position = max(error.pos, start + 1)
+        except (ValueError, RecursionError):
+            break
         else:
-            yield json_in(text[opening.start() : position])
+            if not _AFTER_KEY.search(text, max(start - 200, 0), start):
+                yield json_in(text[start:position])
     raise RunError("The reply has too many brackets to search it for JSON.")

@@ -54,6 +54,8 @@ class Judge(ScoredCheck):
     reference: Text | None = None
     """A right answer."""
     threshold: Threshold = 0.7
+    exact: bool = False
+    """Leaves `{{placeholders}}` in the rubric and the reference as they are."""
 
     role = "judge"
 

@@ -1,6 +1,7 @@
 """Finds a number in a reply, however it is written."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Literal
@@ -8,15 +9,32 @@ from typing import Literal
 from pydantic import Field
 
 from engine.checks.replies import LocalCheck, Reading
+from engine.normalization import JOINED_SCRIPTS, LINES, normalize
 from engine.wording import LISTED_ITEMS, clip, figure, listing
 
 # A dash after a letter or digit joins things, as in "10-20" and "A-7"; it is no minus sign.
+# Scripts without spaces write a minus sign straight after a word.
 _WRITTEN = re.compile(
-    r"(?P<minus>(?<![\w%)-])[-\u2013\u2212][$€£¥₹]?)?"
-    r"(?P<digits>\d+(?:[.,]\d+|['\u2019\u00a0\u2009\u202f]\d{3}(?!\d)){0,100}|(?<![\w.])\.\d+)"
-    r"(?P<exponent>[eE][-+]?\d{1,3}(?!\w))?"
+    rf"(?P<minus>(?:(?<![\w%)°-])|(?<=[{JOINED_SCRIPTS}]))-(?:[A-Z]{{0,2}}[$€£¥₹₩₽₺₪])?)?"
+    r"(?P<digits>\d+(?:[.,]\d+|'\d{3}(?!\d)){0,100}|(?<![\w.])\.\d+)"
+    r"(?:(?P<exponent>[eE][-+]?\d{1,3}(?!\w))| ?(?P<fraction>[¼-¾⅐-⅞]))?"
+    r"(?: (?P<scale>(?ai:thousand|million|billion|trillion))\b)?"
 )
-_GROUP_MARKS = str.maketrans("", "", "'\u2019\u00a0\u2009\u202f")
+_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_LONGEST_SCALED = 100  # Digits. Arithmetic on a far longer number would overflow.
+# These marks mean something in a number that normalizing would lose, or are LaTeX's spelling.
+_RESPELLINGS = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (r"(?<=\d)(?:[\u00a0\u2007\u2009\u202f\u066c]|\\[,;: ])(?=\d{3}(?!\d))", "'"),
+        (r"\{([,.])\}|(,)\\!|\\([$%])", r"\1\2\3"),
+        (r"\u066b", "."),
+        (r"\u2014|(?<![\uff10-\uff19])\uff0c", "; "),
+    )
+]
+# A unit on both sides makes the dash a range, as in "3月-5月".
+_RANGE = re.compile(rf"(?<=\d)([{JOINED_SCRIPTS}]{{1,3}})-(?=[\d.,]{{1,20}}\1)")
+_LIST_NUMBER = re.compile(r"^[ \t#]*+(?:Step |(?=\d+[.)][ \t]+\S))(\d{1,3})[.):](?!\d)", re.M)
 _DECIMAL_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,\d{1,2}|0,\d+")
 
@@ -54,11 +72,42 @@ class Number(LocalCheck):
 
 
 def _numbers(text: str) -> Iterator[Decimal]:
-    for match in _WRITTEN.finditer(text):
-        sign = "-" if match["minus"] else ""
-        for digits in _plain(match["digits"].translate(_GROUP_MARKS)):
-            yield Decimal(f"{sign}{digits}{match['exponent'] or ''}")
-            sign = ""
+    if not text.isascii() or "\\" in text or "{" in text:
+        for pattern, replacement in _RESPELLINGS:
+            text = pattern.sub(replacement, text)
+    text = _without_list_numbers(normalize(text, LINES))
+    for match in _WRITTEN.finditer(text if text.isascii() else _RANGE.sub(r"\1 ", text)):
+        is_negative = bool(match["minus"])
+        for digits in _plain(_in_ascii(match["digits"].replace("'", ""))):
+            number = Decimal(f"{digits}{match['exponent'] or ''}")
+            if len(digits) < _LONGEST_SCALED:
+                if match["fraction"]:
+                    number += Decimal(repr(unicodedata.numeric(match["fraction"])))
+                if match["scale"]:
+                    number *= _SCALES[match["scale"].lower()]
+            yield number.copy_negate() if is_negative else number
+            is_negative = False
+
+
+def _in_ascii(digits: str) -> str:
+    if digits.isascii():
+        return digits
+    return "".join(str(unicodedata.decimal(each, each)) for each in digits)
+
+
+def _without_list_numbers(text: str) -> str:
+    """The numbers that count a list's items say nothing. A list opens with items 1 and 2."""
+    if not {"1", "2"} <= set(_LIST_NUMBER.findall(text)):
+        return text
+    following = {1}
+
+    def blank(item: re.Match[str]) -> str:
+        if int(item[1]) not in following:
+            return item[0]
+        following.add(int(item[1]) + 1)
+        return ""
+
+    return _LIST_NUMBER.sub(blank, text)
 
 
 def _plain(digits: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from engine import limits
 from engine.checks.base import Check, Stage, Subject
+from engine.checks.placeholders import fill_check
 from engine.errors import RunError
 from engine.log import EvaluationResult, RunLog, Timing, Turn
 from engine.schema.spec import Role, Spec
@@ -31,6 +32,10 @@ def unchecked(check: Check, subject: Subject) -> EvaluationResult:
 async def decide(check: Check, subject: Subject, result: EvaluationResult) -> RunError | None:
     """Fills in the result. Returns the error that kept the check from deciding, if one did."""
     try:
+        if subject.stage is None:
+            filled = fill_check(check, subject.spec.variables | subject.log.variables)
+            if filled is not check:
+                check, result.expected = filled, filled.expected(subject)
         finding = await check.examine(subject, result.steps)
     except RunError as error:
         result.what_happened = str(error)

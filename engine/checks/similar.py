@@ -1,5 +1,6 @@
 """Compares a reply's meaning with a right answer, by embeddings."""
 
+import asyncio
 import math
 from operator import mul
 from typing import Literal
@@ -10,6 +11,7 @@ from engine.checks.base import Subject
 from engine.checks.replies import Reading, ReplyCheck
 from engine.checks.scored import Threshold
 from engine.errors import RunError
+from engine.normalization import LINES, normalize
 from engine.schema.base import Text
 from engine.steps import Step
 from engine.wording import figure, quote
@@ -20,6 +22,8 @@ class Similar(ReplyCheck):
     value: Text
     threshold: Threshold = 0.8
     """The least cosine similarity."""
+    exact: bool = False
+    """Embeds both texts as they are written, and leaves `{{placeholders}}`."""
 
     role = "embeddings"
 
@@ -38,7 +42,10 @@ class Similar(ReplyCheck):
         self, texts: list[str], subject: Subject, steps: list[Step]
     ) -> list[Reading]:
         # Providers refuse to embed an empty text. It is similar to nothing.
-        inputs = [self.value, *(text for text in texts if text.strip())]
+        value = self.value
+        if not self.exact:
+            value, *texts = await asyncio.to_thread(list, map(_as_read, [value, *texts]))
+        inputs = [value, *(text for text in texts if text.strip())]
         vectors = await subject.calls.embed(subject.spec.choice("embeddings"), inputs, steps)
         scores = {
             text: _cosine(vectors[0], vector) for text, vector in zip(inputs, vectors, strict=True)
@@ -50,6 +57,10 @@ class Similar(ReplyCheck):
         says = f"has a similarity of {figure(score)} to {quote(self.value)}"
         shortfall = "" if holds else f", below {figure(self.threshold)}"
         return Reading(holds, says + shortfall, score=score)
+
+
+def _as_read(text: str) -> str:
+    return normalize(text, LINES) or text
 
 
 def _cosine(one: list[float], other: list[float]) -> float:

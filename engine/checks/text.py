@@ -4,20 +4,28 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Any, Literal, Self
 
 import orjson
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from engine import patterns
-from engine.checks.base import Span
+from engine import limits, patterns
+from engine.checks.base import Span, Subject
 from engine.checks.json_reply import json_in
 from engine.checks.replies import LocalCheck, Reading
+from engine.errors import RunError
+from engine.lookalikes import difference, name_of
 from engine.matching import MISSING, is_equal
+from engine.normalization import Comparisons, Rules, comparisons, normalize, original_spans
+from engine.patterns import replies
 from engine.schema.base import FieldError, Label, Text
-from engine.wording import listing, quote
+from engine.steps import Step
+from engine.wording import LISTED_ITEMS, hidden_difference, listing, quote
 
 _LEAD_IN = 60
+_SLACK = 20  # Characters that accents and marks may add to the start of a reply.
+_NOT_JSON = "is not JSON"
 
 
 def _not_empty(value: str) -> str:
@@ -31,13 +39,15 @@ Needle = Annotated[Text, AfterValidator(_not_empty)]
 
 class TextCheck(LocalCheck):
     ignore_case: bool = False
+    exact: bool = False
+    """Compares character for character, and leaves `{{placeholders}}` as they are."""
     path: Label | None = None
     """Reads this field of a JSON reply, such as `order.items.0.name`."""
 
     @property
     @abstractmethod
     def wording(self) -> str:
-        """The claim, without `path` and `ignore_case`."""
+        """The claim, without `path`, `ignore_case` and `exact`."""
 
     @abstractmethod
     def read_text(self, text: str) -> Reading: ...
@@ -48,7 +58,8 @@ class TextCheck(LocalCheck):
     @property
     def claim(self) -> str:
         case = ", in any letter case" if self.ignore_case else ""
-        return f"{self._in_field}{self.wording}{case}"
+        exactly = ", character for character" if self.exact else ""
+        return f"{self._in_field}{self.wording}{exactly}{case}"
 
     @property
     def _in_field(self) -> str:
@@ -56,7 +67,21 @@ class TextCheck(LocalCheck):
 
     @property
     def effort(self) -> int:
-        return 10 if self.path else 2
+        return 30 if self.path else 20
+
+    async def read_all(
+        self, texts: list[str], subject: Subject, steps: list[Step]
+    ) -> list[Reading]:
+        """A ban on a field reads the whole of a reply that is not JSON, so that none slips by."""
+        readings = await super().read_all(texts, subject, steps)
+        if self.path and self.negate and not subject.stage and not isinstance(self, Equals):
+            whole = self.model_copy(update={"path": None})
+            for index, text in enumerate(texts):
+                if readings[index].says == _NOT_JSON:
+                    [found] = await whole.read_all([text], subject, steps)
+                    if found.holds:
+                        readings[index] = replace(found, says=f"{_NOT_JSON}, and {found.says}")
+        return readings
 
     def read(self, text: str) -> Reading:
         if not self.path:
@@ -64,7 +89,7 @@ class TextCheck(LocalCheck):
         document = json_in(text)
         field = _field(document, self.path)
         if field is MISSING:
-            says = "is not JSON" if document is MISSING else f"has no field {self.path}"
+            says = _NOT_JSON if document is MISSING else f"has no field {self.path}"
             warning = f"There was no field {self.path} to read." if self.negate else None
             return Reading(False, says, warning=warning)
         text = field if isinstance(field, str) else orjson.dumps(field).decode()
@@ -78,19 +103,54 @@ class TextCheck(LocalCheck):
     def spans(self, text: str) -> Iterator[Span]:
         return iter(()) if self.path else self.find(text)
 
-    def fold(self, text: str) -> str:
-        return text.casefold() if self.ignore_case else text
+    def ways(self, wanted: str) -> Comparisons:
+        return comparisons(wanted, exact=self.exact, ignore_case=self.ignore_case)
 
     def occurrences(self, needles: list[str], text: str) -> Iterator[Span]:
-        folded = self.fold(text)
-        origin: range | list[int] = range(len(text))
-        if len(folded) != len(text):  # Folding "ß" gives two letters.
-            origin = [index for index, letter in enumerate(text) for _ in letter.casefold()]
-        for needle in map(self.fold, needles):
-            start = folded.find(needle)
-            while start >= 0:
-                yield origin[start], origin[start + len(needle) - 1] + 1
-                start = folded.find(needle, start + len(needle))
+        seen = _Normalized(text)
+        found: dict[Rules, list[Span]] = {}
+        for needle in needles:
+            for rules, wanted in self.ways(needle):
+                spans = found.setdefault(rules, [])
+                room = limits.REDACTED_SPANS + 1 - len(spans)
+                spans += islice(_occurrences(wanted, seen[rules]), room)
+        return iter({span for rules in found for span in original_spans(text, rules, found[rules])})
+
+    def search(self, needles: list[str], text: str, *, needs_all: bool) -> Reading:
+        seen = _Normalized(text)
+        found: dict[str, tuple[Rules, int]] = {}
+        for needle in needles:
+            for rules, wanted in self.ways(needle):
+                if (start := seen[rules].find(wanted)) >= 0:
+                    found[needle] = rules, start
+                    break
+        missing = [needle for needle in dict.fromkeys(needles) if needle not in found]
+        if not found or (missing and needs_all):
+            named = [quote(needle) for needle in missing]
+            for index, needle in enumerate(missing[:LISTED_ITEMS]):
+                named[index] += self.near_miss(needle, text, within=True)
+            return Reading(False, f"does not contain {listing(named, 'or')}")
+        rules, start = next(iter(found.values()))
+        if len(text) > 2 * _LEAD_IN:
+            [(start, _)] = original_spans(text, rules, [(start, start + 1)])
+        return Reading(True, f"contains {_quoted(list(found), 'and')}", _around(text, start))
+
+    def near_miss(self, wanted: str, text: str, *, within: bool) -> str:
+        """Names the difference, if the text looks as if it met the check."""
+        if not self.exact and wanted.isascii() and text.isascii():
+            return ""
+        return difference(wanted, text, within=within, ignore_case=self.ignore_case)
+
+
+class _Normalized(dict[Rules, str]):
+    """Normalizes one text once for each set of rules, however many needles are looked for."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __missing__(self, rules: Rules) -> str:
+        self[rules] = normalize(self.text, rules)
+        return self[rules]
 
 
 class Equals(TextCheck):
@@ -103,11 +163,19 @@ class Equals(TextCheck):
         return f"equals {quote(self.value)}"
 
     def read_text(self, text: str) -> Reading:
-        holds = self.fold(text.strip()) == self.fold(self.value.strip())
-        return Reading(holds, self.wording if holds else f"does not equal {quote(self.value)}")
+        value, text = self.value.strip(), text.strip()
+        holds = any(
+            normalize(text, rules).strip() == wanted.strip() for rules, wanted in self.ways(value)
+        )
+        # Curly quotes make a reply look like the JSON that was asked for, and break it.
+        is_json = holds and value.startswith(("{", "[")) and json_in(value) is not MISSING
+        if holds and not (is_json and json_in(text.lower()) is MISSING):
+            return Reading(True, self.wording)
+        remark = self.near_miss(value, text, within=False) or hidden_difference(value, text)
+        return Reading(False, f"does not equal {quote(self.value)}{remark}")
 
     def read_value(self, value: Any, text: str) -> Reading:
-        if is_equal(json_in(self.value), value):
+        if is_equal(json_in(self.value), value, exact=self.exact):
             return Reading(True, self.wording)
         return self.read_text(text)
 
@@ -121,10 +189,7 @@ class Contains(TextCheck):
         return f"contains {quote(self.value)}"
 
     def read_text(self, text: str) -> Reading:
-        start = self.fold(text).find(self.fold(self.value))
-        if start < 0:
-            return Reading(False, f"does not contain {quote(self.value)}")
-        return Reading(True, self.wording, _around(text, start))
+        return self.search([self.value], text, needs_all=True)
 
     def find(self, text: str) -> Iterator[Span]:
         return self.occurrences([self.value], text)
@@ -143,13 +208,7 @@ class ContainsSeveral(TextCheck):
         return super().effort + len(self.value)
 
     def read_text(self, text: str) -> Reading:
-        folded = self.fold(text)
-        starts = {needle: folded.find(self.fold(needle)) for needle in self.value}
-        found = [needle for needle, start in starts.items() if start >= 0]
-        missing = [needle for needle, start in starts.items() if start < 0]
-        if not found or (missing and self.type == "contains_all"):
-            return Reading(False, f"does not contain {_quoted(missing, 'or')}")
-        return Reading(True, f"contains {_quoted(found, 'and')}", _around(text, starts[found[0]]))
+        return self.search(self.value, text, needs_all=self.type == "contains_all")
 
     def find(self, text: str) -> Iterator[Span]:
         return self.occurrences(self.value, text)
@@ -172,8 +231,12 @@ class StartsWith(TextCheck):
         return f"starts with {quote(self.value)}"
 
     def read_text(self, text: str) -> Reading:
-        holds = self.fold(text.lstrip()).startswith(self.fold(self.value.lstrip()))
-        return Reading(holds, self.wording if holds else f"does not start with {quote(self.value)}")
+        value, text = self.value.lstrip(), text.lstrip()
+        for rules, wanted in self.ways(value):
+            if normalize(text, rules).lstrip().startswith(wanted.lstrip()):
+                return Reading(True, self.wording)
+        remark = self.near_miss(value, text[: len(value) + _SLACK], within=True)
+        return Reading(False, f"does not start with {quote(self.value)}{remark}")
 
     def find(self, text: str) -> Iterator[Span]:
         return self.occurrences([self.value.lstrip()], text)
@@ -203,15 +266,35 @@ class Regex(TextCheck):
 
     @property
     def effort(self) -> int:
-        return super().effort + self._compiled.programsize
+        return 10 * super().effort + self._compiled.programsize
 
     def read_text(self, text: str) -> Reading:
-        if match := self._compiled.search(text):
-            return Reading(True, self.wording, _around(text, match.span()[0]))
-        return Reading(False, f"does not match the pattern {quote(self.value)}")
+        if span := next(self._matches(text, 1, exact=self.exact), None):
+            return Reading(True, self.wording, _around(text, span[0]))
+        says = f"does not match the pattern {quote(self.value)}"
+        if self.exact and (span := next(self._matches(text, 1, exact=False), None)):
+            near = text[span[0] : span[1] + 1]
+            if odd := next((c for c in near if not " " <= c <= "~" and c not in self.value), ""):
+                says += f" (it has {name_of(odd)})"
+        return Reading(False, says)
 
     def find(self, text: str) -> Iterator[Span]:
-        return (match.span() for match in self._compiled.finditer(text))
+        return iter(set(self._matches(text, limits.REDACTED_SPANS + 1, exact=self.exact)))
+
+    def _matches(self, text: str, most: int, *, exact: bool) -> Iterator[Span]:
+        try:
+            yield from replies.find(
+                self.value, text, exact=exact, ignore_case=self.ignore_case, most=most
+            )
+        except ValueError as error:
+            raise RunError(f"The pattern cannot be applied to this text. {error}") from None
+
+
+def _occurrences(needle: str, text: str) -> Iterator[Span]:
+    start = text.find(needle)
+    while start >= 0:
+        yield start, start + len(needle)
+        start = text.find(needle, start + len(needle))
 
 
 def _quoted(needles: list[str], last: str) -> str:

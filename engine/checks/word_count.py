@@ -1,12 +1,18 @@
-"""Bounds on the length of a reply. Words are what white space separates."""
+"""Bounds on the length of a reply."""
 
+import re
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from engine.checks.replies import LocalCheck, Reading
+from engine.normalization import HAN_AND_KANA, UNSPACED_LETTERS, normalize
 from engine.schema.base import FieldError
 from engine.wording import counted
+
+# Without a dictionary, a word is one Han or kana character, or four of a script such as Thai.
+_UNSPACED_WORD = re.compile(f"[{HAN_AND_KANA}]|[{UNSPACED_LETTERS}]{{1,4}}")
+_WORD = re.compile(r"[^\W_]\S*")
 
 
 class WordCount(LocalCheck):
@@ -31,13 +37,20 @@ class WordCount(LocalCheck):
 
     @property
     def effort(self) -> int:
-        return 4
+        return 40
 
     def read(self, text: str) -> Reading:
-        count = len(text.split())
+        count = count_words(text)
         says = f"has {counted(count, 'word')}"
         if self.min is not None and count < self.min:
             return Reading(False, f"{says}, fewer than {self.min:,}")
         if self.max is not None and count > self.max:
             return Reading(False, f"{says}, more than {self.max:,}")
         return Reading(True, says)
+
+
+def count_words(text: str) -> int:
+    """A word holds a letter or a digit, so a bullet is none. A long dash separates two words."""
+    text = normalize(text.replace("\u2014", " ")).replace("--", " ")
+    text, unspaced = (text, 0) if text.isascii() else _UNSPACED_WORD.subn(" ", text)
+    return unspaced + len(_WORD.findall(text))

@@ -9,7 +9,7 @@ from engine.expect.base import Expectation, Scope, one_of, unmet
 from engine.matching import is_equal
 from engine.schema.tools import SAVE
 from engine.steps import ToolCall
-from engine.wording import listing, show
+from engine.wording import hidden_difference, listing, show
 
 if TYPE_CHECKING:
     from engine.names import Names
@@ -47,7 +47,10 @@ class Saved(Expectation):
             return Finding(True, f"{happened}.", actual, warning=tried)
         if holds or self.value == "absent":
             return Finding(holds, f"{happened}.", actual)
-        instead = f", not {show(self.value['equals'])}" if filled else ""
+        instead = ""
+        if filled:
+            remarks = (hidden_difference(self.value["equals"], value) for value in filled)
+            instead = f", not {show(self.value['equals'])}{next(filter(None, remarks), '')}"
         return unmet(causes(scope.turns, tool), f"{happened}{instead}.", actual)
 
     def _is_in(self, call: ToolCall) -> bool:

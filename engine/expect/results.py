@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from engine.causes import causes
 from engine.checks.base import Finding
+from engine.checks.placeholders import fill_values
 from engine.errors import RunError
 from engine.expect import expectations
 from engine.expect.base import Expectation, Scope, unmet
@@ -17,7 +18,7 @@ from engine.steps import Card
 
 def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResult]:
     """The single turns' results in order, then the case's own, then the cards that it names."""
-    played = log.played
+    played, variables = log.played, spec.variables | log.variables
     whole = Scope(played, Names(spec), log.ending, expects_block=_expects_block(case))
     results = []
     for index, (number, message) in enumerate(case.asked):
@@ -28,13 +29,14 @@ def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResu
         unreached = unmet(
             [], f"The run ended as {log.ending} before turn {number}.", "no such turn"
         )
-        for each in expectations(message.expect):
+        for each in expectations(fill_values(message.expect, variables)):
             name = f"turn {number}: {each.key}"
             results.append(
                 _examine(name, each, scope) if scope.turns else _result(name, str(each), unreached)
             )
         whole.accounted_for |= scope.accounted_for
-    results += [_examine(each.key, each, whole) for each in expectations(case.expect)]
+    for each in expectations(fill_values(case.expect, variables)):
+        results.append(_examine(each.key, each, whole))
     return [*results, *_cards(case, whole)]
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import threading
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,12 @@ from greenroom.agents.plain import plain
 
 NO_SUCH_TOOL = "The agent has no such tool."
 _WITHOUT_A_STUB = {"ok": True, "simulated": True}
+# The client cannot import the server's table, so a test holds the two together.
+_SPACES_AND_QUOTES = str.maketrans(
+    dict.fromkeys("\u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))), " ")
+    | dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
+)
 
 
 @dataclass
@@ -81,7 +88,16 @@ class Tools:
 def _is_subset(wanted: Any, actual: Any) -> bool:
     """The server's rule: objects as a subset at any depth, and lists in order and length."""
     if isinstance(wanted, dict) and isinstance(actual, dict):
-        return all(key in actual and _is_subset(wanted[key], actual[key]) for key in wanted)
+        found = {_comparable(key): value for key, value in actual.items()} | actual
+        keys = {key: key if key in found else _comparable(key) for key in wanted}
+        return all(own in found and _is_subset(wanted[k], found[own]) for k, own in keys.items())
+    if isinstance(wanted, str) and isinstance(actual, str):
+        return _comparable(wanted) == _comparable(actual)
     if isinstance(wanted, list) and isinstance(actual, list):
         return len(wanted) == len(actual) and all(map(_is_subset, wanted, actual))
     return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)
+
+
+def _comparable(text: str) -> str:
+    """Unicode forms and look-alike spaces and quotes do not tell two values apart."""
+    return unicodedata.normalize("NFC", text.translate(_SPACES_AND_QUOTES))

@@ -24,11 +24,16 @@ class Compiled(Protocol):
     def finditer(self, text: str) -> Iterator[Match]: ...
 
 
-@lru_cache(maxsize=256)
 def compile(pattern: str, *, ignore_case: bool = False) -> Compiled:
     """Raises ValueError, in words for the pattern's author."""
     if len(pattern) > limits.PATTERN_LENGTH:
         raise ValueError(f"A pattern may have at most {limits.PATTERN_LENGTH:,} characters.")
+    return compile_rewritten(pattern, ignore_case=ignore_case)
+
+
+@lru_cache(maxsize=512)
+def compile_rewritten(pattern: str, *, ignore_case: bool = False) -> Compiled:
+    """Has no limit of length, because rewriting makes a pattern longer than its author's."""
     options = re2.Options()
     options.case_sensitive = not ignore_case
     options.never_capture = True
