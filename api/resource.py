@@ -117,8 +117,11 @@ class Resource(APIView):
         """The body's data. YAML is taken too: unlike JSON, it can keep `1.10` as it was typed."""
         try:
             if self.request.content_type.lower().startswith("application/yaml"):
-                return read_yaml(self.request.body.decode(errors="replace"))
+                return read_yaml(self.request.body.decode())
             return read_json(self.request.body) if self.request.body.strip() else {}
+        except UnicodeDecodeError as error:
+            message = f"The body must be UTF-8, and byte {error.start + 1:,} is not."
+            raise Invalid.at("", message, "parse_error") from None
         except ValueError as error:
             raise Invalid.at("", f"The body is not valid JSON: {error}", "parse_error") from None
 

@@ -5,13 +5,15 @@ from django.http import HttpResponse
 
 from api.openapi import FILE
 from api.resource import Resource, Shape, operation
-from assistants.uploads import read_upload, store_upload
+from assistants.uploads import read_upload, store_upload, upload_warnings
 
 
 class UploadOut(Shape):
     file_uri: str
     mime_type: str
     size: int
+    warnings: list[str] = []
+    """Says so if the file is text that will be read as Windows-1252."""
 
 
 def upload_response(workspace_id: UUID, digest: str) -> HttpResponse:
@@ -28,7 +30,9 @@ class Uploads(Resource):
 
         The same bytes always get the same `file_uri`. The type is read from the content.
         """
-        return UploadOut.model_validate(store_upload(self.workspace_id, self.file()))
+        upload = store_upload(self.workspace_id, file := self.file())
+        warnings = upload_warnings(upload, file)
+        return UploadOut.model_validate(upload).model_copy(update={"warnings": warnings})
 
 
 class OneUpload(Resource):

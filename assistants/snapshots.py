@@ -7,7 +7,7 @@ from assistants.models import DocumentText, SpecSnapshot
 from assistants.uploads import read_upload
 from engine import limits
 from engine.caching import SizedCache
-from engine.documents import text_of_file
+from engine.documents import read_document
 from engine.errors import Invalid
 from engine.hashing import content_hash
 from engine.schema.spec import Spec
@@ -26,7 +26,8 @@ def with_documents_read(workspace_id: UUID, spec: Spec) -> Spec:
     for place, document in enumerate(data["knowledge"]):
         if file_uri := document.pop("file_uri", None):
             try:
-                document["text"] = text_of_file(*read_upload(workspace_id, file_uri))
+                upload = read_upload(workspace_id, file_uri)
+                document["text"] = read_document(*upload, document.pop("encoding", None)).text
             except (NotFound, ValueError) as error:
                 raise Invalid.at(f"knowledge.{place}.file_uri", str(error)) from None
     return Spec.parse(data)

@@ -11,6 +11,7 @@ from django.core.files.storage import default_storage
 
 from assistants.models import Upload
 from engine import limits
+from engine.decoding import Decoded, decode_file
 from engine.errors import Invalid
 from engine.schema.content import UPLOAD_URI
 from workspaces.bulk import chunks
@@ -39,14 +40,29 @@ def store_upload(workspace_id: UUID, file: "File[bytes]") -> Upload:
 def _mime_type(data: bytes) -> str:
     if data.startswith(b"%PDF-"):
         return "application/pdf"
-    with contextlib.suppress(UnicodeDecodeError):
-        if "\0" not in data.decode():
-            return "text/plain"
+    text = _as_text(data)
+    if text and not text.warning:
+        return "text/plain"
     with contextlib.suppress(puremagic.PureError):
         for match in puremagic.magic_string(data):
             if match.mime_type.startswith(_MEDIA):
                 return str(match.mime_type).replace("audio/wave", "audio/wav")
-    return "application/octet-stream"
+    return "text/plain" if text else "application/octet-stream"
+
+
+def _as_text(data: bytes) -> Decoded | None:
+    try:
+        text = decode_file(data)
+    except ValueError:
+        return None
+    return None if "\0" in text.text else text
+
+
+def upload_warnings(upload: Upload, file: "File[bytes]") -> list[str]:
+    """Says so if a text file will be read in an encoding that may be the wrong one."""
+    file.seek(0)
+    text = _as_text(file.read()) if upload.mime_type == "text/plain" else None
+    return [text.warning] if text and text.warning else []
 
 
 def read_upload(workspace_id: UUID, file_uri: str) -> tuple[bytes, str]:

@@ -3,34 +3,30 @@
 from io import BytesIO
 
 from engine import limits
+from engine.decoding import Decoded, decode_file
 
 _TOO_LONG = f"The file holds more than {limits.DOCUMENT_CHARACTERS:,} characters. Split it."
 
 
-def text_of_file(data: bytes, mime_type: str) -> str:
-    """The file's text, or a `ValueError` in plain words."""
+def read_document(data: bytes, mime_type: str, encoding: str | None = None) -> Decoded:
+    """Gives the file's text, or raises a `ValueError` in plain words."""
     kind = mime_type.partition(";")[0].strip().lower()
     if kind == "application/pdf":
-        text = _text_of_pdf(data)
-    elif kind.startswith("text/") or kind == "application/json":
-        text = _decode(data)
+        found = Decoded(_text_of_pdf(data), "utf-8")
+    elif kind.startswith("text/") or kind in ("application/json", "application/octet-stream"):
+        # An upload has no known type if it is text in an encoding that must be named.
+        found = decode_file(data, encoding)
+        if "\0" in found.text:
+            raise ValueError("A document must be a text, Markdown or PDF file. This one is binary.")
     else:
         raise ValueError(f"A document must be a text, Markdown or PDF file, not {kind}.")
+    text = found.text
     if len(text) > limits.DOCUMENT_CHARACTERS:
         raise ValueError(_TOO_LONG)
     if not text.strip():
         raise ValueError("The file holds no text. A scanned PDF needs text recognition first.")
     # The same document must have the same hash, whichever system saved it.
-    return text.replace("\r\n", "\n")
-
-
-def _decode(data: bytes) -> str:
-    from charset_normalizer import from_bytes
-
-    text = from_bytes(data).best()
-    if text is None:
-        raise ValueError("The file cannot be read as text. Save it as UTF-8.")
-    return str(text)
+    return found._replace(text=text.replace("\r\n", "\n"))
 
 
 def _text_of_pdf(data: bytes) -> str:

@@ -8,9 +8,10 @@ from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from engine import limits
+from engine.decoding import decode_body
 from engine.errors import RunError
 from engine.model.pages import readable_text
-from engine.outbound.client import OutboundError, decode
+from engine.outbound.client import OutboundError
 from engine.text import scrub
 from engine.world import World
 
@@ -130,7 +131,7 @@ class Media:
         if not data:
             raise RunError(f"The {kind} part is empty.")
         if kind == "url" and (family == "text" or mime.endswith(_TEXT_ENDINGS)):
-            return self._as_text(decode(data, content_type), mime, source)
+            return self._as_text(decode_body(data, content_type), mime, source)
         encoded = base64.b64encode(data).decode()
         if family in ("image", "video") and kind in (family, "url"):
             part = _by_url(family, f"data:{mime};base64,{encoded}")

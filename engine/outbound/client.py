@@ -6,7 +6,6 @@ aiohttp is slow to import, and most processes that import this package never mak
 import asyncio
 import errno
 import io
-import re
 import socket
 import ssl
 from collections.abc import Callable, Mapping
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from yarl import URL
 
 from engine import limits
+from engine.decoding import decode_body
 from engine.errors import RunError
 from engine.outbound.addresses import AllowList
 
@@ -25,10 +25,6 @@ if TYPE_CHECKING:
     import aiohttp
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-# Python also has codecs such as punycode and unicode_escape, which a server must not get to pick.
-_CHARSET = re.compile(
-    r"charset=\"?((?:utf-?16|iso-?8859|latin|windows-|cp\d|shift|euc|gb|big5|koi8)[\w-]*)", re.I
-)
 
 
 class OutboundError(RunError):
@@ -44,14 +40,6 @@ class _NotAllowed(OSError):
     pass
 
 
-def decode(body: bytes, content_type: str) -> str:
-    """A body's text, in the charset that its type names or else UTF-8."""
-    if named := _CHARSET.search(content_type):
-        with suppress(LookupError):
-            return body.decode(named[1], "replace")
-    return body.decode("utf-8-sig", "replace")
-
-
 @dataclass(slots=True)
 class Response:
     status: int
@@ -60,7 +48,7 @@ class Response:
 
     @property
     def text(self) -> str:
-        return decode(self.body, self.headers.get("Content-Type", ""))
+        return decode_body(self.body, self.headers.get("Content-Type", ""))
 
 
 class Outbound:

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from engine import limits
 from engine.checks import Evaluation
+from engine.decoding import Encoding
 from engine.hashing import content_hash
 from engine.schema.base import FieldError, HttpUrl, Identifier, JsonObject, Label, Strict, Text
 from engine.schema.content import UPLOAD_URI
@@ -41,6 +42,8 @@ class Document(Strict):
     text: Text = ""
     file_uri: str | None = None
     """An uploaded text, Markdown or PDF file. Saving replaces it with the file's text."""
+    encoding: Encoding | None = None
+    """The encoding of that file, such as `cp1250`, if it is not UTF-8, UTF-16 or Windows-1252."""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -48,6 +51,8 @@ class Document(Strict):
             raise FieldError("text", "Give either text or a file_uri.")
         if self.file_uri is not None and not UPLOAD_URI.fullmatch(self.file_uri):
             raise FieldError("file_uri", "Must be an upload's file_uri.")
+        if self.encoding and self.file_uri is None:
+            raise FieldError("encoding", "Only a file_uri has an encoding.")
         if len(self.text) > limits.DOCUMENT_CHARACTERS:
             most = limits.DOCUMENT_CHARACTERS
             raise FieldError("text", f"Must have at most {most:,} characters. Split it.")

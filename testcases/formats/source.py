@@ -1,8 +1,6 @@
 """A file to import: its text, the YAML or JSON that it holds, and the line of each value."""
 
-import codecs
 import json
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -12,9 +10,10 @@ from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from engine import limits
+from engine.decoding import Encoding, decode_file
 from engine.errors import Invalid, Problem, did_you_mean
 from engine.schema.base import Label, Strict
 from engine.text import read_json
@@ -33,8 +32,6 @@ _SYNTAX: dict[str, Syntax] = {
     **dict.fromkeys((".yaml", ".yml"), "yaml"),
 }
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# What Excel and Notepad write. With more candidates, a short file is taken for another's.
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD = 64 * 1024
 _LIKE_YAML = re.compile(r"(?:#[^\n]*+\s*+)*+(?:---|%YAML|- |[\w$]++:\s)")
 # A pattern that begins with a plain character is found many times sooner than one with `^`.
@@ -51,18 +48,10 @@ class ImportOptions(Strict):
     """The check that an expected answer becomes. In a table it is `judge` by default."""
     sheet: Label | None = None
     """A sheet's name, or its number from 1."""
-    encoding: Label | None = None
+    encoding: Encoding | None = None
     """Such as `cp1250` or `shift_jis`, where it is not detected."""
     create: bool = False
     """Create a missing assistant from the Spec or the promptfoo set-up in the file."""
-
-    @field_validator("encoding")
-    @classmethod
-    def _is_known(cls, name: str | None) -> str | None:
-        try:
-            return name and codecs.lookup(name).name
-        except LookupError:
-            raise ValueError("Unknown encoding. Give one such as utf-8 or cp1250.") from None
 
 
 class TableRefused(Invalid):
@@ -83,8 +72,8 @@ class Source:
     attachments: Attachments | None = None
     variables: Sequence[str] = ()
     """The assistant's own, so that a column may be named after one."""
-    encoding: str = "utf_8"
-    """Known once `text` was read."""
+    encoding_doubt: str | None = None
+    """A warning, once `text` was read in an encoding that may be the wrong one."""
     record_lines: list[int] | None = None
     """In JSON Lines, each record's line. Known once `document` was read."""
 
@@ -105,34 +94,11 @@ class Source:
 
     @cached_property
     def text(self) -> str:
-        from charset_normalizer import from_bytes
-
-        encodings = [self.options.encoding] if self.options.encoding else _ENCODINGS
-        # A sample of one byte leaves no guessing by looks, which takes some UTF-8 for cp1252.
-        found = from_bytes(
-            self.data,
-            steps=1,
-            chunk_size=1,
-            cp_isolation=encodings,
-            threshold=math.inf,
-            preemptive_behaviour=False,
-        ).best()
-        if found is None:
-            tried = self.options.encoding or "UTF-8"
-            advice = "Save it as UTF-8, or name its encoding, such as encoding=cp1252."
-            raise Invalid.at("file", f"The file is not {tried} text. {advice}", "encoding")
-        self.encoding = found.encoding
-        return str(found)
-
-    @property
-    def encoding_doubt(self) -> str | None:
-        """A warning, if `text` was read in an encoding that may be the wrong one."""
-        if self.options.encoding or self.encoding.startswith("utf"):
-            return None
-        return (
-            f"The file is not UTF-8, and was read as {self.encoding}. "
-            "If any letters look wrong, name its encoding or save it as UTF-8."
-        )
+        try:
+            text, _, self.encoding_doubt = decode_file(self.data, self.options.encoding)
+        except ValueError as error:
+            raise Invalid.at("file", str(error), "encoding") from None
+        return text
 
     @cached_property
     def document(self) -> Any:

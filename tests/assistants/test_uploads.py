@@ -45,3 +45,28 @@ def test_a_case_may_name_only_the_workspaces_own_uploads(team, outsider):
     for each, status in ((team, 201), (outsider, 400)):
         each.assistant()
         assert each.post("assistants/bot/test-cases", json=case).status_code == status
+
+
+def test_a_document_keeps_its_letters_in_windows_1252_or_in_the_encoding_that_it_names(team):
+    western, japanese = (
+        team.post("uploads", files={"file": ("a.txt", data)}).json()
+        for data in ("Delivery costs £5".encode("cp1252"), "はい。".encode("cp932"))
+    )
+    assert "Windows-1252" in western["warnings"][0]
+    knowledge = [
+        {"title": "a", "file_uri": western["file_uri"]},
+        {"title": "b", "file_uri": japanese["file_uri"], "encoding": "cp932"},
+    ]
+    team.assistant(knowledge=knowledge)
+    assert team.get("assistants/bot/draft").json()["knowledge"] == [
+        {"title": "a", "text": "Delivery costs £5"},
+        {"title": "b", "text": "はい。"},
+    ]
+
+
+@pytest.mark.parametrize("kind", ["application/yaml", "application/json"])
+def test_a_request_body_that_is_not_utf_8_is_refused(team, kind):
+    team.assistant()
+    body = '{"name": "a", "content": "Café"}'.encode("cp1252")
+    refused = team.post("assistants/bot/test-cases", content=body, headers={"Content-Type": kind})
+    assert (refused.status_code, "must be UTF-8" in refused.text) == (400, True)

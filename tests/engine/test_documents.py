@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pypdf import PdfReader, PdfWriter
 
-from engine.documents import text_of_file
+from engine.documents import read_document
 from engine.play.knowledge import search
 from engine.play.words import PASSAGE_CHARACTERS, passages_of
 from engine.schema.spec import Spec
@@ -72,7 +72,7 @@ def test_passages_are_short_and_lose_nothing(pieces):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 def test_a_text_file_reads_the_same_however_it_was_saved(encoding):
-    assert text_of_file(TEXT.replace("\n", "\r\n").encode(encoding), "text/markdown") == TEXT
+    assert read_document(TEXT.replace("\n", "\r\n").encode(encoding), "text/markdown").text == TEXT
 
 
 def locked_pdf():
@@ -94,4 +94,4 @@ def locked_pdf():
 )
 def test_a_file_that_cannot_be_read_says_why(data, mime_type, cause):
     with pytest.raises(ValueError, match=cause):
-        text_of_file(data, mime_type)
+        read_document(data, mime_type)

@@ -21,7 +21,7 @@ from dashboard.nested import (
     pairs,
 )
 from engine import limits
-from engine.documents import text_of_file
+from engine.documents import read_document
 
 DOCUMENTS = Rows(
     "knowledge",
@@ -44,7 +44,8 @@ def document_of(file: "UploadedFile[bytes]") -> dict[str, str]:
     if (file.size or 0) > limits.UPLOAD_BYTES:
         raise ValueError(f"Larger than {limits.UPLOAD_BYTES // limits.MB} MB.")
     data = file.read()
-    text = text_of_file(data, "application/pdf" if data.startswith(b"%PDF-") else "text/plain")
+    kind = "application/pdf" if data.startswith(b"%PDF-") else "text/plain"
+    text = read_document(data, kind).text
     return {"title": PurePath(file.name or "").stem[:200], "text": text}
 
 
