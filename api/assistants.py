@@ -10,8 +10,9 @@ from api.resource import Resource, Shape, json_response, operation
 from assistants import drafts
 from assistants.drafts import AssistantSettings, GatePolicy, draft_of
 from assistants.models import Assistant
+from assistants.readiness import Readiness, draft_problems
+from assistants.versions import published
 from engine.errors import Problem
-from engine.lint import spec_problems
 from engine.money import Money
 from engine.schema.spec import Spec
 from runs.removal import delete_assistant
@@ -32,13 +33,18 @@ class AssistantOut(Shape):
     run_budget: Money | None
     problems: list[Problem]
     """Faults in the draft that keep it from being run or published."""
+    cannot_serve: list[str]
+    """Why production calls to the live version fail: a provider or a secret is gone or moved."""
     created_at: datetime
 
 
 def _shown(assistant: Assistant) -> AssistantOut:
     draft = draft_of(assistant)
     return AssistantOut.model_construct(
-        **vars(assistant), draft=draft, problems=spec_problems(draft)
+        **vars(assistant),
+        draft=draft,
+        problems=draft_problems(assistant.workspace_id, draft),
+        cannot_serve=Readiness(assistant.workspace_id).why_not_served(published(assistant)),
     )
 
 

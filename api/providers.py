@@ -63,7 +63,8 @@ class OneProvider(Resource):
     def patch(self, name: str, changes: object) -> Any:
         """Change a provider
 
-        A `base_url` on another origin needs the `api_key` again.
+        A `base_url` on another origin needs the `api_key` again. The name cannot change while a
+        live version uses it.
         """
         return ProviderOut.model_validate(providers.update_provider(self.actor, name, changes))
 

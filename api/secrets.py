@@ -4,6 +4,7 @@ from uuid import UUID
 
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
+from assistants.dependents import change_secret
 from workspaces import secrets
 from workspaces.models import Secret
 from workspaces.secrets import SecretSettings
@@ -37,15 +38,15 @@ class OneSecret(Resource):
     @operation("admin", body=SecretSettings, returns=SecretOut)
     def put(self, name: str, body: SecretSettings) -> Any:
         """Replace a secret"""
-        return SecretOut.model_validate(secrets.update_secret(self.actor, name, body.model_dump()))
+        return SecretOut.model_validate(change_secret(self.actor, name, body.model_dump()))
 
     @operation("admin", changes=SecretSettings, returns=SecretOut)
     def patch(self, name: str, changes: object) -> Any:
         """Change a secret
 
-        A new `origin` needs the `value` again.
+        A new `origin` needs the `value` again. The name cannot change while a live version uses it.
         """
-        return SecretOut.model_validate(secrets.update_secret(self.actor, name, changes))
+        return SecretOut.model_validate(change_secret(self.actor, name, changes))
 
     @operation("admin")
     def delete(self, name: str) -> None:

@@ -13,6 +13,7 @@ from releases.against.verdict import Verdict
 from runs.cancelling import cancel_suite_run
 from runs.estimates import Estimate, estimate
 from runs.models import Result, SuiteRun
+from runs.partial import known_spend
 from runs.presence import worker_warning
 from runs.reading import results_of, suite_runs_of, summaries
 from runs.repeats import PassRate, pass_rate
@@ -50,11 +51,13 @@ class SuiteRunOut(Shape):
     reason: str
     counts: Counts
     pass_k: list[PassK]
-    """Empty until it has ended."""
+    """Empty until it has ended, and if any of its cases was cancelled."""
     against_version: int | None
     verdict: Verdict | None
     """With `against`, once it has ended."""
     usage: Spend
+    known_usage: Spend | None
+    """What it used at least, if a call that was cut short left `usage` unknown."""
     warnings: list[str]
     """That no worker is running, of a broad drop, or of runs outside their baseline's bounds."""
     author: str
@@ -98,6 +101,8 @@ def shown_suite_run(view: Resource, suite: SuiteRun) -> SuiteRunOut:
             "version": {"number": suite.version_number, "hash": suite.spec_hash},
             "counts": suite,
             "usage": vars(suite),
+            "known_usage": known_spend(suite),
+            "pass_k": [] if suite.cancelled else suite.pass_k,
             "warnings": [warning] if warning else suite.warnings,
             "url": view.link(f"/suite-runs/{suite.id}"),
         }

@@ -20,6 +20,8 @@ class VersionOut(Shape):
     number: int
     hash: str
     live: bool
+    replaced: int | None
+    """The version that was live when this one was published."""
     author: str
     note: str
     created_at: datetime
@@ -31,6 +33,8 @@ class VersionOut(Shape):
 class AdmittingResult(Shape):
     name: str
     status: str
+    ruling: str | None = None
+    """What the gate made of it, such as `flaky`. Null where the version did not record that."""
     run: UUID
 
 
@@ -94,6 +98,9 @@ class VersionDiff(Resource):
 class RestoreVersion(Resource):
     @operation("write", returns=VersionOut)
     def post(self, slug: str, number: int) -> Any:
-        """Make an earlier version live again"""
+        """Make an earlier version live again
+
+        A version whose provider or secret is gone, or has moved, is refused with 409.
+        """
         assistant = self.assistant(slug)
         return shown_version(assistant, restore(self.actor, assistant, number))

@@ -84,6 +84,8 @@ class Version(Owned):
     assistant = models.ForeignKey(Assistant, **LOOSE)
     number = models.PositiveIntegerField()
     hash = models.CharField(max_length=64)
+    # The version that was live when this one was published, from which its change was reviewed.
+    replaced = models.PositiveIntegerField(null=True)
     author = models.TextField()
     note = CleanTextField(default="")
     # Where each provider pointed. Production refuses to call one that has moved since.

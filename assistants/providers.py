@@ -6,6 +6,7 @@ from uuid import UUID
 
 from pydantic import Field, field_validator
 
+from assistants.dependents import provider_dependents, refuse_renaming
 from assistants.models import Provider
 from engine.errors import Invalid
 from engine.outbound.addresses import origin_of
@@ -45,24 +46,35 @@ class ProviderSettings(Strict):
 
 
 def create_provider(actor: Actor, settings: ProviderSettings) -> Provider:
+    provider = Provider(workspace=actor.workspace)
+    _fill(provider, settings)
     with locked(actor.workspace.id):
-        return _save(actor, Provider(workspace=actor.workspace), settings, "provider.created")
+        return _save(actor, provider, settings, "provider.created")
 
 
 def update_provider(actor: Actor, name: str, changes: object) -> Provider:
     with locked(actor.workspace.id):
         provider = Provider.objects.find(actor.workspace, name=name)
-        settings = ProviderSettings.patched(provider, changes)
-        moved = origin_of(settings.base_url) != origin_of(provider.base_url)
-        if moved and provider.sealed_key and settings.api_key is None:
-            raise Invalid.at(
-                "api_key",
-                "The stored key goes only to the server that it was saved for. "
-                "Give the key again with the new base_url.",
-                "required",
-            )
-        provider.stand_in &= not moved
+        settings = apply_changes(provider, changes)
+        if settings.name != name:
+            refuse_renaming("provider", provider_dependents(actor.workspace.id, name))
         return _save(actor, provider, settings, "provider.changed")
+
+
+def apply_changes(provider: Provider, changes: object) -> ProviderSettings:
+    """Change the provider in memory only, and return its new settings."""
+    settings = ProviderSettings.patched(provider, changes)
+    moved = origin_of(settings.base_url) != origin_of(provider.base_url)
+    if moved and provider.sealed_key and settings.api_key is None:
+        raise Invalid.at(
+            "api_key",
+            "The stored key goes only to the server that it was saved for. "
+            "Give the key again with the new base_url.",
+            "required",
+        )
+    provider.stand_in &= not moved
+    _fill(provider, settings)
+    return settings
 
 
 def delete_provider(actor: Actor, name: str) -> None:
@@ -75,14 +87,17 @@ def provider_urls(workspace_id: UUID) -> dict[str, str]:
     return dict(Provider.objects.of(workspace_id).values_list("name", "base_url"))
 
 
-def _save(actor: Actor, provider: Provider, settings: ProviderSettings, action: str) -> Provider:
-    namesakes = Provider.objects.of(actor.workspace).filter(name=settings.name)
-    if namesakes.exclude(id=provider.id).exists():
-        raise Invalid.at("name", "Another provider has this name.", "unique")
+def _fill(provider: Provider, settings: ProviderSettings) -> None:
     for field, value in settings.model_dump(mode="json", exclude={"api_key"}).items():
         setattr(provider, field, value)
     if settings.api_key is not None:
         provider.sealed_key = seal(settings.api_key) if settings.api_key else ""
+
+
+def _save(actor: Actor, provider: Provider, settings: ProviderSettings, action: str) -> Provider:
+    namesakes = Provider.objects.of(actor.workspace).filter(name=settings.name)
+    if namesakes.exclude(id=provider.id).exists():
+        raise Invalid.at("name", "Another provider has this name.", "unique")
     provider.paused_until = 0
     provider.save()
     audit.record(

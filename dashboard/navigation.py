@@ -9,6 +9,8 @@ from django.urls import reverse
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant, Provider
+from assistants.readiness import Readiness
+from assistants.versions import published
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,10 @@ def is_scripted(assistant: Assistant) -> bool:
     return bool(names) and draft_of(assistant).provider in names
 
 
+def _why_not_served(assistant: Assistant) -> list[str]:
+    return Readiness(assistant.workspace_id).why_not_served(published(assistant))
+
+
 def frame(request: HttpRequest) -> dict[str, Any]:
     """What every template can read. Links are worked out only where they are drawn."""
     actor, assistant = getattr(request, "actor", None), getattr(request, "assistant", None)
@@ -94,6 +100,7 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "tabs": lambda: links(request, TABS, assistant.slug) if assistant else [],
         "workspace_tabs": lambda: _workspace_tabs(request),
         "draft_is_scripted": lambda: bool(assistant and is_scripted(assistant)),
+        "why_not_served": lambda: _why_not_served(assistant) if assistant else [],
         "theme": request.COOKIES.get("theme", ""),
         "signup_is_open": settings.SIGNUP,
     }

@@ -16,6 +16,7 @@ from engine.statistics import Passes, chance_of_drop
 from engine.steps import Logged
 from releases.against.verdict import verdict_of
 from runs.models import Run, SuiteRun
+from runs.partial import partial_ids
 from runs.reading import log_of, results_of, suite_runs_of, summaries
 from workspaces.bulk import chunks
 from workspaces.errors import Conflict
@@ -23,6 +24,7 @@ from workspaces.errors import Conflict
 # In the order in which they are listed.
 Change = Literal["regressed", "no_verdict", "improved", "added", "edited", "removed", "same"]
 
+_EARLIER_RUNS_READ = 200
 _COLUMNS = (
     *("case_name", "test_case_id", "case_hash", "status", "reason", "run_id", "repeats"),
     *("passed", "failed", "total_ms", "cost", "input_tokens", "output_tokens"),
@@ -64,6 +66,8 @@ class SuiteSide(Logged):
     version: int | None
     hash: str
     status: str
+    partial: bool
+    """It played only some cases, so one that it lacks may have been neither added nor removed."""
     per_run: PerRun
 
 
@@ -92,10 +96,17 @@ class RunDiff(LogDiff):
 
 
 def suite_run_before(suite: SuiteRun) -> SuiteRun:
-    """What a suite run is compared with by default."""
+    """Choose the newest of the earlier suite runs that have the most of this one's cases."""
     earlier = suite_runs_of(suite.assistant).filter(id__lt=suite.id)
-    if found := earlier.exclude(status__in=["running", "cancelled"]).first():
-        return found
+    ended = earlier.exclude(status__in=["running", "cancelled"]).defer("verdict")
+    best, most = None, -1
+    for other in ended[:_EARLIER_RUNS_READ]:
+        if min(other.total, suite.total) > most:
+            shared = sum(1 for old, new in _pairs(other, suite) if old and new)
+            if shared > most:
+                best, most = other, shared
+    if best:
+        return best
     raise Invalid.at("with", "There is no earlier suite run. Name one to compare with.", "required")
 
 
@@ -214,6 +225,7 @@ def _suite_side(suite: SuiteRun, rows: Sequence[Any]) -> SuiteSide:
         version=suite.version_number,
         hash=suite.spec_hash,
         status=suite.status,
+        partial=bool(partial_ids(suite.assistant, [suite])),
         per_run=PerRun(
             cost=mean("cost"),
             latency_ms=mean("total_ms"),

@@ -5,6 +5,7 @@ from pydantic import Field
 from assistants.drafts import draft_of, editing
 from assistants.models import Assistant, Version
 from assistants.providers import provider_urls
+from assistants.readiness import Readiness
 from assistants.versions import published, versions_of
 from engine.outbound.addresses import origin_of
 from engine.play.needs import providers_used
@@ -44,18 +45,20 @@ def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Ver
             assistant=assistant,
             number=versions_of(assistant).count() + 1,
             hash=assistant.draft_hash,
+            replaced=assistant.published_version,
             author=actor.name,
             note=publication.note,
             origins=_origins(assistant),
             notices=notices_for(assistant, gate.standings).model_dump(),
             results=[
                 {
-                    "name": each.name,
-                    "status": each.status,
-                    "run": each.result.run_id,
-                    "case_hash": each.case_hash,
+                    "name": each.standing.name,
+                    "status": each.standing.status,
+                    "ruling": each.status,
+                    "run": each.standing.result.run_id,
+                    "case_hash": each.standing.case_hash,
                 }
-                for each in gate.standings
+                for each in gate.rulings
             ],
         )
         _make_live(actor, assistant, version, "version.published")
@@ -73,6 +76,9 @@ def restore(actor: Actor, assistant: Assistant, number: int) -> Version:
     """It passed its gate once, so it needs none now. The draft is left alone."""
     with editing(assistant):
         version = Version.objects.find(actor.workspace, assistant=assistant, number=number)
+        if reasons := Readiness(assistant.workspace_id).why_not_served(version):
+            refusal = f"Version {number} cannot be served, so it was not restored."
+            raise Conflict(" ".join([refusal, *reasons]), "cannot_serve")
         _make_live(actor, assistant, version, "version.restored")
     return version
 

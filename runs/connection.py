@@ -7,6 +7,7 @@ from django.conf import settings
 from pydantic import BaseModel, ConfigDict
 
 from assistants.models import Provider
+from assistants.providers import apply_changes
 from engine import limits
 from engine.errors import RunError
 from engine.model.calls import Calls
@@ -42,9 +43,11 @@ class ConnectionResult(BaseModel):
     latency_ms: int
 
 
-def reach_for_a_test(workspace: Workspace, name: str) -> Reach:
-    """Someone is waiting, so the provider gets one attempt."""
+def reach_for_a_test(workspace: Workspace, name: str, unsaved: object = None) -> Reach:
+    """Someone is waiting, so the provider gets one attempt. `unsaved` changes are not stored."""
     provider, reach = Provider.objects.find(workspace, name=name), Reach.of(workspace)
+    if unsaved:
+        apply_changes(provider, unsaved)
     provider.max_retries, provider.paused_until = 0, 0
     return Reach(workspace, {**reach.providers, name: provider}, reach.secrets)
 

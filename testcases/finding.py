@@ -12,6 +12,7 @@ from assistants.models import Assistant
 from engine.schema.base import Label, Strict
 from engine.schema.case import Case, TestType
 from testcases.models import TestCase, word_list
+from workspaces.search import containing
 
 LastRunStatus = Literal["idle", "running", "passed", "failed"]
 
@@ -53,7 +54,7 @@ def matching_cases(assistant: Assistant, wanted: CaseFilter) -> QuerySet[TestCas
     if wanted.tool:
         cases = cases.filter(using_tool(wanted.tool))
     if wanted.search:
-        cases = cases.filter(Q(name__icontains=wanted.search) | Q(opening__icontains=wanted.search))
+        cases = cases.filter(containing(wanted.search, "name", "opening"))
     return cases
 
 

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 
 from assistants.drafts import draft_of, editing, save_draft
 from assistants.models import Assistant
+from assistants.readiness import draft_problems
 from assistants.snapshots import load_spec, with_documents_read
 from dashboard.access import Visit, page
 from dashboard.assistants.sections import SECTIONS
@@ -19,7 +20,6 @@ from dashboard.assistants.sections.tools import with_pasted_tools
 from dashboard.merging import Clash, merged
 from dashboard.nested import NestedForm, Paragraph
 from engine.errors import Invalid, Problem
-from engine.lint import spec_problems
 from engine.schema.spec import Spec
 from engine.templates import placeholders
 from engine.yaml_text import lines_of, read_yaml, write_yaml
@@ -50,8 +50,8 @@ def section(request: Visit, assistant: Assistant, name: str = "prompt") -> HttpR
             clash = error
     else:
         form.read()  # Learns which control stands for which path.
-        own = [problem for problem in spec_problems(base) if shown.holds(problem.field)]
-        form.show(Invalid(own))
+        problems = draft_problems(assistant.workspace_id, base)
+        form.show(Invalid([problem for problem in problems if shown.holds(problem.field)]))
     context = {"section": shown, "warnings": list(_warnings(offers)) if name == "prompt" else []}
     return _editor(request, "section", form, base, clash, context)
 
@@ -65,7 +65,7 @@ def as_yaml(request: Visit, assistant: Assistant) -> HttpResponseBase:
         if form.is_bound:
             spec = with_documents_read(assistant.workspace_id, Spec.parse(read_yaml(text)))
             return _save(request, assistant, base, spec)
-        form.problems += _by_line(text, spec_problems(base))
+        form.problems += _by_line(text, draft_problems(assistant.workspace_id, base))
     except Invalid as error:
         form.place(Problem("yaml", message) for message in _by_line(text, error.problems))
     except Clash as error:
@@ -82,7 +82,7 @@ def run_tool_cases(request: Visit, assistant: Assistant) -> HttpResponseBase:
 def side_links(assistant: Assistant, current: str) -> dict[str, Any]:
     """What `assistants/draft_base.html` needs."""
     spec = draft_of(assistant)
-    faulty = [problem.field for problem in spec_problems(spec)]
+    faulty = [problem.field for problem in draft_problems(assistant.workspace_id, spec)]
     sizes = {key: len(value) for key, value in spec if isinstance(value, list | dict)}
     sizes["guards"] = len(spec.guards.input) + len(spec.guards.output)
     links = [

@@ -1,18 +1,23 @@
 """From an empty workspace to a first passing test: a provider, an assistant, a case, its result."""
 
+from typing import Any
 from uuid import UUID
 
 from django.http import HttpResponseBase
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
+from assistants.dependents import provider_dependents
+from assistants.drafts import draft_of
 from assistants.models import Assistant, Provider
-from assistants.providers import ProviderSettings, create_provider, update_provider
+from assistants.providers import ProviderSettings, create_provider
 from dashboard.access import Visit, page
 from dashboard.assistants.creating import creation_page
 from dashboard.nested import Choice, Line, NestedForm, Paragraph
+from dashboard.providers.consequences import Unconfirmed, change_provider
 from dashboard.providers.forms import PRESETS, connection_nodes
 from engine.errors import Invalid, Problem
+from engine.outbound.addresses import origin_of
 from engine.schema.case import Case
 from runs.models import Run
 from runs.presence import worker_warning
@@ -21,6 +26,7 @@ from runs.starting import start_case
 from testcases.editing import create_case
 from testcases.finding import active_cases
 from testcases.models import TestCase
+from workspaces.scoping import locked
 
 _CHECKS = {"contains": "Holds these words", "judge": "Meets a rubric, judged by the model"}
 _CASE = [
@@ -45,16 +51,21 @@ def connect(request: Visit) -> HttpResponseBase:
         providers.filter(name=request.GET.get("provider", "")).values("name", "base_url").first()
     )
     form = NestedForm(connection_nodes(), dict(known or {}), request.POST or None)
+    unconfirmed = None
     if form.is_bound:
         try:
-            if known:
-                provider = update_provider(request.actor, known["name"], form.read())
-            else:
-                provider = create_provider(request.actor, ProviderSettings.parse(form.read()))
+            provider = _connect(request, known["name"] if known else None, form.read())
             return redirect(reverse("first-assistant", query={"provider": provider.name}))
         except Invalid as error:
             form.show(error)
-    context = {"form": form, "presets": PRESETS, "providers": [] if known else providers[:5]}
+        except Unconfirmed as question:
+            unconfirmed = question
+    context = {
+        "form": form,
+        "presets": PRESETS,
+        "providers": [] if known else providers[:5],
+        "unconfirmed": unconfirmed,
+    }
     return render(request, "assistants/start_connect.html", context)
 
 
@@ -73,7 +84,8 @@ def first_case(request: Visit, assistant: Assistant) -> HttpResponseBase:
             return redirect("first-result", stored.id)
         except Invalid as error:
             form.show(error, under="evaluations.0")
-    return render(request, "assistants/start_case.html", {"form": form})
+    context = {"form": form, "provider": draft_of(assistant).provider}
+    return render(request, "assistants/start_case.html", context)
 
 
 @page(get="write", post="test", of=TestCase)
@@ -85,14 +97,35 @@ def first_result(request: Visit, id: UUID) -> HttpResponseBase:
     run = Run.objects.of(stored.workspace_id).filter(test_case=stored).order_by("id").last()
     if run is None:
         return redirect("tests", stored.assistant.slug)
+    summary = summaries(stored.workspace_id, [run.id]).get(run.id)
+    has_replied = summary is not None and summary["output"] is not None
     context = {
         "case": stored,
         "run": run,
-        "summary": summaries(stored.workspace_id, [run.id]).get(run.id),
+        "summary": summary,
+        "connection": "ok" if has_replied else "failed" if run.ending == "error" else "",
         "is_going": run.status in ("queued", "running"),
         "worker_warning": worker_warning(),
     }
     return render(request, "assistants/start_result.html", context)
+
+
+def _connect(request: Visit, corrected: str | None, typed: dict[str, Any]) -> Provider:
+    """Change the provider of the typed name, so that coming back to this step is no mistake.
+
+    A new name renames the provider that is being corrected, unless something uses that one.
+    """
+    settings, workspace_id = ProviderSettings.parse(typed), request.actor.workspace.id
+    with locked(workspace_id):
+        own = Provider.objects.of(workspace_id).filter(stand_in=False)
+        provider = own.filter(name=settings.name).first()
+        if provider is None and corrected and not provider_dependents(workspace_id, corrected):
+            provider = own.filter(name=corrected).first()
+        if provider is None:
+            return create_provider(request.actor, settings)
+        if origin_of(settings.base_url) != origin_of(provider.base_url):
+            typed = {"api_key": ""} | typed  # The stored key goes to no other server.
+        return change_provider(request, provider, typed, asks_of_a_new_key=True)
 
 
 def _case(assistant: Assistant, typed: dict[str, str]) -> Case:

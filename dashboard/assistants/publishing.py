@@ -9,13 +9,13 @@ from django.shortcuts import redirect, render
 
 from assistants.drafts import draft_of, editing
 from assistants.models import Assistant
+from assistants.readiness import draft_problems
 from assistants.versions import target_of
 from dashboard.access import Visit, page
 from dashboard.assistants.gate_rows import rows_of, with_failures
 from dashboard.assistants.settings import POLICIES
 from dashboard.changes import changes
 from engine.errors import Invalid
-from engine.lint import spec_problems
 from releases.gate import gate_of, run_missing
 from releases.notices import notices_for
 from releases.publishing import Publication, live_copy_of_draft, publish
@@ -84,7 +84,7 @@ def _gate(request: Visit, assistant: Assistant, seen: str) -> dict[str, Any]:
     rows = Paginator(rows_of(found), _CASES_ON_A_PAGE).get_page(request.GET.get("page"))
     with_failures(assistant, list(rows))
     statuses = [ruling.status for ruling in found.rulings]
-    has_problem = bool(spec_problems(draft_of(assistant)))
+    has_problem = bool(draft_problems(assistant.workspace_id, draft_of(assistant)))
     can_run = "test" in request.actor.scopes and not is_outdated and not has_problem
     is_live = live_copy_of_draft(assistant) is not None
     if is_outdated:

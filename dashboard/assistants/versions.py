@@ -8,13 +8,12 @@ from pydantic import Field
 
 from assistants.drafts import save_draft
 from assistants.models import Assistant, Version
-from assistants.providers import provider_urls
+from assistants.readiness import Readiness
 from assistants.snapshots import load_spec
 from assistants.versions import VersionChoice, target_of, versions_of
 from dashboard.access import Visit, page
 from dashboard.changes import changes
 from dashboard.paging import paged
-from engine.outbound.addresses import origin_of
 from engine.schema.base import Strict
 from releases.publishing import restore
 
@@ -29,8 +28,10 @@ class Sides(Strict):
 @page(get="read")
 def versions(request: Visit, assistant: Assistant) -> HttpResponseBase:
     same = versions_of(assistant).filter(hash=assistant.draft_hash).values_list("number", flat=True)
+    found, readiness = paged(request, versions_of(assistant)), Readiness(assistant.workspace_id)
     context = {
-        "page": paged(request, versions_of(assistant)),
+        "page": found,
+        "rows": [(each, readiness.why_not_served(each)) for each in found.rows],
         "draft_is_live": assistant.published_version in same,
     }
     return render(request, "assistants/versions.html", context)
@@ -39,14 +40,13 @@ def versions(request: Visit, assistant: Assistant) -> HttpResponseBase:
 @page(get="read")
 def version(request: Visit, assistant: Assistant, number: int) -> HttpResponseBase:
     found = _find(assistant, number)
-    before = target_of(assistant, number - 1).spec.dump() if number > 1 else {}
-    origins = {name: origin_of(url) for name, url in provider_urls(found.workspace_id).items()}
+    before = target_of(assistant, found.replaced).spec.dump() if found.replaced else {}
     results = sorted(found.results, key=lambda result: result["status"] == "passed")
     context = {
         "version": found,
         "changes": changes(before, load_spec(found.workspace_id, found.hash).dump()),
         "results": Paginator(results, _RESULTS_ON_A_PAGE).get_page(request.GET.get("page")),
-        "moved": [name for name, origin in found.origins.items() if origins.get(name) != origin],
+        "faults": Readiness(found.workspace_id).why_not_served(found),
     }
     return render(request, "assistants/version.html", context)
 

@@ -11,7 +11,7 @@ from assistants.drafts import draft_of
 from assistants.models import Assistant
 from dashboard.access import Visit, page
 from dashboard.cases import table
-from dashboard.cases.trend import bars_of
+from dashboard.cases.trend import trend_of
 from dashboard.forms import given
 from dashboard.navigation import TESTS_MENU, links
 from dashboard.paging import id_in, paged
@@ -43,7 +43,8 @@ def tests(request: Visit, assistant: Assistant) -> HttpResponse:
         "running": running,
         "busy": bool(running or counts["running"]),
         "no_worker": worker_warning(),
-        "bars": bars_of(assistant),
+        "ended_suite_runs": suite_runs_of(assistant).exclude(finished_at=None).values_list("id"),
+        "trend": trend_of(assistant),
         "types": get_args(TestType),
         "tags": table.tags_of(assistant),
         "tools": table.tools_of(draft),

@@ -1,14 +1,18 @@
-"""The charts of pass rate and cost over suite runs. Heights are percentages."""
+"""The draft's pass rate, and the charts over whole suite runs. Heights are percentages."""
 
 from dataclasses import dataclass
 
+from django.db.models import Count, Q
 from django.urls import reverse
 
 from assistants.models import Assistant
 from runs.models import SuiteRun
+from runs.partial import partial_ids
 from runs.reading import suite_runs_of
+from testcases.finding import active_cases
 
 _SUITE_RUNS_SHOWN = 24
+_SUITE_RUNS_READ = 100
 _THINNEST = 4  # One failure among thousands still shows.
 
 
@@ -17,23 +21,55 @@ class Bar:
     suite: SuiteRun
     url: str
     when: str
-    rate: float
     failed: int
     not_passed: int
     cost: int
 
 
-def bars_of(assistant: Assistant) -> list[Bar]:
-    """The latest suite runs that ran to their end, oldest first."""
-    ended = suite_runs_of(assistant).filter(status__in=["passed", "failed", "errored"], total__gt=0)
-    suites = list(ended.defer("verdict")[:_SUITE_RUNS_SHOWN])[::-1]
+@dataclass(frozen=True)
+class Trend:
+    bars: list[Bar]
+    cases: int
+    ended: int
+    """The active cases whose newest result is on the present draft, and has ended."""
+    passed: int
+
+    @property
+    def rate(self) -> float:
+        return self.passed / self.ended
+
+    @property
+    def unknown(self) -> int:
+        return self.cases - self.ended
+
+
+def trend_of(assistant: Assistant) -> Trend | None:
+    """There is none until a whole suite run has ended."""
+    if not (bars := _bars(assistant)):
+        return None
+    on_draft = Q(last_spec_hash=assistant.draft_hash)
+    counts = active_cases(assistant).aggregate(
+        cases=Count("id"),
+        ended=Count("id", filter=on_draft & Q(last_run_status__in=["passed", "failed"])),
+        passed=Count("id", filter=on_draft & Q(last_run_status="passed")),
+    )
+    return Trend(bars, **counts)
+
+
+def _bars(assistant: Assistant) -> list[Bar]:
+    """List the latest suite runs that played all cases to their end on a draft, oldest first."""
+    ended = suite_runs_of(assistant).filter(
+        status__in=["passed", "failed", "errored"], total__gt=0, version_number=None
+    )
+    latest = list(ended.defer("verdict")[:_SUITE_RUNS_READ])
+    partial = partial_ids(assistant, latest)
+    suites = [suite for suite in latest if suite.id not in partial][:_SUITE_RUNS_SHOWN][::-1]
     dearest = max((suite.cost or 0 for suite in suites), default=0)
     return [
         Bar(
             suite,
             url=reverse("suite-run", args=[suite.id]),
             when=f"{suite.created_at.day} {suite.created_at:%b %H:%M}",
-            rate=suite.passed / suite.total,
             failed=_height(suite.failed, suite.total),
             not_passed=_height(suite.total - suite.passed, suite.total),
             cost=_height(suite.cost or 0, dearest) or _THINNEST,

@@ -1,23 +1,31 @@
 """The paths that cases are known to take, and the runs that have left them."""
 
 from typing import Any
+from uuid import UUID
 
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.utils.http import content_disposition_header
 
 from assistants.models import Assistant
+from dashboard import answers
 from dashboard.access import Visit, page
 from engine import limits
 from engine.baselines import BaselineFile, file_text
 from engine.errors import Invalid
+from engine.schema.base import Strict
 from engine.text import read_json
 from engine.wording import counted
 from runs.baselines import building
 from runs.baselines.departures import departures
 from runs.baselines.store import baseline_file, baselines_of, load_file
+
+
+class _Chosen(Strict):
+    run: UUID
 
 
 @page(get="read")
@@ -36,6 +44,21 @@ def accept(request: Visit, assistant: Assistant) -> HttpResponse:
     given = {name: request.POST.get(name, "") for name in ("run", "reason")}
     accepted = building.accept(request.actor, assistant, building.Acceptance.parse(given))
     messages.success(request, f'Accepted the new path of "{accepted.name}".')
+    return answers.back(request, reverse("baselines", args=[assistant.slug]))
+
+
+@page(post="write")
+def start(request: Visit, assistant: Assistant) -> HttpResponse:
+    chosen = _Chosen.parse({"run": request.POST.get("run", "")})
+    name = building.start_from(request.actor, assistant, chosen.run)
+    messages.success(request, f'This path is the baseline of "{name}". Run the case again.')
+    return answers.back(request, reverse("baselines", args=[assistant.slug]))
+
+
+@page(post="write")
+def switch_on(request: Visit, assistant: Assistant) -> HttpResponse:
+    building.switch_on(request.actor, assistant)
+    messages.success(request, "The draft holds every case to its baseline.")
     return redirect("baselines", assistant.slug)
 
 
@@ -70,6 +93,7 @@ def _draw(request: Visit, **context: Any) -> HttpResponse:
     context |= {
         "known": Paginator(known, 100).get_page(request.GET.get("page")),
         "found": departures(request.assistant),
+        "is_on": building.checks_every_case(request.assistant),
         "most_runs": limits.BASELINE_WINDOW,
     }
     return render(request, "insights/baselines.html", context)

@@ -15,6 +15,7 @@ from dashboard.paging import id_in
 from engine.errors import Invalid
 from releases.compare import Change, Comparison, compare, diff_runs, suite_run_before
 from runs.models import Run, SuiteRun
+from runs.partial import partial_ids
 from runs.reading import suite_runs_of
 from workspaces.errors import Conflict, NotFound
 
@@ -49,6 +50,7 @@ def suite_runs(request: Visit, id: UUID) -> HttpResponse:
             "measures": _measures(comparison),
             "groups": _groups(request, comparison),
         }
+    context["partial"] = partial_ids(after.assistant, [after, *others])
     return render(request, "insights/compare.html", context)
 
 
@@ -64,7 +66,12 @@ def _other_suite_run(request: Visit, after: SuiteRun) -> SuiteRun | None:
 def _groups(request: Visit, comparison: Comparison) -> list[dict[str, Any]]:
     """The first page of each kind of change, or any page of the one that `?change=` names."""
     only, groups = request.GET.get("change"), []
-    for change, (title, tone) in _GROUPS.items():
+    titles = dict(_GROUPS)
+    if comparison.before.partial:
+        titles["added"] = ("Not in the run before", "")
+    if comparison.after.partial:
+        titles["removed"] = ("Not in the run after", "")
+    for change, (title, tone) in titles.items():
         if cases := [case for case in comparison.cases if case.change == change]:
             is_only = change == only
             shown = Paginator(cases, _CASES_SHOWN).get_page(is_only and request.GET.get("page"))
@@ -112,7 +119,8 @@ def runs(request: Visit, id: UUID) -> HttpResponse:
         alike = alike.filter(test_case=after.test_case_id)
     else:
         alike = alike.filter(source=after.source, case_name=after.case_name)
-    context["others"] = alike.filter(finished_at__isnull=False).exclude(id=id).order_by("-id")[:20]
+    ended = alike.filter(finished_at__isnull=False).exclude(id=id).select_related("suite_run")
+    context["others"] = ended.defer("suite_run__verdict").order_by("-id")[:20]
     return render(request, "insights/diff.html", context)
 
 

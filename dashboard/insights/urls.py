@@ -12,5 +12,7 @@ urlpatterns = [
         "assistants/<slug:slug>/tests/baselines/update", baselines.update, name="update-baselines"
     ),
     path("assistants/<slug:slug>/tests/baselines/accept", baselines.accept, name="accept-variant"),
+    path("assistants/<slug:slug>/tests/baselines/start", baselines.start, name="start-baseline"),
+    path("assistants/<slug:slug>/tests/baselines/on", baselines.switch_on, name="baselines-on"),
     path("assistants/<slug:slug>/tests/baselines/file", baselines.file, name="baseline-file"),
 ]

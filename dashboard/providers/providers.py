@@ -8,12 +8,14 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from api.later import Later
+from assistants.dependents import in_words, provider_dependents
 from assistants.models import Provider
-from assistants.providers import ProviderSettings, create_provider, delete_provider, update_provider
+from assistants.providers import ProviderSettings, create_provider, delete_provider
 from dashboard.access import Visit, page
 from dashboard.merging import Clash, drawn_from, merged
 from dashboard.nested import Checkbox, NestedForm
 from dashboard.paging import paged
+from dashboard.providers.consequences import Unconfirmed, change_provider
 from dashboard.providers.forms import PRESETS, connection_nodes, limit_nodes
 from engine.errors import Invalid
 from runs.connection import ConnectionTest, reach_for_a_test, try_connection
@@ -48,6 +50,7 @@ def edit(request: Visit, id: UUID) -> HttpResponseBase:
     nodes = connection_nodes(has_key=provider.has_api_key)
     nodes += [Checkbox("remove_key", "Remove the stored key")] if provider.has_api_key else []
     form = NestedForm([*nodes, *limit_nodes()], base, request.POST or None)
+    unconfirmed = None
     if form.is_bound:
         try:
             return _saved(request, _update(request, id, base, form.read()))
@@ -55,7 +58,18 @@ def edit(request: Visit, id: UUID) -> HttpResponseBase:
             form.show(error)
         except Clash as error:
             clash = error
-    context = {"provider": provider, "form": form, "based_on": based_on, "clash": clash}
+        except Unconfirmed as question:
+            unconfirmed = question
+    dependents = provider_dependents(provider.workspace_id, provider.name)
+    context = {
+        "provider": provider,
+        "form": form,
+        "based_on": based_on,
+        "clash": clash,
+        "unconfirmed": unconfirmed,
+        "dependents": dependents,
+        "dependents_in_words": in_words(dependents),
+    }
     return render(request, "providers/provider.html", context)
 
 
@@ -69,15 +83,35 @@ def delete(request: Visit, id: UUID) -> HttpResponseBase:
 
 @page(post="admin")
 def connection(request: Visit) -> HttpResponseBase:
+    """Test the URL and the key that are typed in the provider's form, or else the stored ones."""
     name = request.POST.get("provider", "")
     test = ConnectionTest.parse({"model": request.POST.get("model", "").strip() or None})
-    reach = reach_for_a_test(request.actor.workspace, name)
+    unsaved = _unsaved(request, Provider.objects.find(request.actor.workspace, name=name))
+    try:
+        reach = reach_for_a_test(request.actor.workspace, name, unsaved)
+    except Invalid as error:
+        refusal = " ".join(problem.message for problem in error.problems)
+        return render(request, "providers/connection.html", {"refusal": refusal})
 
     async def respond() -> HttpResponse:
-        context = {"result": await try_connection(reach, name, test)}
+        context = {
+            "result": await try_connection(reach, name, test),
+            "is_unsaved": bool(unsaved),
+            "in_first_use": "first_use" in request.GET,
+        }
         return HttpResponse(render_to_string("providers/connection.html", context))
 
     return Later(respond)
+
+
+def _unsaved(request: Visit, provider: Provider) -> dict[str, str]:
+    typed = {}
+    if (url := request.POST.get("base_url", provider.base_url).strip()) != provider.base_url:
+        typed["base_url"] = url
+    key = request.POST.get("api_key", "").strip()
+    if key or any(request.POST.getlist("remove_key")):
+        typed["api_key"] = key
+    return typed
 
 
 def _stored(provider: Provider) -> dict[str, Any]:
@@ -93,7 +127,7 @@ def _update(request: Visit, id: UUID, base: dict[str, Any], typed: dict[str, Any
             raise Invalid.at("base_url", "Someone else changed this. Load the page again.")
         # An emptied field goes back to its default.
         settings = ProviderSettings.parse(wanted | {"api_key": key})
-        return update_provider(request.actor, provider.name, settings.model_dump())
+        return change_provider(request, provider, settings.model_dump())
 
 
 def _saved(request: Visit, provider: Provider) -> HttpResponseBase:

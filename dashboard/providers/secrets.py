@@ -4,14 +4,16 @@ from django.contrib import messages
 from django.http import HttpResponseBase
 from django.shortcuts import redirect, render
 
+from assistants.dependents import change_secret, in_words
 from dashboard.access import Visit, page
 from dashboard.merging import Clash, drawn_from, merged
 from dashboard.nested import Line, NestedForm, Node, Password
 from dashboard.paging import paged
+from dashboard.providers.consequences import Unconfirmed, ask_first, secret_users
 from engine.errors import Invalid
 from workspaces.models import Secret
 from workspaces.scoping import locked
-from workspaces.secrets import SecretSettings, create_secret, delete_secret, update_secret
+from workspaces.secrets import SecretSettings, create_secret, delete_secret
 
 
 @page(get="read")
@@ -38,7 +40,7 @@ def edit(request: Visit, id: UUID) -> HttpResponseBase:
     secret = Secret.objects.find(request.actor.workspace, id=id)
     (base, based_on), clash = drawn_from(request, _stored(secret)), None
     hint = "A value is stored. Leave this empty to keep it."
-    form = NestedForm(_nodes(hint), base, request.POST or None)
+    form, unconfirmed = NestedForm(_nodes(hint), base, request.POST or None), None
     if form.is_bound:
         try:
             with locked(secret.workspace_id):
@@ -46,13 +48,24 @@ def edit(request: Visit, id: UUID) -> HttpResponseBase:
                 wanted = merged(request, base, typed, _stored(now))
                 if "value" in typed and wanted.get("origin") != typed.get("origin"):
                     raise Invalid.at("origin", "Someone else changed this. Load the page again.")
-                update_secret(request.actor, now.name, SecretSettings.parse(wanted).model_dump())
+                _change(request, now, SecretSettings.parse(wanted))
             return _saved(request)
         except Invalid as error:
             form.show(error)
         except Clash as error:
             clash = error
-    context = {"secret": secret, "form": form, "based_on": based_on, "clash": clash}
+        except Unconfirmed as question:
+            unconfirmed = question
+    dependents = secret_users(secret.workspace_id, secret.name)
+    context = {
+        "secret": secret,
+        "form": form,
+        "based_on": based_on,
+        "clash": clash,
+        "unconfirmed": unconfirmed,
+        "dependents": dependents,
+        "dependents_in_words": in_words(dependents),
+    }
     return render(request, "providers/secret.html", context)
 
 
@@ -62,6 +75,18 @@ def delete(request: Visit, id: UUID) -> HttpResponseBase:
     delete_secret(request.actor, name)
     messages.success(request, f"Deleted {name}.")
     return redirect("secrets")
+
+
+def _change(request: Visit, before: Secret, settings: SecretSettings) -> None:
+    """The caller holds the lock, so that a change that is not confirmed is undone."""
+    after = change_secret(request.actor, before.name, settings.model_dump())
+    if after.name != before.name:
+        consequence = "These cannot send the secret until they are given the new name."
+    elif after.origin != before.origin:
+        consequence = f"These can no longer send the secret to {before.origin}."
+    else:
+        return
+    ask_first(request, consequence, secret_users(before.workspace_id, before.name))
 
 
 def _nodes(hint: str) -> list[Node]:

@@ -16,6 +16,7 @@ from runs.reading import RunFilter, filtered_runs, summaries
 from testcases.models import TestCase
 
 SOURCES = {"test": "Test", "bench": "Bench", "api": "Production"}
+_TITLE_LENGTH = 300
 _STATUSES = ("passed", "failed", "errored", "running", "queued", "cancelled")
 
 
@@ -45,17 +46,17 @@ def all_runs(request: Visit) -> HttpResponse:
 def _rows(
     workspace_id: UUID, runs: list[Run], assistants: dict[UUID, Assistant]
 ) -> list[dict[str, Any]]:
-    """A turn has no name, so it goes by its conversation's first message."""
+    """A turn has no name, so it goes by its own message."""
     ids = [run.id for run in runs]
     logged = summaries(workspace_id, ids)
     turns = Exchange.objects.by_id(workspace_id, ids)
-    openings = dict(turns.values_list("id", "conversation__opening"))
+    messages = {turn_id: _text(parts) for turn_id, parts in turns.values_list("id", "content")}
     suites = SuiteRun.objects.by_id(workspace_id, filter(None, {run.suite_run_id for run in runs}))
     inline = set(suites.filter(inline=True).values_list("id", flat=True))
     return [
         {
             "run": run,
-            "title": run.case_name or openings.get(run.id) or f"{SOURCES[run.source]} turn",
+            "title": run.case_name or messages.get(run.id) or f"{SOURCES[run.source]} turn",
             "assistant": assistants.get(run.assistant_id),
             "source": SOURCES[run.source],
             "inline": run.suite_run_id in inline,
@@ -63,6 +64,10 @@ def _rows(
         }
         for run in runs
     ]
+
+
+def _text(parts: list[dict[str, Any]] | None) -> str:
+    return " ".join(part.get("text", "")[:_TITLE_LENGTH] for part in parts or ()).strip()
 
 
 def _is_being_played(run: Run) -> bool:

@@ -13,6 +13,7 @@ from dashboard.access import Visit, page
 from dashboard.navigation import RUN_ACTIONS, links
 from engine.log import RunLog
 from operations.retention import EXPIRED
+from runs.baselines.building import offer_for
 from runs.cancelling import cancel_run
 from runs.models import Exchange, Run, Transcript
 from runs.presence import worker_warning
@@ -47,8 +48,11 @@ def _context(request: Visit, run_id: UUID) -> dict[str, Any]:
     log = whole or RunLog.model_validate(kept.summary if kept else {})
     repeats = Run.objects.of(run.workspace_id).filter(result=run.result_id).order_by("id")
     cases = TestCase.objects.by_id(run.workspace_id, filter(None, [run.test_case_id]))
+    unmet = {each.type for each in log.evaluations if each.outcome != "passed"}
+    may_accept = "baseline" in unmet and "write" in request.actor.scopes
     return {
         "run": run,
+        "baseline_offer": offer_for(run.assistant, run.id) if may_accept else None,
         "log": log,
         "warnings": [warning for warning in log.warnings if warning != EXPIRED],
         "checks": sorted(log.evaluations, key=lambda each: _WORST_FIRST.index(each.outcome)),

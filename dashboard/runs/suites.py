@@ -11,16 +11,18 @@ from api.exports import results_response
 from assistants.models import Assistant
 from dashboard import answers
 from dashboard.access import Visit, page
-from dashboard.cases.trend import bars_of
+from dashboard.cases.trend import trend_of
 from dashboard.forms import given
 from dashboard.navigation import SUITE_RUN_ACTIONS, links
 from dashboard.paging import id_in, paged
 from engine.schema.base import Label, Strict
 from runs.cancelling import cancel_suite_run
 from runs.models import SuiteRun
+from runs.partial import known_spend, partial_ids
 from runs.presence import worker_warning
 from runs.reading import results_of, suite_runs_of, summaries
 from runs.repeats import pass_rate
+from workspaces.search import containing
 
 _VERDICTS_SHOWN = 100
 
@@ -36,7 +38,9 @@ def suite_runs(request: Visit, assistant: Assistant) -> HttpResponse:
     busy = any(suite.status == "running" for suite in found.rows)
     context = {
         "page": found,
-        "bars": bars_of(assistant),
+        "rows": [(suite, known_spend(suite)) for suite in found.rows],
+        "partial": partial_ids(assistant, found.rows),
+        "trend": trend_of(assistant),
         "busy": busy,
         "no_worker": busy and worker_warning(),
     }
@@ -52,7 +56,7 @@ def suite_run(request: Visit, id: UUID) -> HttpResponse:
     if wanted.status:
         results = results.filter(status=wanted.status)
     if wanted.search:
-        results = results.filter(case_name__icontains=wanted.search)
+        results = results.filter(containing(wanted.search, "case_name"))
     found = paged(request, results, oldest_first=True)
     logged = summaries(suite.workspace_id, [result.run_id for result in found.rows])
     examined = (suite.verdict or {}).get("cases", [])
@@ -61,6 +65,8 @@ def suite_run(request: Visit, id: UUID) -> HttpResponse:
     context = {
         "tab": "Suite runs",
         "suite": suite,
+        "is_partial": bool(partial_ids(suite.assistant, [suite])),
+        "known": known_spend(suite),
         "took_ms": suite.finished_at
         and round((suite.finished_at - suite.created_at).total_seconds() * 1000),
         "wanted": wanted,

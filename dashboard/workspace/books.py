@@ -4,7 +4,6 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import messages
-from django.db.models import Q
 from django.http import HttpResponseBase
 from django.shortcuts import redirect, render
 
@@ -19,6 +18,7 @@ from engine.money import to_nanos, to_usd
 from runs.models import Run
 from workspaces import wallet as service
 from workspaces.models import AuditEvent, LedgerEntry
+from workspaces.search import containing
 from workspaces.wallet import Credit
 
 
@@ -69,7 +69,5 @@ def set_budget(request: Visit, assistant: Assistant) -> HttpResponseBase:
 def audit_log(request: Visit) -> HttpResponseBase:
     events = AuditEvent.objects.of(request.actor.workspace)
     for word in request.GET.get("search", "")[:200].split():
-        events = events.filter(
-            Q(actor__icontains=word) | Q(action__icontains=word) | Q(subject__icontains=word)
-        )
+        events = events.filter(containing(word, "actor", "action", "subject"))
     return render(request, "workspace/audit.html", {"page": paged(request, events)})

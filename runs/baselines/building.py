@@ -1,17 +1,18 @@
 """Builds baselines from runs, and accepts a variant."""
 
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from pydantic import Field
 
-from assistants.drafts import editing
+from assistants.drafts import draft_of, editing, save_draft
 from assistants.models import Assistant
 from engine import limits
-from engine.baselines import CaseBaseline, Reason, Sample, accepted, built, tokens_of
+from engine.baselines import MEASURES, CaseBaseline, Reason, Sample, accepted, built, tokens_of
 from engine.errors import Invalid
 from engine.log import Spend
 from engine.schema.base import Strict
+from engine.schema.spec import Spec
 from engine.steps import Logged
 from engine.wording import counted
 from runs.baselines.history import played_run, runs_in, windows_of
@@ -88,6 +89,51 @@ def accept(actor: Actor, assistant: Assistant, acceptance: Acceptance) -> Accept
         detail = {"assistant": assistant.slug, "run": acceptance.run, "reason": acceptance.reason}
         audit.record(actor, "baseline.accepted", name, **detail)
     return Accepted(name=name, baseline=baselines[name])
+
+
+def start_from(actor: Actor, assistant: Assistant, run_id: UUID) -> str:
+    """Make one run's path the first baseline of its case, and return the case's name."""
+    name, summary = played_run(assistant, run_id)
+    if not _is_sound(summary):
+        raise Invalid.at("run", "Only a run whose other checks passed can start a baseline.")
+    with editing(assistant):
+        baselines = baselines_of(assistant)
+        if name in baselines:
+            raise Invalid.at("run", f'"{name}" has a baseline already. Accept the path instead.')
+        write_baselines(assistant, baselines | {name: built([_sample(summary)])})
+        audit.record(actor, "baselines.rebuilt", assistant.slug, cases=1)
+    return name
+
+
+def offer_for(assistant: Assistant, run_id: UUID) -> Literal["start", "accept", "known"] | None:
+    """Say what can be done about a run whose baseline check did not pass."""
+    try:
+        name, summary = played_run(assistant, run_id)
+    except Invalid:
+        return None
+    baseline = baselines_of(assistant).get(name)
+    if baseline is None:
+        return "start" if _is_sound(summary) else None
+    sample = _sample(summary)
+    # Accepting a known path widens its bounds, so it is of use only if that changes them.
+    for variant in baseline.matching(sample.path):
+        (widened,) = accepted(baseline, sample, "-").matching(sample.path)
+        if all(getattr(widened, name) == getattr(variant, name) for name in MEASURES):
+            return "known"
+    return "accept"
+
+
+def checks_every_case(assistant: Assistant) -> bool:
+    return any(check.type == "baseline" for check in draft_of(assistant).evaluations)
+
+
+def switch_on(actor: Actor, assistant: Assistant) -> None:
+    """Add the `baseline` evaluation to the draft, so that it applies to every case."""
+    with editing(assistant):
+        if not checks_every_case(assistant):
+            draft = draft_of(assistant).dump()
+            checks = [*draft.get("evaluations", []), {"type": "baseline"}]
+            save_draft(actor, assistant, Spec.parse(draft | {"evaluations": checks}))
 
 
 def _is_sound(summary: dict[str, Any]) -> bool:

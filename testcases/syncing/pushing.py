@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import chain, islice
+from uuid import UUID
 
 from pydantic import BaseModel
 
 from assistants.drafts import AssistantSettings, create_assistant, draft_of, save_draft
 from assistants.models import Assistant
+from assistants.readiness import draft_problems
 from assistants.versions import spec_diff
 from engine.errors import Invalid, Problem
-from engine.lint import case_problems, spec_problems
+from engine.lint import case_problems
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from testcases import editing
@@ -68,7 +70,7 @@ def push(actor: Actor, slug: str, file: SuiteFile, *, dry_run: bool = False) -> 
             _store_cases(actor, assistant, pairs, marks)
             remember(assistant, marks)
     diff = spec_diff(before, after) if before and before.hash != after.hash else ""
-    problems = _problems(after, file.tests or [])
+    problems = _problems(actor.workspace.id, after, file.tests or [])
     return Pushed(hash=after.hash, changes=changes, diff=diff, problems=problems)
 
 
@@ -154,11 +156,11 @@ def _store_cases(
         marks.setdefault(str(case_id), Mark()).note_push(state_of(case), case.name)
 
 
-def _problems(spec: Spec, cases: Sequence[Case]) -> list[Problem]:
+def _problems(workspace_id: UUID, spec: Spec, cases: Sequence[Case]) -> list[Problem]:
     of_cases = (
         problem.under(f"tests.{place}")
         for place, case in enumerate(cases)
         for problem in case_problems(spec, case)
     )
-    of_spec = (problem.under("spec") for problem in spec_problems(spec))
+    of_spec = (problem.under("spec") for problem in draft_problems(workspace_id, spec))
     return list(islice(chain(of_spec, of_cases), _PROBLEMS_REPORTED))

@@ -9,7 +9,9 @@ def test_a_version_keeps_its_spec_author_note_and_results(team):
     version = team.read("assistants/bot/versions/1")
     assert (version["author"], version["note"], version["live"]) == ("key all", "First.", True)
     assert version["spec"]["prompt"] == "You are helpful."
-    assert version["results"] == [{"name": "greets", "status": "passed", "run": run["id"]}]
+    assert version["results"] == [
+        {"name": "greets", "status": "passed", "ruling": "passed", "run": run["id"]}
+    ]
     assert team.patch("assistants/bot/versions/1", json={}).status_code == 405
 
 

@@ -20,7 +20,7 @@ def command(
         list[str] | None,
         typer.Argument(
             metavar="[[BEFORE] AFTER]",
-            help="Ids or addresses. By default, the last suite run and the one before it.",
+            help="Ids or addresses. By default, the last suite run and an earlier one like it.",
         ),
     ] = None,
     assistant: AssistantOption = None,
@@ -38,6 +38,9 @@ def command(
         return
 
     say_spec_diff(comparison["spec_diff"])
+    for side, change in (("before", "added"), ("after", "removed")):
+        if comparison[side].get("partial"):
+            _call_left_out(comparison, change, f"not_in_the_run_{side}")
     changed = [case for case in comparison["cases"] if case["change"] != "same"]
     for place, case in enumerate(changed[:_CASES_SHOWN]):
         _say_case(case)
@@ -49,6 +52,14 @@ def command(
     _say_means(comparison["before"]["per_run"], comparison["after"]["per_run"])
     counts = [f"{n:,} {kind.replace('_', ' ')}" for kind, n in comparison["counts"].items() if n]
     say(f"\nOf {count(len(comparison['cases']), 'case')}: {', '.join(counts)}.")
+
+
+def _call_left_out(comparison: dict[str, Any], change: str, name: str) -> None:
+    """A case that a partial run did not play was not therefore added or removed."""
+    comparison["counts"][name] = comparison["counts"].pop(change)
+    for case in comparison["cases"]:
+        if case["change"] == change:
+            case["change"] = name
 
 
 def _last_ended(api: Api, slug: str) -> str:

@@ -52,6 +52,8 @@ def say_report(api: Api, suite: SuiteRun) -> None:
     if len(curve := suite.data["pass_k"]) > 1:
         say(", ".join(f"pass^{each['k']} {each['rate']:.3f}" for each in (curve[0], curve[-1])))
     say(spending(suite.usage))
+    if suite.usage.cost is None and (known := (suite.data.get("known_usage") or {}).get("cost")):
+        say(f"The calls that finished cost at least {known} USD.")
     say(suite.url)
 
 

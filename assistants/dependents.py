@@ -1,0 +1,91 @@
+"""Finds the drafts and live versions that name a provider or a secret."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import F, QuerySet
+
+from assistants.models import Assistant, Version
+from assistants.readiness import secrets_used
+from assistants.snapshots import load_spec
+from engine.errors import Invalid
+from engine.play.needs import providers_used
+from engine.schema.spec import Spec
+from workspaces.actors import Actor
+from workspaces.models import Secret
+from workspaces.scoping import locked
+from workspaces.secrets import update_secret
+
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Dependent:
+    assistant: Assistant
+    part: str
+    """What names it, in words, such as "the draft"."""
+    is_live: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.part} of {self.assistant.name}"
+
+
+def live_versions(workspace_id: UUID) -> QuerySet[Version]:
+    live = Version.objects.of(workspace_id).filter(number=F("assistant__published_version"))
+    return live.defer("results", "notices")
+
+
+def provider_dependents(workspace_id: UUID, name: str) -> list[Dependent]:
+    def in_production(spec: Spec) -> bool:
+        return name in providers_used(spec, None)
+
+    def in_tests(spec: Spec) -> bool:
+        return name in (c.provider for c in (spec, spec.judge, spec.simulator, spec.embeddings))
+
+    return list(_dependents(workspace_id, in_production, in_tests))
+
+
+def secret_dependents(workspace_id: UUID, name: str) -> list[Dependent]:
+    def sends_it(spec: Spec) -> bool:
+        return any(use.name == name for use in secrets_used(spec))
+
+    return list(_dependents(workspace_id, sends_it, sends_it))
+
+
+def in_words(dependents: Sequence[Dependent]) -> str:
+    shown, more = ", ".join(map(str, dependents[:_NAMED])), len(dependents) - _NAMED
+    return f"{shown} and {more:,} more" if more > 0 else shown
+
+
+def refuse_renaming(noun: str, dependents: Iterable[Dependent]) -> None:
+    """A version never changes, so it cannot follow a new name."""
+    if live := [each for each in dependents if each.is_live]:
+        raise Invalid.at(
+            "name",
+            f"Production needs this name, for {in_words(live)}. Add a {noun} with the new name, "
+            "publish a draft that uses it, and then delete this one.",
+            "in_use",
+        )
+
+
+def change_secret(actor: Actor, name: str, changes: object) -> Secret:
+    """Update the secret, unless that takes away a name that a live version needs."""
+    with locked(actor.workspace.id):
+        secret = update_secret(actor, name, changes)
+        if secret.name != name:
+            refuse_renaming("secret", secret_dependents(actor.workspace.id, name))
+        return secret
+
+
+def _dependents(
+    workspace_id: UUID, live_uses: Callable[[Spec], bool], draft_uses: Callable[[Spec], bool]
+) -> Iterator[Dependent]:
+    assistants = Assistant.objects.of(workspace_id).order_by("id").in_bulk()
+    for version in live_versions(workspace_id).order_by("assistant_id"):
+        if version.assistant_id in assistants and live_uses(load_spec(workspace_id, version.hash)):
+            part = f"live version {version.number}"
+            yield Dependent(assistants[version.assistant_id], part, is_live=True)
+    for assistant in assistants.values():
+        if draft_uses(load_spec(workspace_id, assistant.draft_hash)):
+            yield Dependent(assistant, "the draft")
