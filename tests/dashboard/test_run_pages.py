@@ -86,7 +86,7 @@ def test_all_runs_lists_tests_and_production_with_filters(visit, team):
     team.assistant("other")
     team.run(team.case("other", name="fails", evaluations=[{"type": "equals", "value": "x"}]))
 
-    owner, turns = visit(team), ["From a customer"] * 2
+    owner, turns = visit(team), ["And more", "From a customer"]
     assert titles(owner, "/runs") == ["fails", *turns, "greets"]
     assert titles(owner, "/runs", source="api") == turns
     assert titles(owner, "/runs", assistant="bot", source="test", status="") == ["greets"]
