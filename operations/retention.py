@@ -1,7 +1,6 @@
 """Forgets what is old. Verdicts, usage, paths and the ledger stay, so no gate or baseline moves."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
@@ -17,9 +16,7 @@ from runs import histories
 from runs.models import Conversation, Exchange, Run, Transcript
 from testcases.models import TestCase
 from workspaces.bulk import chunks, update_rows
-from workspaces.errors import NotFound
 from workspaces.models import IdempotencyKey
-from workspaces.scoping import Busy, locked
 
 EXPIRED = "The transcript has expired."
 IDEMPOTENCY_DAYS = 7
@@ -88,9 +85,9 @@ def _expire_conversations(assistant: Assistant, cutoff: datetime) -> Iterator[No
     conversations = Conversation.objects.of(assistant.workspace_id).filter(assistant=assistant)
     idle = conversations.filter(status="idle", updated_at__lt=cutoff)
     for batch in chunks(list(idle.values_list("id", flat=True)), _BATCH):
-        # Under the lock, or a turn could start on one. A busy workspace waits for the next pass.
-        with suppress(Busy, NotFound), locked(assistant.workspace_id, wait=False):
-            gone = list(idle.filter(id__in=batch).values_list("id", flat=True))
+        with transaction.atomic():  # A conversation that a turn has just locked is skipped.
+            free = idle.filter(id__in=batch).select_for_update(skip_locked=True)
+            gone = list(free.values_list("id", flat=True))
             Exchange.objects.of(assistant.workspace_id).filter(conversation__in=gone).delete()
             Conversation.objects.by_id(assistant.workspace_id, gone).delete()
         yield

@@ -1,5 +1,7 @@
 """Deleting an assistant, with everything that belongs to it."""
 
+from uuid import UUID
+
 from assistants.drafts import editing
 from assistants.models import Assistant
 from runs.cancelling import claimed_ids
@@ -15,7 +17,10 @@ def delete_assistant(actor: Actor, assistant: Assistant) -> None:
         _stop_runs(assistant)
     purge_large_tables(actor.workspace.id, assistant=assistant)
     with editing(assistant):
+        # A turn takes no lock on the workspace. It holds a share of this row while it is claimed.
+        list(Assistant.objects.by_id(actor.workspace.id, [assistant.id]).select_for_update())
         _stop_runs(assistant)
+        _recount_reserved(actor.workspace.id)
         purge(actor.workspace.id, assistant=assistant)
         audit.record(actor, "assistant.deleted", assistant.slug)
         assistant.delete()
@@ -30,3 +35,11 @@ def _stop_runs(assistant: Assistant) -> None:
     released = sum(held.select_for_update().values_list("reserved", flat=True))
     wallet.settle(workspace_id, released=released, charges={})
     held.delete()
+
+
+def _recount_reserved(workspace_id: UUID) -> None:
+    """A turn that began during the deletion may have been purged with its money still set aside."""
+    if purse := wallet.wallet_of(workspace_id):
+        held = Run.objects.by_id(workspace_id, claimed_ids(workspace_id))
+        lost = purse.reserved - sum(held.values_list("reserved", flat=True))
+        wallet.settle(workspace_id, released=lost, charges={})

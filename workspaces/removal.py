@@ -3,6 +3,7 @@
 import contextlib
 from uuid import UUID
 
+from django.apps import apps
 from django.core.files.storage import default_storage
 
 from engine.errors import Invalid
@@ -17,6 +18,9 @@ def delete_workspace(workspace_id: UUID, *, confirmation: str) -> None:
             raise Invalid.at("confirm", "To delete the workspace, give its name exactly.")
     purge_large_tables(workspace_id)
     with locked(workspace_id) as workspace:
+        # A turn takes no lock on the workspace, but it locks its assistant or its run to write.
+        for table in ("assistants.Assistant", "runs.Run"):
+            list(apps.get_model(table).objects.of(workspace).select_for_update().values_list("id"))
         people = list(Member.objects.of(workspace).values_list("user_id", flat=True))
         purge(workspace_id)
         elsewhere = Member.everywhere.filter(user__in=people).values("user_id")

@@ -35,6 +35,15 @@ def save_as_test(request: Visit, id: UUID) -> HttpResponse:
         saving = saving.model_copy(update={"went_wrong": True})
         shown, context["turn_failed"] = preview(run, saving), True
 
+    typed = {name: request.GET.get(f"made_up.{name}", "") for name in shown.made_up_for}
+    context["made_up"] = list(typed.items())
+    if values := {name: value for name, value in typed.items() if value.strip()}:
+        try:
+            filled = saving.model_copy(update={"made_up": values})
+            shown, saving = preview(run, filled), filled
+        except Invalid as error:
+            context["made_up_problems"] = [problem.message for problem in error.problems]
+
     # Without a name, the case takes one from its message as it was edited.
     proposed = {key: value for key, value in shown.case.items() if key != "name"}
     sheet = Fields(run.assistant, proposed, None, request.POST or None)

@@ -18,6 +18,7 @@ from engine.schema.case import Case
 from engine.schema.content import text_of
 from engine.wording import listing
 from runs.models import Run
+from runs.saving.made_up import use_made_up_values
 from runs.saving.proposals import propose
 from runs.saving.recordings import Recording, recording_of
 from runs.saving.requests import Saving
@@ -47,6 +48,8 @@ class Preview(BaseModel):
     played_on: PlayedOn
     notes: list[str]
     """`offline`, `model_calls` and `played_on`, as sentences."""
+    made_up_for: list[str]
+    """The guards that redacted text. Give each a value in `made_up`, or it is not tested."""
     warnings: list[str]
     problems: list[Problem]
     """What the case names that the draft lacks."""
@@ -69,6 +72,7 @@ def preview(run: Run, saving: Saving) -> Preview:
         model_calls=uses,
         played_on=played_on,
         notes=notes,
+        made_up_for=recording.made_up_for,
         warnings=recording.warnings,
         problems=case_problems(draft, case),
     )
@@ -86,7 +90,9 @@ def save(run: Run, saving: Saving) -> TestCase:
 
 def _case(assistant: Assistant, run: Run, saving: Saving) -> tuple[Case, Recording]:
     recording = recording_of(run, saving)
-    proposed = propose(load_spec(run.workspace_id, run.spec_hash), recording, saving)
+    spec = load_spec(run.workspace_id, run.spec_hash)
+    use_made_up_values(spec, recording, saving.made_up)
+    proposed = propose(spec, recording, saving)
     data = proposed if saving.case is None else saving.case
     try:
         # The name comes from the case as it was edited, so that no removed word returns in it.

@@ -18,7 +18,13 @@ _NO_TOOLS = (
 def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
     """`spec` is the one that the turn ran on. Adds to the recording's warnings."""
     turns, tools = recording.turns, RecordedTools(spec, recording)
-    replies = None if saving.went_wrong else _replies(turns)
+    # These turns were blocked, or had a reply stopped, for text that the case does not have.
+    changed = {
+        place
+        for place, silent in recording.silent_guards.items()
+        if any(each.name in silent and each.action != "redact" for each in turns[place].guards)
+    }
+    replies = None if saving.went_wrong or changed else _replies(turns)
     case: dict[str, Any] = {"variables": recording.variables, "replies": replies}
     if replies is None:
         case |= tools.stubs() | tools.answers(went_wrong=saving.went_wrong)
@@ -26,9 +32,12 @@ def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
         recording.warnings.append(_NO_TOOLS)
 
     expects: list[dict[str, Any]] = [{} for _ in turns]
-    for turn, expect in zip(turns, expects, strict=True):
-        if not turn.given and not saving.went_wrong:
-            expect |= _flow(turn) | (tools.expectations(turn) if replies is None else {})
+    for place, (turn, expect) in enumerate(zip(turns, expects, strict=True)):
+        if turn.given or saving.went_wrong or place in changed:
+            continue
+        if not changed or set(turn.decisions) <= {"accept"}:  # Else it needs the recorded replies.
+            expect |= _flow(turn, recording.silent_guards.get(place, set()))
+        expect |= tools.expectations(turn) if replies is None else {}
     expects[-1] |= saving.expect
     case["evaluations"] = [check.dump() for check in saving.evaluations]
     if len(turns) == 1:
@@ -44,12 +53,11 @@ def _replies(turns: list[Turn]) -> list[str] | None:
     return [] if all(turn.final_action == "blocked" for turn in played) else None
 
 
-def _flow(turn: Turn) -> dict[str, Any]:
-    return {
-        "final_action": turn.final_action,
-        "guards": [guard.model_dump() for guard in turn.guards],
-        "decisions": turn.decisions,
-    }
+def _flow(turn: Turn, silent: set[str]) -> dict[str, Any]:
+    guards: dict[str, Any] = {"guards": [guard.model_dump() for guard in turn.guards]}
+    if silent:  # The exact list is no longer known, so each other guard is named by itself.
+        guards = {f"guard:{g.name}": g.action for g in turn.guards if g.name not in silent}
+    return {"final_action": turn.final_action, **guards, "decisions": turn.decisions}
 
 
 def _said(turn: Turn) -> Any:

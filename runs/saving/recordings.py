@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from assistants.snapshots import load_spec
 from engine import limits
 from engine.errors import Invalid
 from engine.log import RunLog, Turn
 from engine.play.history import as_turns
+from engine.play.redaction import redact_history, redacts_by_asking
 from engine.schema.content import Part
 from engine.wording import counted
 from runs.conversations.reading import SaidTurn, turns_of
@@ -23,7 +25,13 @@ class Recording:
     turns: list[Turn]
     """The chosen turn is the last."""
     variables: dict[str, str]
+    is_live: bool
+    """The turns are from production or the bench, so what a guard redacted is not kept."""
     warnings: list[str] = field(default_factory=list)
+    made_up_for: list[str] = field(default_factory=list)
+    """The guards whose redacted text a made-up value can replace."""
+    silent_guards: dict[int, set[str]] = field(default_factory=dict)
+    """By a turn's place, the guards that acted but will not act on the text that is left."""
 
 
 def recording_of(run: Run, saving: Saving) -> Recording:
@@ -35,10 +43,10 @@ def recording_of(run: Run, saving: Saving) -> Recording:
             "no_log",
         )
     place = _place(log, saving.turn)
-    recording = Recording([log.turns[place]], log.variables)
+    recording = Recording([log.turns[place]], log.variables, is_live=run.source != "test")
     if not saving.went_wrong:
         _check_it_went_right(run, log, recording)
-    if run.source != "test":
+    if recording.is_live:
         _add_conversation(recording, run, saving)
     elif saving.with_history:
         recording.turns[:0] = log.turns[:place]
@@ -81,7 +89,10 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
     said = turns_of(conversation)
     before = said[: [turn.run for turn in said].index(run.id)]
     finished = [turn for turn in before if turn.result and turn.result.final_action]
-    *given, unanswered = _given(conversation.given)
+    history = conversation.given
+    if not redacts_by_asking(spec := load_spec(run.workspace_id, run.spec_hash)):
+        history = redact_history(spec, history)  # An older conversation holds it as it was sent.
+    *given, unanswered = _given(history)
     if not saving.with_history:
         recording.warnings += [_ALONE] if finished or conversation.given else []
         return
@@ -96,7 +107,9 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
             "they are left out, and the assistant may answer differently."
         )
     recording.turns[:0] = [*given, *_replayed(recording, run, finished)]
-    recording.turns[len(given)].content[:0] = unanswered.content
+    first_asked = recording.turns[len(given)]
+    first_asked.content = [*unanswered.content, *first_asked.content]
+    first_asked.redacted = first_asked.redacted and [*unanswered.content, *first_asked.redacted]
 
 
 def _given(history: list[dict[str, Any]]) -> list[Turn]:

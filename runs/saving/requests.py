@@ -3,7 +3,7 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from engine.checks import Evaluation
-from engine.schema.base import FieldError, Label, Strict
+from engine.schema.base import FieldError, Label, Strict, Text
 from engine.schema.case import Expect
 
 
@@ -19,6 +19,8 @@ class Saving(Strict):
     expect: Expect = {}
     """What must happen in the turn, laid over what was recorded."""
     evaluations: list[Evaluation] = []
+    made_up: dict[Label, Text] = {}
+    """By guard, a made-up value to stand where that guard redacted a real user's text."""
     case: dict[str, Any] | None = None
     """The preview's case with your changes. It is saved in place of the proposed one."""
 

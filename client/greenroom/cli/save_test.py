@@ -29,6 +29,10 @@ def command(
     no_history: Annotated[
         bool, typer.Option("--no-history", help="Leave out the turns before it.")
     ] = False,
+    made_up: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GUARD=TEXT", help="A value to stand where the guard redacted text."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show what would be stored, and store nothing.")
     ] = False,
@@ -40,11 +44,16 @@ def command(
     """Save a run as a case, and write it as a pytest test."""
     route = f"runs/{_run_id(run)}/save-as-test"
     given = {"name": name, "turn": turn, "with_history": not no_history}
-    body = {key: value for key, value in given.items() if value is not None}
+    body: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    values = _made_up_values(made_up or [])
     if path:
         _check(path, confirmed=yes or dry_run)
     api = connect()
+    body |= {"made_up": values} if values else {}
     preview = api.post(route, body, dry_run=True)
+    if sys.stdin.isatty() and not (yes or as_json) and (typed := _ask(preview, values)):
+        body["made_up"] = values | typed
+        preview = api.post(route, body, dry_run=True)
     _say_preview(preview)
     if dry_run:
         return say_json(preview) if as_json else say("Dry run, so nothing was saved.")
@@ -70,6 +79,21 @@ def _run_id(given: str) -> uuid.UUID:
         return uuid.UUID(given.strip().rstrip("/").rpartition("/")[2])
     except ValueError:
         raise UsageError("RUN must be a run's id, or the address of its page.") from None
+
+
+def _made_up_values(options: list[str]) -> dict[str, str]:
+    if any("=" not in option for option in options):
+        raise UsageError("--made-up takes GUARD=TEXT, such as cards=4242424242424242.")
+    return dict(option.split("=", 1) for option in options)
+
+
+def _ask(preview: Any, given: dict[str, str]) -> dict[str, str]:
+    typed = {}
+    for guard in preview["made_up_for"]:
+        if guard not in given:
+            note(f'The guard "{guard}" redacted text. Type a made-up value, or Enter to skip:')
+            typed[guard] = sys.stdin.readline().strip()
+    return {guard: value for guard, value in typed.items() if value}
 
 
 def _say_preview(preview: Any) -> None:
