@@ -1,5 +1,6 @@
 """Names the difference between two texts that look alike but do not count as the same."""
 
+import re
 import unicodedata
 
 from engine.normalization import CASE, WORDS, Rule, normalize, original_spans
@@ -11,8 +12,14 @@ _LETTERS = str.maketrans(
     "\u0391\u0392\u0395\u0397\u0399\u039a\u039c\u039d\u039f\u03a1\u03a4\u03a7\u03a5\u0396",
     "acehijopsxyovABCEHIJKMOPSTXABEHIKMNOPTXYZ",
 )
+_TWIN_LETTER = re.compile(f"[{''.join(map(chr, _LETTERS))}]")
 _LOOKS = (*WORDS, Rule(lambda text: text.translate(_LETTERS), lambda _: ()))
 _CONTROLS = {"\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\t": "TAB"}
+
+
+def has_twin_letters(text: str) -> bool:
+    """Whether the text has a Cyrillic or Greek letter that is drawn like a Latin one."""
+    return not text.isascii() and _TWIN_LETTER.search(text) is not None
 
 
 def difference(wanted: str, actual: str, *, within: bool = False, ignore_case: bool = False) -> str:

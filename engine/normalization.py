@@ -44,6 +44,8 @@ _VALUE_TABLE = str.maketrans(SPACES_AND_QUOTES)
 # These compatibility forms carry meaning: 10² is not 102.
 _MEANINGFUL_FORMS = ("<super>", "<sub>", "<fraction>", "<circle>")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+# Common Latin, Cyrillic, Chinese and Korean letters are stepped over, since none of them changes.
+_MAY_BE_TYPESET = re.compile(r"[^\x00-\x7f\xc0-\u0131\u0400-\u04ff\u4e00-\u9fff\uac00-\ud7a3]")
 # Sorting a pile of accents takes quadratic time, so a text is composed in pieces that end in one.
 _PILE = re.compile(r"([^\w\s\x00-\x7f]{64})")
 _WHITE_SPACE = re.compile(r"\s{2,}|[^\S ]")
@@ -60,7 +62,7 @@ def same_value(one: str, other: str) -> bool:
 
 def compose(text: str) -> str:
     """The text in Unicode's form NFC."""
-    if text.isascii():
+    if text.isascii() or unicodedata.is_normalized("NFC", text):
         return text
     return "".join(unicodedata.normalize("NFC", piece) for piece in _PILE.split(text))
 
@@ -99,9 +101,7 @@ def plain_character(character: str) -> str:
 
 
 def _plain_typography(text: str) -> str:
-    if text.isascii():
-        return text
-    return text.translate({ord(each): plain_character(each) for each in set(text)})
+    return text if text.isascii() else _MAY_BE_TYPESET.sub(lambda m: plain_character(m[0]), text)
 
 
 def _character_edits(replace: Callable[[str], str], text: str) -> Iterator[Edit]:
@@ -117,7 +117,7 @@ def _fold_case(text: str) -> str:
 
 def _emphasis_edits(text: str) -> list[Edit]:
     """Finds the marks that stand in pairs around words, so that bullets and `2*3*4` stay."""
-    if not any(mark in text for mark in EMPHASIS_MARKS):
+    if "*" not in text and "_" not in text and "`" not in text:
         return []
     edits: set[Edit] = set()
     # For each mark, the runs that are open: their span, how many marks are left, and `inside`.
@@ -235,6 +235,11 @@ Comparisons = tuple[tuple[Rules, str], ...]
 
 def comparisons(wanted: str, *, exact: bool, ignore_case: bool) -> Comparisons:
     """The ways to look for a text. Each gives rules for the reply, and the text to find in it."""
+    compare = _remembered_comparisons if len(wanted) <= _CACHED_CHARACTERS else _comparisons
+    return compare(wanted, exact, ignore_case)
+
+
+def _comparisons(wanted: str, exact: bool, ignore_case: bool) -> Comparisons:
     ways: list[tuple[Rules, Rules]]
     if exact or not has_words(wanted):
         ways = [((), ())]
@@ -245,3 +250,6 @@ def comparisons(wanted: str, *, exact: bool, ignore_case: bool) -> Comparisons:
         ways = [(marked, marked), (bare, marked if wanted.isidentifier() else bare)]
     case = (CASE,) if ignore_case else ()
     return tuple((rules + case, _normalize(wanted, own + case)) for rules, own in ways)
+
+
+_remembered_comparisons = lru_cache(maxsize=2_048)(_comparisons)

@@ -15,13 +15,20 @@ from engine.checks.base import Span, Subject
 from engine.checks.json_reply import json_in
 from engine.checks.replies import LocalCheck, Reading
 from engine.errors import RunError
-from engine.lookalikes import difference, name_of
+from engine.lookalikes import difference, has_twin_letters, name_of
 from engine.matching import MISSING, is_equal
-from engine.normalization import Comparisons, Rules, comparisons, normalize, original_spans
+from engine.normalization import (
+    Comparisons,
+    Rules,
+    comparisons,
+    has_words,
+    normalize,
+    original_spans,
+)
 from engine.patterns import replies
 from engine.schema.base import FieldError, Label, Text
 from engine.steps import Step
-from engine.wording import LISTED_ITEMS, hidden_difference, listing, quote
+from engine.wording import LISTED_ITEMS, QUOTED_CHARACTERS, hidden_difference, listing, quote
 
 _LEAD_IN = 60
 _SLACK = 20  # Characters that accents and marks may add to the start of a reply.
@@ -119,7 +126,11 @@ class TextCheck(LocalCheck):
     def search(self, needles: list[str], text: str, *, needs_all: bool) -> Reading:
         seen = _Normalized(text)
         found: dict[str, tuple[Rules, int]] = {}
+        is_ascii = text.isascii()
         for needle in needles:
+            if is_ascii and (start := text.find(needle)) >= 0:
+                found[needle] = (), start
+                continue
             for rules, wanted in self.ways(needle):
                 if (start := seen[rules].find(wanted)) >= 0:
                     found[needle] = rules, start
@@ -137,7 +148,9 @@ class TextCheck(LocalCheck):
 
     def near_miss(self, wanted: str, text: str, *, within: bool) -> str:
         """Names the difference, if the text looks as if it met the check."""
-        if not self.exact and wanted.isascii() and text.isascii():
+        # Unless it reads the original, or JSON, a check has allowed for all but twin letters.
+        is_settled = not self.exact and has_words(wanted) and not wanted.startswith(("{", "["))
+        if is_settled and not has_twin_letters(wanted + text):
             return ""
         return difference(wanted, text, within=within, ignore_case=self.ignore_case)
 
@@ -171,7 +184,9 @@ class Equals(TextCheck):
         is_json = holds and value.startswith(("{", "[")) and json_in(value) is not MISSING
         if holds and not (is_json and json_in(text.lower()) is MISSING):
             return Reading(True, self.wording)
-        remark = self.near_miss(value, text, within=False) or hidden_difference(value, text)
+        remark = self.near_miss(value, text, within=False)
+        if not remark and len(value) > QUOTED_CHARACTERS:
+            remark = hidden_difference(value, text)
         return Reading(False, f"does not equal {quote(self.value)}{remark}")
 
     def read_value(self, value: Any, text: str) -> Reading:

@@ -57,7 +57,9 @@ class ToolSequence(Check):
         return f"The tool calls {verb}: {_chain([str(each) for each in self.wanted])}."
 
     async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
-        calls, turns = self._counted(subject.log.tool_calls()), subject.log.turns
+        # In a guard, negate asks whether the calls are missing, and forbids nothing.
+        is_ban = self.negate and subject.stage is None
+        calls, turns = self._counted(subject.log.tool_calls(), is_ban), subject.log.turns
         actual = _chain([c.tool if c.status == "ok" else f"{c.tool} ({c.status})" for c in calls])
         all_succeeded = all(call.status == "ok" for call in calls)
         made = f"The calls that {'succeeded' if all_succeeded else 'count'}: {actual}."
@@ -74,13 +76,13 @@ class ToolSequence(Check):
         happened = " ".join([*causes(turns, tool), words, made])
         return Finding(False, happened, actual, warning=next(filter(None, doubts), None))
 
-    def _counted(self, calls: Iterable[ToolCall]) -> list[ToolCall]:
+    def _counted(self, calls: Iterable[ToolCall], is_ban: bool) -> list[ToolCall]:
         """A failed attempt counts where the check forbids the call."""
         attempts = [call for call in calls if is_attempt(call)]
         if self.mode == "exact":
             named = {each.tool for each in self.wanted}
             return [call for call in attempts if call.status == "ok" or call.tool not in named]
-        return [call for call in attempts if call.status == "ok" or self.negate]
+        return [call for call in attempts if call.status == "ok" or is_ban]
 
     def _early(self, calls: list[ToolCall]) -> str | None:
         """Warns of a step that was also taken before the sequence began."""

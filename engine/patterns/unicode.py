@@ -35,12 +35,13 @@ _KINDS = (
 )
 _CASED = {"[:upper:]": r"\p{Lu}", "[:lower:]": r"\p{Ll}"}
 _KNOWS_ONLY_ASCII = re.compile(r"\\[bBwWdDsS]|\[:")
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _IS_JOINED = re.compile(f"[{JOINED_SCRIPTS}]")
 
 
 def find(pattern: str, text: str, *, ignore_case: bool) -> Iterator[Span]:
     """The spans of all matches. Raises ValueError if the pattern is too large to rewrite."""
-    if text.isascii() or not _KNOWS_ONLY_ASCII.search(pattern):
+    if text.isascii() or not _KNOWS_ONLY_ASCII.search(pattern) or not _needs_tags(text):
         compiled = patterns.compile_rewritten(pattern, ignore_case=ignore_case)
         yield from (match.span() for match in compiled.finditer(text))
         return
@@ -48,6 +49,11 @@ def find(pattern: str, text: str, *, ignore_case: bool) -> Iterator[Span]:
     for match in _for_tagged_text(pattern, ignore_case).finditer(tagged):
         start, end = match.span()
         yield bisect_left(starts, start), bisect_left(starts, end)
+
+
+def _needs_tags(text: str) -> bool:
+    """RE2 is right about punctuation and symbols, such as a curly quote or an emoji."""
+    return any(_kind(found[0]) != _OTHER for found in _NOT_ASCII.finditer(text))
 
 
 def _kind(character: str) -> str:

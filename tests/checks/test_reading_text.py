@@ -143,6 +143,7 @@ def test_a_ban_on_a_field_is_broken_by_a_reply_that_is_not_json():
         (of("equals", "Café", exact=True), CAFE, "in place of U+00E9"),
         (of("starts_with", "Paris"), "P\u0430ris is", "CYRILLIC SMALL LETTER A"),
         (of("contains", "-"), "a\u2013b", "EN DASH"),
+        (of("equals", '{"a": 1}'), "{\u201ca\u201d: 1}", "LEFT DOUBLE QUOTATION MARK"),
         (of("regex", "can't", exact=True), "can\u2019t", "U+2019"),
         (of("equals", "a" * 300 + "b"), "a" * 300 + "c", 'it has "c" in place of "b"'),
     ],
