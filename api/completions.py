@@ -24,7 +24,7 @@ _DONE = b"data: [DONE]\n\n"
 class CompletionChoice(Shape):
     index: int
     message: dict[str, Any]
-    finish_reason: Literal["stop", "length", "tool_calls"]
+    finish_reason: Literal["stop", "length", "tool_calls", "content_filter"]
     logprobs: None
 
 
@@ -122,7 +122,8 @@ class _Answer:
         yield _DONE
 
     def _refusal(self, result: TurnResult) -> HttpResponse | None:
-        failure = result.failure_for(self._actor)
+        # OpenAI's clients expect a filter as a finish reason, and would retry a 502.
+        failure = None if result.filtered else result.failure_for(self._actor)
         return as_openai_error(failure_response(failure)) if failure else None
 
     def _tool_calls(self, result: TurnResult) -> list[dict[str, Any]]:
@@ -152,6 +153,8 @@ def _choice(result: TurnResult | None, **said: Any) -> dict[str, Any]:
     reason = result and ("length" if result.truncated else "stop")
     if result and result.pending and result.pending.type == "tool":
         reason = "tool_calls"
+    elif result and result.filtered:
+        reason = "content_filter"
     return {"index": 0, **said, "finish_reason": reason, "logprobs": None}
 
 

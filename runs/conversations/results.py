@@ -5,6 +5,7 @@ from uuid import UUID
 
 from engine.log import Pending, RunLog, Spend, Usage
 from engine.model.budget import money_cause
+from engine.model.finish_reasons import FILTERED
 from engine.steps import Logged, ModelCall
 from workspaces.actors import Actor
 
@@ -36,6 +37,8 @@ class TurnResult(Logged):
     """The part of `usage` from before the last pause."""
     truncated: bool = False
     """The reply ends at the model's token limit."""
+    filtered: bool = False
+    """The failure is that the provider's content filter stopped the reply."""
 
     @classmethod
     def of(cls, log: RunLog, run: UUID, conversation_id: UUID, code: str | None = None) -> Self:
@@ -51,6 +54,8 @@ class TurnResult(Logged):
             )
         else:
             result.failure = Failure(code=code or _code(log), reason=log.reason)
+            asked = [call for call in log.model_calls() if call.role == "assistant"]
+            result.filtered = any(call.finish_reason == FILTERED for call in asked[-1:])
         return result
 
     def failure_for(self, actor: Actor) -> Failure | None:

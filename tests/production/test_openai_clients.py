@@ -141,3 +141,15 @@ def test_the_official_client_talks_to_an_assistant_on_the_real_model(real_model)
     assert [(run["id"], run["output"]) for run in runs] == [
         (reply.run, text) for reply, text in zip(replies, texts, strict=True)
     ]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_providers_content_filter_is_reported_as_the_finish_reason(team, mock, stream):
+    serve(team)
+    refusal = Raw(400, {"error": {"code": "content_filter", "message": "Filtered."}})
+    for filtered in (Say("Half", finish_reason="content_filter"), refusal):
+        mock.answer(filtered)
+        reply = plain(team, model="bot", messages=HELLO, stream=stream)
+        last = list(reply)[-1] if stream else reply
+        assert last.choices[0].finish_reason == "content_filter"
+        assert team.read(f"runs/{last.run}")["ending"] == "no_reply"
