@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from engine import limits
+from engine.bans import is_attempt
 from engine.log import Turn
 from engine.matching import is_equal, is_subset
 from engine.names import Names
@@ -76,7 +77,7 @@ class RecordedTools:
                 expect[f"tool:{tool}"] = self._called(done)
                 for record in filter(None, (call.record for call in done)):
                     expect |= self._saved(record)
-            elif self._approve.get(tool) is False:
+            elif self._approve.get(tool) is False and not any(map(is_attempt, own)):
                 expect[f"tool:{tool}"] = "not_called"
         acts = self._spec.agent or any(map(self._names.is_external, self._schemas))
         if acts and not self._mixed and not turn.calls_unreported:
@@ -91,7 +92,10 @@ class RecordedTools:
             return {}
         facts = self._facts.of(call.arguments, self._schemas.get(call.tool))
         # One that the model misspelt would be taken for a mistake in the case.
-        return {k: v for k, v in facts.items() if not any(self._names.check_tool(call.tool, [k]))}
+        check = self._names.check_tool
+        return {
+            name: fact for name, fact in facts.items() if not any(check(call.tool, [{name: fact}]))
+        }
 
     def _rules(self, calls: list[ToolCall]) -> list[dict[str, Any]]:
         """In the order of the calls. A rule that a later call would match too answers once."""
@@ -114,7 +118,7 @@ class RecordedTools:
     def _saved(self, record: Record) -> dict[str, Any]:
         collection, expect = self._spec.collections.get(record.collection), {}
         for name, value in record.fields.items():
-            if collection and (field := collection.fields.get(name)):
+            if str(value).strip() and collection and (field := collection.fields.get(name)):
                 exact = not field.from_input and self._facts.holds(value, {"enum": field.enum})
                 expect[f"{record.collection}.{name}"] = {"equals": value} if exact else "present"
         return expect

@@ -165,6 +165,8 @@ def test_a_format_that_the_server_refuses_is_dropped(team, mock):
     def answer(request):
         if "response_format" in request.body:
             return Raw(400, {"error": "This is not supported."})
+        if request.said == "Hello":
+            return "Hi."
         return f"<think>{{no}}</think>```json\n{VERDICT}\n```"
 
     mock.answer(answer)
