@@ -20,10 +20,11 @@ _FIGURE = (
 )
 # Text that already has apostrophes there gets one more, so that taking one off is always right.
 _NOT_TEXT = re.compile(rf"'*+(?:{_FORMULA}|{_FIGURE}|(?:true|false)\Z)", re.IGNORECASE)
-# Where the list separator is a semicolon, a spreadsheet starts a cell at each, even within quotes.
+# Where the list separator is a semicolon, a spreadsheet overlooks the quotes. It starts a cell
+# at each semicolon, and a row at each line break.
 _INNER_FORMULA = rf"""(?='*+[ "]*+{_SIGN})"""
-_BEFORE_A_FORMULA = re.compile(rf"([;\t]){_INNER_FORMULA}")
-_INNER_GUARD = re.compile(rf"([;\t])'{_INNER_FORMULA}")
+_BEFORE_A_FORMULA = re.compile(rf"([;\t\r\n]){_INNER_FORMULA}")
+_INNER_GUARD = re.compile(rf"([;\t\r\n])'{_INNER_FORMULA}")
 # Without this mark, Excel reads UTF-8 as the local code page.
 _BYTE_ORDER_MARK = "\ufeff"
 
@@ -51,12 +52,11 @@ def unguarded(cell: str) -> str:
     if "'" not in cell:
         return cell
     text = cell[1:] if cell.startswith("'") and _NOT_TEXT.match(cell) else cell
-    return _INNER_GUARD.sub(r"\1", text) if ";'" in text or "\t'" in text else text
+    return _INNER_GUARD.sub(r"\1", text)
 
 
 def _guarded(text: str) -> str:
-    if ";" in text or "\t" in text:
-        text = _BEFORE_A_FORMULA.sub(r"\1'", text)
+    text = _BEFORE_A_FORMULA.sub(r"\1'", text)
     return f"'{text}" if _NOT_TEXT.match(text) else text
 
 

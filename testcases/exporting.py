@@ -9,7 +9,7 @@ from engine import csv_text
 from engine.schema.case import Case
 from engine.yaml_text import write_yaml
 from testcases.finding import active_cases, case_data
-from testcases.formats.columns import AS_JSON, expected_check, items_of
+from testcases.formats.columns import AS_JSON, EXPECTED, answer_key, expected_check, items_of
 
 ExportFormat = Literal["yaml", "json", "csv"]
 
@@ -45,11 +45,15 @@ def _csv(cases: list[dict[str, Any]]) -> str:
 
 def _with_expected(case: dict[str, Any]) -> dict[str, Any]:
     """The check that an `expected` column made goes back into that column."""
-    *others, last = case.get("evaluations") or [{}]
-    answer = last.get("reference")
-    if last != expected_check("judge", answer) or not _is_plain(answer):
+    checks = list(case.get("evaluations", ()))
+    at = next((at for at, check in enumerate(checks) if check.get("name") == EXPECTED), None)
+    if at is None or not _is_plain(answer := checks[at].get(key := answer_key(checks[at]["type"]))):
         return case
-    return {**case, "expected": answer, "evaluations": others or None}
+    if checks[at:] == [expected_check("judge", answer)]:
+        checks.pop()
+    else:  # Its type, settings and place stay among the evaluations, and the answer fills them.
+        checks[at] = {name: value for name, value in checks[at].items() if name != key}
+    return {**case, "expected": answer, "evaluations": checks or None}
 
 
 def _cell(field: str, value: Any) -> tuple[str, Any]:

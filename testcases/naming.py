@@ -12,6 +12,7 @@ from testcases.formats.reading import Entry, Reading
 
 _LONGEST = 80
 _LONGEST_LABEL = 180
+_LONGEST_STEM = 190  # With a digest after it, it is as long as a name may be.
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f]+")
 _ASKED = ("content", "transcript", "simulated_scenario", "variables")
 
@@ -28,7 +29,7 @@ def name_entries(reading: Reading) -> None:
         for at, entry in enumerate(nameless):
             if uses[names[at]] > 1:
                 telling = {k: v for k, v in entry.data.items() if fields is None or k in fields}
-                names[at] = f"{stems[at]} #{_digest(telling)}"
+                names[at] = f"{stems[at][:_LONGEST_STEM]} #{_digest(telling)}"
     seen, repeated = set(), set()
     for name, entry in zip(names, nameless, strict=True):
         if name in seen and _question(entry.data):

@@ -29,7 +29,12 @@ TYPES = {
 }
 _TEXT = "contains contains_any contains_all equals starts_with regex"
 _EXACT = "Quotes, dashes, spaces and emphasis count, and {{braces}} are not filled in."
-_REPLIES = {"any": "Any reply", "last": "The last reply", "every": "Every reply"}
+_REPLIES = {
+    "any": "Any reply",
+    "last": "The last reply",
+    "every": "Every reply",
+    "first_response": "The first response, tool calls included",
+}
 _ORDER = {"in_order": "Are allowed", "exact": "Fail the check"}
 _LIKENESS = {"exact": "Every call, in order", "structural": "Ignoring repeated loops"}
 _BOUNDS = {"warn": "Warn", "fail": "Fail", "ignore": "Ignore it"}

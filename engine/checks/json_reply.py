@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 from pydantic import Field
@@ -52,7 +52,10 @@ class IsJson(LocalCheck):
         first_fault = None
         whole = json_in(text)
         is_searched = self.anywhere and not isinstance(whole, dict | list)
-        for document in _embedded(text) if is_searched else [whole]:
+        documents: Iterable[Any] = _embedded(text) if is_searched else [whole]
+        if self.anywhere and isinstance(schema := self.json_schema, dict):
+            documents = _objects(documents) if schema.get("type") == "object" else documents
+        for document in documents:
             if document is MISSING:
                 continue
             if not (fault := self._fault(document)):
@@ -79,6 +82,15 @@ def json_in(text: str) -> Any:
         return read_json(fenced[1] if fenced else text)
     except ValueError:
         return MISSING
+
+
+def _objects(values: Iterable[Any]) -> Iterator[Any]:
+    """An object that is looked for anywhere may stand in a list."""
+    for value in values:
+        if isinstance(value, list):
+            yield from _objects(value)
+        elif isinstance(value, dict):
+            yield value
 
 
 def _embedded(text: str) -> Iterator[Any]:

@@ -2,15 +2,18 @@
 
 import asyncio
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import orjson
+
 from engine.checks.base import Check, Finding, Subject
-from engine.steps import Step
+from engine.steps import ModelCall, Step
 from engine.wording import quote
 
 # About a millisecond. More than this is done in a thread, so that other runs go on meanwhile.
 _WORK_ON_THE_LOOP = 200_000
+_ONE = {"last": "last reply", "first_response": "first response"}
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,9 @@ class Reading:
 
 
 class ReplyCheck(Check):
-    applies_to: Literal["any", "last", "every"] = "any"
-    """Which replies the check must hold for. Negated, `any` means none."""
+    applies_to: Literal["any", "last", "every", "first_response"] = "any"
+    """Which replies the check must hold for. Negated, `any` means none. `first_response` is the
+    model's first answer, with its tool calls as JSON."""
 
     @property
     @abstractmethod
@@ -41,8 +45,8 @@ class ReplyCheck(Check):
     ) -> list[Reading]: ...
 
     def expected(self, subject: Subject) -> str:
-        if subject.stage or self.applies_to == "last":
-            which = _noun(subject) if subject.stage else "last reply"
+        if subject.stage or self.applies_to in _ONE:
+            which = _noun(subject) if subject.stage else _ONE[self.applies_to]
             opening = f"It is not so that the {which}" if self.negate else f"The {which}"
         elif self.applies_to == "any":
             opening = "No reply" if self.negate else "A reply"
@@ -51,7 +55,9 @@ class ReplyCheck(Check):
         return f"{opening} {self.claim}."
 
     async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
-        forbids = self.negate and self.applies_to != "every"
+        if self.applies_to == "first_response" and not subject.stage:
+            subject = replace(subject, texts=_first_response(subject))
+        forbids = self.negate and self.applies_to in ("any", "last")
         if forbids and (found := await self._among_asides(subject, steps)):
             return found
         total = len(subject.texts)
@@ -64,7 +70,8 @@ class ReplyCheck(Check):
         settles = self.applies_to != "every"
         index = next((i for i, each in enumerate(readings) if each.holds == settles), None)
         if total == 1:
-            opening = f"The {_noun(subject)}"
+            is_first = self.applies_to == "first_response" and not subject.stage
+            opening = "The first response" if is_first else f"The {_noun(subject)}"
         elif self.applies_to == "last":
             opening = "The last reply"
         elif index is None:
@@ -113,6 +120,20 @@ class LocalCheck(ReplyCheck):
         if sum(map(len, texts)) * self.effort > _WORK_ON_THE_LOOP:
             return await asyncio.to_thread(list, readings)
         return list(readings)
+
+
+def _first_response(subject: Subject) -> list[str]:
+    """Write the model's first answer as OpenAI's JSON if it calls tools, and else as its text."""
+    steps = (step for turn in subject.log.played[:1] for step in turn.steps)
+    first = next((s for s in steps if isinstance(s, ModelCall) and s.role == "assistant"), None)
+    if first is None or not first.tool_calls:
+        return subject.texts[:1]
+    calls = [
+        {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
+        for c in first.tool_calls
+    ]
+    message = {"role": "assistant", "content": first.reply, "tool_calls": calls}
+    return [orjson.dumps(message if first.reply else calls).decode()]
 
 
 def _noun(subject: Subject) -> str:

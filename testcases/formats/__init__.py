@@ -14,6 +14,7 @@ class Format(Protocol):
     def read(self, source: Source) -> Reading: ...
 
 
+_SCRIPTS = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".py")
 # The first that recognises a file reads it. The last takes any.
 FORMATS: list[Format] = [
     promptfoo,
@@ -29,6 +30,9 @@ FORMATS: list[Format] = [
 def read_cases(source: Source) -> Reading:
     if not source.data:
         raise Invalid.at("file", "The file is empty.", "empty")
+    if source.suffix in _SCRIPTS:
+        message = "The file is a script, and scripts never run. Save the config as YAML or JSON."
+        raise Invalid.at("file", message)
     if source.syntax != "xlsx" and source.text.startswith("```"):
         raise Invalid.at("file", "Line 1: Remove the code fence, ```, here and at the end.")
     return next(each for each in FORMATS if each.recognises(source)).read(source)

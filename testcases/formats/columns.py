@@ -124,7 +124,12 @@ class Target:
 
 
 def expected_check(kind: str, answer: Any) -> dict[str, Any]:
-    return {"type": kind, "name": EXPECTED, "reference" if kind == "judge" else "value": answer}
+    return {"type": kind, "name": EXPECTED, answer_key(kind): answer}
+
+
+def answer_key(kind: str) -> str:
+    """The field in which a check of this type holds the expected answer."""
+    return "reference" if kind == "judge" else "value"
 
 
 def plain(heading: str) -> str:

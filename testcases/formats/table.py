@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from engine.wording import quote
 from testcases.formats.cell_data import CellData
-from testcases.formats.columns import IGNORE, Target
+from testcases.formats.columns import EXPECTED, IGNORE, Target, expected_check
 from testcases.formats.headings import Headings
 from testcases.formats.layout import case_rows, check_unheaded
 from testcases.formats.reading import ColumnReading, Coverage, Entry, Reading, Remark
@@ -14,6 +14,7 @@ from testcases.formats.source import Source
 
 _ASKING = {"content", "transcript", "simulated_scenario"}
 _IDENTIFYING = {"name", *_ASKING}
+_TAKING_AN_ANSWER = ("judge", "equals", "contains", "similar")
 _OF_PROMPTFOO = "The column {} is promptfoo's. Import its config, or this table alone as CSV."
 
 
@@ -128,7 +129,9 @@ def case_of(
         try:
             value = read(target, cell)
             if is_check:
-                _part(data, "evaluations", list).append(target.check(value, expected_as))
+                check = target.check(value, expected_as)
+                keeps_type = target.field == "expected" and not source.options.expected_as
+                _put_check(_part(data, "evaluations", list), check, keeps_type=keeps_type)
             elif target.key:
                 _part(data, target.field, dict)[target.key] = value
             elif target.field in data:
@@ -137,7 +140,27 @@ def case_of(
                 data[target.field] = value
         except ValueError as error:
             reading.faults.append(Remark(str(error), heading, place))
+    if isinstance(checks := data.get("evaluations"), list):
+        data["evaluations"] = [check for check in checks if not _lacks_its_answer(check)]
     return data if len(reading.faults) == faults else None
+
+
+def _put_check(checks: list[Any], new: dict[str, Any], *, keeps_type: bool) -> None:
+    """A column's check fills in the one of its name in the row's `evaluations`, or is added."""
+    for at, old in enumerate(checks):
+        if isinstance(old, dict) and old.get("name") == new["name"]:
+            if keeps_type:
+                new = expected_check(str(old.get("type")), new["reference"])
+            checks[at] = old | new if old.get("type") == new["type"] else new
+            return
+    checks.append(new)
+
+
+def _lacks_its_answer(check: Any) -> bool:
+    """An export leaves such a check beside the `expected` cell, and emptying that removes it."""
+    is_expected = isinstance(check, dict) and check.get("name") == EXPECTED
+    needs_one = is_expected and check.get("type") in _TAKING_AN_ANSWER
+    return needs_one and not check.keys() & {"value", "reference", "rubric"}
 
 
 def _part(data: dict[str, Any], field: str, kind: type) -> Any:

@@ -18,6 +18,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from engine import limits
 from engine.errors import Invalid
+from testcases.formats.number_formats import BUILT_IN
 from testcases.formats.reading import Remark, check_count
 from testcases.formats.rows import check_size
 
@@ -43,6 +44,8 @@ class Findings(NamedTuple):
     faults: dict[int, list[Remark]]
     """By column, the cells that hold no usable value."""
     hidden_rows: list[int]
+    formats: dict[tuple[int, int], str]
+    """By row and column, the format of each number that has one. It is empty if it is unknown."""
 
 
 @contextmanager
@@ -125,13 +128,35 @@ class Package:
         self._each(name, visit)
         return found
 
+    def _formats(self) -> dict[str, str]:
+        """Map the index of each cell style that changes how numbers look to its format's code."""
+        if _STYLES not in self._parts:
+            return {}
+        codes, section = dict(BUILT_IN), ""
+        used: list[int] = []
+
+        def visit(tag: str, attributes: Attributes) -> None:
+            nonlocal section
+            tag = _local(tag)
+            if tag in ("numFmts", "cellStyleXfs", "cellXfs", "dxfs"):
+                section = tag
+            elif (section, tag) == ("numFmts", "numFmt"):
+                codes[int(attributes["numFmtId"])] = attributes["formatCode"]
+            elif (section, tag) == ("cellXfs", "xf"):
+                used.append(int(attributes.get("numFmtId", 0)))
+            check_size(0, len(used) + len(codes))
+
+        self._each(_STYLES, visit)
+        by_index = {str(index): codes.get(number, "") for index, number in enumerate(used)}
+        return {at: code for at, code in by_index.items() if code.lower() not in ("general", "@")}
+
     def vetted(self, names: list[str]) -> tuple[bytes, dict[str, Findings]]:
         """An archive with just these sheets, and what was found in each."""
         with _refusing_damage():
             parts = [self.sheets[name].part for name in names]
             if len(set(parts)) < len(parts) or any("worksheets/" not in part for part in parts):
                 raise ValueError("Each sheet has a part of its own.")
-            survey, findings, packed = _Survey(), {}, io.BytesIO()
+            survey, findings, packed = _Survey(self._formats()), {}, io.BytesIO()
             with ZipFile(packed, "w") as archive:
                 for name, part in zip(names, parts, strict=True):
                     content = self._read(part)
@@ -148,7 +173,8 @@ class Package:
 class _Survey:
     """Raises as soon as the sheets, taken together, pass a limit."""
 
-    def __init__(self) -> None:
+    def __init__(self, formats: dict[str, str]) -> None:
+        self._formats = formats
         self._cells = 0
         self._uses: dict[str, int] = {}
 
@@ -157,9 +183,9 @@ class _Survey:
         for cells in accumulate(map(content.count, (b"<c/", b"<c ", b"<c>"))):
             check_size(0, cells)
         check_count(sum(map(content.count, (b"</v></c></row>", b"</is></c></row>"))) - 1)
-        found, is_hidden = Findings({}, []), False
+        found, is_hidden = Findings({}, [], {}), False
         row = column = height = width = filled = last_filled = 0
-        kind, cell, is_formula, shared = "", "", False, list[str]()
+        kind, cell, style, is_formula, shared = "", "", "", False, list[str]()
         parser = _parser()
         parser.buffer_text = True
 
@@ -169,10 +195,11 @@ class _Survey:
 
         def start(tag: str, attributes: Attributes) -> None:
             nonlocal row, column, height, width, filled, last_filled, kind, cell, is_formula
-            nonlocal is_hidden
+            nonlocal is_hidden, style
             tag = _local(tag)
             if tag == "c":
                 kind, cell = attributes.get("t", ""), attributes.get("r", "")
+                style = attributes.get("s", "0")
                 if letters := cell.rstrip(_DIGITS):
                     column, row = _column_number(letters), int(cell[len(letters) :])
                 else:
@@ -192,6 +219,8 @@ class _Survey:
                 if row > height or column > width:
                     height, width = max(row, height), max(column, width)
                     check_size(width, self._cells + height * width)
+                if style in self._formats and kind in ("", "n", "d"):
+                    found.formats[row, column] = self._formats[style]
                 if kind == "e":
                     fault(f"The cell {cell} holds an error, such as #N/A.")
                 if kind == "s" or is_formula:

@@ -1,19 +1,38 @@
 """Excel workbooks: which sheet holds the cases, and what its cells say."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import date, datetime, time
-from typing import Any
+from typing import Any, NamedTuple
 
+from engine import limits
 from engine.csv_text import unguarded
 from engine.errors import Invalid, Problem, did_you_mean
 from engine.wording import counted, listing, quote
 from testcases.formats.headings import Headings
+from testcases.formats.number_formats import UnknownFormat, is_regional, shown
 from testcases.formats.reading import Reading, Remark
 from testcases.formats.rows import HEADER_WITHIN, Row, check_size, filled_rows
 from testcases.formats.source import Source, TableRefused
 from testcases.formats.table import read_table
-from testcases.formats.unpacking import NOT_A_WORKBOOK, Package
+from testcases.formats.unpacking import NOT_A_WORKBOOK, Findings, Package
+
+
+class CellRemarks(NamedTuple):
+    """What is to be said of single cells, by their place in a row."""
+
+    faults: dict[int, list[Remark]]
+    regional_dates: dict[int, list[str]]
+
+    def add_to(self, reading: Reading, *, left_out: Collection[int] = ()) -> None:
+        for at in sorted(self.faults.keys() - set(left_out)):
+            reading.faults += self.faults[at]
+        dates = self.regional_dates
+        if cells := [cell for at in dates if at not in left_out for cell in dates[at]]:
+            reading.warn(
+                f"Read {listing(cells)} with the year first, as in 2024-03-15, since each computer "
+                "shows that date format in its own way. For another spelling, type it as text."
+            )
 
 
 def recognises(source: Source) -> bool:
@@ -26,19 +45,15 @@ def read(source: Source) -> Reading:
     def has_cases(rows: list[Row]) -> bool:
         return any(headings.score(row.cells) for row in rows[:-1][:HEADER_WITHIN])
 
-    rows, faults = chosen_rows(source, reading, has_cases)
-    left_out = read_table(source, reading, rows)
-    reading.faults += [fault for at in faults if at not in left_out for fault in faults[at]]
+    rows, remarks = chosen_rows(source, reading, has_cases)
+    remarks.add_to(reading, left_out=read_table(source, reading, rows))
     return reading
 
 
 def chosen_rows(
     source: Source, reading: Reading, has_cases: Callable[[list[Row]], bool]
-) -> tuple[list[Row], dict[int, list[Remark]]]:
-    """The rows of the sheet that was asked for, or else of the only one that `has_cases`.
-
-    With them, by their place in a row, come the cells that hold no usable value.
-    """
+) -> tuple[list[Row], CellRemarks]:
+    """The rows of the sheet that was asked for, or else of the only one that `has_cases`."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     package = Package(source.data)
@@ -52,10 +67,12 @@ def chosen_rows(
     packed, findings = package.vetted(names)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(packed))
-        tables, lefts = {}, {}
+        tables, remarks = {}, {}
         for name in names:
-            if rows := _rows(sheet := book.get_sheet_by_name(name)):
-                tables[name], lefts[name] = rows, (sheet.start or (0, 0))[1]
+            sheet = book.get_sheet_by_name(name)
+            grid, remarks[name] = _formatted(sheet, findings[name])
+            if rows := _rows(sheet, grid):
+                tables[name] = rows
     except CalamineError:
         raise Invalid.at("file", NOT_A_WORKBOOK) from None
     likely = [name for name, rows in tables.items() if has_cases(rows)] or list(tables)[:1]
@@ -63,16 +80,14 @@ def chosen_rows(
         message = f"The sheets {listing(list(map(quote, likely)))} hold cases. Choose one."
         raise TableRefused([Problem("sheet", message, "required")], [], reading.sheets)
     if not likely:
-        return [], {}
+        return [], CellRemarks({}, {})
     reading.sheet = likely[0]
     if others := [quote(name) for name in tables if name != reading.sheet]:
         reading.warn(f"Read the sheet {quote(reading.sheet)}, and left out {listing(others)}.")
-    faults, hidden_rows = findings[reading.sheet]
-    if hidden_rows:
+    if hidden_rows := findings[reading.sheet].hidden_rows:
         numbers = listing(list(map(str, hidden_rows)))
         reading.warn(f"Read {counted(len(hidden_rows), 'hidden row')} like any other: {numbers}.")
-    first = lefts[reading.sheet] + 1
-    return tables[reading.sheet], {column - first: each for column, each in faults.items()}
+    return tables[reading.sheet], remarks[reading.sheet]
 
 
 def _named(reading: Reading, wanted: str) -> str:
@@ -85,8 +100,41 @@ def _named(reading: Reading, wanted: str) -> str:
     raise TableRefused([problem], [], reading.sheets)
 
 
-def _rows(sheet: Any) -> list[Row]:
+def _formatted(sheet: Any, findings: Findings) -> tuple[list[list[Any]], CellRemarks]:
+    """Read a sheet's values, and replace each that has a format with the text that it shows."""
     grid = sheet.to_python()
+    top, left = (edge + 1 for edge in sheet.start or (0, 0))
+    remarks = CellRemarks({column - left: each for column, each in findings.faults.items()}, {})
+    for (row, column), code in findings.formats.items():
+        at = column - left
+        if not (0 <= row - top < len(grid) and 0 <= at < sheet.width):
+            continue
+        if isinstance(value := grid[row - top][at], str | bool):
+            continue
+        if is_regional(code):
+            remarks.regional_dates.setdefault(at, []).append(_cell_name(row, column))
+            continue
+        try:
+            grid[row - top][at] = shown(value, code, _text(value))
+        except (UnknownFormat, ArithmeticError):
+            if len(faults := remarks.faults.setdefault(at, [])) < limits.IMPORT_REMARKS:
+                message = (
+                    f"What the cell {_cell_name(row, column)} shows cannot be told from its "
+                    "format. Type it as text, or save the sheet as CSV."
+                )
+                faults.append(Remark(message, place=f"Row {row}"))
+    return grid, remarks
+
+
+def _cell_name(row: int, column: int) -> str:
+    letters = ""
+    while column:
+        column, place = divmod(column - 1, 26)
+        letters = chr(ord("A") + place) + letters
+    return f"{letters}{row}"
+
+
+def _rows(sheet: Any, grid: list[list[Any]]) -> list[Row]:
     top, left = sheet.start or (0, 0)
     merged, across = 0, {}
     # A value that is merged downwards is meant for each row that has anything else in it.

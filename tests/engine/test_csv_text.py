@@ -32,6 +32,10 @@ def test_no_formula_begins_where_a_semicolon_splits_the_line():
     assert cells(write_csv([row])) == [["a;'=1+1", "a;' @x", '{"a":"b;\'=1"}']]
 
 
+def test_no_formula_begins_a_line_within_a_cell():
+    assert cells(write_csv([["Total:\n=1+1", "a\r\n @x"]])) == [["Total:\n'=1+1", "a\r\n' @x"]]
+
+
 @given(st.lists(st.lists(st.text("'=+-@\t\r\n \",;07/aé"), min_size=1), min_size=1))
 def test_any_text_reads_back_exactly(rows):
     assert [[unguarded(cell) for cell in row] for row in cells(write_csv(rows))] == rows

@@ -14,7 +14,7 @@ ONE_MODEL, LOGIC = "An assistant has one model", "is template logic, which never
 # The cases that each gives, and a part of each warning or, if it gives none, of each fault.
 OUTCOMES = {
     "config-csv-metadata/promptfooconfig.yaml": (3, []),
-    "config-jsonl-test-cases/promptfooconfig.yaml": (2, ["no model is named: echo"]),
+    "config-jsonl-test-cases/promptfooconfig.yaml": (2, ["no chat model is named: echo"]),
     "config-multiple-translations/promptfooconfig-scenarios.yaml": (18, [ONE_MODEL]),
     "config-multiple-translations/promptfooconfig.yaml": (50, [ONE_MODEL]),
     "config-vars-referencing-vars/promptfooconfig.yaml": (3, []),

@@ -1,14 +1,13 @@
 """promptfoo set-ups: a config, or a file of its tests alone. Each prompt and test make a case."""
 
-from engine.errors import did_you_mean
 from testcases.formats.promptfoo.cases import Builder
 from testcases.formats.promptfoo.files import Files
-from testcases.formats.promptfoo.loading import expanded_tests, tests_in
+from testcases.formats.promptfoo.loading import check_keys, expanded_tests, tests_in
 from testcases.formats.promptfoo.prompts import read_prompts
 from testcases.formats.promptfoo.providers import read_providers
 from testcases.formats.promptfoo.sheets import is_promptfoo_table
 from testcases.formats.reading import Reading
-from testcases.formats.source import Source, unknown_keys
+from testcases.formats.source import Source
 
 _TELLING = {"prompts", "providers", "targets", "defaultTest", "scenarios"}
 _NOT_CARRIED_OVER = {
@@ -68,9 +67,6 @@ def read(source: Source) -> Reading:
 def _check_keys(reading: Reading, config: dict[str, object]) -> None:
     for key in config.keys() & _NOT_CARRIED_OVER:
         reading.warn(f"Not carried over: {_NOT_CARRIED_OVER[key]}.", key)
-    # A key of one's own is a usual place for YAML anchors, so only a near miss is a fault.
-    for remark in unknown_keys(config, _KEYS):
-        if did_you_mean(remark.path, _KEYS - config.keys()):
-            reading.faults.append(remark)
-        else:
-            reading.warn("Left out, since promptfoo has no such setting.", remark.path)
+    faults, extras = check_keys(config, _KEYS, {*_TELLING, "tests"})
+    reading.faults += faults
+    reading.warnings += extras

@@ -1,5 +1,8 @@
 """promptfoo's assertions as evaluations. One that has no equal here raises `Lost`."""
 
+import csv
+import io
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -57,10 +60,20 @@ def evaluations_for(kind: str, value: Any, threshold: Any) -> list[Check]:
 def _text(kind: str, *, ignore_case: bool | None = None) -> Converter:
     def convert(value: Any, threshold: Any) -> list[Check]:
         if kind in ("contains_any", "contains_all") and isinstance(value, str):
-            value = [item.strip() for item in value.split(",")]
+            value = _comma_separated(value)
         return [{"type": kind, "value": value, "ignore_case": ignore_case}]
 
     return convert
+
+
+def _comma_separated(text: str) -> list[str]:
+    """Split a list in which an item may be quoted, as `"1,000","free"`, or escape its commas."""
+    if len(text) > csv.field_size_limit():
+        raise Lost("its list is too long")
+    # Any other backslash is an ordinary character, so it is doubled for the reader.
+    escaped = re.sub(r'(\\[\\",])|\\', lambda found: found[1] or "\\\\", text.strip())
+    lines = csv.reader(io.StringIO(escaped, newline=""), skipinitialspace=True, escapechar="\\")
+    return [item.strip() for line in lines for item in line if item.strip()]
 
 
 def _equals(value: Any, threshold: Any) -> list[Check]:
@@ -75,6 +88,9 @@ def _json(*, anywhere: bool | None) -> Converter:
             schema = read_yaml(value) if isinstance(value, str) else value
         except Invalid:
             raise Lost("its schema is neither JSON nor YAML") from None
+        if anywhere and isinstance(schema, dict | None):
+            # promptfoo looks for objects only, so `see [1]` holds no JSON there.
+            schema = {"type": "object"} | (schema or {})
         return [{"type": "json", "schema": schema, "anywhere": anywhere}]
 
     return convert

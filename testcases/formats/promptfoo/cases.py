@@ -18,6 +18,11 @@ from testcases.formats.reading import Entry, check_count
 
 _SYSTEM = "system_message"
 _MOST_TAGS = 100
+_TOOLS = {"tools", "functions"}
+_OF_A_REPLY = {
+    *("equals", "contains", "contains_any", "contains_all", "starts_with", "regex"),
+    *("json", "word_count", "similar"),
+}
 _DEEPEST_SET = 8
 _CHANGED_MEANING = {
     "threshold": "Its threshold is not carried over, so every check must pass.",
@@ -31,6 +36,12 @@ class Builder:
     def __init__(self, files: Files, prompts: list[Prompt]) -> None:
         self._files, self._reading, self._prompts = files, files.reading, prompts
         self._provider = chosen_provider(listed_providers(files)) or {}
+        settings = self._provider.get("config")
+        self._has_tools = isinstance(settings, dict) and bool(settings.keys() & _TOOLS)
+        self._grader = None
+        match files.config:
+            case {"defaultTest": {"options": {"provider": grader}}}:
+                self._grader = grader
         self.needs_embeddings = False
         self._used: set[str] = set()
         # One system message with plain placeholders becomes the prompt. Otherwise each case
@@ -64,9 +75,10 @@ class Builder:
         label = _label(test, variables, telling)
         self._files.budget.spend(100 * len(variables))
         loaded = {name: self._loaded(value) for name, value in variables.items()}
-        prompts = [each for each in self._prompts if _is_wanted(test, each)]
+        filters = (test.fields.get("prompts"), self._provider.get("prompts"))
+        prompts = [each for each in self._prompts if all(_is_wanted(f, each) for f in filters)]
         if self._prompts and not prompts:
-            self._say(test, label, "Left out: it asks for a prompt that the config lacks.")
+            self._say(test, label, "Left out: no prompt is one that it and its provider ask for.")
         for prompt in prompts if self._prompts else [_only_the_question(variables)]:
             is_one_of_many = len(self._prompts) > 1
             name = f"{label} [{prompt.label}]".strip() if is_one_of_many else label
@@ -123,10 +135,15 @@ class Builder:
         checks = list(self._checks(fields.get("assert", []), scope, notes, is_transformed))
         if "assertScoringFunction" in fields:
             checks.append(_in_place_of("assertScoringFunction", "scripts never run", notes))
+        for check in checks:
+            # promptfoo runs no tool, so what it checks is the model's first response.
+            if self._has_tools and check["type"] in _OF_A_REPLY:
+                check["applies_to"] = "first_response"
         data["evaluations"] = checks
         self.needs_embeddings |= any(check["type"] == "similar" for check in checks)
         notes += [note for key, note in _CHANGED_MEANING.items() if key in fields]
-        if options.get("rubricPrompt") and any(check["type"] == "judge" for check in checks):
+        has_own_grader = options.get("rubricPrompt") or options.get("provider") != self._grader
+        if has_own_grader and any(check["type"] in ("judge", "similar") for check in checks):
             notes.append(_GRADER)
         if scope.undefined:
             notes.append(f"Nothing defines {listing(list(scope.undefined))}, so it is left empty.")
@@ -196,13 +213,13 @@ def _choices(test: Test) -> dict[str, list[Any]]:
     }
 
 
-def _is_wanted(test: Test, prompt: Prompt) -> bool:
-    wanted = test.fields.get("prompts")
+def _is_wanted(wanted: Any, prompt: Prompt) -> bool:
+    """Match a `prompts` filter, which names a prompt, its group, or its beginning and a `*`."""
     if not isinstance(wanted, list):
         return True
     names = [str(name) for name in (prompt.label, *prompt.names) if name]
     return any(
-        name.startswith(each[:-1]) if each.endswith("*") else name == each
+        name == each or name.startswith(each[:-1] if each.endswith("*") else f"{each}:")
         for each in map(str, wanted)
         for name in names
     )

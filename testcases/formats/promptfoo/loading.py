@@ -1,9 +1,10 @@
 """Gathers a config's tests: from its files, under its defaults, and for each scenario."""
 
+from collections.abc import Collection, Set
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from engine.errors import Invalid
+from engine.errors import Invalid, did_you_mean
 from engine.wording import clip
 from testcases.formats.promptfoo.files import Files, in_file
 from testcases.formats.promptfoo.sheets import table_tests
@@ -44,6 +45,22 @@ class Test:
         skips = own.get("options", {}).get("disableDefaultAsserts")
         fields["assert"] = [*([] if skips else under.get("assert", [])), *own.get("assert", [])]
         return Test(fields, self.path, self.place, self.telling, list(own.get("vars", {})))
+
+
+def check_keys(
+    data: dict[str, Any], known: Collection[str], needed: Set[str], under: str = ""
+) -> tuple[list[Remark], list[Remark]]:
+    """Return faults for the keys that look like a `needed` one mistyped, and warnings for others.
+
+    promptfoo ignores unknown keys, so people keep YAML anchors and notes under them.
+    """
+    faults, warnings = [], []
+    for remark in unknown_keys(data, known, under):
+        if did_you_mean(remark.path.removeprefix(f"{under}."), needed - data.keys()):
+            faults.append(remark)
+        else:
+            warnings.append(Remark("Left out, since promptfoo has no such setting.", remark.path))
+    return faults, warnings
 
 
 def expanded_tests(files: Files) -> list[Test]:
@@ -117,8 +134,10 @@ def _scenarios(files: Files) -> list[tuple[str, dict[str, Any]]]:
             continue
         for scenario in given if isinstance(given, list) else [given]:
             if isinstance(scenario, dict):
-                known = ("description", "config", "tests")
-                files.reading.faults += unknown_keys(scenario, known, path)
+                known = {"description", "config", "tests"}
+                faults, extras = check_keys(scenario, known, known, path)
+                files.reading.faults += faults
+                files.reading.warnings += extras
                 found.append((path, scenario))
             else:
                 files.reading.faults.append(Remark("Must be an object with named fields.", path))
@@ -165,7 +184,10 @@ def _test(files: Files, item: Any, path: str, place: str) -> Test | None:
     if not isinstance(item, dict):
         files.reading.faults.append(Remark("A test must be an object.", path, place))
         return None
-    faults = unknown_keys(item, _KEYS, path)
+    faults, extras = check_keys(item, _KEYS, _KEYS, path)
+    # Checks that stand beside `assert` would be lost, and the case would pass without them.
+    for key in sorted(item.keys() & {"type", "value", "expected"}):
+        faults.append(Remark("A check belongs in the list under assert.", within(key)))
     fields = {key: value for key, value in item.items() if value is not None}
     try:
         if isinstance(given := fields.get("vars"), str):
@@ -182,6 +204,10 @@ def _test(files: Files, item: Any, path: str, place: str) -> Test | None:
     else:
         for index, assertion in enumerate(assertions):
             if isinstance(assertion, dict):
-                faults += unknown_keys(assertion, _ASSERTION_KEYS, within(f"assert.{index}"))
+                under = within(f"assert.{index}")
+                slips, others = check_keys(assertion, _ASSERTION_KEYS, _ASSERTION_KEYS, under)
+                faults += slips
+                extras += others
+    files.reading.warnings += [extra._replace(place=place) for extra in extras]
     files.reading.faults += [fault._replace(place=place) for fault in faults]
     return None if faults else Test(fields, path, place)

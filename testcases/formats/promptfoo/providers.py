@@ -25,6 +25,13 @@ _VENDORS = {
     **dict.fromkeys(("azure", "azureopenai", "bedrock", "vertex", "litellm", "localai"), ""),
 }
 _ROUTES = ("chat", "messages", "responses", "completion", "converse", "embedding", "embeddings")
+# These name something other than a model that chats.
+_OTHER_ROUTES = (
+    *("image", "video", "audio", "speech", "tts", "voice", "transcription", "realtime", "live"),
+    *("moderation", "assistant", "agent", "agents", "foundry-agent", "chatkit", "codex"),
+    *("codex-sdk", "codex-app-server", "claude-agent-sdk", "claude-code", "kb", "knowledge-base"),
+)
+_OTHER_MODELS = ("gpt-image", "dall-e", "sora", "imagen", "whisper", "tts-", "text-embedding")
 _PARAMETERS = (
     *("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop"),
     *("frequency_penalty", "presence_penalty", "reasoning_effort", "response_format"),
@@ -71,12 +78,14 @@ def chosen_provider(providers: list[dict[str, Any]]) -> dict[str, Any] | None:
     return next((each for each in providers if _model(each)), providers[0] if providers else None)
 
 
-def _model(provider: dict[str, Any]) -> _Model | None:
+def _model(provider: dict[str, Any], *, embeds: bool = False) -> _Model | None:
     vendor, _, model = provider["id"].partition(":")
     config = provider["config"] if isinstance(provider.get("config"), dict) else {}
     route, _, rest = model.partition(":")
     model = (rest if route in _ROUTES else model) or as_text(config.get("model"))
-    if vendor not in _VENDORS or not model:
+    if vendor not in _VENDORS or not model or route in _OTHER_ROUTES:
+        return None
+    if not embeds and (route.startswith("embedding") or model.startswith(_OTHER_MODELS)):
         return None
     if "apiBaseUrl" not in config:
         return _Model(vendor, model, _VENDORS[vendor], config)
@@ -96,7 +105,9 @@ def read_providers(files: Files) -> Setup:
     if model is None:
         setup.next_steps.append(f"Set the draft's model, or its agent. It is {_UNCHOSEN} for now.")
         if providers:
-            setup.warnings.append(f"Not carried over, as no model is named: {_ids(providers)}.")
+            setup.warnings.append(
+                f"Not carried over, as no chat model is named: {_ids(providers)}."
+            )
     else:
         setup.spec |= _choice(setup, model)
         _add_settings(files, setup, model.config)
@@ -159,7 +170,8 @@ def _add_graders(files: Files, setup: Setup) -> None:
             is_split = isinstance(given, dict) and given.keys() & {"text", "embedding"}
             graders = given if is_split else {"text": given}
             for kind, role in (("text", "judge"), ("embedding", "embeddings")):
-                if kind in graders and (model := _model(_described(graders[kind]))):
+                described = _described(graders.get(kind))
+                if model := _model(described, embeds=kind == "embedding"):
                     setup.spec[role] = _choice(setup, model)
                 elif kind in graders:
                     setup.warnings.append(f"The {kind} grader names no model. Set the {role}.")

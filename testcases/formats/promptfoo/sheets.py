@@ -49,8 +49,8 @@ def is_promptfoo_table(source: Source) -> bool:
 def table_tests(source: Source, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
     """Each test with its line or row. `doubts` holds what may be mistyped in it."""
     if source.syntax == "xlsx":
-        rows, unusable = chosen_rows(source, reading, lambda rows: False)
-        reading.faults += [fault for faults in unusable.values() for fault in faults]
+        rows, remarks = chosen_rows(source, reading, lambda rows: False)
+        remarks.add_to(reading)
     else:
         rows = rows_of(source, separator_of(source, _score))
     if not rows:
@@ -143,8 +143,6 @@ def _assertion(cell: str, doubts: list[str]) -> dict[str, Any]:
             doubts.append(f"{quote(cell)} names no type, so a reply must equal all of it.{hint}")
         return {"type": "equals", "value": cell}
     value: Any = found[4] and found[4].strip()
-    if value and kind.endswith(("-any", "-all")):
-        value = _items(value)
     return {"type": (found[1] or "") + kind, "value": value or None, "threshold": found[3]}
 
 
