@@ -55,6 +55,7 @@ RESOURCES = {
     "api-keys/<uuid:id>/take-over": keys.KeyTakeOver,
     "wallet": wallet.TheWallet,
     "wallet/credit": wallet.WalletCredit,
+    "wallet/debit": wallet.WalletDebit,
     "wallet/ledger": wallet.Ledger,
     "providers": providers.Providers,
     "providers/<str:name>": providers.OneProvider,

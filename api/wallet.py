@@ -9,7 +9,7 @@ from api.resource import Resource, Shape, operation
 from engine.money import Money
 from workspaces import wallet
 from workspaces.models import LedgerEntry
-from workspaces.wallet import Credit
+from workspaces.wallet import Credit, Debit
 
 
 class WalletOut(Shape):
@@ -23,7 +23,7 @@ class LedgerEntryOut(Shape):
     id: UUID
     created_at: datetime
     amount: Money
-    """Positive for a credit, negative for a run's charge."""
+    """Positive for a credit, negative for a debit or a run's charge."""
     run: UUID | None = Field(validation_alias="run_id")
     author: str
 
@@ -45,6 +45,18 @@ class WalletCredit(Resource):
         with self.once() as entry_id:
             credited = wallet.credit(self.actor, body.amount, entry_id=entry_id)
         return WalletOut.model_validate(credited)
+
+
+class WalletDebit(Resource):
+    @operation("admin", body=Debit, returns=WalletOut, headers=["Idempotency-Key"])
+    def post(self, body: Debit) -> Any:
+        """Lower the limit
+
+        It takes at most the balance. Runs in flight may still spend what they have set aside.
+        """
+        with self.once() as entry_id:
+            debited = wallet.debit(self.actor, body.amount, entry_id=entry_id)
+        return WalletOut.model_validate(debited)
 
 
 class Ledger(Resource):

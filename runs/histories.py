@@ -13,7 +13,7 @@ from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
 from engine.prompts import Message
-from runs.models import HistorySegment, Transcript
+from runs.models import Conversation, HistorySegment, Transcript
 from workspaces.bulk import chunks, insert_rows
 from workspaces.ids import new_id
 
@@ -72,7 +72,12 @@ def delete_unused(workspace_id: UUID, assistant_id: UUID) -> Iterator[None]:
 
 
 def _unused(segments: QuerySet[HistorySegment]) -> QuerySet[HistorySegment]:
-    for model, column in ((HistorySegment, "parent"), (Transcript, "history")):
+    for model, column in (
+        (HistorySegment, "parent"),
+        (Transcript, "history"),
+        (Conversation, "given_history"),
+        (Conversation, "state_history"),
+    ):
         refers = {"workspace": OuterRef("workspace"), column: OuterRef("id")}
         segments = segments.exclude(Exists(model.everywhere.filter(**refers)))
     return segments

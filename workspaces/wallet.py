@@ -11,7 +11,7 @@ from django.db.models import F
 from pydantic import Field
 
 from engine.errors import Invalid
-from engine.money import USD, to_nanos, to_usd
+from engine.money import USD, WholeBalance, to_nanos, to_usd
 from engine.schema.base import Strict
 from workspaces import audit
 from workspaces.actors import Actor
@@ -29,6 +29,10 @@ Usd = Annotated[Decimal, Field(gt=0, le=1_000_000, decimal_places=9)]
 
 
 class Credit(Strict):
+    amount: Usd
+
+
+class Debit(Strict):
     amount: Usd
 
 
@@ -60,9 +64,33 @@ def credit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wa
     return wallet
 
 
-def run_budget(wallet: Wallet | None, own: int | None) -> int | None:
-    """What one run of an assistant may spend. Under a wallet there is always a limit."""
-    return own or (DEFAULT_RUN_BUDGET if wallet else None)
+def debit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wallet:
+    """Lower the limit, at most to zero. Given the same `entry_id` again, it takes nothing."""
+    with locked(actor.workspace.id) as workspace:
+        wallet = wallet_of(workspace.id)
+        if wallet is None:
+            raise Invalid.at("amount", "There is no limit to lower. The first credit sets one.")
+        nanos, entry_id = to_nanos(amount), entry_id or new_id()
+        if not LedgerEntry.objects.of(workspace).filter(id=entry_id).exists():
+            if nanos > wallet.balance:
+                raise Invalid.at("amount", f"The wallet holds only {to_usd(wallet.balance)} USD.")
+            wallet.balance -= nanos
+            wallet.save()
+            LedgerEntry(id=entry_id, workspace=workspace, amount=-nanos, author=actor.name).save()
+            audit.record(actor, "wallet.debited", f"{to_usd(nanos)} USD")
+    return wallet
+
+
+def run_budget(wallet: Wallet | None, own: int | None, *, charged: int = 0) -> int | None:
+    """What one run of an assistant may spend, including what it was `charged` before a pause.
+
+    Under a wallet there is always a limit. The default gives way to a smaller balance.
+    """
+    if own or wallet is None:
+        return own or None
+    if wallet.balance > 0 and wallet.balance + charged < DEFAULT_RUN_BUDGET:
+        return WholeBalance(wallet.balance + charged)
+    return DEFAULT_RUN_BUDGET
 
 
 def shortfall(wallet: Wallet, budget: int) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from django import template
 
-from engine.money import USD
+from engine.money import USD, to_usd
 
 register = template.Library()
 
@@ -19,6 +19,13 @@ def usd(nanos: int | None) -> str:
     amount = Decimal(abs(nanos)) / USD
     places = max(2, 1 - amount.adjusted()) if nanos else 2
     return f"{'-' if nanos < 0 else ''}${amount:,.{places}f}"
+
+
+@register.filter
+def exact_usd(nanos: int) -> str:
+    """Every digit, for amounts that must add up."""
+    whole, _, fraction = to_usd(abs(nanos)).partition(".")
+    return f"{'-' if nanos < 0 else ''}${int(whole):,}.{fraction}"
 
 
 @register.filter

@@ -15,6 +15,7 @@ from engine.schema.content import Part, text_of
 from engine.steps import Record
 from runs.conversations.claims import AnsweredPause, NewMessage, TurnClaim
 from runs.conversations.results import CUT_OFF, TurnResult
+from runs.conversations.stored_state import given_columns, state_columns
 from runs.finishing import HELD, charge_deleted, note_log, store_logs
 from runs.models import Conversation, Exchange, Run, StoredRecord
 from runs.reading import logs
@@ -43,7 +44,7 @@ def store_result(
     result.used_earlier = claim.used_earlier
     changes: dict[str, Any] = {}
     if not result.failure:
-        changes["state"] = state.model_dump_json().encode()
+        changes |= state_columns(conversation, state)
     if log.ending == "completed":
         changes["variables"] = log.variables
     end_exchange(workspace_id, claim.exchange_id, result, conversation.source, **changes)
@@ -97,7 +98,7 @@ def _store_what_the_guards_left(claim: TurnClaim, log: RunLog, state: State) -> 
             history = state.history
             if log.turns[-1].final_action == "answered":
                 history = history[: max(n for n, m in enumerate(history) if m["role"] == "user")]
-            changes["given"] = history
+            changes |= given_columns(conversation, history)
         update_rows(Conversation, conversation.workspace_id, [changes])
 
 

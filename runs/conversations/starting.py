@@ -14,7 +14,6 @@ from engine.errors import Invalid, RunError
 from engine.log import RunLog, Turn
 from engine.play.live import State, check_answer
 from engine.play.redaction import redact_history, redact_message
-from engine.play.state import count_turns
 from engine.schema.content import FilePart, parts_of
 from engine.templates import render
 from runs.conversations import closing, pauses
@@ -37,6 +36,7 @@ from runs.conversations.requests import (
 )
 from runs.conversations.retries import RequestIdentity, refuse_if_begun
 from runs.conversations.serving import ServedVersion, served_version
+from runs.conversations.stored_state import given_columns, state_of
 from runs.finishing import note_log
 from runs.leases import lease_end
 from runs.models import Conversation, Exchange, Run
@@ -105,7 +105,7 @@ def _claim_message(
     served = served_version(actor.workspace, conversation.assistant, conversation.version)
     variables = conversation.variables | message.variables
     _check_message(served, message, variables)
-    state = _state_of(conversation)
+    state = state_of(conversation)
     # The guards have yet to run, so whatever they may redact is left out of what is stored.
     content = redact_message(served.spec, parts_of(message.content))
     if conversation._state.adding:
@@ -173,15 +173,16 @@ def _claim_pause(
     if log is None:
         raise Conflict("The paused turn's log has expired.", "not_pending")
 
+    declining = given.given == {"approve": False}
     log.pending = log.ending = None
     claim = TurnClaim(
         exchange_id=exchange_id,
         run_id=run.id,
         conversation=conversation,
         served=served,
-        funds=reserve_funds(assistant, served, charged=run.charged),
+        funds=reserve_funds(assistant, served, charged=run.charged, declining=declining),
         real_tools=pause.real_tools,
-        state=_state_of(conversation),
+        state=state_of(conversation),
         input=AnsweredPause(log, given.given, by_operator=pending.approver == "operator"),
     )
     note_log(workspace.id, run.assistant_id, run.id, log)
@@ -204,7 +205,7 @@ def _wind_back(actor: Actor, request: RunAgain) -> tuple[Conversation, SendMessa
     if pause := pauses.open_pause(conversation):
         pauses.drop(pause, "The turn was run again before it got its answer.")
     exchanges_of(conversation).filter(created_at__gte=first.created_at).delete()
-    history = _state_of(conversation).history[: first.bookmark["messages"]]
+    history = state_of(conversation).history[: first.bookmark["messages"]]
     conversation.state = first.bookmark["state"] | {"history": history}
     conversation.variables = first.bookmark["variables"]
     changed = Conversation.objects.by_id(actor.workspace.id, [conversation.id])
@@ -262,7 +263,9 @@ def _open_exchange(claim: TurnClaim, identity: RequestIdentity, **columns: Any) 
     conversation.status = "running"
     if conversation._state.adding:
         names = (field.attname for field in conversation._meta.fields)
-        insert_rows(Conversation, workspace_id, [{n: getattr(conversation, n) for n in names}])
+        row = {name: getattr(conversation, name) for name in names}
+        row |= given_columns(conversation, conversation.given)
+        insert_rows(Conversation, workspace_id, [row])
     else:
         update_rows(Conversation, workspace_id, [{"id": conversation.id, "status": "running"}])
     exchange = {
@@ -275,13 +278,6 @@ def _open_exchange(claim: TurnClaim, identity: RequestIdentity, **columns: Any) 
         "is_retry": identity.is_retry,
     }
     insert_rows(Exchange, workspace_id, [exchange | columns])
-
-
-def _state_of(conversation: Conversation) -> State:
-    if conversation.state is not None:
-        return State.model_validate(conversation.state)
-    given = conversation.given
-    return State(history=given, turns=count_turns(given), screened=not given)
 
 
 def _bookmark(state: State, variables: dict[str, str]) -> dict[str, Any]:

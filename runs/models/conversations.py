@@ -4,6 +4,7 @@ from django.db import models
 from django.utils import timezone
 
 from assistants.models import Assistant
+from runs.models.history import HistorySegment
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
 from workspaces.models import Owned, index
 
@@ -26,9 +27,18 @@ class Conversation(Owned):
     given = JsonTextField(default=list)
     # The engine's `State`. Null until a turn has replied or paused.
     state = JsonTextField(null=True)
+    # If set, these hold the messages that `given` and the state's history begin with.
+    given_history = models.ForeignKey(HistorySegment, null=True, **LOOSE)
+    state_history = models.ForeignKey(HistorySegment, null=True, **LOOSE)
 
     class Meta:
-        indexes = [index("conversations", "assistant", "source", "id")]
+        indexes = [
+            index("conversations", "assistant", "source", "id"),
+            *(
+                index(f"conversations_{name}", name, condition=models.Q((f"{name}__isnull", False)))
+                for name in ("given_history", "state_history")
+            ),
+        ]
 
 
 class Exchange(Owned):

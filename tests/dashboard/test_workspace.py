@@ -98,7 +98,7 @@ def test_credit_and_budgets_reach_the_wallet_the_ledger_and_the_audit_log(team, 
     team.run(team.case(name=MARKUP))
     ledger = owner.text("/workspace/wallet")
     assert f"Credit by {team.owner.email} +$12.50" in ledger
-    assert f"{MARKUP} · bot -$0.010" in ledger
+    assert f"{MARKUP} · bot -$0.01" in ledger
     found = owner.text("/workspace/audit", search="WALLET")
     assert "wallet.credited" in found
     assert "key.created" not in found

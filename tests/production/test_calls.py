@@ -149,7 +149,8 @@ def test_evaluations_run_after_the_caller_has_its_reply_and_are_paid_for(team, m
 @pytest.mark.parametrize(
     ("credit", "budget", "code", "made"),
     [
-        ("0.5", None, "wallet_empty", 0),
+        ("0.5", "1", "wallet_empty", 0),
+        ("0.012", None, "wallet_empty", 1),
         ("1", "0.001", "budget_below_step", 0),
         ("1", "0.012", "budget_ran_out", 1),
     ],

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from assistants.models import Assistant
 from operations.retention import expire_assistant
+from runs.conversations.stored_state import given_of
 from runs.models import Conversation, HistorySegment, Transcript
 from workspaces.fields import JsonTextField
 from workspaces.scoping import owned_models
@@ -24,6 +25,17 @@ def by_conversation_id(team, turns):
         body = {"content": words(number), **going_on}
         replies.append(team.ok("POST", "assistants/bot/conversation", body))
         going_on = {"conversation_id": replies[-1]["conversation_id"]}
+
+
+def by_whole_history(team, turns):
+    messages = []
+    for number in range(turns):
+        messages.append({"role": "user", "content": f"{words(number)} of {turns}"})
+        answer = team.ok("POST", "chat/completions", {"model": "bot", "messages": messages})
+        messages.append(
+            {"role": "assistant", "content": answer["choices"][0]["message"]["content"]}
+        )
+    return messages
 
 
 def stored_bytes(team):
@@ -47,7 +59,7 @@ def bot(team, mock):
     mock.answer(lambda request: request.said.upper())
 
 
-@pytest.mark.parametrize("talk", [by_conversation_id])
+@pytest.mark.parametrize("talk", [by_conversation_id, by_whole_history])
 def test_ten_times_the_turns_stores_at_most_twelve_times_the_bytes(team, mock, talk):
     before = stored_bytes(team)
     talk(team, 4)
@@ -59,7 +71,7 @@ def test_ten_times_the_turns_stores_at_most_twelve_times_the_bytes(team, mock, t
         assert logged_prompt(team, runs[place]) == mock.requests[place].body["messages"]
 
 
-@pytest.mark.parametrize("talk", [by_conversation_id])
+@pytest.mark.parametrize("talk", [by_conversation_id, by_whole_history])
 def test_earlier_messages_stay_until_the_last_log_that_needs_them_expires(team, mock, talk):
     bot, cutoff = Assistant.objects.find(team.workspace), timezone.now() - timedelta(days=30)
     long_ago, logs = timezone.now() - timedelta(days=31), Transcript.objects.of(team.workspace)
@@ -77,3 +89,14 @@ def test_earlier_messages_stay_until_the_last_log_that_needs_them_expires(team, 
     logs.update(created_at=long_ago)
     list(expire_assistant(bot, cutoff))
     assert not segments.exists()
+
+
+def test_a_conversation_that_began_with_a_callers_history_goes_on_after_its_logs_expire(team, mock):
+    history = by_whole_history(team, 5)
+    conversation = Conversation.objects.of(team.workspace).latest("id")
+    Transcript.objects.of(team.workspace).update(created_at=timezone.now() - timedelta(days=31))
+    list(expire_assistant(conversation.assistant, timezone.now() - timedelta(days=30)))
+    body = {"content": "And then?", "conversation_id": str(conversation.id)}
+    team.ok("POST", "assistants/bot/conversation", body)
+    assert mock.requests[-1].body["messages"][1:-1] == history
+    assert given_of(conversation) == history[:-2]

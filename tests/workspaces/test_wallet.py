@@ -1,9 +1,11 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from itertools import pairwise
 
 import pytest
 
+from tests.support import shop
 from tests.support.books import settled_balance
 from tests.support.mock import Say
 from tests.support.processes import eventually
@@ -60,7 +62,7 @@ def test_runs_wait_their_turn_while_others_hold_the_money(team):
 def test_the_three_ways_to_run_out_are_told_apart(team, mock):
     case = team.case(transcript=[{"text": "One"}, {"text": "Two"}, {"text": "Three"}])
     runs = []
-    for settings in ({"budget": "0.001"}, {"budget": "0.015"}, {"credit": "0.50"}):
+    for settings in ({"budget": "0.001"}, {"budget": "0.015"}, {"credit": "0.005"}):
         limit(team, **settings)
         runs.append(team.run(case))
     assert {(run["status"], run["ending"]) for run in runs} == {("errored", "budget")}
@@ -103,3 +105,71 @@ def test_deleting_an_assistant_frees_what_its_runs_set_aside_and_pays_for_their_
     team.ok("DELETE", "assistants/bot")
     assert team.read("wallet")["reserved"] == "0.00"
     eventually(lambda: team.read("wallet")["balance"] == "4.992")  # The cut-off call's estimate.
+
+
+def test_a_first_credit_below_the_default_budget_pays_for_tests_and_calls(team):
+    team.publish()
+    limit(team, credit="0.10")
+    assert team.run(team.case())["status"] == "passed"
+    assert shop.say(team, "Hello")["content"] == "OK"
+    assert settled_balance(team, "0.10") == Decimal("0.09")
+
+
+def test_calls_without_max_tokens_never_take_the_wallet_below_zero(team, mock):
+    def long_reply(request):
+        written = min(300, request.body.get("max_tokens", 300))
+        return Say("Hi", usage=(10, written), finish_reason="length" if written < 300 else "stop")
+
+    team.assistant()
+    team.publish()
+    limit(team, credit="1")
+    mock.answer(long_reply)
+    with ThreadPoolExecutor(6) as pool:
+        calls = pool.map(
+            lambda _: team.post("assistants/bot/run", json={"content": "Hi"}), range(6)
+        )
+    assert sorted(answer.status_code for answer in calls) == [200] * 3 + [402] * 3
+    assert settled_balance(team, "1") == 0
+
+
+def test_an_owner_lowers_the_limit_at_most_to_zero(team):
+    assert "no limit" in errors(team.post("wallet/debit", json={"amount": "1"}))["amount"]
+    limit(team, credit="50")
+    for _ in range(2):
+        wallet = team.ok("POST", "wallet/debit", {"amount": "45"}, headers={"Idempotency-Key": "b"})
+    assert wallet["balance"] == "5.00"
+    assert "only 5.00" in errors(team.post("wallet/debit", json={"amount": "5.01"}))["amount"]
+    assert team.with_scopes("write").post("wallet/debit", json={"amount": "1"}).status_code == 403
+    team.ok("POST", "wallet/debit", {"amount": "5"})
+    assert team.run(team.case())["ending"] == "budget"
+    assert [entry["amount"] for entry in team.all("wallet/ledger")] == ["-5.00", "-45.00", "50.00"]
+
+
+def test_an_empty_wallet_lets_a_card_be_declined_but_not_approved(team, mock):
+    team.assistant(tools=shop.tools(mock), approvals={"refund": "operator"})
+    team.publish()
+    limit(team, credit="5")
+    mock.answer(shop.calls("refund", order_id="17"))
+    paused = shop.say(team, "I want a refund.")
+    team.ok("POST", "wallet/debit", {"amount": team.read("wallet")["balance"]})
+    conversation = f"conversations/{paused['conversation_id']}"
+    for approve, status in ((True, "waiting"), (False, "idle")):
+        answer = {"pending": paused["pending"]["id"], "approve": approve}
+        assert team.post(f"{conversation}/answer", json=answer).status_code == 402
+        assert team.read(conversation)["status"] == status
+    run = team.read(f"runs/{paused['run']}")
+    [call] = [step for step in run["turns"][0]["steps"] if step["type"] == "tool_call"]
+    assert (call["status"], run["ending"], len(mock.requests)) == ("declined", "budget", 1)
+    assert team.read("wallet") == {"balance": "0.00", "reserved": "0.00"}
+
+
+def test_the_page_lowers_the_limit_and_shows_amounts_that_add_up(team, mock, visit):
+    team.ok("PATCH", "providers/main", {"prices": {"mock": {"input": 0, "output": 2469}}})
+    limit(team, credit="10")
+    team.run(team.case())
+    owner = visit(team)
+    owner.post("/workspace/wallet", data={"amount": "4", "debit": "1"})
+    page = owner.text("/workspace/wallet")
+    assert f"Limit lowered by {team.owner.email} -$4.00" in page
+    assert all(amount in page for amount in ("+$10.00", "-$0.012345", "$5.987655"))
+    assert "wallet.debited" in owner.text("/workspace/audit")
