@@ -12,31 +12,33 @@ from assistants.models import Assistant
 from dashboard.access import Visit, page
 from dashboard.forms import Form
 from dashboard.paging import paged
-from dashboard.templatetags.figures import usd
+from dashboard.templatetags.figures import exact_usd
 from engine.errors import Invalid
 from engine.money import to_nanos, to_usd
 from runs.models import Run
 from workspaces import wallet as service
 from workspaces.models import AuditEvent, LedgerEntry
 from workspaces.search import containing
-from workspaces.wallet import Credit
+from workspaces.wallet import Credit, Debit
 
 
-class CreditForm(Form):
+class AmountForm(Form):
     amount = forms.DecimalField(label="Amount in USD")
 
 
 @page(get="read", post="admin")
 def wallet(request: Visit) -> HttpResponseBase:
-    form, workspace = CreditForm(request.POST or None), request.actor.workspace
+    form, workspace = AmountForm(request.POST or None), request.actor.workspace
     if form.is_valid():
+        lowers = "debit" in request.POST
         try:
-            amount = Credit.parse({"amount": form.cleaned_data["amount"]}).amount
-            service.credit(request.actor, amount)
+            amount = (Debit if lowers else Credit).parse(form.cleaned_data).amount
+            (service.debit if lowers else service.credit)(request.actor, amount)
         except Invalid as error:
             form.show(error)
         else:
-            messages.success(request, f"Added {usd(to_nanos(amount))}.")
+            done = "Lowered the limit by" if lowers else "Added"
+            messages.success(request, f"{done} {exact_usd(to_nanos(amount))}.")
             return redirect("wallet")
     held = service.wallet_of(workspace.id)
     entries = paged(request, LedgerEntry.objects.of(workspace), size=25)
@@ -45,8 +47,8 @@ def wallet(request: Visit) -> HttpResponseBase:
     context = {
         "form": form,
         "wallet": held,
-        "free": held and held.balance - held.reserved,
-        "default_budget": service.run_budget(held, None),
+        "free": held and max(0, held.balance - held.reserved),
+        "default_budget": held and service.DEFAULT_RUN_BUDGET,
         "budgets": [
             (each, to_usd(each.run_budget) if each.run_budget else "")
             for each in Assistant.objects.of(workspace).order_by("name")

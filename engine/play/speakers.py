@@ -94,7 +94,8 @@ def _repeat(scene: Scene, replies: list[str], turn: Turn, messages: list[Message
     text = replies[scene.replies_used]
     scene.replies_used += 1
     scene.log.stand_in = True
-    step = ModelCall(role="assistant", stand_in=True, messages=messages, reply=text)
+    step = ModelCall(role="assistant", stand_in=True, reply=text)
+    step.messages = scene.calls.prompts.add(step.role, messages)
     step.input_tokens = step.output_tokens = step.cost = 0
     turn.steps.append(step)
     return Speech(text)
