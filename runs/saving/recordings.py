@@ -12,6 +12,7 @@ from engine.play.redaction import redact_history, redacts_by_asking
 from engine.schema.content import Part
 from engine.wording import counted
 from runs.conversations.reading import SaidTurn, turns_of
+from runs.conversations.stored_state import given_of
 from runs.models import Conversation, Exchange, Run
 from runs.reading import log_of, logs
 from runs.saving.requests import Saving
@@ -89,19 +90,19 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
     said = turns_of(conversation)
     before = said[: [turn.run for turn in said].index(run.id)]
     finished = [turn for turn in before if turn.result and turn.result.final_action]
-    history = conversation.given
+    history = given_of(conversation)
     if not redacts_by_asking(spec := load_spec(run.workspace_id, run.spec_hash)):
         history = redact_history(spec, history)  # An older conversation holds it as it was sent.
     *given, unanswered = _given(history)
     if not saving.with_history:
-        recording.warnings += [_ALONE] if finished or conversation.given else []
+        recording.warnings += [_ALONE] if finished or history else []
         return
     if len(given) + len(finished) >= limits.CONVERSATION_TURNS:
         most = f"A case holds at most {limits.CONVERSATION_TURNS} turns"
         raise Invalid.at("with_history", f"{most}, and this conversation has more. Set it false.")
     if failed := len(before) - len(finished):
         recording.warnings.append(f"Left out: {counted(failed, 'earlier turn')} that failed.")
-    if any(message["role"] in ("system", "tool") for message in conversation.given):
+    if any(message["role"] in ("system", "tool") for message in history):
         recording.warnings.append(
             "The caller sent system or tool messages of its own. A case cannot hold those, so "
             "they are left out, and the assistant may answer differently."
