@@ -17,6 +17,7 @@ from engine.schema.spec import Spec
 from workspaces import audit
 from workspaces.actors import Actor
 from workspaces.errors import Outdated
+from workspaces.ids import new_id
 from workspaces.scoping import locked
 from workspaces.wallet import Usd
 
@@ -47,8 +48,10 @@ def editing(assistant: Assistant) -> Iterator[None]:
         yield
 
 
-def create_assistant(actor: Actor, settings: AssistantSettings) -> Assistant:
-    assistant = Assistant(workspace=actor.workspace)
+def create_assistant(
+    actor: Actor, settings: AssistantSettings, *, assistant_id: UUID | None = None
+) -> Assistant:
+    assistant = Assistant(id=assistant_id or new_id(), workspace=actor.workspace)
     draft = _read_draft(actor.workspace.id, settings)
     with locked(actor.workspace.id):
         _apply(actor, assistant, settings, draft)

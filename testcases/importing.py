@@ -1,13 +1,14 @@
 """Importing a file of cases: all or nothing, and a case that exists is updated by its name."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal, NamedTuple
-from uuid import UUID
 
 from pydantic import BaseModel
 
-from assistants.drafts import create_assistant, draft_of, editing
+from assistants.drafts import AssistantSettings, create_assistant, draft_of
 from assistants.models import Assistant
 from engine import limits
 from engine.errors import Invalid, Problem
@@ -16,7 +17,6 @@ from engine.schema.case import Case
 from engine.schema.spec import Spec
 from engine.templates import placeholders
 from engine.wording import quote
-from testcases.editing import create_cases, rewrite_cases
 from testcases.finding import active_cases, case_data
 from testcases.formats import read_cases
 from testcases.formats.reading import ColumnReading, Entry, Reading, Remark
@@ -27,10 +27,12 @@ from testcases.models import TestCase
 from testcases.naming import name_entries
 from testcases.setups import advice_on_existing, new_assistant
 from testcases.snapshots import check_cases
+from testcases.writing import CaseWrites, cases_state
 from workspaces import audit
 from workspaces.actors import Actor
 from workspaces.errors import NotFound
-from workspaces.scoping import locked
+from workspaces.ids import new_id
+from workspaces.scoping import prepare_then_write
 
 Action = Literal["created", "updated", "unchanged"]
 
@@ -73,7 +75,6 @@ class _Change(NamedTuple):
 
 @dataclass
 class _Plan:
-    based_on: set[tuple[UUID, Any]]
     changes: list[_Change] = field(default_factory=list)
 
     def of(self, action: Action) -> list[_Change]:
@@ -105,14 +106,14 @@ def import_file(
         draft = settings.draft
     else:
         settings, next_steps = None, advice_on_existing(draft, reading)
-    # Reading and checking take the time, so they are done before the lock is taken.
-    plan = _plan(actor, assistant, source, reading)
-    if not options.dry_run:
-        with locked(actor.workspace.id):
-            if settings:
-                assistant = create_assistant(actor, settings)
-            assert assistant is not None
-            plan = _apply(actor, assistant, source, reading, plan)
+    if options.dry_run:
+        plan = _plan(actor, assistant, source, reading)
+    else:
+        plan = prepare_then_write(
+            actor.workspace.id,
+            partial(cases_state, assistant) if assistant else lambda: None,
+            partial(_prepare, actor, assistant, settings, source, reading),
+        )
     return ImportReport(
         created=len(plan.of("created")),
         updated=len(plan.of("updated")),
@@ -152,7 +153,7 @@ def _read(source: Source) -> Reading:
 
 def _plan(actor: Actor, assistant: Assistant | None, source: Source, reading: Reading) -> _Plan:
     rows = list(active_cases(assistant).select_related("snapshot")) if assistant else []
-    plan, faults = _Plan({(row.id, row.edited_at) for row in rows}), list(reading.faults)
+    plan, faults = _Plan(), list(reading.faults)
     matches = match_by_name(rows, [_names(entry.data) for entry in reading.entries])
     for entry, stored in zip(reading.entries, matches, strict=True):
         if len(faults) >= limits.IMPORT_REMARKS:
@@ -207,21 +208,32 @@ def _action(stored: TestCase | None, case: Case) -> Action:
     return "unchanged" if is_same else "updated"
 
 
-def _apply(
-    actor: Actor, assistant: Assistant, source: Source, reading: Reading, plan: _Plan
-) -> _Plan:
-    with editing(assistant):
-        if set(active_cases(assistant).values_list("id", "edited_at")) != plan.based_on:
-            plan = _plan(actor, assistant, source, reading)
-        edits = [(each.stored, each.case) for each in plan.of("updated") if each.stored]
-        new = [each.case for each in plan.of("created")]
-        rewrite_cases(assistant, edits)
-        create_cases(assistant, new)
+def _prepare(
+    actor: Actor,
+    assistant: Assistant | None,
+    settings: AssistantSettings | None,
+    source: Source,
+    reading: Reading,
+) -> Callable[[], _Plan]:
+    """Does all that takes time. The function that it returns stores every case at once."""
+    plan = _plan(actor, assistant, source, reading)
+    edits = [(each.stored, each.case) for each in plan.of("updated") if each.stored]
+    new = [each.case for each in plan.of("created")]
+    assistant_id = assistant.id if assistant else new_id()
+    writes = CaseWrites(actor.workspace.id, assistant_id)
+    writes.rewrite(edits)
+    writes.create(new)
+
+    def write() -> _Plan:
+        if settings:
+            create_assistant(actor, settings, assistant_id=assistant_id)
+        slug = Assistant.objects.find(actor.workspace, id=assistant_id).slug
+        writes.write()
         if new or edits:
-            audit.record(
-                actor, "cases.imported", assistant.slug, created=len(new), updated=len(edits)
-            )
-    return plan
+            audit.record(actor, "cases.imported", slug, created=len(new), updated=len(edits))
+        return plan
+
+    return write
 
 
 def _warnings(source: Source, reading: Reading, draft: Spec, plan: _Plan) -> list[str]:

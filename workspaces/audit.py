@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from workspaces.actors import Actor
-from workspaces.bulk import insert_rows
+from workspaces.bulk import Statement, execute, inserts
 from workspaces.ids import new_id
 from workspaces.models import AuditEvent
 
@@ -14,7 +14,14 @@ def record(actor: Actor, action: str, subject: str, **detail: Any) -> None:
 
 
 def record_each(actor: Actor, action: str, subjects: Iterable[str], **detail: Any) -> None:
+    execute(statements(actor, action, subjects, **detail))
+
+
+def statements(
+    actor: Actor, action: str, subjects: Iterable[str], **detail: Any
+) -> list[Statement]:
+    """Prepares the events, for the transaction of the change to execute."""
     rows = [{"id": new_id(), "subject": subject} for subject in subjects]
-    insert_rows(
+    return inserts(
         AuditEvent, actor.workspace.id, rows, actor=actor.name, action=action, detail=detail
     )

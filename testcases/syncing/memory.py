@@ -1,11 +1,16 @@
 """What files have held. It is kept here because a CI job's fresh checkout remembers nothing."""
 
 from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.db.models import TextField
+from django.db.models.functions import Cast
 
 from assistants.models import Assistant
 from engine.hashing import content_hash
 from engine.schema.case import Case
 from testcases.models import SyncMemory, TestCase
+from testcases.writing import cases_state
 
 DRAFT = "draft"
 ABSENT = ""
@@ -59,6 +64,16 @@ def recall(assistant: Assistant) -> dict[str, Mark]:
     """By `DRAFT`, or a case's id."""
     row = SyncMemory.objects.of(assistant.workspace_id).filter(assistant=assistant).first()
     return {key: Mark(**mark) for key, mark in (row.marks if row else {}).items()}
+
+
+def sync_state(workspace_id: UUID, slug: str) -> object:
+    """A value that changes with all that a push or a pull reads."""
+    assistant = Assistant.objects.of(workspace_id).filter(slug=slug).first()
+    if assistant is None:
+        return None
+    memory = SyncMemory.objects.of(workspace_id).filter(assistant=assistant)
+    unparsed = memory.values_list(Cast("marks", TextField()), flat=True).first()
+    return assistant.id, assistant.draft_hash, cases_state(assistant), unparsed
 
 
 def remember(assistant: Assistant, marks: dict[str, Mark]) -> None:

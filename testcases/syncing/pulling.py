@@ -1,11 +1,12 @@
 """Works out what a suite file must take from the server, and what it must keep."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
-from assistants.drafts import draft_of, editing
+from assistants.drafts import draft_of
 from assistants.models import Assistant
 from engine.schema.spec import Spec
 from testcases.syncing.comparing import (
@@ -17,9 +18,10 @@ from testcases.syncing.comparing import (
     line_up,
     stored_data,
 )
-from testcases.syncing.memory import ABSENT, DRAFT, Mark, recall, remember
+from testcases.syncing.memory import ABSENT, DRAFT, Mark, recall, remember, sync_state
 from workspaces.actors import Actor
 from workspaces.errors import Conflict
+from workspaces.scoping import prepare_then_write
 
 
 class FileChange(Change):
@@ -39,7 +41,9 @@ class Pulled(BaseModel):
 def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool = False) -> Pulled:
     """`file` is what the caller has. Its edits that were never pushed are `kept`, unless forced."""
     spec = file.checked_spec(assistant.workspace_id)
-    with editing(assistant):
+
+    def prepare() -> Callable[[], Pulled]:
+        vars(assistant).update(vars(Assistant.objects.find(actor.workspace, id=assistant.id)))
         marks = recall(assistant)
         changes = _draft_changes(assistant, spec, marks.setdefault(DRAFT, Mark()), file.force)
         changes += _case_changes(assistant, line_up(assistant, file.tests or [], marks), file.force)
@@ -50,10 +54,18 @@ def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool =
                 "`greenroom push --force`.",
                 "edited_on_both_sides",
             )
-        # A pull lets a later push overwrite what it took, which is not a reader's to allow.
-        if "write" in actor.scopes and not dry_run:
-            remember(assistant, marks)
-    return Pulled(hash=assistant.draft_hash, changes=changes)
+        pulled = Pulled(hash=assistant.draft_hash, changes=changes)
+
+        def write() -> Pulled:
+            # A pull lets a later push overwrite what it took, which is not a reader's to allow.
+            if "write" in actor.scopes and not dry_run:
+                remember(assistant, marks)
+            return pulled
+
+        return write
+
+    state = partial(sync_state, assistant.workspace_id, assistant.slug)
+    return prepare_then_write(assistant.workspace_id, state, prepare)
 
 
 def _draft_changes(

@@ -1,0 +1,123 @@
+"""Changes to many cases, worked out before the workspace's lock is taken and written under it."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+from uuid import UUID
+
+from django.db import connection
+from django.utils import timezone
+
+from assistants.models import Assistant
+from engine.lint import tools_named
+from engine.schema.case import Case
+from testcases.finding import cases_of
+from testcases.models import TestCase, word_list
+from testcases.snapshots import store_snapshots
+from workspaces import audit
+from workspaces.actors import Actor
+from workspaces.bulk import Statement, chunks, execute, inserts, updates
+from workspaces.ids import new_id
+from workspaces.scoping import ROWS_PER_STEP, Steps
+
+Manager = Literal["file", "service"]
+
+IDLE = {
+    "last_run_status": "idle",
+    "last_result_id": None,
+    "last_run_id": None,
+    "last_spec_hash": "",
+}
+_OPENING_LENGTH = 500
+
+
+class CaseWrites:
+    """Collects the changes to one assistant's cases. None can be seen until `write`.
+
+    Snapshots are stored at once, in short steps. Nothing shows a snapshot that no case refers to.
+    """
+
+    def __init__(self, workspace_id: UUID, assistant_id: UUID) -> None:
+        self._workspace_id, self._assistant_id = workspace_id, assistant_id
+        self._statements: list[Statement] = []
+        # Until `write`, this stands in `cleared_at_id` of the cases that are to be reset.
+        self._reset_mark: UUID | None = None
+
+    def create(self, cases: Sequence[Case], managed_by: Manager = "service") -> list[UUID]:
+        rows = [{"id": new_id(), **columns} for columns in self._columns(cases)]
+        self._statements += inserts(
+            TestCase,
+            self._workspace_id,
+            rows,
+            assistant_id=self._assistant_id,
+            managed_by=managed_by,
+        )
+        return [row["id"] for row in rows]
+
+    def rewrite(self, edits: Sequence[tuple[TestCase, Case]]) -> None:
+        """Gives stored cases new text. A case whose content changes goes back to `idle`."""
+        # Names may be swapped among the cases, so each first gives up its own.
+        renamed = [old.id for old, new in edits if old.name != new.name]
+        self._update([{"id": case_id, "name": f"\n{case_id}"} for case_id in renamed])
+        now, relabelled, changed = timezone.now(), [], []
+        for (old, new), columns in zip(edits, self._columns([n for _, n in edits]), strict=True):
+            row = {"id": old.id, "edited_at": now, **columns}
+            if old.hash == new.hash:
+                relabelled.append(row)
+            else:
+                self._reset_mark = self._reset_mark or new_id()
+                changed.append(row | {"cleared_at_id": self._reset_mark})
+        self._update(relabelled)
+        self._update(changed)
+
+    def assign(self, ids: Sequence[UUID], **values: Any) -> None:
+        self._update([{"id": case_id, **values} for case_id in ids])
+
+    def audit(self, actor: Actor, action: str, names: Sequence[str], slug: str) -> None:
+        self._statements += audit.statements(actor, action, names, assistant=slug)
+
+    def write(self) -> None:
+        """The caller holds the lock, and has seen that what it read is unchanged."""
+        execute(self._statements)
+        if self._reset_mark:
+            cases = TestCase.objects.of(self._workspace_id).filter(assistant=self._assistant_id)
+            cases.filter(cleared_at_id=self._reset_mark).update(**IDLE, cleared_at_id=new_id())
+
+    def _update(self, rows: Sequence[dict[str, Any]]) -> None:
+        self._statements += updates(TestCase, self._workspace_id, rows)
+
+    def _columns(self, cases: Sequence[Case]) -> list[dict[str, Any]]:
+        steps, rows = Steps(self._workspace_id), []
+        for some in chunks(cases, ROWS_PER_STEP):
+            own = [_own_columns(case) for case in some]
+            with steps.locked():
+                snapshots = store_snapshots(self._workspace_id, some)
+            rows += [row | {"snapshot_id": snapshots[row["hash"]]} for row in own]
+        return rows
+
+
+def cases_state(assistant: Assistant) -> object:
+    """A value that changes whenever the assistant's cases are added to, edited or removed."""
+    cases = cases_of(assistant)
+    select, parameters = cases.values(
+        "id", "edited_at", "archived", "managed_by"
+    ).query.sql_with_params()
+    # The database joins the rows into one text, which is far quicker than reading each of them.
+    join = "group_concat" if connection.vendor == "sqlite" else "string_agg"
+    row = "CAST(id AS text) || edited_at || archived || managed_by"
+    with connection.cursor() as cursor:
+        cursor.execute(f"SELECT {join}({row}, '') FROM ({select}) AS cases", parameters)
+        return cursor.fetchone()
+
+
+def _own_columns(case: Case) -> dict[str, Any]:
+    return {
+        "name": case.name,
+        "previous_names": case.previous_names,
+        "tags": case.tags,
+        "hash": case.hash,
+        "test_type": case.test_type,
+        "repeats": case.repeats,
+        "opening": case.opening[:_OPENING_LENGTH],
+        "tag_list": word_list(case.tags),
+        "tools_named": word_list(tools_named(case)),
+    }
