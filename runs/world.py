@@ -13,6 +13,7 @@ from uuid import UUID
 from assistants.demo import stand_in
 from assistants.models import Provider
 from assistants.uploads import read_upload
+from engine import clock
 from engine.errors import RunError, did_you_mean
 from engine.outbound.addresses import origin_of
 from engine.world import Endpoint, Price
@@ -121,7 +122,8 @@ class TenantWorld:
 
     async def upload(self, file_uri: str) -> tuple[bytes, str]:
         try:
-            return await in_thread(read_upload, self.reach.workspace.id, file_uri)
+            with clock.paused():
+                return await in_thread(read_upload, self.reach.workspace.id, file_uri)
         except (NotFound, FileNotFoundError):
             raise RunError(f"This workspace has no {file_uri}. Upload the file again.") from None
 

@@ -3,12 +3,14 @@
 import asyncio
 import os
 from collections.abc import Callable
+from concurrent.futures import Future
 from functools import partial
 from typing import ParamSpec, TypeVar
 
 from django.conf import settings
 from django.db import close_old_connections
 
+from engine import clock
 from workspaces.fair_pool import FairPool
 
 P = ParamSpec("P")
@@ -28,6 +30,19 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
     return await asyncio.get_running_loop().run_in_executor(_pool, with_connection, call)
 
 
+class _CpuPool(FairPool):
+    """The wait for a thread is left out of the assistant's latency."""
+
+    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        resume = clock.pause()
+
+        def job() -> T:
+            resume()
+            return function(*args, **kwargs)
+
+        return super().submit(job)
+
+
 def share_cpu_fairly(loop: asyncio.AbstractEventLoop) -> None:
     """Makes tenants take turns in `asyncio.to_thread`, where checks and searches do heavy work."""
-    loop.set_default_executor(FairPool(max(2, os.cpu_count() or 1), "cpu"))
+    loop.set_default_executor(_CpuPool(max(2, os.cpu_count() or 1), "cpu"))

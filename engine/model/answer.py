@@ -1,11 +1,10 @@
 """What a model said, gathered piece by piece. It knows nothing of the wire format."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from engine import limits
+from engine import clock, limits
 from engine.outbound import OutboundError
 from engine.text import StreamScrubber
 
@@ -59,7 +58,7 @@ class Answer:
 
     def mark_first_token(self) -> None:
         if self.first_token_at is None:
-            self.first_token_at = time.perf_counter()
+            self.first_token_at = clock.now()
 
     def end(self) -> None:
         """The server has said all that it meant to."""

@@ -1,12 +1,12 @@
 """Sends one call to a provider, trying again where that may help. Every attempt is logged."""
 
 import asyncio
-import time
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 import orjson
 
+from engine import clock
 from engine.errors import RunError
 from engine.model.bounds import ReplyBound
 from engine.model.failures import ProviderError, pause_after, refusal
@@ -38,9 +38,9 @@ class Exchange(Generic[Reader]):
     ) -> None:
         retries = 0
         while True:
-            waiting_since = time.perf_counter()
+            waiting_since = clock.now()
             await self._world.before_call(self._endpoint)
-            self.waited += time.perf_counter() - waiting_since
+            self.waited += clock.now() - waiting_since
             try:
                 return await self._attempt(path, request)
             except (ProviderError, OutboundError) as error:
@@ -53,7 +53,7 @@ class Exchange(Generic[Reader]):
             self.reader = self._new_reader()
 
     async def _pause_or_raise(self, error: ProviderError | OutboundError, retries: int) -> None:
-        waiting_since = time.perf_counter()
+        waiting_since = clock.now()
         pause = pause_after(error, retries) if error.transient else 0
         status = error.status if isinstance(error, ProviderError) else None
         if isinstance(error, ProviderError) and error.lasting:
@@ -63,13 +63,13 @@ class Exchange(Generic[Reader]):
         spent = retries > self._endpoint.max_retries or self.reader.answer.has_spoken
         if spent or not error.transient:
             raise error
-        await asyncio.sleep(pause - (time.perf_counter() - waiting_since))
-        self.waited += time.perf_counter() - waiting_since
+        await asyncio.sleep(pause - (clock.now() - waiting_since))
+        self.waited += clock.now() - waiting_since
 
     async def _attempt(self, path: str, request: dict[str, Any]) -> None:
         attempt = Attempt()
         self._step.attempts.append(attempt)
-        self.billable, self.started_at = True, time.perf_counter()
+        self.billable, self.started_at = True, clock.now()
         try:
             await self._request(path, request, attempt)
             self.reader.end()
@@ -77,7 +77,7 @@ class Exchange(Generic[Reader]):
             attempt.error = str(error)
             raise
         finally:
-            attempt.duration_ms = round((time.perf_counter() - self.started_at) * 1000)
+            attempt.duration_ms = clock.milliseconds_since(self.started_at)
 
     async def _request(self, path: str, request: dict[str, Any], attempt: Attempt) -> None:
         try:

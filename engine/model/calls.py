@@ -2,13 +2,13 @@
 
 import asyncio
 import re
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
+from engine import clock
 from engine.errors import RunError
 from engine.log import Usage
 from engine.model import wire
@@ -161,7 +161,7 @@ class Calls:
         step: ModelCall,
         stream: bool,
     ) -> None:
-        reader, exchange.started_at = exchange.reader, time.perf_counter()
+        reader, exchange.started_at = exchange.reader, clock.now()
         text = message.get("content") or ""
         for piece in _WORD.findall(text) if stream else [text]:
             reader.answer.add_text(piece)
@@ -183,10 +183,10 @@ class Calls:
     ) -> None:
         """Make the call if the most that it can use fits the budget, and charge what it used."""
         limited = provider is not None and self._spending.budget is not None
-        waiting_since = time.perf_counter()
+        waiting_since = clock.now()
         rates = await rates_for(provider, step.model or "") if provider else None
         async with self._turn:
-            self._waited += time.perf_counter() - waiting_since
+            self._waited += clock.now() - waiting_since
             bound = None
             if provider and limited:
                 if rates is None:

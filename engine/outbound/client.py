@@ -11,12 +11,14 @@ import ssl
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from yarl import URL
 
 from engine import limits
+from engine.clock import Arrivals
 from engine.decoding import decode_body
 from engine.errors import RunError
 from engine.outbound.addresses import AllowList
@@ -124,6 +126,7 @@ class Outbound:
                 connector=aiohttp.TCPConnector(
                     limit=0, socket_factory=self._open_socket if guarded else None
                 ),
+                response_class=_timed_response(),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": "Greenroom"},
                 timeout=aiohttp.ClientTimeout(),
@@ -137,6 +140,20 @@ class Outbound:
         if not self._allowed.permits(address[0], address[1]):
             raise _NotAllowed(errno.EACCES, "not allowed")
         return socket.socket(family, kind, protocol)
+
+
+@cache
+def _timed_response() -> "type[aiohttp.ClientResponse]":
+    import aiohttp
+
+    class TimedResponse(aiohttp.ClientResponse):
+        """Keeps the socket in reach, which aiohttp lets go of once the body has arrived."""
+
+        async def start(self, connection: "aiohttp.connector.Connection") -> aiohttp.ClientResponse:
+            self.arrivals = Arrivals(connection.transport)
+            return await super().start(connection)
+
+    return TimedResponse
 
 
 async def _send_once(
@@ -176,6 +193,7 @@ async def _read(
         max_bytes = limits.STREAM_BYTES
     pieces, size = [], 0
     while piece := await answer.content.readany():
+        answer.arrivals.note()  # type: ignore[attr-defined]
         size += len(piece)
         if size > max_bytes:
             raise OutboundError(

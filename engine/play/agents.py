@@ -1,17 +1,17 @@
 """Outside agents run their own tools. We hand them the conversation, and log what they report."""
 
-from time import perf_counter
 from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
+from engine import clock
 from engine.errors import RunError
 from engine.log import Turn
 from engine.model.media import Media, by_reference
 from engine.outbound.calls import resolve_headers
 from engine.play.endings import Unfinished
 from engine.play.history import Message, read_arguments
-from engine.play.scene import Scene, milliseconds_since
+from engine.play.scene import Scene
 from engine.play.stubs import answer_from_stubs, rules_left
 from engine.schema.case import Case
 from engine.schema.spec import Agent, ModelChoice, Spec
@@ -82,14 +82,14 @@ async def ask_attached(
     }
     step = ModelCall(role="assistant", model="agent", messages=by_reference(messages))
     turn.steps.append(step)
-    started = perf_counter()
+    started = clock.now()
     try:
         given = await world.attached_turn(spec.agent.revision, request)
     except RunError as error:
         step.error = str(error)
         raise
     finally:
-        step.duration_ms = elapsed = milliseconds_since(started)
+        step.duration_ms = elapsed = clock.milliseconds_since(started)
     answer = scrub_json(given, world.confidential)
     if answer.get("duration_ms") is not None:
         step.duration_ms = min(elapsed, answer["duration_ms"])

@@ -1,12 +1,12 @@
 """Makes tool calls for real, over HTTP."""
 
 import asyncio
-from time import perf_counter
 
+from engine import clock
 from engine.errors import RunError
 from engine.outbound import OutboundError
 from engine.outbound.calls import resolve_headers, send_json
-from engine.play.scene import Scene, milliseconds_since
+from engine.play.scene import Scene
 from engine.schema.tools import Tool
 from engine.steps import ToolCall
 from engine.text import read_json
@@ -24,16 +24,22 @@ async def send_all(scene: Scene, requests: list[tuple[Tool, ToolCall]]) -> None:
             call.error = str(error)
             raise
     slots = asyncio.Semaphore(_AT_ONCE)
+
+    async def send(tool: Tool, call: ToolCall) -> float:
+        await _send(scene, tool, call, slots)
+        return clock.now()
+
     async with asyncio.TaskGroup() as group:
-        for tool, call in requests:
-            group.create_task(_send(scene, tool, call, slots))
+        ends = [group.create_task(send(tool, call)) for tool, call in requests]
+    if ends:
+        clock.leave_out_since(max(end.result() for end in ends))
 
 
 async def _send(scene: Scene, tool: Tool, call: ToolCall, slots: asyncio.Semaphore) -> None:
     async with slots:
         call.status, call.mode = "error", "live"
         call.error = "The run ended before the tool answered. The call may have taken effect."
-        started = perf_counter()
+        started = clock.now()
         try:
             status, text = await send_json(
                 scene.calls.world,
@@ -48,7 +54,7 @@ async def _send(scene: Scene, tool: Tool, call: ToolCall, slots: asyncio.Semapho
             scene.warn(f"The tool {tool.id} gave no answer. {error}")
             return
         finally:
-            call.duration_ms = milliseconds_since(started)
+            call.duration_ms = clock.milliseconds_since(started)
     if not 200 <= status < 300:
         call.error = f"The tool answered HTTP {status}. {text[:_ERROR_CHARACTERS]}".strip()
         return

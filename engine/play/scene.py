@@ -47,11 +47,7 @@ class Scene:
 
     def settle(self) -> None:
         """Bring the log's usage and total time up to date. A pause is not counted."""
-        elapsed = milliseconds_since(self._started)
+        elapsed = round((perf_counter() - self._started) * 1000)
         self._started += elapsed / 1000
         self.log.timing.total_ms += elapsed
         self.log.usage = self.calls.usage()
-
-
-def milliseconds_since(start: float) -> int:
-    return round((perf_counter() - start) * 1000)

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from time import perf_counter
 from typing import Any
 
+from engine import clock
 from engine.log import Turn
 from engine.play.actions import Actions
 from engine.play.endings import Unfinished
 from engine.play.guards import Blocked, screen_message, screen_reply
 from engine.play.history import Message, user_message
-from engine.play.scene import Scene, milliseconds_since
+from engine.play.scene import Scene
 from engine.play.speakers import Speech, speak
 from engine.play.state import Progress, State
 from engine.schema.content import Content, parts_of
@@ -32,7 +32,7 @@ class TurnLoop:
         self._may_show = scene.stream and not scene.spec.guards.output
         self._shown: list[str] = []
         self._separator = ""
-        self._started = perf_counter()
+        self._started = clock.now()
         self._others_before = self._others_ms()
 
     async def start(self, content: Content, rest: list[Message] | None = None) -> State:
@@ -157,7 +157,7 @@ class TurnLoop:
 
     def _own_ms(self) -> int:
         others = self._others_ms() - self._others_before
-        return max(0, milliseconds_since(self._started) - others)
+        return max(0, clock.milliseconds_since(self._started) - others)
 
     def _others_ms(self) -> int:
         """Time that is not the assistant's: waiting in line, and the judges of its guards."""
