@@ -1,6 +1,6 @@
 """Changes to many cases, worked out before the workspace's lock is taken and written under it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 from uuid import UUID
 
@@ -72,8 +72,13 @@ class CaseWrites:
     def assign(self, ids: Sequence[UUID], **values: Any) -> None:
         self._update([{"id": case_id, **values} for case_id in ids])
 
-    def audit(self, actor: Actor, action: str, names: Sequence[str], slug: str) -> None:
-        self._statements += audit.statements(actor, action, names, assistant=slug)
+    def archive(self, actor: Actor, slug: str, names: Mapping[UUID, str]) -> None:
+        self.assign(list(names), archived=True)
+        self._statements += audit.statements(actor, "case.archived", names.values(), assistant=slug)
+
+    def restore(self, actor: Actor, slug: str, names: Mapping[UUID, str]) -> None:
+        self.assign(list(names), archived=False)
+        self._statements += audit.statements(actor, "case.restored", names.values(), assistant=slug)
 
     def write(self) -> None:
         """The caller holds the lock, and has seen that what it read is unchanged."""

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from uuid import UUID
 
+import orjson
 from django.db.models import TextField
 from django.db.models.functions import Cast
 
@@ -76,10 +77,12 @@ def sync_state(workspace_id: UUID, slug: str) -> object:
     return assistant.id, assistant.draft_hash, cases_state(assistant), unparsed
 
 
-def remember(assistant: Assistant, marks: dict[str, Mark]) -> None:
-    """The caller holds the workspace's lock."""
-    SyncMemory.objects.of(assistant.workspace_id).update_or_create(
-        workspace_id=assistant.workspace_id,
-        assistant=assistant,
-        defaults={"marks": {key: vars(mark) for key, mark in marks.items() if mark.states}},
-    )
+def encoded(marks: dict[str, Mark]) -> bytes:
+    return orjson.dumps({key: vars(mark) for key, mark in marks.items() if mark.states})
+
+
+def remember(assistant: Assistant, marks: bytes) -> None:
+    """Stores marks that are `encoded`. The caller holds the workspace's lock."""
+    workspace_id = assistant.workspace_id
+    if not SyncMemory.objects.of(workspace_id).filter(assistant=assistant).update(marks=marks):
+        SyncMemory.objects.create(workspace_id=workspace_id, assistant=assistant, marks=marks)

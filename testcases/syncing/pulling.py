@@ -18,7 +18,7 @@ from testcases.syncing.comparing import (
     line_up,
     stored_data,
 )
-from testcases.syncing.memory import ABSENT, DRAFT, Mark, recall, remember, sync_state
+from testcases.syncing.memory import ABSENT, DRAFT, Mark, encoded, recall, remember, sync_state
 from workspaces.actors import Actor
 from workspaces.errors import Conflict
 from workspaces.scoping import prepare_then_write
@@ -55,11 +55,12 @@ def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool =
                 "edited_on_both_sides",
             )
         pulled = Pulled(hash=assistant.draft_hash, changes=changes)
+        memory = encoded(marks)
 
         def write() -> Pulled:
             # A pull lets a later push overwrite what it took, which is not a reader's to allow.
             if "write" in actor.scopes and not dry_run:
-                remember(assistant, marks)
+                remember(assistant, memory)
             return pulled
 
         return write

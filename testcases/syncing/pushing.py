@@ -1,6 +1,7 @@
 """Stores a suite file, all or nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import chain, islice
 from uuid import UUID
 
@@ -14,8 +15,6 @@ from engine.errors import Invalid, Problem
 from engine.lint import case_problems
 from engine.schema.case import Case
 from engine.schema.spec import Spec
-from testcases import editing
-from testcases.models import TestCase
 from testcases.syncing.comparing import (
     Action,
     Change,
@@ -26,12 +25,13 @@ from testcases.syncing.comparing import (
     line_up,
     stored_data,
 )
-from testcases.syncing.memory import DRAFT, Mark, recall, remember, state_of
+from testcases.syncing.memory import DRAFT, Mark, encoded, recall, remember, state_of, sync_state
+from testcases.writing import CaseWrites
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import update_rows
 from workspaces.errors import Conflict
-from workspaces.scoping import locked
+from workspaces.ids import new_id
+from workspaces.scoping import prepare_then_write
 
 _PROBLEMS_REPORTED = 50
 
@@ -49,29 +49,53 @@ class Pushed(BaseModel):
 def push(actor: Actor, slug: str, file: SuiteFile, *, dry_run: bool = False) -> Pushed:
     """Creates the assistant if need be. A part that the file leaves out stays as it is."""
     spec = file.checked_spec(actor.workspace.id)
-    with locked(actor.workspace.id):
-        assistant = Assistant.objects.of(actor.workspace).filter(slug=slug).first()
-        before = draft_of(assistant) if assistant else None
-        if (after := spec or before) is None:
-            raise Invalid.at("spec", f'There is no assistant "{slug}" yet, so give a spec.')
-        marks = recall(assistant) if assistant else {}
-        draft_mark = marks.setdefault(DRAFT, Mark())
-        pairs = [] if file.tests is None else line_up(assistant, file.tests, marks)
-        pairs = [p for p in pairs if p.case or (p.stored and p.stored.managed_by == "file")]
-        changes = _draft_changes(actor, assistant, after, draft_mark)
-        changes += _case_changes(assistant, pairs)
-        settings = AssistantSettings.parse({"slug": slug, "draft": after})
-        if not dry_run:
-            _check_conflicts(actor, slug, changes, force=file.force)
-            assistant = assistant or create_assistant(actor, settings)
-            if spec:
-                save_draft(actor, assistant, spec)
-                draft_mark.note_push(spec.hash, None)
-            _store_cases(actor, assistant, pairs, marks)
-            remember(assistant, marks)
+    return prepare_then_write(
+        actor.workspace.id,
+        partial(sync_state, actor.workspace.id, slug),
+        partial(_prepare, actor, slug, file, spec, dry_run),
+    )
+
+
+def _prepare(
+    actor: Actor, slug: str, file: SuiteFile, spec: Spec | None, dry_run: bool
+) -> Callable[[], Pushed]:
+    """Does all that takes time. The function that it returns stores the whole file at once."""
+    assistant = Assistant.objects.of(actor.workspace).filter(slug=slug).first()
+    before = draft_of(assistant) if assistant else None
+    if (after := spec or before) is None:
+        raise Invalid.at("spec", f'There is no assistant "{slug}" yet, so give a spec.')
+    marks = recall(assistant) if assistant else {}
+    draft_mark = marks.setdefault(DRAFT, Mark())
+    pairs = [] if file.tests is None else line_up(assistant, file.tests, marks)
+    pairs = [p for p in pairs if p.case or (p.stored and p.stored.managed_by == "file")]
+    changes = _draft_changes(actor, assistant, after, draft_mark)
+    changes += _case_changes(assistant, pairs)
+    settings = AssistantSettings.parse({"slug": slug, "draft": after})
     diff = spec_diff(before, after) if before and before.hash != after.hash else ""
     problems = _problems(actor.workspace.id, after, file.tests or [])
-    return Pushed(hash=after.hash, changes=changes, diff=diff, problems=problems)
+    pushed = Pushed(hash=after.hash, changes=changes, diff=diff, problems=problems)
+    if dry_run:
+        return lambda: pushed
+
+    overwritten = _check_conflicts(changes, force=file.force)
+    assistant_id = assistant.id if assistant else new_id()
+    writes = CaseWrites(actor.workspace.id, assistant_id)
+    _prepare_cases(actor, slug, writes, pairs, marks)
+    if spec:
+        draft_mark.note_push(spec.hash, None)
+    memory = encoded(marks)
+
+    def write() -> Pushed:
+        if overwritten:
+            audit.record(actor, "push.forced", slug, overwrote=overwritten)
+        stored = assistant or create_assistant(actor, settings, assistant_id=assistant_id)
+        if spec:
+            save_draft(actor, stored, spec)
+        writes.write()
+        remember(stored, memory)
+        return pushed
+
+    return write
 
 
 def _draft_changes(
@@ -117,20 +141,19 @@ def _action(pair: Pair) -> tuple[Action, str]:
     return "updated" if pair.case else "archived", "Edited" if pair.mark.states else "Written"
 
 
-def _check_conflicts(actor: Actor, slug: str, changes: Sequence[Change], *, force: bool) -> None:
-    if not (subjects := in_conflict(changes)):
-        return
-    if not force:
+def _check_conflicts(changes: Sequence[Change], *, force: bool) -> str:
+    """Names what a forced push overwrites."""
+    if (subjects := in_conflict(changes)) and not force:
         raise Conflict(
             f"Nothing was pushed. That would overwrite newer edits to {subjects}. Run "
             "`greenroom pull` to bring them into the file, or overwrite them with --force.",
             "edited_elsewhere",
         )
-    audit.record(actor, "push.forced", slug, overwrote=subjects)
+    return subjects
 
 
-def _store_cases(
-    actor: Actor, assistant: Assistant, pairs: Sequence[Pair], marks: dict[str, Mark]
+def _prepare_cases(
+    actor: Actor, slug: str, writes: CaseWrites, pairs: Sequence[Pair], marks: dict[str, Mark]
 ) -> None:
     gone, edits, adopted, new = [], [], [], []
     for pair in pairs:
@@ -141,17 +164,17 @@ def _store_cases(
             continue
         pair.mark.note_push(pair.in_file, case.name if case else None)
         if case is None:
-            gone.append(stored.id)
+            gone.append(stored)
         elif pair.in_file != pair.on_server:
             edits.append((stored, case))
         if stored.managed_by != "file":
-            adopted.append({"id": stored.id, "managed_by": "file"})
+            adopted.append(stored.id)
     # In this order, each step frees the names that the next may take.
-    editing.archive_cases(actor, assistant, gone)
-    editing.rewrite_cases(assistant, edits)
-    editing.restore_cases(actor, assistant, [stored.id for stored, _ in edits if stored.archived])
-    update_rows(TestCase, assistant.workspace_id, adopted)
-    ids = editing.create_cases(assistant, new, managed_by="file")
+    writes.archive(actor, slug, {stored.id: stored.name for stored in gone})
+    writes.rewrite(edits)
+    writes.restore(actor, slug, {old.id: case.name for old, case in edits if old.archived})
+    writes.assign(adopted, managed_by="file")
+    ids = writes.create(new, managed_by="file")
     for case_id, case in zip(ids, new, strict=True):
         marks.setdefault(str(case_id), Mark()).note_push(state_of(case), case.name)
 

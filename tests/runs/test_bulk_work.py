@@ -18,7 +18,7 @@ def import_rows(team, count, word):
 def test_runs_that_are_claimed_ahead_keep_the_cap_and_are_each_played_and_paid_once(team, mock):
     prices = {"mock": {"input": "1", "output": "1"}}
     team.ok("PATCH", "providers/main", {"max_concurrency": CAP, "prices": prices})
-    team.ok("POST", "wallet/credits", {"amount": "100"})
+    team.ok("POST", "wallet/credit", {"amount": "100"})
     team.assistant(parameters={"max_tokens": 8})
     slots, overflows, release = threading.Semaphore(CAP), [], threading.Event()
 
@@ -45,7 +45,7 @@ def test_runs_that_are_claimed_ahead_keep_the_cap_and_are_each_played_and_paid_o
 def test_a_large_suite_run_is_cancelled_whole_and_frees_all_its_money(team, mock):
     prices = {"mock": {"input": "1", "output": "1"}}
     team.ok("PATCH", "providers/main", {"max_concurrency": CAP, "prices": prices})
-    team.ok("POST", "wallet/credits", {"amount": "100"})
+    team.ok("POST", "wallet/credit", {"amount": "100"})
     team.assistant(parameters={"max_tokens": 8})
     mock.answer(Say("OK", delay=60))
     team.cases(*[{"repeats": 20}] * 60)
