@@ -27,7 +27,7 @@ def _tally() -> list[float]:
 
 def now() -> float:
     """Gives seconds that compare only with others from the same task."""
-    return perf_counter() - _tally()[0]
+    return perf_counter() - _tally()[0] if _left_out else perf_counter()
 
 
 def milliseconds_since(start: float) -> int:
@@ -80,5 +80,6 @@ class Arrivals:
             info = connection.getsockopt(socket.SOL_TCP, socket.TCP_INFO, _LAST_DATA_RECEIVED.size)
             age = _LAST_DATA_RECEIVED.unpack(info)[0] / 1000
             late = max(0, min(age, elapsed) - _TICK_SECONDS)
-            _tally()[0] += late - self._late
-            self._late = late
+            if late != self._late:
+                _tally()[0] += late - self._late
+                self._late = late

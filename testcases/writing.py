@@ -28,6 +28,8 @@ IDLE = {
     "last_spec_hash": "",
 }
 _OPENING_LENGTH = 500
+# Within `write` alone, this stands in `last_spec_hash` of the cases that go back to `idle`.
+_TO_RESET = "reset"
 
 
 class CaseWrites:
@@ -39,8 +41,7 @@ class CaseWrites:
     def __init__(self, workspace_id: UUID, assistant_id: UUID) -> None:
         self._workspace_id, self._assistant_id = workspace_id, assistant_id
         self._statements: list[Statement] = []
-        # Until `write`, this stands in `cleared_at_id` of the cases that are to be reset.
-        self._reset_mark: UUID | None = None
+        self._resets = False
 
     def create(self, cases: Sequence[Case], managed_by: Manager = "service") -> list[UUID]:
         rows = [{"id": new_id(), **columns} for columns in self._columns(cases)]
@@ -64,8 +65,8 @@ class CaseWrites:
             if old.hash == new.hash:
                 relabelled.append(row)
             else:
-                self._reset_mark = self._reset_mark or new_id()
-                changed.append(row | {"cleared_at_id": self._reset_mark})
+                self._resets = True
+                changed.append(row | {"last_spec_hash": _TO_RESET})
         self._update(relabelled)
         self._update(changed)
 
@@ -83,9 +84,9 @@ class CaseWrites:
     def write(self) -> None:
         """The caller holds the lock, and has seen that what it read is unchanged."""
         execute(self._statements)
-        if self._reset_mark:
+        if self._resets:
             cases = TestCase.objects.of(self._workspace_id).filter(assistant=self._assistant_id)
-            cases.filter(cleared_at_id=self._reset_mark).update(**IDLE, cleared_at_id=new_id())
+            cases.filter(last_spec_hash=_TO_RESET).update(**IDLE, cleared_at_id=new_id())
 
     def _update(self, rows: Sequence[dict[str, Any]]) -> None:
         self._statements += updates(TestCase, self._workspace_id, rows)

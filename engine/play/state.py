@@ -2,6 +2,8 @@
 
 from typing import Any, Self
 
+from pydantic import Field
+
 from engine.log import Pending
 from engine.play.history import Message, read_history
 from engine.steps import Logged, RequestedCall
@@ -10,29 +12,29 @@ from engine.steps import Logged, RequestedCall
 class Progress(Logged):
     """A turn under way. None of it joins the conversation unless the turn ends with a reply."""
 
-    messages: list[Message] = []
-    inputs: dict[str, str] = {}
-    stub_uses: dict[str, int] = {}
+    messages: list[Message] = Field(default_factory=list)
+    inputs: dict[str, str] = Field(default_factory=dict)
+    stub_uses: dict[str, int] = Field(default_factory=dict)
     model_calls: int = 0
-    queue: list[RequestedCall] = []
+    queue: list[RequestedCall] = Field(default_factory=list)
     """The calls of the current step that have not been started."""
     first_step: int = 0
     """Where the current step's calls begin in the turn's log."""
     correction: str = ""
     """What the model is told after an output guard sent its reply back."""
-    caller_tools: list[dict[str, Any]] = []
+    caller_tools: list[dict[str, Any]] = Field(default_factory=list)
     pending: Pending | None = None
 
 
 class State(Logged):
     """A conversation between turns. It is replaced by each turn, and never changed."""
 
-    history: list[Message] = []
+    history: list[Message] = Field(default_factory=list)
     """What the model may see: no blocked message, no redacted text and no stopped reply."""
     turns: int = 0
-    inputs: dict[str, str] = {}
+    inputs: dict[str, str] = Field(default_factory=dict)
     """The answers to forms so far."""
-    stub_uses: dict[str, int] = {}
+    stub_uses: dict[str, int] = Field(default_factory=dict)
     """How often each stub rule has answered."""
     screened: bool = True
     """False for a caller's history, which the input guards have yet to see."""

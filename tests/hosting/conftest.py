@@ -29,6 +29,7 @@ def cluster(tmp_path_factory):
             tmp_path_factory.mktemp("cluster"),
             DATABASE_URL=postgres.url,
             REDIS_URL=redis.url,
+            GREENROOM_ALLOW_OUTBOUND="127.0.0.0/8",
             GREENROOM_LEASE_SECONDS="4",
             GREENROOM_WORKER_CONCURRENCY="10",
             GREENROOM_METRICS_TOKEN="metrics-token",

@@ -26,6 +26,7 @@ def lock_held(cluster, team):
 
 def test_requests_that_wait_for_one_workspaces_lock_hold_up_no_other_workspace(cluster, mock):
     stuck, other = cluster.new_team(mock), cluster.new_team(mock)
+    stuck.publish()
     other.publish()
     with ThreadPoolExecutor(30) as pool:
         with lock_held(cluster, stuck) as waiting:
@@ -35,6 +36,7 @@ def test_requests_that_wait_for_one_workspaces_lock_hold_up_no_other_workspace(c
             assert other.ok("GET", f"{cluster.web.url}/readyz")["status"] == "ok"
             assert other.run(other.case())["status"] == "passed"
             other.ok("POST", "assistants/bot/run", {"content": "Hello"})
+            stuck.ok("POST", "assistants/bot/run", {"content": "Hello"})
             assert not any(edit.done() for edit in edits)
         assert len({edit.result()["id"] for edit in edits}) == 30
 

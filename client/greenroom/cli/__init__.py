@@ -4,6 +4,8 @@ A subcommand is a module here with a `command`: a function, or a `typer.Typer` f
 raises a `GreenroomError` to refuse, and `typer.Exit(code)` to give a verdict.
 """
 
+import atexit
+import gc
 import io
 import sys
 import traceback
@@ -32,6 +34,9 @@ COMMANDS: dict[str, str] = {
 
 
 def main() -> None:
+    # Imports and a suite file make many objects and little garbage, so collecting is mostly waste.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # httpx would load a command line of its own, with rich and pygments. It does without.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     import typer
