@@ -9,10 +9,12 @@ from itertools import islice
 from typing import Any
 
 from engine.checks.base import Check
+from engine.checks.json_reply import IsJson
 from engine.checks.placeholders import fill_check, fill_values
 from engine.checks.tool_sequence import ToolSequence
 from engine.errors import Problem, RunError
 from engine.expect import expectations
+from engine.json_schemas.keywords import keyword_mistakes
 from engine.names import Names
 from engine.schema.case import Case
 from engine.schema.spec import Role, Spec
@@ -117,6 +119,8 @@ def _of_stub_rules(stub_rules: StubRules, names: Names) -> Iterator[Problem]:
 def _of_check(place: str, check: Check, names: Names) -> Iterator[Problem]:
     if check.role:
         yield from _at(place, _check_role(check.role, names.spec))
+    if isinstance(check, IsJson):
+        yield from _at(f"{place}.schema", keyword_mistakes(check.json_schema))
     if isinstance(check, ToolSequence):
         for index, wanted in enumerate(check.wanted):
             yield from _at(f"{place}.value.{index}", names.check_tool(wanted.tool, [wanted.args]))

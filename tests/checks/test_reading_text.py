@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from engine.checks.base import Subject
 from engine.checks.running import decide, holds, redact, unchecked
+from engine.lint import case_problems
 from engine.log import RunLog
 from engine.matching import is_subset
 from engine.model.calls import Calls
@@ -150,6 +151,21 @@ def test_a_ban_on_a_field_is_broken_by_a_reply_that_is_not_json():
 )
 def test_a_failure_names_the_difference_between_texts_that_look_alike(check, reply, named):
     assert named in result_of(check, reply).what_happened
+
+
+@pytest.mark.parametrize(
+    ("schema", "said"),
+    [
+        ({"properties": {"a": {"requried": ["id"]}}}, 'Did you mean "required"?'),
+        ({"items": {"min_length": 1}}, 'Did you mean "minLength"?'),
+        ({"name": "string"}, "any JSON fits it"),
+        ({"type": "object", "x-types": 1, "properties": {"tpye": {"title": "A"}}}, ""),
+    ],
+)
+def test_a_schema_that_checks_less_than_it_seems_to_is_a_mistake(schema, said):
+    case = {"name": "a", "content": "Hi", "evaluations": [{"type": "json", "schema": schema}]}
+    problems = case_problems(SPEC, Case.parse(case))
+    assert [said in each.message for each in problems] == ([True] if said else [])
 
 
 def test_a_result_quotes_the_original_around_what_matched():
