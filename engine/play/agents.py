@@ -80,7 +80,8 @@ async def ask_attached(
         "stub_rules": {tool: [rule.dump() for rule in rules[tool]] for tool in rules},
         "live_tools": [tool.id for tool in spec.tools if tool.case_runs == "live"],
     }
-    step = ModelCall(role="assistant", model="agent", messages=by_reference(messages))
+    step = ModelCall(role="assistant", model="agent")
+    step.messages = scene.calls.prompts.add(step.role, by_reference(messages))
     turn.steps.append(step)
     started = clock.now()
     try:
