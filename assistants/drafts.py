@@ -8,6 +8,7 @@ from uuid import UUID
 from django.utils import timezone
 from pydantic import StringConstraints
 
+from assistants.draft_history import record_edit
 from assistants.models import Assistant
 from assistants.snapshots import load_spec, store_spec, with_documents_read
 from engine.errors import Invalid
@@ -109,6 +110,8 @@ def _check_unchanged(assistant: Assistant, based_on: str | None) -> None:
 
 def _set_draft(actor: Actor, assistant: Assistant, spec: Spec) -> None:
     if spec.hash != assistant.draft_hash:
+        if assistant.draft_hash:
+            record_edit(assistant, actor.name, spec.hash)
         assistant.draft_hash = store_spec(actor.workspace.id, spec)
         assistant.draft_author, assistant.draft_edited_at = actor.name, timezone.now()
 

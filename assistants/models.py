@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
-from workspaces.models import Owned, unique
+from workspaces.models import Owned, index, unique
 
 
 class Provider(Owned):
@@ -76,6 +76,18 @@ class Assistant(Owned):
 
     class Meta:
         constraints = [unique("assistant_slug", "slug")]
+
+
+class DraftEdit(Owned):
+    """One of a draft's latest changes."""
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    author = models.TextField()
+    old_hash = models.CharField(max_length=64)
+    new_hash = models.CharField(max_length=64)
+
+    class Meta:
+        indexes = [index("draft_edits", "assistant", "id")]
 
 
 class Version(Owned):

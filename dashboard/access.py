@@ -58,7 +58,9 @@ def page(
                 response = answers.refused(visit, error)
             if "Cache-Control" not in response:
                 add_never_cache_headers(response)
-            return answers.for_htmx(visit, response) if visit.htmx else response
+            if visit.htmx:
+                return answers.for_htmx(visit, response)
+            return answers.for_script(response) if answers.is_from_a_script(visit) else response
 
         guarded.needs = needs  # type: ignore[attr-defined]
         return guarded
@@ -87,6 +89,8 @@ def _refusal(
     if need == "nothing":
         return None
     if not isinstance(visit.user, User):
+        if answers.is_from_a_script(visit):
+            return answers.logged_out()
         came_from = visit.htmx.current_url_abs_path if visit.htmx else None
         return redirect_to_login(came_from or visit.get_full_path())
     mine = Member.everywhere.filter(user=visit.user).select_related("workspace", "user")

@@ -6,6 +6,7 @@ from django.shortcuts import render
 from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
+from api.errors import error_response, response_for
 from engine.errors import Invalid
 from workspaces.errors import Conflict, Denied, NotFound
 
@@ -34,6 +35,9 @@ def refused(request: HttpRequest, error: Exception) -> HttpResponse:
     if "HX-Request" in request.headers:
         messages.error(request, str(error))
         return HttpResponse(status=status, headers={"HX-Reswap": "none"})
+    # The page stays, with what was typed. After a conflict it is out of date, and is drawn again.
+    if is_from_a_script(request) and not isinstance(error, Conflict):
+        return response_for(error)
     if request.method == "POST" and isinstance(error, Invalid | Conflict) and _referrer(request):
         messages.error(request, str(error))
         return back(request)
@@ -41,10 +45,24 @@ def refused(request: HttpRequest, error: Exception) -> HttpResponse:
     return render(request, "error.html", context, status=status)
 
 
+def is_from_a_script(request: HttpRequest) -> bool:
+    """Whether `sending.js` sent it, from a page that is still open."""
+    return "X-Submission" in request.headers
+
+
+def logged_out() -> HttpResponse:
+    return error_response(401, "logged_out", "You are logged out. Log in and send it again.")
+
+
+def for_script(response: HttpResponseBase) -> HttpResponseBase:
+    """A redirect is left for the browser to follow, so that its messages reach the next page."""
+    is_redirect = isinstance(response, HttpResponseRedirect)
+    return HttpResponseClientRedirect(response["Location"]) if is_redirect else response
+
+
 def for_htmx(request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
     """A redirect moves the whole page, and messages appear at once."""
-    if isinstance(response, HttpResponseRedirect):
-        return HttpResponseClientRedirect(response.url)
+    response = for_script(response)
     if "HX-Redirect" in response or "HX-Refresh" in response:
         return response
     if request.method == "POST" or response.status_code >= 400:

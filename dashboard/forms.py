@@ -7,11 +7,20 @@ from django import forms
 
 from engine.errors import Invalid
 
+_WORDS = {
+    "min_value": "Must be at least %(limit_value)s.",
+    "max_value": "Must be at most %(limit_value)s.",
+    "max_length": "Must have at most %(limit_value)s characters.",
+    "invalid_choice": "That is no longer among the choices. Choose again.",
+}
+
 
 class Form(forms.Form):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         kwargs.setdefault("label_suffix", "")
         super().__init__(*args, **kwargs)
+        for field in self.fields.values():
+            field.error_messages.update(_WORDS)
 
     def show(self, invalid: Invalid, renamed: Mapping[str, str] | None = None) -> None:
         """Put each problem beside the field with the longest part of its path, or else on top.

@@ -1,8 +1,11 @@
 """Removes the danger of one person's save silently undoing another's.
 
-A form remembers what it was drawn from. Its changes are laid over whatever is stored by then.
+A form remembers what it was drawn from. Its changes are laid over whatever is stored by then, part
+by part. A part is a top-level key, or one entry of a collection, such as a tool or a variable.
 """
 
+from collections import Counter
+from collections.abc import Collection, Hashable
 from typing import Any
 
 from django.core import signing
@@ -13,25 +16,42 @@ from engine.errors import Invalid
 from engine.hashing import content_hash
 
 Data = dict[str, Any]
+Path = tuple[Hashable, ...]
+
+# How many levels of entries lie beneath each key that holds a collection.
+_DEPTHS = {"guards": 2, "stub_rules": 2} | dict.fromkeys(
+    (
+        *("tools", "knowledge", "evaluations", "variables", "parameters", "approvals", "inputs"),
+        *("collections", "prices", "stubs", "approve", "expect"),
+    ),
+    1,
+)
+_NAME_KEYS = ("id", "title", "name")
+_MISSING: Any = object()
 
 
 class Clash(Exception):
-    """Both changed the same part. `parts/clash.html` shows the other side's change."""
+    """Both changed the same parts. `parts/clash.html` shows the other side's change to them."""
 
-    def __init__(self, base: Data, theirs: Data) -> None:
-        self.changes, self.mark = changes(base, theirs), content_hash(theirs)
+    def __init__(self, base: Data, theirs: Data, paths: list[Path]) -> None:
+        self._paths = paths
+        before, after = _only(base, paths), _only(theirs, paths)
+        self.changes, self.mark = changes(before, after), content_hash(after)
+
+    def is_part_of(self, before: Data, after: Data) -> bool:
+        """Whether that edit changed any of the parts that clash."""
+        return bool(_only(before, self._paths) != _only(after, self._paths))
 
 
 def merged(request: HttpRequest, base: Data, mine: Data, theirs: Data) -> Data:
     """A clash is overruled only by a request that names exactly what it was shown."""
-    edited = [key for key in base | mine if mine.get(key) != base.get(key)]
-    both = [key for key in edited if theirs.get(key) not in (base.get(key), mine.get(key))]
-    if both:
-        clash = Clash(*({key: side.get(key) for key in both} for side in (base, theirs)))
+    paths: list[Path] = []
+    result = _merge_entries(base, mine, theirs, (), paths)
+    if paths:
+        clash = Clash(base, theirs, paths)
         if request.POST.get("overwrite") != clash.mark:
             raise clash
-    kept = {key: value for key, value in theirs.items() if key not in edited}
-    return kept | {key: mine[key] for key in edited if key in mine}
+    return result
 
 
 def drawn_from(request: HttpRequest, stored: Data) -> tuple[Data, str]:
@@ -41,3 +61,90 @@ def drawn_from(request: HttpRequest, stored: Data) -> tuple[Data, str]:
         return signing.loads(token, salt=__name__), token
     except signing.BadSignature:
         raise Invalid.at("", "This form has expired. Load the page again.") from None
+
+
+def _merge(base: Any, mine: Any, theirs: Any, path: Path, clashes: list[Path]) -> Any:
+    """Where the two clash, the path is noted and mine is taken."""
+    if mine in (base, theirs):
+        return theirs
+    if theirs == base:
+        return mine
+    kinds = {type(side) for side in (base, mine, theirs) if side is not _MISSING}
+    if len(path) <= _DEPTHS.get(str(path[0]), 0) and kinds in ({dict}, {list}):
+        sides = [_entries(side) for side in (base, mine, theirs)]
+        if kinds == {dict}:
+            return _merge_entries(sides[0], sides[1], sides[2], path, clashes)
+        if _lists_fit(*sides):
+            found = _merge_entries(sides[0], sides[1], sides[2], path, clashes)
+            return [found[key] for key in _order(*sides) if key in found]
+    clashes.append(path)
+    return mine
+
+
+def _merge_entries(
+    base: dict[Any, Any],
+    mine: dict[Any, Any],
+    theirs: dict[Any, Any],
+    path: Path,
+    clashes: list[Path],
+) -> dict[Any, Any]:
+    found = {}
+    for key in theirs | mine:
+        old, own, other = (side.get(key, _MISSING) for side in (base, mine, theirs))
+        if (value := _merge(old, own, other, (*path, key), clashes)) is not _MISSING:
+            found[key] = value
+    return found
+
+
+def _entries(collection: Any) -> dict[Any, Any]:
+    """A list's entries are known by their names, or else by their content."""
+    if not isinstance(collection, list):
+        return {} if collection is _MISSING else dict(collection)
+    seen: Counter[str] = Counter()
+    found = {}
+    for entry in collection:
+        name = next((entry[key] for key in _NAME_KEYS if entry.get(key)), None)
+        name = name or content_hash(entry)
+        seen[name] += 1
+        found[name, seen[name]] = entry
+    return found
+
+
+def _lists_fit(base: Data, mine: Data, theirs: Data) -> bool:
+    """To rename an entry, or edit one that has no name, is to remove one and add another."""
+    if base.keys() - mine.keys() - theirs.keys() and mine.keys() - base != theirs.keys() - base:
+        return False
+    old, own, other = (_in_common(side, base, mine, theirs) for side in (base, mine, theirs))
+    return own in (old, other) or other == old
+
+
+def _order(base: Data, mine: Data, theirs: Data) -> list[Any]:
+    """Keeps the order of whoever changed it, with the other's entries before their successors."""
+    i_reordered = _in_common(mine, base, theirs) != _in_common(base, mine, theirs)
+    leading, other = (mine, theirs) if i_reordered else (theirs, mine)
+    before: dict[Any, list[Any]] = {}
+    waiting: list[Any] = []
+    for key in other:
+        if key in leading:
+            before[key], waiting = waiting, []
+        else:
+            waiting.append(key)
+    return [each for key in leading for each in (*before.get(key, ()), key)] + waiting
+
+
+def _in_common(side: Data, *others: Data) -> list[Any]:
+    return [key for key in side if all(key in other for other in others)]
+
+
+def _only(value: Any, paths: Collection[Path]) -> Any:
+    """The value without what lies off these paths."""
+    if () in paths:
+        return value
+    wanted = {path[0] for path in paths}
+    kept = {
+        key: _only(entry, [path[1:] for path in paths if path[0] == key])
+        for key, entry in _entries(value).items()
+        if key in wanted
+    }
+    kept = {key: entry for key, entry in kept.items() if entry or (key,) in paths}
+    return list(kept.values()) if isinstance(value, list) else kept

@@ -5,6 +5,7 @@ from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 
 from api.uploads import upload_response
+from dashboard import answers
 from dashboard.access import Visit, page
 
 
@@ -27,6 +28,8 @@ def forbidden(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 def form_expired(request: HttpRequest, reason: str = "") -> HttpResponse:
+    if answers.is_from_a_script(request) and not request.user.is_authenticated:
+        return answers.logged_out()
     detail = "Go back, load the page again and send it once more. Greenroom needs cookies."
     return _error(request, 403, "That form has expired", detail)
 

@@ -41,8 +41,7 @@ def new_assistant(
     for warning in setup.warnings:
         reading.warn(warning)
     steps = [
-        f"Add a provider named {quote(name)}{address} and your key: in the dashboard under "
-        "Providers, or with POST /api/v1/providers."
+        f"Add a provider named {quote(name)}{address} and your key, under Workspace, Providers."
         for name, address in missing.items()
     ]
     return settings, steps + setup.next_steps

@@ -1,5 +1,6 @@
 """The only place where stored secrets are sealed and opened."""
 
+from base64 import urlsafe_b64encode
 from functools import cache
 
 from cryptography.fernet import Fernet, InvalidToken, MultiFernet
@@ -25,3 +26,12 @@ def unseal(sealed: str) -> str:
             "A stored key or secret cannot be decrypted. Save it again, or ask the operator to "
             "give every process the same GREENROOM_ENCRYPTION_KEYS."
         ) from None
+
+
+def seal_under(secret: bytes, value: bytes) -> bytes:
+    """Seal a value under 32 bytes of the caller's, without which the server cannot open it."""
+    return Fernet(urlsafe_b64encode(secret)).encrypt(value)
+
+
+def unseal_under(secret: bytes, sealed: bytes) -> bytes:
+    return Fernet(urlsafe_b64encode(secret)).decrypt(sealed)

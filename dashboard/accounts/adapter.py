@@ -25,7 +25,8 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
     @transaction.atomic
     def save_user(self, request: HttpRequest, user: Any, form: Any, commit: bool = True) -> Any:
         super().save_user(request, user, form)
-        create_workspace(NewWorkspace(name="My workspace", owner=user.email))
+        name = f"{user.email[:180]}'s workspace"
+        create_workspace(NewWorkspace(name=name, owner=user.email))
         return user
 
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:

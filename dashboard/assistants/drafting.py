@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.http import HttpResponseBase
 from django.shortcuts import redirect, render
 
+from assistants.draft_history import authors_since
 from assistants.drafts import draft_of, editing, save_draft
 from assistants.models import Assistant
 from assistants.readiness import draft_problems
@@ -16,6 +17,7 @@ from dashboard.access import Visit, page
 from dashboard.assistants.sections import SECTIONS
 from dashboard.assistants.sections.actions import DOCUMENTS, document_of
 from dashboard.assistants.sections.offers import Offers
+from dashboard.assistants.sections.parameters import require_numbers
 from dashboard.assistants.sections.tools import with_pasted_tools
 from dashboard.merging import Clash, merged
 from dashboard.nested import NestedForm, Paragraph
@@ -102,8 +104,9 @@ def _base(request: Visit, assistant: Assistant) -> Spec:
 
 
 def _save(request: Visit, assistant: Assistant, base: Spec, mine: Spec) -> HttpResponseBase:
+    require_numbers(base, mine)
     with editing(assistant):
-        theirs, author = draft_of(assistant), assistant.draft_author
+        theirs, author = draft_of(assistant), _names(authors_since(assistant, base.hash))
         spec = mine
         if theirs.hash != base.hash:
             spec = Spec.parse(merged(request, base.dump(), mine.dump(), theirs.dump()))
@@ -137,11 +140,22 @@ def _editor(
         "form": form,
         "based_on": base.hash,
         "clash": clash,
-        "other_author": assistant.draft_author,
+        "other_author": clash and _authors_of(clash, assistant, base),
         "has_cases": cases.exists(),
         "edited_tools": [(tool, count) for tool, count in counts.items() if count],
     }
     return render(request, f"assistants/{template}.html", context)
+
+
+def _authors_of(clash: Clash, assistant: Assistant, base: Spec) -> str:
+    def clashes(before: Spec, after: Spec) -> bool:
+        return clash.is_part_of(before.dump(), after.dump())
+
+    return _names(authors_since(assistant, base.hash, clashes))
+
+
+def _names(authors: list[str]) -> str:
+    return " and ".join(authors) or "someone else"
 
 
 def _add_documents(request: Visit, form: NestedForm) -> None:

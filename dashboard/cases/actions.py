@@ -5,12 +5,12 @@ from uuid import UUID
 
 from django.contrib import messages
 from django.http import HttpResponse
-from django.urls import reverse
 from pydantic import Field
 
 from assistants.models import Assistant
 from dashboard import answers
 from dashboard.access import Visit, page
+from dashboard.cases.returning import list_address
 from engine.schema.base import Strict
 from engine.wording import counted
 from testcases import editing
@@ -44,4 +44,4 @@ def change_cases(request: Visit, assistant: Assistant) -> HttpResponse:
         case "delete":
             editing.delete_cases(request.actor, assistant, ids)
             messages.success(request, f"Deleted {cases}.")
-    return answers.changed(request, reverse("tests", args=[assistant.slug]))
+    return answers.changed(request, list_address(request))

@@ -6,24 +6,23 @@ from uuid import UUID
 from django.contrib import messages
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
 
 from assistants.drafts import draft_of, editing
 from assistants.models import Assistant
 from assistants.uploads import store_upload
 from dashboard.access import Visit, page
+from dashboard.cases.returning import list_address, list_filters
 from dashboard.cases.sheets import Fields, Yaml
+from dashboard.merging import Clash, drawn_from, merged
 from dashboard.paging import id_in
 from engine.errors import Invalid
 from engine.lint import case_problems
-from engine.schema.case import Case
-from engine.yaml_text import write_yaml
+from engine.schema.case import LABELS, Case
 from runs.starting import start_case
-from testcases.editing import create_case, revision, update_case
+from testcases.editing import create_case, update_case
 from testcases.finding import case_data, case_of
 from testcases.models import CaseSnapshot, TestCase
 from testcases.snapshots import store_snapshots
-from workspaces.errors import Outdated
 
 _COPY = " (copy)"
 
@@ -79,6 +78,8 @@ def _posted(request: Visit, stored: TestCase | None) -> Fields | Yaml:
 
 def _submit(request: Visit, stored: TestCase | None) -> HttpResponse:
     sheet, then = _posted(request, stored), request.POST.get("then")
+    if then == "preview":
+        return _draw(request, stored, sheet)
     try:
         data = sheet.read()
         if then == "yaml":
@@ -88,20 +89,29 @@ def _submit(request: Visit, stored: TestCase | None) -> HttpResponse:
             with editing(request.assistant):
                 snapshot_id = store_snapshots(request.actor.workspace.id, [case])[case.hash]
             return _draw(request, stored, Fields(request.assistant, case.dump(), snapshot_id))
-        if stored:
-            based_on = request.POST.get("revision", "")
-            saved = update_case(stored, case.dump(), replace=True, based_on=based_on)
-        else:
-            saved = create_case(request.assistant, case)
+        saved = _update(request, stored, case) if stored else create_case(request.assistant, case)
     except Invalid as error:
         sheet.show(error)
         return _draw(request, stored, sheet, refused=True)
-    except Outdated:
-        assert stored
-        theirs = TestCase.objects.find(stored.workspace_id, "snapshot", id=stored.id)
-        clash = {"theirs": write_yaml(case_of(theirs).dump()), "yours": write_yaml(case.dump())}
-        return _draw(request, theirs, sheet, clash=clash, revision=revision(theirs))
-    return _saved(request, saved, case, run=then == "run")
+    except Clash as clash:
+        return _draw(request, stored, sheet, clash=clash)
+    return _saved(request, saved, run=then == "run")
+
+
+def _state(stored: TestCase) -> dict[str, Any]:
+    """Enough to have the case again as it is now: a snapshot holds all but its labels."""
+    labels = {key: value for key, value in case_data(stored).items() if key in LABELS}
+    return {"snapshot": str(stored.snapshot_id), "labels": labels}
+
+
+def _update(request: Visit, stored: TestCase, mine: Case) -> TestCase:
+    with editing(request.assistant):
+        stored = TestCase.objects.find(stored.workspace_id, "snapshot", id=stored.id)
+        drawn, _ = drawn_from(request, _state(stored))
+        body = CaseSnapshot.objects.find(stored.workspace_id, id=drawn["snapshot"]).body
+        base = Case.parse(body | drawn["labels"])
+        wanted = merged(request, base.dump(), mine.dump(), case_of(stored).dump())
+        return update_case(stored, wanted, replace=True)
 
 
 def _tidy(data: dict[str, Any]) -> dict[str, Any]:
@@ -112,18 +122,24 @@ def _tidy(data: dict[str, Any]) -> dict[str, Any]:
         return data
 
 
-def _saved(request: Visit, saved: TestCase, case: Case, *, run: bool) -> HttpResponse:
-    if problems := case_problems(draft_of(request.assistant), case):
+def _saved(request: Visit, saved: TestCase, *, run: bool) -> HttpResponse:
+    if problems := case_problems(draft_of(request.assistant), case_of(saved)):
         messages.error(request, f"Saved, but it cannot pass on this draft. {problems[0].message}")
     else:
         messages.success(request, f"Saved “{saved.name}”.")
-    tab = reverse("tests", args=[request.assistant.slug])
-    return redirect(f"{tab}?run={start_case(saved).id}" if run and not saved.archived else tab)
+    started = {"run": str(start_case(saved).id)} if run and not saved.archived else {}
+    return redirect(list_address(request, **started))
 
 
 def _draw(
     request: Visit, stored: TestCase | None, sheet: Fields | Yaml, **context: Any
 ) -> HttpResponse:
-    read_at = request.POST.get("revision") or (revision(stored) if stored else "")
-    context = {"case": stored, "sheet": sheet, "revision": read_at, "tab": "Tests"} | context
+    context |= {
+        "case": stored,
+        "sheet": sheet,
+        "based_on": drawn_from(request, _state(stored))[1] if stored else "",
+        "list_filters": list_filters(request),
+        "list_address": list_address(request),
+        "tab": "Tests",
+    }
     return render(request, "cases/form.html", context)

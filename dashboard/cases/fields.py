@@ -1,9 +1,14 @@
 """The controls of the case form."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+
 from dashboard.cases.expectations import expectations
+from dashboard.cases.retyping import LAID_OUT_FOR
 from dashboard.cases.script import CONVERSATION, script_nodes
 from dashboard.nested import (
     ABSENT,
@@ -21,6 +26,7 @@ from dashboard.nested import (
     pairs,
 )
 from dashboard.nested.evaluations import evaluations
+from dashboard.nested.node import Sheet
 from dashboard.nested.stubs import stub_rules
 from engine import limits
 from engine.schema.spec import Spec
@@ -51,15 +57,24 @@ class YesOrNo(Choice):
         return text == "true"
 
 
-def case_nodes(spec: Spec, secrets: list[str], data: Data) -> list[Node]:
+@dataclass
+class CaseType(Choice):
+    """Also posts the type that was drawn, which says in which controls the messages are."""
+
+    def draw(self, sheet: Sheet, name: str) -> SafeString:
+        hidden = '{}<input type="hidden" name="{}" value="{}">'
+        return format_html(hidden, super().draw(sheet, name), LAID_OUT_FOR, sheet.texts[name])
+
+
+def case_nodes(spec: Spec, secrets: list[str], data: Data, posted: Collection[str]) -> list[Node]:
     """What neither the draft nor the case has a use for is folded away."""
     tools = [tool.id for tool in spec.tools]
-    said, history = script_nodes(spec, data)
+    said, history = script_nodes(spec, data, posted)
     acts = tools or spec.built_in_tools or spec.guards.input or spec.guards.output
     answers = {"true": "Approve", "false": "Decline"}
     return [
         Line("name", "Name", size="part", placeholder="refunds after the customer confirms"),
-        Choice("test_type", "Type", _TYPES, default="runner", size="short"),
+        CaseType("test_type", "Type", _TYPES, default="runner", size="short"),
         Tags("tags", "Tags", size="part", trim=False, placeholder="refunds, smoke"),
         *said,
         Paragraph(

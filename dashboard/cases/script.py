@@ -1,5 +1,7 @@
 """A case's messages in the form: one with its history, or the turns of a conversation."""
 
+import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +19,7 @@ Data = dict[str, Any]
 FORM_KEYS = ("message", "history", "transcript")
 _ONE_CALL = ("test_type", ["runner", "streaming"])
 CONVERSATION = ("test_type", ["conversation"])
+_OWN_EXPECTATIONS = re.compile(r"(message|history\.\w+)\.expect\.")
 _ROLES = {"user": "User", "assistant": "Assistant"}
 _PARTS = {
     "image": "Image",
@@ -82,15 +85,18 @@ def _attachments(**options: Any) -> Attachments:
     return Attachments("content", "", part, noun="attachment", ordered=True, boxed=True, **options)
 
 
-def script_nodes(spec: Spec, data: Data) -> tuple[list[Node], Node]:
+def script_nodes(spec: Spec, data: Data, posted: Collection[str]) -> tuple[list[Node], Node]:
     """The controls for what is said, and the one for a single message's history."""
     role = Choice("role", "From", _ROLES, default="user", size="short")
     text = Paragraph("text", "Text", size="part", rows=1)
     own = expectations(spec, "Expectations of this turn", of_turn=True, more=True)
+    # One call has no use for a turn's own expectations, unless it was given some.
+    has_own = any("expect" in each for each in (data.get("message", {}), *data.get("history", [])))
+    extra = [own] if has_own or any(map(_OWN_EXPECTATIONS.match, posted)) else []
     message = _message(
         Paragraph("text", "Message", rows=3, placeholder="What the user says"),
         _attachments(),
-        *([own] if "expect" in data.get("message", {}) else []),
+        *extra,
         key="message",
         when=_ONE_CALL,
     )
@@ -107,7 +113,7 @@ def script_nodes(spec: Spec, data: Data) -> tuple[list[Node], Node]:
     history = Rows(
         "history",
         "History",
-        _message(role, text, _attachments(more=True)),
+        _message(role, text, _attachments(more=True), *extra),
         help="What was said before the message. Follow each user's message with its reply.",
         noun="earlier message",
         ordered=True,
@@ -157,6 +163,9 @@ def in_form(problem: Problem, data: Data) -> Problem:
         if head == "content":
             return Problem(f"transcript.0.{problem.field}", problem.message)
         return problem
+    if "test_type: conversation" in problem.message:
+        advice = "Follow each user's message here with its reply, or make the type Conversation."
+        return Problem("history", advice)
     last = f"transcript.{len(data.get('history', []))}."
     if head == "content" or problem.field.startswith(last):
         return Problem(f"message.{problem.field.removeprefix(last)}", problem.message)

@@ -9,6 +9,7 @@ from assistants.drafts import draft_of
 from assistants.models import Assistant
 from dashboard.cases import script
 from dashboard.cases.fields import case_nodes
+from dashboard.cases.retyping import LAID_OUT_FOR, CannotRetype, retyped
 from dashboard.forms import Form, LongText
 from dashboard.nested import NAME, NestedForm
 from engine.errors import Invalid, Problem
@@ -34,8 +35,17 @@ class Fields:
         self._before, self._data, self.snapshot_id = case, script.to_form(case), snapshot_id
         secrets = Secret.objects.of(assistant.workspace_id).order_by("name")
         names = list(secrets.values_list("name", flat=True))
-        nodes = case_nodes(draft_of(assistant), names, self._data)
+        refusal = None
+        try:
+            posted = posted and retyped(posted, self._data)
+        except CannotRetype as error:
+            assert posted
+            posted, refusal = posted.copy(), str(error)
+            posted["test_type"] = posted[LAID_OUT_FOR]
+        nodes = case_nodes(draft_of(assistant), names, self._data, posted or ())
         self.form = NestedForm(nodes, self._data, posted)
+        if refusal:
+            self.form.refuse("test_type", refusal)
 
     def read(self) -> Data:
         self._data = self.form.read()

@@ -12,9 +12,6 @@ from dashboard.nested.groups import Group, Rows
 from dashboard.nested.node import ABSENT, Node, Sheet
 from engine.errors import Invalid, Problem
 
-_PATTERN = "String should match pattern"
-_NAME_RULE = "Use letters, digits, _ and - only, starting with a letter, and at most 64 of them."
-
 
 class NestedForm:
     def __init__(
@@ -34,6 +31,10 @@ class NestedForm:
         listed = {rows.key: f"{self._sheet.texts[rows.key]},{key}"}
         self._sheet.type(listed | dict(rows.row.fill(f"{rows.key}.{key}", value)))
 
+    def refuse(self, control: str, message: str) -> None:
+        """Show this beside the control, and have `read` raise."""
+        self._sheet.refuse(control, message)
+
     def read(self) -> dict[str, Any]:
         """The stored data with the changes made. If it raises `Invalid`, pass that to `show`."""
         data = self._root.take(self._sheet, "", "", self._stored)
@@ -50,10 +51,10 @@ class NestedForm:
         rest = []
         for problem in problems:
             path = problem.field.removeprefix(f"{under}.").split(".")
-            message = _NAME_RULE if problem.message.startswith(_PATTERN) else problem.message
             for length in range(len(path), 0, -1):
                 if name := self._sheet.places.get(".".join(path[:length])):
-                    self._sheet.refuse(name, str(Problem(".".join(path[length:]), message)))
+                    within = Problem(".".join(path[length:]), problem.message)
+                    self._sheet.refuse(name, str(within))
                     break
             else:
                 rest.append(problem)

@@ -11,6 +11,7 @@ from django.utils import timezone
 from api.links import public_url
 from api.members import NewRole
 from dashboard.access import Visit, open_workspace, page
+from dashboard.addresses import without_workspace
 from dashboard.forms import Form
 from dashboard.paging import paged
 from engine.errors import Invalid
@@ -57,7 +58,8 @@ def members(request: Visit) -> HttpResponseBase:
         except Invalid as error:
             form.show(error)
         else:
-            form, link = InviteForm(), public_url(request, reverse("invitation", args=[token]))
+            path = without_workspace(reverse("invitation", args=[token]))
+            form, link = InviteForm(), public_url(request, path)
     listed = paged(request, people, size=200, oldest_first=True)
     keys = list(working_keys(workspace).values_list("made_by", "name"))
     context = {
@@ -87,7 +89,7 @@ def remove(request: Visit, id: UUID) -> HttpResponseBase:
     service.remove_member(request.actor, id)
     if any(member.id == id for member in request.memberships):
         messages.success(request, f"You left {request.actor.workspace.name}.")
-        return redirect("home")
+        return redirect("/")
     messages.success(request, "Removed.")
     return redirect("members")
 

@@ -1,3 +1,5 @@
+from typing import Any
+
 from django import forms
 from django.contrib import messages
 from django.http import HttpResponseBase
@@ -5,11 +7,13 @@ from django.shortcuts import redirect, render
 
 from dashboard.access import Visit, open_workspace, page
 from dashboard.forms import Form
+from dashboard.merging import Clash, drawn_from, merged
 from engine.errors import Invalid
 from workspaces.joining import start_workspace
 from workspaces.members import update_workspace
-from workspaces.models import User
+from workspaces.models import User, Workspace
 from workspaces.removal import delete_workspace
+from workspaces.scoping import locked
 
 
 class NameForm(Form):
@@ -37,16 +41,27 @@ class DeleteForm(Form):
 
 @page(get="read", post="admin")
 def settings(request: Visit) -> HttpResponseBase:
-    form = SettingsForm(request.POST or None, initial=vars(request.actor.workspace))
+    workspace, clash = request.actor.workspace, None
+    base, based_on = drawn_from(request, _stored(workspace))
+    form = SettingsForm(request.POST or None, initial=base)
     if form.is_valid():
         try:
-            update_workspace(request.actor, form.cleaned_data)
+            with locked(workspace.id) as now:
+                wanted = merged(request, base, form.cleaned_data, _stored(now))
+                update_workspace(request.actor, wanted)
         except Invalid as error:
             form.show(error)
+        except Clash as error:
+            clash = error
         else:
             messages.success(request, "Saved.")
             return redirect("workspace")
-    return render(request, "workspace/settings.html", {"form": form})
+    context = {"form": form, "based_on": based_on, "clash": clash}
+    return render(request, "workspace/settings.html", context)
+
+
+def _stored(workspace: Workspace) -> dict[str, Any]:
+    return {name: getattr(workspace, name) for name in SettingsForm.base_fields}
 
 
 @page(get="login", post="login")

@@ -42,7 +42,8 @@ class Baseline(Check):
         if subject.baseline is None:
             raise RunError(
                 "This case has no baseline yet. Once it has run three times, "
-                "build one with: greenroom baseline update"
+                "build one under Tests, More, Baselines, or from a terminal with: "
+                "greenroom baseline update"
             )
         baseline, path = CaseBaseline.model_validate(subject.baseline), path_of(subject.log)
         taken = in_words(shaped(path, self.mode))

@@ -19,6 +19,7 @@ from pydantic_core import ErrorDetails
 
 from engine import limits
 from engine.errors import Invalid, Problem, did_you_mean
+from engine.schema.messages import plain_message
 
 
 @dataclass
@@ -86,7 +87,7 @@ def _problem(error: ErrorDetails, data: Any) -> Problem:
             return Problem(context["error"].field, str(context["error"])).under(field)
         case "value_error":
             return Problem(field, str(context["error"]))
-    return Problem(field, error["msg"].rstrip(".") + ".")
+    return Problem(field, plain_message(error))
 
 
 def _path(error: ErrorDetails, data: Any) -> str:

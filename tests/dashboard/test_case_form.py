@@ -179,19 +179,20 @@ def test_a_second_editor_is_shown_the_clash_and_overwrites_only_on_purpose(owner
     team.ok("PATCH", f"test-cases/{case['id']}", {"content": "Theirs", "evaluations": []})
 
     clash = form.again()
-    assert "Someone else changed this case" in words_of(clash.page)
-    assert "content: Theirs" in [words_of(line) for line in clash.page.xpath("//del")]
+    assert "This was changed by someone else" in words_of(clash.page)
+    assert "value: two" in [words_of(line) for line in clash.page.xpath("//del")]
+    assert "evaluations" not in stored(team)
+    clash.again().saved({"overwrite": clash.page.xpath("//button[@name='overwrite']/@value")})
     assert stored(team)["content"] == "Theirs"
-    clash.saved()
     assert stored(team)["evaluations"] == [checks[0], {"type": "equals", "value": "mine"}]
 
 
 def test_a_clash_is_noticed_after_a_refusal_and_a_switch_to_yaml(owner, team):
     case = team.case()
     form = form_of(owner, case).type({"repeats": "many"})
-    team.ok("PATCH", f"test-cases/{case['id']}", {"content": "Theirs"})
+    team.ok("PATCH", f"test-cases/{case['id']}", {"repeats": 3})
     yaml = form.again().type({"repeats": "2"}).again(then="yaml")
-    assert "Someone else changed this case" in words_of(yaml.again().page)
+    assert "This was changed by someone else" in words_of(yaml.again().page)
 
 
 def test_typed_text_survives_the_way_to_yaml_and_back(owner, team):

@@ -53,7 +53,7 @@ def test_every_table_of_ours_has_a_workspace_and_refuses_a_query_without_one():
         if not model.__module__.startswith(("django", "allauth"))
     ]
     shared = {model.__name__ for model in ours if not issubclass(model, Owned)}
-    assert shared == {"Workspace", "User", "Worker", "Counter"}
+    assert shared == {"Workspace", "User", "Worker", "Counter", "Submission"}
     for model in ours:
         if issubclass(model, Owned):
             with pytest.raises(UnscopedQuery):

@@ -30,6 +30,8 @@ class Form:
         self.visitor, self.path = visitor, path
         self.page = visitor.html(path) if page is None else page
         self.values = drawn(self.page.xpath("//main//form[not(ancestor::dialog)]")[-1])
+        # Without the page's token, each `send` is a submission of its own and not a repeat.
+        self.values.pop("csrfmiddlewaretoken", None)
 
     @property
     def text(self):

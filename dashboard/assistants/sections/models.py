@@ -3,13 +3,10 @@
 from typing import Any
 
 from dashboard.assistants.sections.offers import Offers
-from dashboard.nested import ABSENT, NAME, Choice, Group, Line, Node, Paragraph, Value, pairs
+from dashboard.assistants.sections.parameters import parameters
+from dashboard.nested import ABSENT, NAME, Choice, Group, Line, Node, Paragraph, pairs
 from dashboard.nested.evaluations import headers
 
-_PARAMETERS = [
-    *("temperature", "max_tokens", "max_completion_tokens", "top_p", "seed", "reasoning_effort"),
-    *("frequency_penalty", "presence_penalty", "stop", "response_format", "tool_choice"),
-]
 _ROLES = {
     "judge": ("Judge", "Reads a conversation, and scores it against a rubric."),
     "simulator": ("Simulated user", "Plays the user in a case that has a scenario."),
@@ -35,7 +32,7 @@ def prompt(offers: Offers) -> list[Node]:
             noun="variable",
             help="A case or a production call can give other values.",
         ),
-        _parameters(help="Sent with each call. Nothing is sent that is not set here."),
+        parameters(help="Sent with each call. Nothing is sent that is not set here."),
     ]
 
 
@@ -45,7 +42,7 @@ def roles(offers: Offers) -> list[Node]:
     nodes = [
         Choice("provider", "Provider", providers, size="part"),
         Line("model", "Model", suggestions=offers.models, size="part", placeholder=own),
-        _parameters(more=True),
+        parameters(more=True),
     ]
     return [Group(key, label, nodes, help=about) for key, (label, about) in _ROLES.items()]
 
@@ -70,12 +67,6 @@ def agent(offers: Offers) -> list[Node]:
         headers(offers.secrets, when=at_url),
     ]
     return [Group("agent", "", nodes, split=_with_kind, join=_without_kind)]
-
-
-def _parameters(**options: Any) -> Node:
-    name = Line(NAME, "Parameter", code=True, size="part", suggestions=_PARAMETERS)
-    value = Value("value", "Value", size="part")
-    return pairs("parameters", "Parameters", name, value, noun="parameter", **options)
 
 
 def _with_kind(agent: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 // Sends a turn and shows its reply as it is written. The server then draws the finished turn.
-import { headers, on } from "./frame.js";
+import { on } from "./frame.js";
+import { post as send } from "./sending.js";
 
 const TIME_SHOWN_AFTER_SECONDS = 10;
 const byId = (id) => document.getElementById(id);
@@ -58,7 +59,7 @@ async function* eventsOf(response) {
 
 /** The stream of a turn that the server has taken. A refusal is thrown in the server's words. */
 async function post(address, body) {
-  const response = await fetch(address, { method: "POST", headers, body }).catch(() => {
+  const response = await send(address, body).catch(() => {
     throw new Error("The server cannot be reached.");
   });
   if (response.headers.get("Content-Type")?.startsWith("text/event-stream")) return eventsOf(response);

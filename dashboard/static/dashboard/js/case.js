@@ -1,5 +1,6 @@
-// The case form: uploads, and the message that follows a change of type.
-import { headers, on, toast } from "./frame.js";
+// The case form: uploads, and the messages that follow a change of type.
+import { on, toast } from "./frame.js";
+import { post } from "./sending.js";
 
 const form = document.getElementById("case-form");
 const control = (name) => form.querySelector(`[name="${CSS.escape(name)}"]:not([type=hidden])`);
@@ -15,7 +16,7 @@ on("change", "[data-upload]", async (input) => {
   const body = new FormData();
   body.set("file", input.files[0]);
   uploading++;
-  const stored = await fetch(input.dataset.to, { method: "POST", headers, body })
+  const stored = await post(input.dataset.to, body)
     .then((response) => response.json())
     .catch(() => ({}));
   uploading--;
@@ -30,15 +31,26 @@ on("change", "[data-upload]", async (input) => {
   fill(control(`${row}type`), ["image", "audio", "video"].includes(kind) ? kind : "url");
 });
 
-on("change", "[name=test_type]", (type) => {
-  const rows = form.querySelector("[data-rows=transcript]");
-  const firstTurn = () => rows.querySelector(":scope > .entries textarea");
-  const talks = type.value === "conversation";
-  if (talks && !firstTurn()) rows.querySelector(":scope > [data-add]").click();
-  type.focus();
-  const message = control("message.text");
-  const [from, to] = talks ? [message, firstTurn()] : [firstTurn(), message];
-  if (from && to && !to.value) fill(to, from.value);
+// One call and a conversation keep their messages in different controls. The server moves them.
+on("change", "[name=test_type]", async (type) => {
+  const drawn = form.elements.laid_out_for.value;
+  if ((type.value === "conversation") === (drawn === "conversation")) return;
+  const body = new FormData(form);
+  body.set("then", "preview");
+  const controls = [...form.elements].filter((each) => !each.disabled);
+  for (const each of controls) each.disabled = true;
+  const answer = uploading ? "" : await post(form.getAttribute("action") ?? location.href, body)
+    .then((response) => response.text())
+    .catch(() => "");
+  for (const each of controls) each.disabled = false;
+  const fresh = new DOMParser().parseFromString(answer, "text/html").getElementById(form.id);
+  if (fresh) {
+    form.replaceChildren(...fresh.childNodes);
+  } else {
+    fill(type, drawn);
+    toast(`The type was not changed. ${uploading ? "A file is still being uploaded." : "Try again."}`, "error");
+  }
+  control("test_type").focus();
 });
 
 form.addEventListener("submit", (event) => {

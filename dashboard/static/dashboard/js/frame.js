@@ -1,9 +1,12 @@
-// What every page does: requests, toasts, menus, dialogs, copying and the theme.
-const { csrf } = document.body.dataset;
+// What every page does: toasts, menus, dialogs, copying and the theme.
 const TOAST_MS = 5000;
 
-/** For a request made by hand. htmx and forms send the same by themselves. */
-export const headers = { "X-CSRFToken": csrf };
+/** The token is read anew for each request, because logging in, in any tab, replaces it. */
+export const headers = {
+  get "X-CSRFToken"() {
+    return document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1] ?? document.body.dataset.csrf;
+  },
+};
 /** The address of this page's workspace, with a slash at its end. */
 export const { home } = document.body.dataset;
 
@@ -43,12 +46,6 @@ document.querySelector("[aria-invalid=true]")?.focus();
 on("click", ".toast", (note) => note.remove());
 on("toasts", "*", (_, { detail }) => detail.toasts.forEach(({ text, level }) => toast(text, level)));
 
-on("htmx:configRequest", "*", (_, { detail }) => Object.assign(detail.headers, headers));
-on("htmx:sendError", "*", () => toast("The server cannot be reached.", "error"));
-on("htmx:responseError", "*", (_, { detail: { xhr } }) => {
-  if (xhr.getResponseHeader("HX-Trigger")) return;
-  toast(`That failed (${xhr.status}). Load the page again and retry.`, "error");
-});
 on("htmx:confirm", "*", async (_, event) => {
   if (!event.detail.question) return;
   event.preventDefault();

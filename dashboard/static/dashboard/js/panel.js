@@ -6,6 +6,7 @@ const PLAYING_MS = 1000;
 const PAUSED_MS = 10000;
 const FAILURE = "[data-status=failed], [data-status=errored]";
 const KEYS = { j: "next", k: "previous" };
+const NARROW = matchMedia("(max-width: 1000px)"); // As in results.css.
 const panel = document.getElementById("panel");
 const openRun = () => new URLSearchParams(location.search).get("run");
 let rowId; // The row that the log was opened from. Its run may be replaced by a newer one.
@@ -52,7 +53,14 @@ function open(run) {
   const from = currentRow();
   if (run) url.searchParams.set("run", run);
   else url.searchParams.delete("run");
-  history.replaceState(null, "", url);
+  // Where the log covers the table it is a page of its own, so Back closes it.
+  if (!run && history.state?.coversTable) return history.back();
+  if (run && !openRun() && NARROW.matches) history.pushState({ coversTable: true }, "", url);
+  else history.replaceState(history.state, "", url);
+  settle(run, from);
+}
+
+function settle(run, from) {
   load();
   if (!run) from?.querySelector("[data-run]")?.focus();
   else if (!panel.contains(document.activeElement)) panel.focus({ preventScroll: true });
@@ -93,6 +101,7 @@ if (panel) {
   });
   on("click", "button[data-failure]", ({ dataset }) => step(dataset.failure));
   on("click", "#close-panel", () => open(null));
+  addEventListener("popstate", () => settle(openRun(), document.getElementById(rowId)));
   document.addEventListener("refreshed", markRow);
   document.addEventListener("changed", load);
   load();

@@ -4,7 +4,7 @@ import { on } from "./frame.js";
 const EDITOR = "form[data-editor]";
 
 on("input", EDITOR, (form) => form.classList.add("unsaved"));
-on("submit", EDITOR, (form, event) => event.defaultPrevented || form.classList.remove("unsaved"));
+on("sent", EDITOR, (form) => form.classList.remove("unsaved"));
 on("click", "[data-discard]", (link) => link.closest("form").classList.remove("unsaved"));
 addEventListener("beforeunload", (event) => {
   if (document.querySelector(`${EDITOR}.unsaved`)) event.preventDefault();
