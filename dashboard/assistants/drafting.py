@@ -19,6 +19,7 @@ from dashboard.assistants.sections.actions import DOCUMENTS, document_of
 from dashboard.assistants.sections.offers import Offers
 from dashboard.assistants.sections.parameters import require_numbers
 from dashboard.assistants.sections.tools import with_pasted_tools
+from dashboard.encodings import ENCODINGS
 from dashboard.merging import Clash, merged
 from dashboard.nested import NestedForm, Paragraph
 from engine.errors import Invalid, Problem
@@ -54,7 +55,8 @@ def section(request: Visit, assistant: Assistant, name: str = "prompt") -> HttpR
         form.read()  # Learns which control stands for which path.
         problems = draft_problems(assistant.workspace_id, base)
         form.show(Invalid([problem for problem in problems if shown.holds(problem.field)]))
-    context = {"section": shown, "warnings": list(_warnings(offers)) if name == "prompt" else []}
+    warnings = list(_warnings(offers)) if name == "prompt" else []
+    context = {"section": shown, "warnings": warnings, "encodings": ENCODINGS.items()}
     return _editor(request, "section", form, base, clash, context)
 
 
@@ -163,9 +165,13 @@ def _add_documents(request: Visit, form: NestedForm) -> None:
     unread = []
     for file in request.FILES.getlist("files"):
         try:
-            form.add_row(DOCUMENTS, document_of(file))
+            document, warning = document_of(file, request.POST.get("encoding", ""))
         except ValueError as error:
             unread.append(Problem("", f"{file.name}: {error}"))
+            continue
+        form.add_row(DOCUMENTS, document)
+        if warning:
+            messages.warning(request, f"{file.name}: {warning}")
     if unread:
         raise Invalid(unread)
 

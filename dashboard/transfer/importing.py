@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 from assistants.drafts import draft_of
 from assistants.models import Assistant
 from dashboard.access import Visit, page
+from dashboard.encodings import ENCODINGS
 from engine.errors import Invalid
 from engine.schema.case import Case
 from engine.schema.content import text_of
@@ -28,20 +29,6 @@ _EXPECTED_AS = {
     "equals": "The reply must equal it",
     "similar": "The reply must be similar to it",
 }
-_ENCODINGS = {
-    "utf-8": "Unicode",
-    "cp1252": "Western European",
-    "cp1250": "Central European",
-    "cp1251": "Cyrillic",
-    "cp1253": "Greek",
-    "cp1254": "Turkish",
-    "cp1255": "Hebrew",
-    "cp1256": "Arabic",
-    "cp932": "Japanese",
-    "gb18030": "Simplified Chinese",
-    "cp950": "Traditional Chinese",
-    "cp949": "Korean",
-}
 
 
 @page(get="write", post="write")
@@ -54,7 +41,7 @@ def import_cases(request: Visit, assistant: Assistant) -> HttpResponse:
     chosen = _chosen(request) if posted.get("previewed") == digest else {}
     confirmed = "confirm" in posted and posted.get("previewed") == digest
     context: dict[str, Any] = {"digest": digest, "chosen": chosen}
-    context |= {"expected_as": _EXPECTED_AS, "encodings": _ENCODINGS}
+    context |= {"expected_as": _EXPECTED_AS, "encodings": ENCODINGS}
     table: ImportReport | TableRefused | None
     try:
         options = ImportOptions.parse(chosen | {"dry_run": not confirmed})

@@ -206,6 +206,21 @@ def test_files_become_documents_and_one_bad_file_loses_none_of_the_others(editor
     assert texts == {"Returns": "# Rückgabe\nInnerhalb von 30 Tagen.", "Shipping": "Three days"}
 
 
+def test_a_file_in_windows_1252_gives_a_warning_and_another_encoding_can_be_chosen(editor, team):
+    page = f"{DRAFT}/knowledge"
+    western = {"files": ("a.txt", "Delivery costs £5".encode("cp1252"))}
+    assert "a.txt: The file is not UTF-8" in editor.text(Form(editor, page).saved(files=western))
+    polish = {"files": ("b.txt", "Łódź".encode("cp1250"))}
+    Form(editor, page).saved({"encoding": "cp1250"}, files=polish)
+    assert [each["text"] for each in draft(team)["knowledge"]] == ["Delivery costs £5", "Łódź"]
+
+
+def test_a_check_can_be_made_exact_in_its_form(editor, team):
+    typed = {"evaluations.new.value": "**Total**", "evaluations.new.exact": "on"}
+    Form(editor, f"{DRAFT}/evaluations").add("evaluations").saved(typed)
+    assert draft(team)["evaluations"] == [{"type": "contains", "value": "**Total**", "exact": True}]
+
+
 def test_edits_to_different_parts_are_both_kept(editor, team):
     form = Form(editor, DRAFT)
     team.assistant(model="theirs", tools=[{"id": "refund"}])

@@ -21,6 +21,7 @@ from dashboard.nested import (
     pairs,
 )
 from engine import limits
+from engine.decoding import encoding_named
 from engine.documents import read_document
 
 DOCUMENTS = Rows(
@@ -39,14 +40,14 @@ def knowledge(offers: Offers) -> list[Node]:
     return [DOCUMENTS]
 
 
-def document_of(file: "UploadedFile[bytes]") -> dict[str, str]:
-    """Raises a `ValueError` in words for the user."""
+def document_of(file: "UploadedFile[bytes]", encoding: str) -> tuple[dict[str, str], str | None]:
+    """Gives the document and any warning about it. Raises a `ValueError` in words for the user."""
     if (file.size or 0) > limits.UPLOAD_BYTES:
         raise ValueError(f"Larger than {limits.UPLOAD_BYTES // limits.MB} MB.")
     data = file.read()
     kind = "application/pdf" if data.startswith(b"%PDF-") else "text/plain"
-    text = read_document(data, kind).text
-    return {"title": PurePath(file.name or "").stem[:200], "text": text}
+    text, _, warning = read_document(data, kind, encoding_named(encoding) if encoding else None)
+    return {"title": PurePath(file.name or "").stem[:200], "text": text}, warning
 
 
 def collections(offers: Offers) -> list[Node]:
