@@ -20,7 +20,8 @@ from workspaces.threads import in_thread
 from workspaces.tokens import digest
 
 _PRODUCTION = re.compile(
-    r"/api/v1/(chat/completions|assistants/[^/]+/(run|conversation)|conversations/[^/]+/answer)"
+    r"/api/v1/(chat/completions|conversations/[^/]+/answer"
+    r"|assistants/[^/]+/(run|conversation|stream))"
 )
 _PROBES = ("/readyz", "/metrics")
 _CREDENTIALS_KEPT = 10_000

@@ -43,7 +43,7 @@ class RunError(Exception):
     """A run cannot go on. The message is shown to users, so it says what to do next.
 
     `hopeless` marks a provider's refusal that will not heal, such as a wrong key: the suite's
-    other runs on that provider stop with the same reason.
+    other runs on that provider stop with the same reason. `code` names the cause for programs.
     """
 
     def __init__(
@@ -52,9 +52,10 @@ class RunError(Exception):
         *,
         ending: Literal["error", "budget"] = "error",
         hopeless: str | None = None,
+        code: str | None = None,
     ) -> None:
         super().__init__(message)
-        self.ending = ending
+        self.ending, self.code = ending, code
         self.hopeless = hopeless  # The provider's name.
 
 

@@ -131,6 +131,8 @@ class RunLog(Logged):
     """A script answered in place of the assistant's model."""
     warnings: list[str] = Field(default_factory=list)
     pending: Pending | None = None
+    error_code: str | None = None
+    """Names the cause of an error for programs, such as `budget_ran_out`."""
     hopeless: str | None = None
     """A provider that refused in a way that will not heal."""
 

@@ -5,14 +5,16 @@ prepared before the workspace's lock is taken, so that only the database works u
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
 from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 import orjson
-from django.db import connections, models
+from django.db import connection, connections, models
 
 from workspaces.models import Owned
 
@@ -26,6 +28,9 @@ _SQLITE_SIZES = (256, 64, 16, 4, 1)
 class Statement(NamedTuple):
     sql: str
     parameters: Sequence[Any]
+
+
+_held: ContextVar[list[Statement] | None] = ContextVar("held_writes", default=None)
 
 
 def chunks(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
@@ -44,9 +49,46 @@ def update_rows(model: type[Owned], workspace_id: UUID, rows: Sequence[Row]) -> 
 
 
 def execute(statements: Iterable[Statement]) -> None:
+    if (held := _held.get()) is not None:
+        held += statements
+        return
     for statement in statements:
         with connections["default"].cursor() as cursor:
             cursor.execute(*statement)
+
+
+@contextmanager
+def writes_together() -> Iterator[None]:
+    """Sends PostgreSQL the block's `insert_rows` and `update_rows` in one round trip.
+
+    Any other query sends the writes before it first, so the order of statements is unchanged. Use
+    it inside a transaction: an error drops the writes that were not sent.
+    """
+    if not _on_postgres() or _held.get() is not None:
+        yield
+        return
+    held: list[Statement] = []
+    token = _held.set(held)
+    try:
+        with connections["default"].execute_wrapper(partial(_after_held, held)):
+            yield
+    finally:
+        _held.reset(token)
+    _send(held)
+
+
+def _after_held(held: list[Statement], query: Callable[..., Any], *arguments: Any) -> Any:
+    _send(held)
+    return query(*arguments)
+
+
+def _send(held: list[Statement]) -> None:
+    if held:
+        sql = "; ".join(statement.sql for statement in held)
+        parameters = [value for statement in held for value in statement.parameters]
+        held.clear()
+        with connections["default"].cursor() as cursor:
+            cursor.execute(sql, parameters)
 
 
 def inserts(
@@ -55,11 +97,14 @@ def inserts(
     """The statements of `insert_rows`, for `execute` to run later."""
     if not rows:
         return []
-    template = vars(model(workspace_id=workspace_id, **shared))
     own = list(rows[0])
     fixed = [field.attname for field in model._meta.fields if field.attname not in own]
+    template = vars(model(workspace_id=workspace_id, **shared)) if fixed else {}
     constants = _prepared(model, fixed, [template])[0]
     into = f'INSERT INTO "{model._meta.db_table}" ({_listed(own + fixed)})'
+    if len(rows) == 1:  # This is planned in a fraction of the time that a table expression takes.
+        values = _prepared(model, own, rows)[0] + constants
+        return [Statement(f"{into} VALUES ({', '.join(['%s'] * len(values))})", values)]
     select = f"SELECT {', '.join(_columns(own))}{', %s' * len(fixed)}"
     return [
         Statement(f"{into} {select} FROM {table} AS new", [*constants, *values])
@@ -71,13 +116,15 @@ def updates(model: type[Owned], workspace_id: UUID, rows: Sequence[Row]) -> list
     """The statements of `update_rows`, for `execute` to run later."""
     if not rows:
         return []
-    names = list(rows[0])
-    new = dict(zip(names, _columns(names), strict=True))
+    names = [*(name for name in rows[0] if name != "id"), "id"]
+    new = dict(zip(names, ["%s"] * len(names) if len(rows) == 1 else _columns(names), strict=True))
     changes = ", ".join(f'"{name}" = {column}' for name, column in new.items() if name != "id")
     update = f'UPDATE "{model._meta.db_table}" AS old SET {changes}'
     # The workspace is compared as in `Scoped.by_id`.
     where = f"old.id = {new['id']} AND NULLIF(old.workspace_id, %s) IS NULL"
     ours = workspace_id if _on_postgres() else workspace_id.hex
+    if len(rows) == 1:
+        return [Statement(f"{update} WHERE {where}", [*_prepared(model, names, rows)[0], ours])]
     return [
         Statement(f"{update} FROM {table} AS new WHERE {where}", [*values, ours])
         for table, values in _tables(model, names, rows)
@@ -116,17 +163,22 @@ def _tables(model: type[Owned], names: list[str], rows: Sequence[Row]) -> Iterat
 
 
 def _prepared(model: type[Owned], names: list[str], rows: Sequence[Row]) -> list[list[Any]]:
-    fields = {field.attname: field for field in model._meta.fields}
-    columns = [(name, _converter(fields[name])) for name in names]
+    converters = _converters(model)
+    columns = [(name, converters[name]) for name in names]
     return [
         [None if (value := row[name]) is None else convert(value) for name, convert in columns]
         for row in rows
     ]
 
 
+@cache
+def _converters(model: type[Owned]) -> dict[str, Callable[[Any], Any]]:
+    return {field.attname: _converter(field) for field in model._meta.fields}
+
+
 def _converter(field: "models.Field[Any, Any]") -> Callable[[Any], Any]:
     if isinstance(field, models.UUIDField | models.ForeignKey):
         return attrgetter("hex")
     if isinstance(field, models.DateTimeField):
-        return partial(field.get_db_prep_value, connection=connections["default"], prepared=True)
+        return partial(field.get_db_prep_value, connection=connection, prepared=True)
     return str if type(field) in (models.CharField, models.TextField) else field.get_prep_value

@@ -2,13 +2,15 @@
 
 import asyncio
 import os
+import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import ParamSpec, TypeVar
 
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 
 from engine import clock
 from workspaces.fair_pool import FairPool
@@ -16,12 +18,20 @@ from workspaces.fair_pool import FairPool
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_TRUSTED_SECONDS = 0.5
+_thread = threading.local()
 _pool = FairPool(settings.WEB_THREADS, "database")
 
 
 def with_connection(call: Callable[[], T]) -> T:
-    """Replaces the thread's connection first, if a restart of the database has broken it."""
-    close_old_connections()
+    """Replaces the thread's connection first, if a restart of the database has broken it.
+
+    The check costs a round trip, so a connection that was checked a moment ago goes without.
+    """
+    now = time.monotonic()
+    if connection.errors_occurred or now - getattr(_thread, "checked_at", 0) > _TRUSTED_SECONDS:
+        close_old_connections()
+        _thread.checked_at = now
     return call()
 
 

@@ -13,11 +13,6 @@ from engine.steps import ModelCall
 _TEMPLATE_TOKENS = 32
 _TOOL_TOKENS = 400
 
-_BELOW_ONE_STEP = "The budget is below one step's cost:"
-_RAN_OUT = "The budget ran out:"
-_WALLET_EMPTY = "The wallet cannot cover this run:"
-_NO_PRICE = "has no known price, so its cost cannot be kept within a spending limit."
-
 
 def most_input_tokens(request: dict[str, Any], logged_messages: list[dict[str, Any]]) -> int:
     """An upper bound for the request's text, since no token is shorter than a byte."""
@@ -49,16 +44,18 @@ class Spending:
             raise self._wallet_empty(f"the next {call}")
         limit = f"the assistant's run_budget is {to_usd(self.budget)} USD"
         if estimate > self.budget and not self._spent:
+            code = "budget_below_step"
             message = (
-                f"{_BELOW_ONE_STEP} one {call}, and {limit}. "
+                f"The budget is below one step's cost: one {call}, and {limit}. "
                 "Raise run_budget, or lower max_tokens or the prompt's length."
             )
         else:
+            code = "budget_ran_out"
             message = (
-                f"{_RAN_OUT} the run has used {to_usd(self._spent)} USD, the next {call}, "
-                f"and {limit}. Raise run_budget, or shorten the conversation."
+                f"The budget ran out: the run has used {to_usd(self._spent)} USD, "
+                f"the next {call}, and {limit}. Raise run_budget, or shorten the conversation."
             )
-        raise RunError(message, ending="budget")
+        raise RunError(message, ending="budget", code=code)
 
     @property
     def left(self) -> int:
@@ -69,37 +66,29 @@ class Spending:
         if isinstance(self.budget, WholeBalance):
             return self._wallet_empty(cut)
         return RunError(
-            f"{_RAN_OUT} {cut}, and the assistant's run_budget is {to_usd(self.budget or 0)} USD. "
-            "Raise run_budget, or ask for shorter replies.",
+            f"The budget ran out: {cut}, and the assistant's run_budget is "
+            f"{to_usd(self.budget or 0)} USD. Raise run_budget, or ask for shorter replies.",
             ending="budget",
+            code="budget_ran_out",
         )
 
     def _wallet_empty(self, cause: str) -> RunError:
         return RunError(
-            f"{_WALLET_EMPTY} it had {to_usd(self.budget or 0)} USD for the run, which has used "
-            f"{to_usd(self._spent)} USD, and {cause}. "
+            f"The wallet cannot cover this run: it had {to_usd(self.budget or 0)} USD for the run, "
+            f"which has used {to_usd(self._spent)} USD, and {cause}. "
             "Add credit; a higher run_budget will not help.",
             ending="budget",
+            code="wallet_empty",
         )
 
 
 def no_price(step: ModelCall) -> RunError:
     return RunError(
-        f'The model "{step.model}" {_NO_PRICE} '
-        f'Set one in the prices of the provider "{step.provider}" '
-        "(0 for a free model)."
+        f'The model "{step.model}" has no known price, so its cost cannot be kept within a '
+        f'spending limit. Set one in the prices of the provider "{step.provider}" '
+        "(0 for a free model).",
+        code="no_price",
     )
-
-
-def money_cause(reason: str) -> str | None:
-    """A code for programs, if money is why a run stopped."""
-    if reason.startswith(_BELOW_ONE_STEP):
-        return "budget_below_step"
-    if reason.startswith(_WALLET_EMPTY):
-        return "wallet_empty"
-    if reason.startswith(_RAN_OUT):
-        return "budget_ran_out"
-    return "no_price" if reason.startswith("The model") and _NO_PRICE in reason else None
 
 
 def _sum(spends: list[Any]) -> dict[str, Any]:

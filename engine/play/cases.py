@@ -45,6 +45,7 @@ async def run_case(
             log.ending = await _Conversation(scene, case).play()
         except RunError as error:
             log.ending, log.reason, log.hopeless = error.ending, str(error), error.hopeless
+            log.error_code = error.code
         except Unfinished as stop:
             log.ending, log.reason = stop.ending, str(stop)
             if stop.fails:

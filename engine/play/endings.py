@@ -30,7 +30,7 @@ async def see_through(scene: Scene, work: Callable[[], Awaitable[None]]) -> None
             await work()
     except RunError as error:
         _stop(log, "errored", error.ending, str(error))
-        log.hopeless = error.hopeless
+        log.hopeless, log.error_code = error.hopeless, error.code
     except asyncio.CancelledError:
         _stop(log, "cancelled", "cancelled", "The run was cancelled.")
     except Exception:

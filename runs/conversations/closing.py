@@ -19,7 +19,7 @@ from runs.conversations.stored_state import given_columns, state_columns
 from runs.finishing import HELD, charge_deleted, note_log, store_logs
 from runs.models import Conversation, Exchange, Run, StoredRecord
 from runs.reading import logs
-from workspaces.bulk import insert_rows, update_rows
+from workspaces.bulk import insert_rows, update_rows, writes_together
 from workspaces.ids import new_id
 from workspaces.lookups import owned_rows
 
@@ -28,6 +28,7 @@ _OPENING_LENGTH = 200
 
 
 @transaction.atomic(savepoint=False)
+@writes_together()
 def store_result(
     claim: TurnClaim, log: RunLog, state: State, code: str | None = None
 ) -> TurnResult | None:

@@ -4,7 +4,6 @@ from typing import Literal, Self
 from uuid import UUID
 
 from engine.log import Pending, RunLog, Spend, Usage
-from engine.model.budget import money_cause
 from engine.model.finish_reasons import FILTERED
 from engine.steps import Logged, ModelCall
 from workspaces.actors import Actor
@@ -69,4 +68,4 @@ class TurnResult(Logged):
 def _code(log: RunLog) -> str:
     if log.ending in ("no_reply", "step_limit"):
         return log.ending
-    return money_cause(log.reason) or "turn_failed"
+    return log.error_code or "turn_failed"

@@ -6,7 +6,6 @@ from uuid import uuid4
 
 import pytest
 
-from engine.model.budget import money_cause
 from engine.money import USD, WholeBalance
 from engine.play.live import State, take_turn
 from engine.schema.spec import Spec
@@ -62,7 +61,7 @@ def test_a_reply_that_the_budget_cuts_ends_the_run_within_it(provider, budget, c
     provider.answer(endless)
     log = provider.turn(budget, stream=stream)
     assert (log.status, log.ending, log.usage.cost) == ("errored", "budget", USD)
-    assert money_cause(log.reason) == cause
+    assert log.error_code == cause
     assert next(log.model_calls()).reply == "On and on"
 
 

@@ -34,7 +34,7 @@ def test_everything_works_behind_pgbouncer_until_the_database_refuses_writes(tmp
             team.publish()
             assert team.suite(against="published")["status"] == "passed"
             for _ in range(8):  # The driver would prepare a statement after five uses.
-                assert team.ok("POST", "assistants/bot/run", {"content": "Hi"})["output"] == "OK"
+                assert team.ok("POST", "assistants/bot/run", {"content": "Hi"})["content"] == "OK"
             assert manage(env, "backup", tmp_path / "backup.zip").returncode == 0
             assert httpx.get(f"{web.url}/readyz").status_code == 200
 
