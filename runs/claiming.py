@@ -37,7 +37,7 @@ from workspaces.scoping import Busy, locked
 
 logger = logging.getLogger(__name__)
 
-_REFUSED_AT_ONCE = 1000
+_REFUSED_AT_ONCE = 200
 # Under a rate limit, only as many runs are in flight as can all have a call within this time.
 _LONGEST_LINE_SECONDS = 20
 

@@ -16,7 +16,7 @@ from engine.schema.spec import Spec
 from engine.steps import Logged
 from engine.wording import counted
 from runs.baselines.history import played_run, runs_in, windows_of
-from runs.baselines.store import baselines_of, write_baselines
+from runs.baselines.store import baselines_of, change_baselines, write_baselines
 from workspaces import audit
 from workspaces.actors import Actor
 
@@ -57,9 +57,9 @@ def rebuild(actor: Actor, assistant: Assistant, request: Rebuild) -> Rebuilt:
     windows = windows_of(assistant, request.suite_run)
     for name, runs in runs_in(assistant, windows):
         samples[name] = [_sample(summary) for _, summary in runs if _is_sound(summary)]
-    report = Rebuilt(updated=[], unchanged=[], skipped=[])
-    with editing(assistant):
-        baselines = baselines_of(assistant)
+
+    def build(baselines: dict[str, CaseBaseline]) -> Rebuilt:
+        report = Rebuilt(updated=[], unchanged=[], skipped=[])
         for name, sound in sorted(samples.items()):
             if len(sound) < request.min_runs:
                 had = counted(len(sound), "run")
@@ -69,26 +69,32 @@ def rebuild(actor: Actor, assistant: Assistant, request: Rebuild) -> Rebuilt:
             fresh = built(sound, baselines.get(name))
             (report.unchanged if fresh == baselines.get(name) else report.updated).append(name)
             baselines[name] = fresh
+        return report
+
+    def record(report: Rebuilt) -> None:
         if report.updated:
-            write_baselines(assistant, baselines)
             audit.record(actor, "baselines.rebuilt", assistant.slug, cases=len(report.updated))
-    return report
+
+    return change_baselines(assistant, build, record)
 
 
 def accept(actor: Actor, assistant: Assistant, acceptance: Acceptance) -> Accepted:
     name, summary = played_run(assistant, acceptance.run)
     if len(summary["path"]) > limits.PATH_STEPS:
         raise Invalid.at("run", f"A baseline's path has {limits.PATH_STEPS:,} steps at most.")
-    with editing(assistant):
-        baselines = baselines_of(assistant)
+
+    def add(baselines: dict[str, CaseBaseline]) -> Accepted:
         if name not in baselines:
             message = f'"{name}" has no baseline to add to. Build one with an update first.'
             raise Invalid.at("run", message, "no_baseline")
         baselines[name] = accepted(baselines[name], _sample(summary), acceptance.reason)
-        write_baselines(assistant, baselines)
+        return Accepted(name=name, baseline=baselines[name])
+
+    def record(_: Accepted) -> None:
         detail = {"assistant": assistant.slug, "run": acceptance.run, "reason": acceptance.reason}
         audit.record(actor, "baseline.accepted", name, **detail)
-    return Accepted(name=name, baseline=baselines[name])
+
+    return change_baselines(assistant, add, record)
 
 
 def start_from(actor: Actor, assistant: Assistant, run_id: UUID) -> str:

@@ -1,16 +1,21 @@
 """An assistant's baselines at rest, and as the file that goes to git."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from assistants.drafts import editing
 from assistants.models import Assistant
 from engine.baselines import BaselineFile, CaseBaseline
 from runs.models import Baseline
 from testcases.finding import active_cases
+from testcases.writing import cases_state
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import chunks, insert_rows
+from workspaces.bulk import chunks, execute, inserts
 from workspaces.ids import new_id
+from workspaces.scoping import prepare_then_write
+
+T = TypeVar("T")
 
 
 def stored_baselines(assistant: Assistant) -> dict[str, Baseline]:
@@ -43,15 +48,55 @@ def baseline_file(assistant: Assistant) -> BaselineFile:
 
 def load_file(actor: Actor, assistant: Assistant, file: BaselineFile) -> BaselineFile:
     """The file takes the place of all the assistant's baselines."""
-    with editing(assistant):
-        if file.cases != baselines_of(assistant):
-            write_baselines(assistant, file.cases)
+
+    def replace(baselines: dict[str, CaseBaseline]) -> bool:
+        differs = baselines != file.cases
+        baselines.clear()
+        baselines.update(file.cases)
+        return differs
+
+    def record(differs: bool) -> None:
+        if differs:
             audit.record(actor, "baselines.loaded", assistant.slug, cases=len(file.cases))
-        return baseline_file(assistant)
+
+    change_baselines(assistant, replace, record)
+    return baseline_file(assistant)
+
+
+def change_baselines(
+    assistant: Assistant,
+    change: Callable[[dict[str, CaseBaseline]], T],
+    record: Callable[[T], None],
+) -> T:
+    """`change` edits the baselines outside the lock, and `record` runs as they are stored."""
+    workspace_id = assistant.workspace_id
+    # A row is replaced and never edited, so the ids tell of every change.
+    ids = Baseline.objects.of(workspace_id).filter(assistant=assistant).values_list("id")
+
+    def prepare() -> Callable[[], T]:
+        before = baselines_of(assistant)
+        outcome = change(after := dict(before))
+        store = _prepared(assistant, after) if after != before else lambda: None
+
+        def write() -> T:
+            with editing(assistant):
+                store()
+                record(outcome)
+            return outcome
+
+        return write
+
+    return prepare_then_write(
+        workspace_id, lambda: (cases_state(assistant), set(ids.all())), prepare
+    )
 
 
 def write_baselines(assistant: Assistant, baselines: Mapping[str, CaseBaseline]) -> None:
     """Make these the assistant's baselines. The caller holds the lock."""
+    _prepared(assistant, baselines)()
+
+
+def _prepared(assistant: Assistant, baselines: Mapping[str, CaseBaseline]) -> Callable[[], None]:
     ids = dict(active_cases(assistant).values_list("name", "id"))
     wanted = {name: (ids.get(name), each.dump()) for name, each in baselines.items()}
     outdated = []
@@ -60,10 +105,15 @@ def write_baselines(assistant: Assistant, baselines: Mapping[str, CaseBaseline])
             del wanted[row.case_name]
         else:
             outdated.append(row.id)
-    for some in chunks(outdated):
-        Baseline.objects.by_id(assistant.workspace_id, some).delete()
     rows = [
         {"id": new_id(), "case_name": name, "test_case_id": case_id, "entry": entry}
         for name, (case_id, entry) in wanted.items()
     ]
-    insert_rows(Baseline, assistant.workspace_id, rows, assistant=assistant)
+    statements = inserts(Baseline, assistant.workspace_id, rows, assistant=assistant)
+
+    def write() -> None:
+        for some in chunks(outdated):
+            Baseline.objects.by_id(assistant.workspace_id, some).delete()
+        execute(statements)
+
+    return write
