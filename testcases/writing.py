@@ -1,5 +1,6 @@
 """Changes to many cases, worked out before the workspace's lock is taken and written under it."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 from uuid import UUID
@@ -59,16 +60,16 @@ class CaseWrites:
         # Names may be swapped among the cases, so each first gives up its own.
         renamed = [old.id for old, new in edits if old.name != new.name]
         self._update([{"id": case_id, "name": f"\n{case_id}"} for case_id in renamed])
-        now, relabelled, changed = timezone.now(), [], []
+        now, by_columns = timezone.now(), defaultdict(list)
         for (old, new), columns in zip(edits, self._columns([n for _, n in edits]), strict=True):
-            row = {"id": old.id, "edited_at": now, **columns}
-            if old.hash == new.hash:
-                relabelled.append(row)
-            else:
-                self._resets = True
-                changed.append(row | {"last_spec_hash": _TO_RESET})
-        self._update(relabelled)
-        self._update(changed)
+            # A column that was read and has not changed is left out, which spares its indexes.
+            known = vars(old)
+            row = {k: value for k, value in columns.items() if k not in known or known[k] != value}
+            if old.hash != new.hash:
+                self._resets, row["last_spec_hash"] = True, _TO_RESET
+            by_columns[tuple(row)].append({"id": old.id, "edited_at": now, **row})
+        for rows in by_columns.values():
+            self._update(rows)
 
     def assign(self, ids: Sequence[UUID], **values: Any) -> None:
         self._update([{"id": case_id, **values} for case_id in ids])
