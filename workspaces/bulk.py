@@ -22,7 +22,8 @@ Row = Mapping[str, Any]
 T = TypeVar("T")
 
 # A statement holds one of these numbers of rows, so that SQLite finds it compiled in its cache.
-_SQLITE_SIZES = (256, 64, 16, 4, 1)
+# From about 200 rows, SQLite 3.40 would scan the whole table for a Bloom filter in each update.
+_SQLITE_SIZES = (128, 32, 8, 2, 1)
 
 
 class Statement(NamedTuple):

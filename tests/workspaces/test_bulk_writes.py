@@ -1,0 +1,17 @@
+import pytest
+from django.db import connection
+
+from runs.models import Run
+from workspaces.bulk import updates
+from workspaces.ids import new_id
+
+
+def test_sqlite_updates_many_rows_without_reading_the_whole_table(server):
+    if connection.vendor != "sqlite":
+        pytest.skip("It is about SQLite's planner.")
+    rows = [{"id": new_id(), "status": "queued"} for _ in range(1023)]
+    for statement in updates(Run, new_id(), rows):
+        with connection.cursor() as cursor:
+            cursor.execute(f"EXPLAIN QUERY PLAN {statement.sql}", statement.parameters)
+            [step] = [step for *_, step in cursor.fetchall() if " old" in step]
+        assert step.startswith("SEARCH old USING INDEX sqlite_autoindex")
