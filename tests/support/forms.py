@@ -12,11 +12,13 @@ def drawn(form):
         if control.tag == "textarea":
             value = (control.text or "").removeprefix("\n").replace("\n", "\r\n")
         elif control.tag == "select":
-            value = (control.xpath("option[@selected]") or control.xpath("option"))[0].get("value")
-        elif control.get("type") in ("checkbox", "file"):
+            if not (options := control.xpath(".//option[@selected]") or control.xpath(".//option")):
+                continue
+            value = options[0].get("value", options[0].text)
+        elif control.get("type") in ("checkbox", "radio", "file"):
             if control.get("checked") is None:
                 continue
-            value = "on"
+            value = control.get("value", "on")
         else:
             value = control.get("value", "")
         values.setdefault(control.get("name"), []).append(value)
