@@ -69,7 +69,11 @@ class CallResource(Resource):
         sender = f"{self.actor.key and self.actor.key.id} {request.path}"
         # The hash is keyed, so that nobody can guess a redacted number from the stored value.
         fingerprint = salted_hmac(sender, request.body, algorithm="sha256").hexdigest()
-        return RequestIdentity(fingerprint=fingerprint, is_retry=retries.strip() not in ("", "0"))
+        return RequestIdentity(
+            fingerprint=fingerprint,
+            is_retry=retries.strip() not in ("", "0"),
+            received_at=request.scope["received_at"],
+        )
 
     def respond(self, turn: LiveTurn, *, stream: bool = False) -> Later:
         return Later(partial(self._response, turn, stream))

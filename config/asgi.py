@@ -16,6 +16,7 @@ import django
 from django.core.exceptions import RequestAborted, RequestDataTooBig
 from django.core.handlers.asgi import ASGIHandler
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+from django.utils import timezone
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 django.setup(set_prefix=False)
@@ -41,7 +42,7 @@ class Application(ASGIHandler):
         self._loop: asyncio.AbstractEventLoop | None = None
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        start = monotonic()
+        start, scope = monotonic(), scope | {"received_at": timezone.now()}
         if self._loop is not (loop := asyncio.get_running_loop()):
             self._loop = loop
             share_cpu_fairly(loop)
