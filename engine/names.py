@@ -10,7 +10,7 @@ from engine.errors import did_you_mean
 from engine.schema.guards import LIMITS
 from engine.schema.spec import Spec
 from engine.schema.tools import Tool
-from engine.wording import listing, quote
+from engine.wording import hidden_difference, listing, quote
 
 _MISSPELT_FROM = 0.8  # difflib's ratio, which two swapped letters in six still reach.
 _NOT_OF_AN_AGENT = "An outside agent reports only its tool calls. Expect one with tool:ID instead."
@@ -75,7 +75,8 @@ class Names:
         if self.spec.agent:
             yield _NOT_OF_AN_AGENT
         elif title not in titles:
-            yield _unknown("document", title, titles)
+            remarks = (hidden_difference(each, title) for each in titles)
+            yield _unknown("document", title, titles) + next(filter(None, remarks), "")
 
     def check_guard(self, guard: str, action: str) -> Iterator[str]:
         if guard not in self._guards:

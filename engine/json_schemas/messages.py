@@ -4,8 +4,10 @@ from typing import Any
 
 from jsonschema import ValidationError
 
-from engine.wording import clip, listing, show
+from engine.wording import clip, hidden_difference, listing, show
 
+_OPTIONS_COMPARED = 20
+_COMPARED_CHARACTERS = 1_000
 _RULES = {
     "const": "must be {rule}, not {value}",
     "enum": "must be one of {rule}, not {value}",
@@ -44,4 +46,8 @@ def explain(error: ValidationError) -> str:
     if forms := [each for each in error.context or () if not each.path]:
         return "; or it ".join(map(explain, forms[:3]))
     template = _RULES.get(keyword, "breaks the rule {keyword}: {rule}")
-    return template.format(keyword=keyword, rule=show(rule), value=show(value))
+    allowed: Any = {"const": [rule], "enum": rule}.get(keyword, ())
+    remarks = (hidden_difference(each, value) for each in allowed[:_OPTIONS_COMPARED])
+    is_short_text = isinstance(value, str) and len(value) <= _COMPARED_CHARACTERS
+    remark = next(filter(None, remarks), "") if is_short_text else ""
+    return template.format(keyword=keyword, rule=show(rule), value=show(value)) + remark

@@ -144,6 +144,7 @@ def test_a_ban_on_a_field_is_broken_by_a_reply_that_is_not_json():
         (of("equals", "Café", exact=True), CAFE, "in place of U+00E9"),
         (of("starts_with", "Paris"), "P\u0430ris is", "CYRILLIC SMALL LETTER A"),
         (of("contains", "-"), "a\u2013b", "EN DASH"),
+        ({"type": "json", "schema": {"enum": ["A-1"]}}, '"A\u20131"', "EN DASH"),
         (of("equals", '{"a": 1}'), "{\u201ca\u201d: 1}", "LEFT DOUBLE QUOTATION MARK"),
         (of("regex", "can't", exact=True), "can\u2019t", "U+2019"),
         (of("equals", "a" * 300 + "b"), "a" * 300 + "c", 'it has "c" in place of "b"'),
@@ -166,6 +167,12 @@ def test_a_schema_that_checks_less_than_it_seems_to_is_a_mistake(schema, said):
     case = {"name": "a", "content": "Hi", "evaluations": [{"type": "json", "schema": schema}]}
     problems = case_problems(SPEC, Case.parse(case))
     assert [said in each.message for each in problems] == ([True] if said else [])
+
+
+def test_an_unknown_title_that_looks_like_a_known_one_names_the_difference():
+    spec = Spec.parse(MODEL | {"knowledge": [{"title": CAFE, "text": "Open daily."}]})
+    case = Case.parse({"name": "a", "content": "Hi", "expect": {"retrieved": ["Café"]}})
+    assert "U+00E9" in case_problems(spec, case)[0].message
 
 
 def test_a_result_quotes_the_original_around_what_matched():
