@@ -7,7 +7,7 @@ from api.later import respond_when
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from api.runs import VersionRef, Waiting
-from engine.log import EvaluationResult, Spend
+from engine.log import Ending, EvaluationResult, Spend
 from engine.sequential import Outcome
 from releases.against.verdict import Verdict
 from runs.cancelling import cancel_suite_run
@@ -19,6 +19,7 @@ from runs.reading import results_of, suite_runs_of, summaries
 from runs.repeats import PassRate, pass_rate
 from runs.selection import SuiteRequest
 from runs.starting import start_suite_run
+from runs.warnings import warned_counts, warned_in, warnings_of
 
 Progress = Literal["running", "passed", "failed", "errored", "cancelled"]
 
@@ -50,6 +51,8 @@ class SuiteRunOut(Shape):
     status: Progress
     reason: str
     counts: Counts
+    warned: int
+    """How many cases have warnings, whatever their status."""
     pass_k: list[PassK]
     """Empty until it has ended, and if any of its cases was cancelled."""
     against_version: int | None
@@ -80,7 +83,11 @@ class ResultOut(PassRate, Shape):
     usage: Spend
     total_ms: int
     run: UUID
-    """The run to read first: one that failed, else one that errored, else the first."""
+    """The run to read first: one that failed, else errored, else has a warning, else the first."""
+    ending: Ending | None = None
+    """How `run` ended."""
+    warnings: list[str]
+    """Reasons to doubt the verdict, from all its repeats."""
     url: str
     output: str | None = None
     evaluations: list[EvaluationResult] = []
@@ -89,10 +96,17 @@ class ResultOut(PassRate, Shape):
 
 
 class ResultQuery(Paging):
+    warned: bool = False
+    """Lists only the cases that have warnings."""
     status: Progress | None = None
 
 
-def shown_suite_run(view: Resource, suite: SuiteRun) -> SuiteRunOut:
+def _shown_suite_runs(view: Resource, suites: Sequence[SuiteRun]) -> list[SuiteRunOut]:
+    warned = warned_counts(view.workspace_id, suites)
+    return [shown_suite_run(view, suite, warned.get(suite.id, 0)) for suite in suites]
+
+
+def shown_suite_run(view: Resource, suite: SuiteRun, warned: int | None = None) -> SuiteRunOut:
     warning = worker_warning() if suite.status == "running" else None
     return SuiteRunOut.model_validate(
         vars(suite)
@@ -100,6 +114,7 @@ def shown_suite_run(view: Resource, suite: SuiteRun) -> SuiteRunOut:
             "assistant": suite.assistant.slug,
             "version": {"number": suite.version_number, "hash": suite.spec_hash},
             "counts": suite,
+            "warned": warned_in(suite).count() if warned is None else warned,
             "usage": vars(suite),
             "known_usage": known_spend(suite),
             "pass_k": [] if suite.cancelled else suite.pass_k,
@@ -111,6 +126,7 @@ def shown_suite_run(view: Resource, suite: SuiteRun) -> SuiteRunOut:
 
 def _shown_results(view: Resource, suite: SuiteRun, results: Sequence[Result]) -> list[ResultOut]:
     verdicts = {case["name"]: case["verdict"] for case in (suite.verdict or {}).get("cases", [])}
+    warnings = warnings_of(view.workspace_id, [result.id for result in results])
     logged = summaries(view.workspace_id, [result.run_id for result in results])
     return [
         ResultOut.model_validate(
@@ -120,6 +136,7 @@ def _shown_results(view: Resource, suite: SuiteRun, results: Sequence[Result]) -
             | {
                 "verdict": verdicts.get(result.case_name),
                 "name": result.case_name,
+                "warnings": warnings.get(result.id, []),
                 "test_case": result.test_case_id,
                 "usage": vars(result),
                 "run": result.run_id,
@@ -140,7 +157,7 @@ class SuiteRuns(Resource):
     def get(self, slug: str, query: Paging) -> Any:
         """List suite runs, newest first"""
         rows = suite_runs_of(self.assistant(slug)).select_related("assistant")
-        return page(self, rows, query, lambda found: [shown_suite_run(self, s) for s in found])
+        return page(self, rows, query, lambda found: _shown_suite_runs(self, found))
 
     @operation(
         "test", body=SuiteRequest, returns=SuiteRunOut, status=202, headers=["Idempotency-Key"]
@@ -193,4 +210,6 @@ class Results(SuiteRunResource):
         results = results_of(suite)
         if query.status:
             results = results.filter(status=query.status)
+        if query.warned:
+            results = results.filter(id__in=warned_in(suite).values("id"))
         return page(self, results, query, lambda found: _shown_results(self, suite, found))

@@ -21,6 +21,7 @@ from runs import counters
 from runs.histories import SHORTEST_SHARED, store_history
 from runs.models import Lane, Run, SuiteRun, Transcript
 from runs.tally import Outcome, add_outcomes
+from runs.warnings import add_warnings
 from workspaces import wallet
 from workspaces.bulk import Row, insert_rows, update_rows
 from workspaces.scoping import locked
@@ -114,6 +115,7 @@ def store_logs(
         if status not in ("running", "cancelled"):
             transaction.on_commit(partial(counters.count, "runs", status, runs_ended))
     if outcomes:
+        add_warnings(workspace_id, outcomes)
         add_outcomes(workspace_id, outcomes)
         _stop_hopeless_runs(workspace_id, ended)
 

@@ -45,6 +45,15 @@ def results_of(suite: SuiteRun) -> QuerySet[Result]:
     return results.order_by("id")
 
 
+def headline_of(suite: SuiteRun) -> str:
+    """Its status, in words that its counts cannot contradict where `against` decided it."""
+    if suite.status == "passed" and suite.failed:
+        return "no regressions"
+    if suite.status == "errored" and suite.verdict and not suite.errored:
+        return "undecided"
+    return suite.status
+
+
 def summaries(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, dict[str, Any]]:
     """By run: its log without turns and steps, plus `output`. A run that has not ended has none."""
     return dict(Transcript.objects.by_id(workspace_id, run_ids).values_list("id", "summary"))

@@ -7,11 +7,13 @@ from engine.csv_text import csv_lines
 from engine.money import to_usd
 from runs.models import Result, SuiteRun
 from runs.reading import results_of, summaries
+from runs.warnings import warnings_of
 
 _HEADER = (
     *("name", "status", "reason", "output", "failed_checks"),
     *("repeats", "passed", "failed", "errored"),
     *("input_tokens", "output_tokens", "cost", "total_ms", "test_case", "run", "url"),
+    "warnings",
 )
 _BATCH = 1_000
 
@@ -32,7 +34,10 @@ def _rows(suite: SuiteRun, link: Callable[[str], str]) -> Iterator[tuple[Any, ..
     remaining = results_of(suite)
     while results := list(remaining[:_BATCH]):
         logged = summaries(suite.workspace_id, [result.run_id for result in results])
-        yield from (_row(each, logged.get(each.run_id, {}), link) for each in results)
+        warnings = warnings_of(suite.workspace_id, [result.id for result in results])
+        for each in results:
+            warned = "\n".join(warnings.get(each.id, ()))
+            yield (*_row(each, logged.get(each.run_id, {}), link), warned)
         remaining = results_of(suite).filter(id__gt=results[-1].id)
 
 

@@ -17,9 +17,14 @@ def explain(result: Result) -> Iterator[str]:
     others = [each for each in faults if each.what_happened not in result.reason]
     for fault in others[:_FAULTS_SHOWN]:
         yield one_line(f"{fault.name}: {fault.what_happened}", 500)
+    yield from warning_lines(result)
     if result.output:
         yield f"Last reply: {one_line(result.output)}"
     yield result.url
+
+
+def warning_lines(result: Result) -> Iterator[str]:
+    return (f"Warning: {one_line(warning, 500)}" for warning in result.warnings)
 
 
 def spending(usage: Usage) -> str:

@@ -74,6 +74,8 @@ class SuiteRun(_Played):
     counts: Counts
     verdict: dict[str, Any] | None
     warnings: list[str]
+    warned: int
+    """How many cases have warnings of their own."""
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,9 @@ class Result(_Played):
     """The id of the run to read first, to which `output` and `evaluations` belong."""
     output: str | None
     evaluations: list[Evaluation]
+    ending: str | None
+    warnings: list[str]
+    """Reasons to doubt the verdict, from all its repeats."""
 
 
 @dataclass(frozen=True)

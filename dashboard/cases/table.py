@@ -14,16 +14,18 @@ from assistants.models import Assistant
 from engine.errors import Problem
 from engine.expect import expectations
 from engine.lint import case_problems
+from engine.log import CHECKS_NOTHING
 from engine.play.needs import is_offline
 from engine.schema.base import Label, Strict
 from engine.schema.case import Case, TestType
 from engine.schema.spec import Spec
 from runs.models import Result
 from runs.repeats import FLAKY_WITHIN
+from runs.warnings import warned_on, warnings_of
 from testcases.finding import CaseFilter, active_cases, case_of, matching_cases
 from testcases.models import TestCase
 
-State = Literal["passed", "failed", "errored", "running", "idle", "stale", "archived"]
+State = Literal["passed", "failed", "errored", "running", "idle", "stale", "warned", "archived"]
 
 _TAGS_OFFERED = 200
 
@@ -49,6 +51,7 @@ class Row:
     checks_nothing: bool
     problems: list[Problem]
     scenario: str
+    warnings: list[str]
 
     @property
     def status(self) -> str:
@@ -85,9 +88,11 @@ def rows_of(assistant: Assistant, cases: Sequence[TestCase]) -> list[Row]:
     newest = [each.last_result_id for each in cases if each.last_result_id]
     results = Result.objects.by_id(assistant.workspace_id, newest).defer("baseline").in_bulk()
     flaky = _passed_and_failed(assistant, list(results.values()))
+    warned = warnings_of(assistant.workspace_id, newest)
     rows = []
     for stored in cases:
         case, result = case_of(stored), results.get(stored.last_result_id)
+        warnings = warned.get(result.id, []) if result else []
         rows.append(
             Row(
                 id=str(stored.id),
@@ -100,6 +105,8 @@ def rows_of(assistant: Assistant, cases: Sequence[TestCase]) -> list[Row]:
                 checks_nothing=_checks_nothing(draft, case),
                 problems=case_problems(draft, case),
                 scenario=case.simulated_scenario or "",
+                # A case that checks nothing has a badge for that, even before it has run.
+                warnings=[each for each in warnings if each != CHECKS_NOTHING],
             )
         )
     return rows
@@ -123,6 +130,7 @@ def _states(assistant: Assistant) -> dict[str, Q]:
         "running": Q(last_run_status="running"),
         "idle": Q(last_run_status="idle"),
         "stale": ~Q(last_run_status="idle") & ~Q(last_spec_hash=assistant.draft_hash),
+        "warned": Q(last_result_id__in=warned_on(assistant).values("id")),
     }
     states = {state: Q(archived=False) & test for state, test in active.items()}
     return states | {"archived": Q(archived=True)}

@@ -20,15 +20,16 @@ from runs.cancelling import cancel_suite_run
 from runs.models import SuiteRun
 from runs.partial import known_spend, partial_ids
 from runs.presence import worker_warning
-from runs.reading import results_of, suite_runs_of, summaries
+from runs.reading import headline_of, results_of, suite_runs_of, summaries
 from runs.repeats import pass_rate
+from runs.warnings import warned_in, warnings_of
 from workspaces.search import containing
 
 _VERDICTS_SHOWN = 100
 
 
 class ResultFilter(Strict):
-    status: Literal["running", "passed", "failed", "errored", "cancelled"] | None = None
+    status: Literal["running", "passed", "failed", "errored", "cancelled", "warned"] | None = None
     search: Label | None = None
 
 
@@ -53,7 +54,9 @@ def suite_run(request: Visit, id: UUID) -> HttpResponse:
     request.assistant = suite.assistant
     wanted = ResultFilter.parse(given(request.GET, ResultFilter.model_fields))
     results = results_of(suite).defer("baseline")
-    if wanted.status:
+    if wanted.status == "warned":
+        results = results.filter(id__in=warned_in(suite).values("id"))
+    elif wanted.status:
         results = results.filter(status=wanted.status)
     if wanted.search:
         results = results.filter(containing(wanted.search, "case_name"))
@@ -62,9 +65,12 @@ def suite_run(request: Visit, id: UUID) -> HttpResponse:
     examined = (suite.verdict or {}).get("cases", [])
     verdicts = {case["name"]: case["verdict"] for case in examined}
     counts = {state: getattr(suite, state) for state in ("passed", "failed", "errored")}
+    counts["warned"] = warned_in(suite).count()
+    warnings = warnings_of(suite.workspace_id, [result.id for result in found.rows])
     context = {
         "tab": "Suite runs",
         "suite": suite,
+        "headline": headline_of(suite).capitalize(),
         "is_partial": bool(partial_ids(suite.assistant, [suite])),
         "known": known_spend(suite),
         "took_ms": suite.finished_at
@@ -79,6 +85,7 @@ def suite_run(request: Visit, id: UUID) -> HttpResponse:
                 pass_rate(result.passed, result.failed),
                 verdicts.get(result.case_name),
                 logged.get(result.run_id, {}),
+                warnings.get(result.id, []),
             )
             for result in found.rows
         ],

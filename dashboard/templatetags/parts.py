@@ -28,7 +28,7 @@ _STATES = {
     for look, states in {
         ("good", "passed"): "passed ok open approved submitted accept allow completed",
         ("bad", "failed"): "failed blocked block regressed refused",
-        ("warn", "warning"): "errored error undecided",
+        ("warn", "warning"): "errored error undecided warned",
         ("warn", "flaky"): "flaky",
         ("warn", "shield"): "redact replace regenerate",
         ("busy", "running"): "running",
@@ -37,7 +37,7 @@ _STATES = {
     }.items()
     for state in states.split()
 }
-_WORDS = {"idle": "Not run", "ok": "OK"}
+_WORDS = {"idle": "Not run", "ok": "OK", "warned": "With warnings"}
 _AGES = ((86400, "d"), (3600, "h"), (60, "min"))
 
 

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from releases.reports.findings import Finding, findings_of
 from runs.models import SuiteRun
+from runs.warnings import warnings_by_case
 
 _ELEMENTS = {"failed": "failure", "errored": "error", "excused": "skipped"}
 # XML cannot hold these, even escaped. GitLab and Jenkins would take the last for a file to attach.
@@ -15,7 +16,8 @@ _UNSAFE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]|\\[(?=\\
 def junit_report(suite: SuiteRun, *, site: str) -> bytes:
     """It is green only if the suite run passed."""
     slug, findings = suite.assistant.slug, list(findings_of(suite))
-    cases = [_case(slug, finding, site) for finding in findings]
+    warnings = warnings_by_case(suite)
+    cases = [_case(slug, each, warnings.get(each.name, []), site) for each in findings]
     counts = Counter(finding.standing for finding in findings)
     if suite.status != "passed" and not counts["failed"] + counts["errored"]:
         cases.append(Element("testcase", classname=slug, name="The suite run as a whole"))
@@ -39,12 +41,15 @@ def junit_report(suite: SuiteRun, *, site: str) -> bytes:
         timestamp=f"{suite.created_at:%Y-%m-%dT%H:%M:%S}",
         url=_text(f"{site}/suite-runs/{suite.id}"),
     )
+    if warnings:
+        properties = SubElement(group, "properties")
+        SubElement(properties, "property", name="cases_with_warnings", value=str(len(warnings)))
     group.extend(cases)
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
 
 
-def _case(slug: str, finding: Finding, site: str) -> Element:
+def _case(slug: str, finding: Finding, warnings: list[str], site: str) -> Element:
     seconds = f"{finding.total_ms / 1000:.3f}"
     case = Element("testcase", classname=slug, name=_text(finding.name), time=seconds)
     if tag := _ELEMENTS.get(finding.standing):
@@ -52,6 +57,9 @@ def _case(slug: str, finding: Finding, site: str) -> Element:
         message = _text(next(iter(finding.said), finding.label))
         fault = SubElement(case, tag, type=finding.label, message=message)
         fault.text = _text("\n".join([*finding.said, *reply, f"{site}/runs/{finding.run}"]))
+    if warnings:
+        lines = (f"Warning: {warning}" for warning in warnings)
+        SubElement(case, "system-out").text = _text("\n".join(lines))
     return case
 
 

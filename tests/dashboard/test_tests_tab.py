@@ -75,7 +75,14 @@ def test_rows_show_status_reason_and_marks(visit, team, mock, played):
 
 def test_counts_are_filters_and_errors_stand_apart_from_failures(visit, team, played):
     owner = visit(team)
-    assert chips(owner) == ["All 7", "Passed 3", "Failed 2", "Errored 1", "Not run 1"]
+    assert chips(owner) == [
+        "All 7",
+        "Passed 3",
+        "Failed 2",
+        "Errored 1",
+        "Not run 1",
+        "With warnings 1",
+    ]
     assert chips(owner, tag="smoke") == ["All 2", "Passed 1", "Failed 1"]
     for query, names in [
         ({"status": "failed"}, ["bad", "coin"]),

@@ -7,7 +7,7 @@ from greenroom.cli.progress import tally
 from greenroom.cli.terminal import Style, say, warn
 from greenroom.cli.verdict import say_verdict
 from greenroom.errors import FAILED, NO_VERDICT, PASSED
-from greenroom.explaining import explain, spending
+from greenroom.explaining import explain, spending, warning_lines
 from greenroom.records import Result, SuiteRun, read
 from greenroom.text import count
 
@@ -32,23 +32,28 @@ def say_report(api: Api, suite: SuiteRun) -> None:
         _say_rest(suite, status, results)
         shown += results
     # Among many passes, the failures would scroll out of sight.
-    if suite.counts.passed <= _PASSES_SHOWN:
-        for result in _first(api, suite, "passed", _PASSES_SHOWN):
+    only_warned = suite.counts.passed > _PASSES_SHOWN
+    if suite.warned or not only_warned:
+        passes = _first(api, suite, "passed", _PASSES_SHOWN, warned=only_warned)
+        for result in passes:
             say(("PASSED", "green"), " ", result.name, (_remark(result), "dim"))
-            shown.append(result)
-        if suite.counts.passed:
+            for line in warning_lines(result):
+                say("  ", (line, "yellow"))
+        shown += passes
+        if passes:
             say()
+    if (more := suite.warned - sum(bool(result.warnings) for result in shown)) > 0:
+        say(f"{more:,} more with warnings. --json and --junit hold them all.\n")
     if any(result.data.get("stand_in") for result in shown):
         warn("A script answered in place of a real model, in some or all of these cases.")
     for warning in suite.warnings:
         warn(warning)
     if suite.verdict:
         say_verdict(suite.verdict)
-    word = (f"{suite.status.capitalize()}:", _STYLES.get(suite.status, "yellow"))
-    say(
-        word,
-        f" {tally(suite.counts)}, of {count(suite.counts.total, 'case')}. {suite.reason}".rstrip(),
-    )
+    counts = f" {tally(suite.counts)}, of {count(suite.counts.total, 'case')}."
+    warned = f" Cases with warnings: {suite.warned:,}." if suite.warned else ""
+    word = (f"{_headline(suite)}:", _STYLES.get(suite.status, "yellow"))
+    say(word, counts, (warned, "yellow"), f" {suite.reason}".rstrip())
     if len(curve := suite.data["pass_k"]) > 1:
         say(", ".join(f"pass^{each['k']} {each['rate']:.3f}" for each in (curve[0], curve[-1])))
     say(spending(suite.usage))
@@ -57,10 +62,21 @@ def say_report(api: Api, suite: SuiteRun) -> None:
     say(suite.url)
 
 
-def _first(api: Api, suite: SuiteRun, status: str, most: int) -> list[Result]:
+def _headline(suite: SuiteRun) -> str:
+    """With `against`, the status speaks of regressions while the counts speak of cases."""
+    if suite.status == "passed" and suite.counts.failed:
+        return "No regressions"
+    if suite.status == "errored" and suite.verdict and not suite.counts.errored:
+        return "Undecided"
+    return suite.status.capitalize()
+
+
+def _first(
+    api: Api, suite: SuiteRun, status: str, most: int, *, warned: bool = False
+) -> list[Result]:
     if not suite.counts.data[status]:
         return []
-    rows = api.each(f"suite-runs/{suite.id}/results", status=status, page_size=most)
+    rows = api.each(f"suite-runs/{suite.id}/results", status=status, warned=warned, page_size=most)
     return [read(Result, row) for row in islice(rows, most)]
 
 
@@ -72,6 +88,4 @@ def _say_rest(suite: SuiteRun, status: str, shown: list[Result]) -> None:
 def _remark(result: Result) -> str:
     remarks = [f"{result.passed} of {result.repeats}"] if result.repeats > 1 else []
     remarks += ["flaky"] if result.data["flaky"] else []
-    remarks += [each.data["warning"] for each in result.evaluations if each.data.get("warning")]
-    remarks += ["checks nothing"] if result.data.get("checks_nothing") else []
     return f" ({', '.join(remarks)})" if remarks else ""

@@ -1,6 +1,7 @@
 """Plays a suite run for pytest, and turns its results into pytest's."""
 
 import hashlib
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -37,6 +38,10 @@ def require_pass(result: Result, *remarks: str) -> None:
         if result.status != "failed":
             lines[0] = f"No verdict ({result.status}). {lines[0]}"
         fail("\n".join(lines))
+    # pytest lists these under the test, counts them, and fails on them with `-W error`.
+    for warning in result.warnings:
+        message = harmless(f"{result.name}: {warning}")
+        warnings.warn_explicit(message, UserWarning, filename=result.url, lineno=0)
 
 
 def fail(message: str) -> NoReturn:
