@@ -2,10 +2,11 @@
 
 from collections.abc import AsyncIterator
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, cast
 from uuid import UUID
 
 import orjson
+from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.crypto import salted_hmac
 
@@ -72,7 +73,7 @@ class CallResource(Resource):
         return RequestIdentity(
             fingerprint=fingerprint,
             is_retry=retries.strip() not in ("", "0"),
-            received_at=request.scope["received_at"],
+            received_at=cast(ASGIRequest, request._request).scope["received_at"],
         )
 
     def respond(self, turn: LiveTurn, *, stream: bool = False) -> Later:

@@ -21,7 +21,7 @@ from runs import counters
 from runs.pacing import book_call
 from workspaces.encryption import unseal
 from workspaces.errors import NotFound
-from workspaces.lookups import owned_rows
+from workspaces.lookups import all_owned_rows
 from workspaces.models import Secret, Workspace
 from workspaces.threads import in_thread
 
@@ -43,8 +43,8 @@ class Reach:
 
     @classmethod
     def of(cls, workspace: Workspace) -> "Reach":
-        providers = {one.name: one for one in owned_rows(Provider, workspace.id)}
-        secrets = {one.name: one for one in owned_rows(Secret, workspace.id)}
+        tables = all_owned_rows(workspace.id, Provider, Secret)
+        providers, secrets = ({row.name: row for row in rows} for rows in tables)
         return cls(workspace, providers, secrets)
 
     @cached_property

@@ -4,8 +4,9 @@ The ORM spends several times longer on building a small query than the database 
 it. The reads that every request or production call makes come through here.
 """
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any, TypeVar
 from uuid import UUID
 
@@ -37,13 +38,50 @@ def owned_row(model: type[R], workspace_id: UUID, **equal: Any) -> R:
 
 def rows(model: type[M], *, only: tuple[str, ...] = (), lock: str = "", **equal: Any) -> list[M]:
     """Of any tenant. `lock` is PostgreSQL's clause; on SQLite a transaction locks everything."""
-    return _reader(model, only, lock, tuple(equal))(equal)
+    return _read([(_select(model, only, lock, tuple(equal)), equal)])[0]
+
+
+def all_owned_rows(workspace_id: UUID, *tables: type[Owned]) -> list[list[Any]]:
+    """Reads the workspace's rows of several small tables, on PostgreSQL in one round trip."""
+    if not isinstance(workspace_id, UUID):
+        raise UnscopedQuery(f"{workspace_id!r} is not a workspace.")
+    equal = {"workspace_id": workspace_id}
+    queries = [(_select(table, (), "", tuple(equal)), equal) for table in tables]
+    if connections["default"].vendor == "postgresql":
+        return _read(queries)
+    return [_read([query])[0] for query in queries]
+
+
+@dataclass(frozen=True)
+class _Select:
+    model: type[models.Model]
+    sql: str
+    names: list[str]
+    keys: list["models.Field[Any, Any]"]
+    convert: Callable[[list[Any]], Iterable[Any]]
+
+
+def _read(queries: list[tuple[_Select, dict[str, Any]]]) -> list[list[Any]]:
+    connection, found = connections["default"], list[list[Any]]()
+    values = [
+        key.get_db_prep_value(equal[key.attname], connection)
+        for select, equal in queries
+        for key in select.keys
+    ]
+    with connection.cursor() as cursor:
+        cursor.execute("; ".join(select.sql for select, _ in queries), values)
+        for select, _ in queries:
+            if found:
+                cursor.nextset()
+            converted = select.convert(cursor.fetchall())
+            found.append([select.model.from_db("default", select.names, row) for row in converted])
+    return found
 
 
 @cache
-def _reader(
-    model: type[M], only: tuple[str, ...], lock: str, keys: tuple[str, ...]
-) -> Callable[[dict[str, Any]], list[M]]:
+def _select(
+    model: type[models.Model], only: tuple[str, ...], lock: str, keys: tuple[str, ...]
+) -> _Select:
     fields = {field.attname: field for field in model._meta.fields}
     names = [name for name in fields if not only or name in ("id", *only)]
     compiler = model._base_manager.values_list(*names).order_by().query.get_compiler("default")
@@ -55,13 +93,5 @@ def _reader(
     statement = f"{select} WHERE {' AND '.join(tests.values())}"
     if compiler.connection.vendor == "postgresql":
         statement += f" {lock}"
-
-    def read(equal: dict[str, Any]) -> list[M]:
-        connection = connections["default"]
-        values = [fields[key].get_db_prep_value(equal[key], connection) for key in keys]
-        with connection.cursor() as cursor:
-            cursor.execute(statement, values)
-            found = compiler.apply_converters(cursor.fetchall(), converters)
-        return [model.from_db("default", names, row) for row in found]
-
-    return read
+    convert = partial(compiler.apply_converters, converters=converters)
+    return _Select(model, statement, names, [fields[key] for key in keys], convert)

@@ -62,7 +62,8 @@ def _check(spec: Spec, values: Mapping[str, str]) -> None:
 
 def _silent_guards(spec: Spec, turn: Turn, values: Mapping[str, str]) -> set[str]:
     """Find the guards that acted in the turn, but would not act on what the case keeps of it."""
-    guards = {guard.name: guard.when for guard in (*spec.guards.input, *spec.guards.output)}
+    guards = {guard.name: guard.when for guard in spec.guards.input}
+    guards |= {guard.name: guard.when for guard in spec.guards.output}
     said, stopped, silent = text_of(turn.content), iter(_stopped(turn)), set()
     for guard in turn.guards:
         if guard.action in ("replace", "regenerate"):
