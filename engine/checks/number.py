@@ -20,6 +20,9 @@ _WRITTEN = re.compile(
     r"(?:(?P<exponent>[eE][-+]?\d{1,3}(?!\w))| ?(?P<fraction>[¼-¾⅐-⅞]))?"
     r"(?: (?P<scale>(?ai:thousand|million|billion|trillion))\b)?"
 )
+_BEFORE_AN_AMOUNT = re.compile(
+    r"(?:(?<![A-Za-z])(?:USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|AUD|CAD|HKD|SGD|AED|Rs|Rp|RM|R|kr)|\dx)\Z"
+)
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _LONGEST_SCALED = 100  # Digits. Arithmetic on a far longer number would overflow.
 # These marks mean something in a number that normalizing would lose, or are LaTeX's spelling.
@@ -34,7 +37,7 @@ _RESPELLINGS = [
 ]
 # A unit on both sides makes the dash a range, as in "3月-5月".
 _RANGE = re.compile(rf"(?<=\d)([{JOINED_SCRIPTS}]{{1,3}})-(?=[\d.,]{{1,20}}\1)")
-_LIST_NUMBER = re.compile(r"^[ \t#]*+(?:Step |(?=\d+[.)][ \t]+\S))(\d{1,3})[.):](?!\d)", re.M)
+_LIST_NUMBER = re.compile(r"^[ \t#]*+(?:Step |(?=\d+[.)](?!\S)))(\d{1,3})[.):](?!\d)", re.M)
 _DECIMAL_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?|\d+,\d{1,2}|0,\d+")
 
@@ -76,7 +79,10 @@ def _numbers(text: str) -> Iterator[Decimal]:
         for pattern, replacement in _RESPELLINGS:
             text = pattern.sub(replacement, text)
     text = _without_list_numbers(normalize(text, LINES))
-    for match in _WRITTEN.finditer(text if text.isascii() else _RANGE.sub(r"\1 ", text)):
+    text = text if text.isascii() else _RANGE.sub(r"\1 ", text)
+    for match in _WRITTEN.finditer(text):
+        if _is_part_of_a_name(text, match.start()):
+            continue
         is_negative = bool(match["minus"])
         for digits in _plain(_in_ascii(match["digits"].replace("'", ""))):
             number = Decimal(f"{digits}{match['exponent'] or ''}")
@@ -87,6 +93,14 @@ def _numbers(text: str) -> Iterator[Decimal]:
                     number *= _SCALES[match["scale"].lower()]
             yield number.copy_negate() if is_negative else number
             is_negative = False
+
+
+def _is_part_of_a_name(text: str, start: int) -> bool:
+    """The digits of "CaCO3" and "list2" state no amount, and neither does the power in "x^2"."""
+    before = text[max(start - 5, 0) : start]
+    if not before or not (before[-1] == "^" or (before[-1].isascii() and before[-1].isalpha())):
+        return before.endswith("^{")
+    return not _BEFORE_AN_AMOUNT.search(before)
 
 
 def _in_ascii(digits: str) -> str:
