@@ -55,7 +55,7 @@ class CaseWrites:
         )
         return [row["id"] for row in rows]
 
-    def rewrite(self, edits: Sequence[tuple[TestCase, Case]]) -> None:
+    def rewrite(self, edits: Sequence[tuple[TestCase, Case]], **shared: Any) -> None:
         """Gives stored cases new text. A case whose content changes goes back to `idle`."""
         # Names may be swapped among the cases, so each first gives up its own.
         renamed = [old.id for old, new in edits if old.name != new.name]
@@ -64,7 +64,8 @@ class CaseWrites:
         for (old, new), columns in zip(edits, self._columns([n for _, n in edits]), strict=True):
             # A column that was read and has not changed is left out, which spares its indexes.
             known = vars(old)
-            row = {k: value for k, value in columns.items() if k not in known or known[k] != value}
+            wanted = columns | shared
+            row = {k: value for k, value in wanted.items() if k not in known or known[k] != value}
             if old.hash != new.hash:
                 self._resets, row["last_spec_hash"] = True, _TO_RESET
             by_columns[tuple(row)].append({"id": old.id, "edited_at": now, **row})

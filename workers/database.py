@@ -31,7 +31,7 @@ def surviving(on_outage: Callable[[], object] = lambda: None) -> Iterator[None]:
 def release_locks_if_frozen(connection: BaseDatabaseWrapper, **_: object) -> None:
     """A worker that hangs inside a transaction loses its locks when it would lose its leases."""
     if connection.vendor == "postgresql" and _limit_idling not in connection.execute_wrappers:
-        connection.execute_wrappers.append(_limit_idling)
+        connection.execute_wrappers.insert(0, _limit_idling)
 
 
 def _limit_idling(execute: Any, sql: str, params: Any, many: bool, context: Any) -> Any:

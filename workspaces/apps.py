@@ -1,7 +1,9 @@
 from django.apps import AppConfig
+from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 
 from workspaces.planner import describe_indexes
+from workspaces.sqlite_waiting import wait_in_short_turns
 
 
 class WorkspacesConfig(AppConfig):
@@ -9,3 +11,4 @@ class WorkspacesConfig(AppConfig):
 
     def ready(self) -> None:
         post_migrate.connect(describe_indexes, sender=self)
+        connection_created.connect(wait_in_short_turns)

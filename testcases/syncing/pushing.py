@@ -167,11 +167,11 @@ def _prepare_cases(
             gone.append(stored)
         elif pair.in_file != pair.on_server:
             edits.append((stored, case))
-        if stored.managed_by != "file":
+        elif stored.managed_by != "file":
             adopted.append(stored.id)
     # In this order, each step frees the names that the next may take.
     writes.archive(actor, slug, {stored.id: stored.name for stored in gone})
-    writes.rewrite(edits)
+    writes.rewrite(edits, managed_by="file")
     writes.restore(actor, slug, {old.id: case.name for old, case in edits if old.archived})
     writes.assign(adopted, managed_by="file")
     ids = writes.create(new, managed_by="file")
