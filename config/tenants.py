@@ -63,6 +63,7 @@ def _workspace_of_key(token: str) -> Hashable:
 
 def _workspace_of_session(token: str) -> Hashable:
     """A person in several workspaces uses the share of the one that they joined first."""
-    user_id = SessionStore(token).get(SESSION_KEY)
+    if (user_id := SessionStore(token).get(SESSION_KEY)) is None:
+        return None
     memberships = Member.everywhere.filter(user_id=user_id).order_by("id")
-    return memberships.values_list("workspace_id", flat=True).first() if user_id else None
+    return memberships.values_list("workspace_id", flat=True).first()
