@@ -85,7 +85,8 @@ def test_with_against_the_reports_carry_the_verdict_and_the_comparison(team, moc
     team.suite()
     team.publish()
     suite = team.suite(spec=spec | {"prompt": "Worse ```"}, against="published")
-    assert faults(report(team, suite, "junit")) == {"refund": ["failure"], "steady": []}
+    # The steady case checks nothing, which is a warning.
+    assert faults(report(team, suite, "junit")) == {"refund": ["failure"], "steady": ["system-out"]}
     summary = report(team, suite, "markdown")
     assert "- `refund`: [regressed]" in summary
     assert suite["verdict"]["cases"][0]["reason"] in summary

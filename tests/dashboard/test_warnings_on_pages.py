@@ -20,3 +20,8 @@ def test_each_page_shows_a_warning_beside_its_case_and_counts_it(team, mock, vis
         assert words_of(page.get_element_by_id("chip-warned")) == "With warnings 1"
         [only] = user.html(path, status="warned").xpath("//tr[@data-status]")
         assert CUT_OFF in words_of(only)
+
+    page = user.html("/assistants/bot/publish")
+    sound, cut = map(words_of, page.xpath("//li[@data-status]"))
+    assert "Long" in cut and CUT_OFF in cut and CUT_OFF not in sound
+    assert "2 of 2 passed 1 with warnings" in words_of(page)
