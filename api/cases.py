@@ -13,6 +13,7 @@ from assistants.models import Assistant
 from engine.errors import Problem
 from engine.lint import case_problems
 from engine.schema.case import Case
+from runs.ordering import ordered_id
 from runs.starting import start_case
 from testcases import editing
 from testcases.editing import Manager
@@ -29,7 +30,10 @@ class CaseOut(Case):
     last_run_status: LastRunStatus
     last_run: UUID | None
     stale: bool
-    """The draft was edited since the last run."""
+    """The draft or the rules of grading changed since the last run."""
+    unproved: bool
+    """Its newest pass had too few repeats, or came from an agent that was attached with a key
+    that lacks `write`. `last_run_status` follows the run before it."""
     archived: bool
     managed_by: Manager
     problems: list[Problem]
@@ -73,6 +77,7 @@ def shown_cases(assistant: Assistant, rows: Iterable[TestCase]) -> list[dict[str
             "last_run_status": stored.last_run_status,
             "last_run": stored.last_run_id,
             "stale": stored.is_stale(assistant.draft_hash),
+            "unproved": stored.unproved,
             "archived": stored.archived,
             "managed_by": stored.managed_by,
             "problems": case_problems(draft, case_of(stored)),
@@ -139,7 +144,7 @@ class RunCase(CaseResource):
     def post(self, id: UUID) -> Any:
         """Run a case on the draft"""
         stored = self.case(id)
-        with self.once() as run_id:
+        with self.once(ordered_id) as run_id:
             return shown_run(self, start_case(stored, run_id=run_id))
 
 

@@ -8,6 +8,7 @@ from assistants.models import Assistant
 from releases.gate import State, gate_of, run_missing
 from releases.notices import Notices, notices_for
 from releases.publishing import Publication, publish
+from runs.ordering import ordered_id
 
 
 class GateCounts(Shape):
@@ -24,6 +25,8 @@ class GateFailure(Shape):
     status: str
     """`failed` or `errored`; under `no_regressions`, `regressed`, `new_failing`, `undecided`."""
     reason: str
+    checks: list[str]
+    """Under `no_regressions`, the names of the checks that got worse."""
     run: UUID
 
 
@@ -52,6 +55,7 @@ def _shown(assistant: Assistant) -> GateOut:
             test_case=each.standing.test_case_id,
             status=each.status,
             reason=each.reason,
+            checks=list(each.checks),
             run=each.run,
         )
         for each in gate.blocking
@@ -64,7 +68,7 @@ def _shown(assistant: Assistant) -> GateOut:
         hash=assistant.draft_hash,
         policy=assistant.gate_policy,
         counts=GateCounts(**gate.counts),
-        **dict(notices_for(assistant, gate.standings)),
+        **dict(notices_for(assistant, gate)),
     )
 
 
@@ -84,7 +88,7 @@ class RunGate(Resource):
         failure has not been examined, or whose runs errored.
         """
         assistant = self.assistant(slug)
-        with self.once() as suite_id:
+        with self.once(ordered_id) as suite_id:
             suite = run_missing(self.actor, assistant, suite_id=suite_id)
         return StartedGateOut(**dict(_shown(assistant)), suite_run=suite.id if suite else None)
 

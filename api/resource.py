@@ -135,21 +135,24 @@ class Resource(APIView):
         return public_url(self.request, path)
 
     @contextmanager
-    def once(self) -> Iterator[UUID]:
+    def once(self, make_id: Callable[[UUID], UUID] = lambda _: new_id()) -> Iterator[UUID]:
         """The id for the work that this request starts: the same for each `Idempotency-Key`.
 
         Services start nothing under an id that exists, so a repeat gets the first one's work.
+        `make_id` gives a new id for the workspace.
         """
         key = self.request.headers.get("Idempotency-Key")
         if not key:
-            yield new_id()
+            yield make_id(self.workspace_id)
             return
         request = hashlib.sha256(
             self.request.path.encode()
             + orjson.dumps(self.json(), default=repr, option=orjson.OPT_SORT_KEYS)
         ).hexdigest()
         known, is_new = IdempotencyKey.objects.of(self.workspace_id).get_or_create(
-            workspace_id=self.workspace_id, key=digest(key), defaults={"request": request}
+            workspace_id=self.workspace_id,
+            key=digest(key),
+            defaults={"request": request, "id": lambda: make_id(self.workspace_id)},
         )
         if known.request != request:
             raise Conflict("This Idempotency-Key was used for another request.", "key_reused")

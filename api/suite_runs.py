@@ -13,6 +13,8 @@ from releases.against.verdict import Verdict
 from runs.cancelling import cancel_suite_run
 from runs.estimates import Estimate, estimate
 from runs.models import Result, SuiteRun
+from runs.models.results import UNPROVED
+from runs.ordering import ordered_id
 from runs.partial import known_spend
 from runs.presence import worker_warning
 from runs.reading import results_of, suite_runs_of, summaries
@@ -136,7 +138,8 @@ def _shown_results(view: Resource, suite: SuiteRun, results: Sequence[Result]) -
             | {
                 "verdict": verdicts.get(result.case_name),
                 "name": result.case_name,
-                "warnings": warnings.get(result.id, []),
+                "warnings": warnings.get(result.id, [])
+                + [UNPROVED] * (result.status == "passed" and not result.vouched),
                 "test_case": result.test_case_id,
                 "usage": vars(result),
                 "run": result.run_id,
@@ -168,7 +171,7 @@ class SuiteRuns(Resource):
         With an empty body it runs every active case on the draft.
         """
         assistant = self.assistant(slug)
-        with self.once() as suite_id:
+        with self.once(ordered_id) as suite_id:
             suite = start_suite_run(self.actor, assistant, body, suite_id=suite_id)
         return shown_suite_run(self, suite)
 

@@ -1,6 +1,7 @@
 """How fast pages answer with 10,000 cases and 200,000 runs: python -m bench.pages [--hosted]
 
 One suite run of 200 cases is really played. The rest are copies of its rows, under other ids.
+`bench.history` measures the gate, publishing, estimates and the flaky list on such copies.
 """
 
 import argparse
@@ -92,6 +93,7 @@ def copy_suite_run(suite_id: str) -> None:
     for model in (SuiteRun, Result, Run, Transcript):
         for copy in range(1 - SUITE_RUNS, 0):
             changed = starting_with(shifted(suite_id, 4, copy)[:4], (*_RUN_LINKS, "suite_run_id"))
+            changed["evidence_for"] = "NULL"  # The newest suite run says all that these do.
             copy_rows(model, (suite_id, shifted(suite_id, 4, 2)), changed)
 
 

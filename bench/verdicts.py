@@ -16,23 +16,37 @@ from dataclasses import dataclass
 from math import prod
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from engine.sequential import BLOCKING, More, Outcome, Tally, is_broad_drop, next_step  # noqa: E402
+from engine.sequential import (  # noqa: E402
+    BLOCKING,
+    Decided,
+    More,
+    Record,
+    Tally,
+    is_broad_drop,
+    next_step,
+)
 from engine.statistics import Passes, interval, pass_k  # noqa: E402
 
 DATA = ROOT.parent / "shared" / "data" / "tau-bench"
 STEADY, SHAKY, ERRATIC = 0.995, 0.9, 0.6
+HARD, JUDGE = 0.999, 0.4
+# A row that has a target gets more trials, so that luck does not decide whether it is met.
+_TIMES_FOR_A_TARGET = 5
+
+# The true pass rate of each of a case's checks. They fail independently of one another.
+Rates = tuple[float, ...]
 
 
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    published: Sequence[float]
-    """Each case's true pass rate."""
-    candidate: Sequence[float]
+    published: Sequence[Rates]
+    candidate: Sequence[Rates]
 
 
 @dataclass(frozen=True)
@@ -41,91 +55,160 @@ class Figures:
 
     blocked: float
     named: float
-    """A case that was changed came out as `regressed`."""
+    """A case came out as `regressed`, and its verdict names a check that was changed."""
     warned: float
     runs: float
 
 
-def suite(steady: int, shaky: int, erratic: int) -> list[float]:
-    return [STEADY] * steady + [SHAKY] * shaky + [ERRATIC] * erratic
+def suite(steady: int, shaky: int, erratic: int) -> list[Rates]:
+    return [(STEADY,)] * steady + [(SHAKY,)] * shaky + [(ERRATIC,)] * erratic
 
 
-def unchanged(name: str, rates: Sequence[float]) -> Scenario:
-    return Scenario(f"{name}, nothing changed", rates, rates)
+def with_checks(cases: Sequence[Rates], *judges: float) -> list[Rates]:
+    """Each case gains two hard checks, and the first few get these judges for their own check."""
+    return [(HARD, HARD, *rates) for rates in (*zip(judges), *cases[len(judges) :])]
 
 
-def one_falls(name: str, rates: Sequence[float], before: float, after: float) -> Scenario:
-    fallen = list(rates)
-    fallen[fallen.index(before)] = after
-    return Scenario(f"{name}, one falls from {100 * before:g}% to {after:.0%}", rates, fallen)
+def unchanged(name: str, cases: Sequence[Rates]) -> Scenario:
+    return Scenario(f"{name}, nothing changed", cases, cases)
 
 
-def all_fall(name: str, rates: Sequence[float], points: int) -> Scenario:
-    return Scenario(f"{name}, all fall {points} points", rates, [r - points / 100 for r in rates])
+def one_falls(name: str, cases: Sequence[Rates], before: float, after: float) -> Scenario:
+    fallen = list(cases)
+    fallen[fallen.index((before,))] = (after,)
+    return Scenario(f"{name}, one falls from {100 * before:g}% to {after:.0%}", cases, fallen)
+
+
+def check_falls(name: str, cases: Sequence[Rates], after: float) -> Scenario:
+    """The first check of the first case falls."""
+    said = f"a hard check falls to {after:.0%} beside a {cases[0][-1]:.0%} judge"
+    return Scenario(f"{name}, {said}", cases, [(after, *cases[0][1:]), *cases[1:]])
+
+
+def all_fall(name: str, cases: Sequence[Rates], points: int) -> Scenario:
+    fallen = [(rate - points / 100,) for (rate,) in cases]
+    return Scenario(f"{name}, all fall {points} points", cases, fallen)
 
 
 USUAL = suite(170, 20, 10)
-UNCHANGED = unchanged("200 cases", USUAL)
-BROKEN = one_falls("200 cases", USUAL, STEADY, 0)
-FALLEN = one_falls("200 cases", USUAL, STEADY, 0.1)
+JUDGED = with_checks(USUAL, *[JUDGE] * 10)
+TARGETED = (
+    unchanged("200 cases", USUAL),
+    one_falls("200 cases", USUAL, STEADY, 0),
+    one_falls("200 cases", USUAL, STEADY, 0.1),
+    unchanged("200 cases of 3 checks", JUDGED),
+    check_falls("200 cases of 3 checks", JUDGED, 0),
+)
 
 
-def scenarios(tau_rates: Sequence[float]) -> Iterator[Scenario]:
-    yield from (UNCHANGED, BROKEN, FALLEN)
+def scenarios(tau: Sequence[Rates]) -> Iterator[Scenario]:
+    yield from TARGETED
+    yield check_falls("200 cases of 3 checks", JUDGED, 0.5)
+    yield check_falls("200 cases of 3 checks", with_checks(USUAL, 0), 0)
+    alone = [(HARD, HARD, JUDGE)]
+    yield from (unchanged("1 case of 3 checks", alone), check_falls("1 case of 3 checks", alone, 0))
     for before, after in ((STEADY, 0.5), (SHAKY, 0), (ERRATIC, 0)):
         yield one_falls("200 cases", USUAL, before, after)
     yield from (all_fall("200 cases", USUAL, points) for points in (3, 5))
-    for name, rates in (("10 cases", suite(8, 1, 1)), ("2,000 cases", suite(1700, 200, 100))):
-        yield unchanged(name, rates)
-        yield from (one_falls(name, rates, STEADY, after) for after in (0, 0.1))
-    if tau_rates:
-        yield unchanged("tau-bench", tau_rates)
-        yield one_falls("tau-bench", tau_rates, 1, 0)
+    for name, cases in (("10 cases", suite(8, 1, 1)), ("2,000 cases", suite(1700, 200, 100))):
+        yield unchanged(name, cases)
+        yield from (one_falls(name, cases, STEADY, after) for after in (0, 0.1))
+    if tau:
+        yield unchanged("tau-bench", tau)
+        yield one_falls("tau-bench", tau, 1, 0)
 
 
-def play(dice: Random, rate: float, runs: int) -> Tally:
-    passed = sum(dice.random() < rate for _ in range(runs))
-    return Tally(passed, runs - passed)
+class Run(NamedTuple):
+    passed: bool
+    checks: list[bool]
 
 
-def examine(dice: Random, new: float, old: float, examined: int) -> tuple[Outcome, int]:
+def play(dice: Random, rates: Rates) -> Run:
+    checks = [dice.random() < rate for rate in rates]
+    return Run(all(checks), checks)
+
+
+def tally(outcomes: Sequence[bool]) -> Tally:
+    return Tally(sum(outcomes), len(outcomes) - sum(outcomes))
+
+
+def examine(
+    dice: Random, new: Rates, old: Rates, *, first: Run, stored: Run, examined: int
+) -> tuple[Decided, int]:
     """What becomes of one failure, and the extra runs that it took."""
-    candidate = reference = Tally()
-    while isinstance(step := next_step(candidate, reference, examined=examined), More):
-        candidate = candidate.plus(play(dice, new, step.candidate))
-        reference = reference.plus(play(dice, old, step.reference))
-    return step.outcome, candidate.runs + reference.runs
+    own: list[Run] = []
+    other: list[Run] = []
+    while True:
+        sides = (tally([run.passed for run in side]) for side in (own, other))
+        case = Record(*sides, passed_when_published=stored.passed)
+        checks = {
+            str(place): Record(
+                tally([run.checks[place] for run in own]),
+                tally([run.checks[place] for run in other]),
+                first.checks[place],
+                stored.checks[place],
+            )
+            for place in range(len(new))
+        }
+        step = next_step(case, checks, examined=examined)
+        if not isinstance(step, More):
+            return step, len(own) + len(other)
+        own += [play(dice, new) for _ in range(step.candidate)]
+        other += [play(dice, old) for _ in range(step.reference)]
+
+
+def failures(dice: Random, cases: Sequence[Rates], chances: Sequence[float]) -> dict[int, Run]:
+    """One run of each case. Only a case that fails has its checks rolled, which saves time."""
+    failed = {}
+    for case, chance in enumerate(chances):
+        if dice.random() >= chance:
+            while (run := play(dice, cases[case])).passed:
+                pass
+            failed[case] = run
+    return failed
 
 
 def simulate(scenario: Scenario, trials: int, seed: int) -> Figures:
     dice = Random(f"{seed} {scenario.name}")
     old, new = scenario.published, scenario.candidate
+    old_chances, new_chances = ([prod(rates) for rates in side] for side in (old, new))
     blocked = named = warned = runs = 0
     for _ in range(trials):
         # The version has one stored result for each case, as it would after being published.
-        failed_before, failed = (
-            {case for case, rate in enumerate(rates) if dice.random() >= rate}
-            for rates in (old, new)
+        failed_before, failed = failures(dice, old, old_chances), failures(dice, new, new_chances)
+        found = {}
+        for case, first in failed.items():
+            stored = failed_before.get(case, Run(True, [True] * len(old[case])))
+            found[case], extra = examine(
+                dice, new[case], old[case], first=first, stored=stored, examined=len(failed)
+            )
+            runs += extra
+        regressed = {case for case, each in found.items() if each.outcome == "regressed"}
+        blocked += any(each.outcome in BLOCKING for each in found.values())
+        named += any(
+            new[case][check] < old[case][check]
+            for case in regressed
+            for check in map(int, found[case].checks)
         )
-        found = {case: examine(dice, new[case], old[case], len(failed)) for case in sorted(failed)}
-        regressed = {case for case, (outcome, _) in found.items() if outcome == "regressed"}
-        blocked += any(outcome in BLOCKING for outcome, _ in found.values())
-        named += any(new[case] < old[case] for case in regressed)
-        runs += len(new) + sum(extra for _, extra in found.values())
         # A case that did the same on both sides adds nothing to this test.
         warned += is_broad_drop(
             (Passes(int(case in failed), 1), Passes(int(case not in failed), 1))
-            for case in (failed ^ failed_before) - regressed
+            for case in (failed.keys() ^ failed_before.keys()) - regressed
         )
-    return Figures(blocked / trials, named / trials, warned / trials, runs / trials / len(new))
+    return Figures(blocked / trials, named / trials, warned / trials, 1 + runs / trials / len(new))
 
 
-def missed_targets(same: Figures, broken: Figures, fallen: Figures) -> list[str]:
+def missed_targets(
+    same: Figures, broken: Figures, fallen: Figures, judged: Figures, hidden: Figures
+) -> list[str]:
+    """The figures are those of `TARGETED`, in its order."""
     targets = {
         "at most 2% false blocks": same.blocked <= 0.02,
         "at most 1.3 times the runs": same.runs <= 1.3,
         "a broken case named in 99%": broken.named >= 0.99,
         "a fall to 10% named in 87%": fallen.named >= 0.87,
+        "at most 1.5% false blocks with several checks": judged.blocked <= 0.015,
+        "a broken check beside a 40% judge named in 99%": hidden.named >= 0.99,
     }
     return [target for target, met in targets.items() if not met]
 
@@ -148,9 +231,10 @@ def main() -> int:
     print("| Scenario | Blocked (95% interval) | Named as regressed | Warned | Runs per case |")
     print("|---|---|---|---|---|")
     results = []
-    for scenario in scenarios([each.passed / each.runs for each in tau]):
-        results.append(got := simulate(scenario, given.trials, given.seed))
-        low, high = interval(round(got.blocked * given.trials), given.trials)
+    for scenario in scenarios([(each.passed / each.runs,) for each in tau]):
+        trials = given.trials * (_TIMES_FOR_A_TARGET if scenario in TARGETED else 1)
+        results.append(got := simulate(scenario, trials, given.seed))
+        low, high = interval(round(got.blocked * trials), trials)
         named = "" if scenario.candidate == scenario.published else f"{got.named:.1%}"
         print(
             f"| {scenario.name} | {got.blocked:.1%} ({100 * low:.1f} to {100 * high:.1f}) "
@@ -160,13 +244,13 @@ def main() -> int:
 
     print()
     for rule, tries in (("all must pass", 1), ("all must pass in three tries", 3)):
-        blocked = 1 - prod(1 - (1 - rate) ** tries for rate in USUAL)
+        blocked = 1 - prod(1 - (1 - rate) ** tries for (rate,) in USUAL)
         print(f'With nothing changed in 200 cases, "{rule}" blocks {blocked:.1%} (computed).')
     if tau:
         print("tau-bench's pass^k:", ", ".join(f"{k.rate:.3f}" for k in pass_k(Counter(tau))))
     else:
         print(f"tau-bench was left out: {given.data} is not there.")
-    missed = missed_targets(*results[:3])
+    missed = missed_targets(*results[: len(TARGETED)])
     print(f"Missed: {'; '.join(missed)}." if missed else "Every target is met.")
     return 1 if missed else 0
 

@@ -19,7 +19,7 @@ from engine.wording import clip, counted, sentence
 if TYPE_CHECKING:
     from engine.model.calls import Calls
 
-_FAILING_ENDINGS = ("step_limit", "waiting", "no_reply")
+FAILING_ENDINGS = ("step_limit", "waiting", "no_reply")
 # The checks decide after these endings, but they are the likely cause of a failure.
 _CAUSES: dict[str | None, str] = {
     "gave_up": "The simulated user gave up. ",
@@ -88,7 +88,7 @@ def expects_something(case: Case) -> bool:
 def _conclude(log: RunLog, case: Case | None, failures: list[str]) -> None:
     expected_ending = case.expect.get("ending") if case else None
     errored = next((each for each in log.evaluations if each.outcome == "errored"), None)
-    if log.status == "failed" or (log.ending in _FAILING_ENDINGS and log.ending != expected_ending):
+    if log.status == "failed" or (log.ending in FAILING_ENDINGS and log.ending != expected_ending):
         log.status, log.reason = "failed", log.reason or f"The run ended as {log.ending}."
     elif failures:
         others = len(failures) - 1

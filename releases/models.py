@@ -6,6 +6,8 @@ from runs.models import Result, SuiteRun
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
 from workspaces.models import Owned, index
 
+_CURRENT = models.Q(superseded=False)
+
 
 class Trial(Owned):
     """One case's failure, examined against a version within one suite run.
@@ -27,15 +29,23 @@ class Trial(Owned):
     is_new = models.BooleanField(default=False)
     # Each side's passes and failures in an earlier trial that was cut short, which this resumes.
     carried = JsonTextField(default=list)
+    # The same for each check: the two sides' `CheckCounts`.
+    carried_checks = JsonTextField(default=list)
+    # Other trials of the same content say all that this one does, so the gate skips it.
+    superseded = models.BooleanField(default=False)
 
     outcome = models.CharField(max_length=20, default="")  # Empty until it is decided.
     cut_short = models.BooleanField(default=False)
+    # It passed when the version was published, and failed on both sides here.
+    decayed = models.BooleanField(default=False)
+    # The names of the checks that got worse.
+    checks = JsonTextField(default=list)
     reason = CleanTextField(default="")
 
     class Meta:
         indexes = [
             index("trials_of_suite", "suite_run", "id"),
-            index("trials_of_spec", "assistant", "spec_hash", "id"),
+            index("trials_current", "assistant", "spec_hash", "id", condition=_CURRENT),
         ]
 
     @property

@@ -1,18 +1,17 @@
 """What someone about to publish should know, although it does not shut the gate."""
 
-from collections.abc import Sequence
 from typing import Literal
 from uuid import UUID
 
-from django.db.models import Q
 from pydantic import BaseModel
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant
 from assistants.versions import versions_of
-from releases.survey import Standing
-from runs.models import Result
-from testcases.finding import cases_of
+from releases.gate import Gate
+from runs.case_history import histories_of
+from testcases.finding import cases_by_id, cases_of
+from workspaces.bulk import chunks
 
 Change = Literal["archived", "deleted", "edited"]
 
@@ -28,42 +27,60 @@ class Notices(BaseModel):
     passed_after_failing: list[str] = []
     """Cases that passed only after failing on this same draft."""
     changed_after_failing: list[ChangedCase] = []
+    unproved: list[str] = []
+    """Cases whose newest pass does not count: the agent was attached with a key that lacks
+    `write`, or the case asks for more repeats."""
 
 
-def notices_for(assistant: Assistant, standings: Sequence[Standing]) -> Notices:
+def notices_for(assistant: Assistant, gate: Gate) -> Notices:
     return Notices(
         live_tools=[tool.id for tool in draft_of(assistant).tools if tool.case_runs == "live"],
         passed_after_failing=[
-            standing.name
-            for standing in standings
-            if standing.status == "passed" and any(r.status == "failed" for r in standing.results)
+            each.name for each in gate.standings if each.status == "passed" and each.current.failure
         ],
-        changed_after_failing=_changed_after_failing(assistant),
+        changed_after_failing=_changed_after_failing(assistant, gate),
+        unproved=[each.name for each in gate.standings if each.current.unproved],
     )
 
 
-def _changed_after_failing(assistant: Assistant) -> list[ChangedCase]:
-    """Cases whose last word, since the newest version or on this draft, was a failure."""
-    ended = Result.objects.of(assistant.workspace_id).filter(
-        assistant=assistant, purpose="ordinary", status__in=["passed", "failed", "errored"]
-    )
-    newest = versions_of(assistant).order_by("number").last()
-    recent = Q(standing=True, id__gt=newest.id) if newest else Q(standing=True)
-    rows = ended.filter(recent | Q(spec_hash=assistant.draft_hash)).order_by("id")
-    cases = cases_of(assistant).only("name", "hash", "archived")
-    by_id = {case.id: case for case in cases}
-    by_name = {case.name: case.id for case in cases}
+def _last_failures(assistant: Assistant, gate: Gate) -> dict[tuple[UUID, str], str]:
+    """By case and hash, the names of those whose last word was a failure.
 
-    failures: dict[tuple[UUID, str], str] = {}
-    columns = ("test_case_id", "case_name", "case_hash", "status")
-    for case_id, name, case_hash, status in rows.values_list(*columns).iterator():
+    That is on any stored draft since the newest version, or on this draft however it was run.
+    """
+    version = versions_of(assistant).order_by("number").values_list("id", flat=True).last()
+    unanswered = histories_of(assistant).filter(failures__isnull=False)
+    found = [
+        (UUID(result_id), UUID(case_id), case_hash, name)
+        for name, failures in unanswered.values_list("case_name", "failures")
+        for wording, result_id in failures.items()
+        for case_id, case_hash in [wording.split()]
+        if version is None or UUID(result_id) > version
+    ]
+    by_name = {each.name: each.test_case_id for each in gate.standings}
+    archived = cases_of(assistant).filter(archived=True).values_list("name", "id")
+    by_name = dict(archived) | by_name
+    for current in gate.results.values():
+        last = current.deciding or current.failure
         # An inline case stands for the stored one of its name, if there is one.
-        if owner := case_id or by_name.get(name):
-            if status == "passed":
-                failures.pop((owner, case_hash), None)
-            else:
-                failures[owner, case_hash] = name
+        owner = last and (last.test_case_id or by_name.get(last.case_name))
+        if owner and last.status not in ("passed", "running"):
+            found.append((last.id, owner, last.case_hash, last.case_name))
+    return {(case_id, case_hash): name for _, case_id, case_hash, name in sorted(found)}
 
+
+def _changed_after_failing(assistant: Assistant, gate: Gate) -> list[ChangedCase]:
+    unchanged = {(each.test_case_id, each.case_hash) for each in gate.standings}
+    failures = {
+        wording: name
+        for wording, name in _last_failures(assistant, gate).items()
+        if wording not in unchanged
+    }
+    by_id = {
+        case.id: case
+        for some in chunks([case_id for case_id, _ in failures])
+        for case in cases_by_id(assistant, some).only("name", "hash", "archived")
+    }
     changed = {}
     for (case_id, case_hash), name in failures.items():
         case = by_id.get(case_id)

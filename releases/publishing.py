@@ -10,11 +10,16 @@ from assistants.versions import published, versions_of
 from engine.outbound.addresses import origin_of
 from engine.play.needs import providers_used
 from engine.schema.base import Strict
-from releases.gate import gate_of
+from releases.gate import TRIES_OUTSIDE_THE_LOCK, gate_of
+from releases.markers import gate_marker
 from releases.notices import notices_for
+from runs.models import Result
+from runs.ordering import ordered_id
 from workspaces import audit
 from workspaces.actors import Actor
+from workspaces.bulk import chunks
 from workspaces.errors import Conflict
+from workspaces.scoping import locked
 
 
 class Publication(Strict):
@@ -24,44 +29,68 @@ class Publication(Strict):
 
 
 def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Version:
-    """One transaction under the lock that every edit takes: what was checked is what goes live.
+    """What was checked is what goes live.
 
-    Publishing what is already live returns that version, so a job can be run again.
+    The gate is read outside the lock, and the version is written only if nothing that it read has
+    changed. Publishing what is already live returns that version, so a job can be run again.
     """
+    for _ in range(TRIES_OUTSIDE_THE_LOCK):
+        marker = gate_marker(assistant)
+        version = _admitted(actor, assistant, publication)
+        with locked(assistant.workspace_id):
+            if gate_marker(assistant) == marker:
+                return _store(actor, assistant, version)
     with editing(assistant):
-        if publication.hash not in (None, assistant.draft_hash):
-            raise Conflict(
-                f"The draft was changed by {assistant.draft_author}: its hash is now "
-                f"{assistant.draft_hash}.",
-                "draft_changed",
-            )
-        gate = gate_of(assistant)
-        if gate.state != "open":
-            raise Conflict(gate.reason, f"gate_{gate.state}")
-        if live := live_copy_of_draft(assistant):
-            return live
-        version = Version.objects.create(
-            workspace_id=assistant.workspace_id,
-            assistant=assistant,
-            number=versions_of(assistant).count() + 1,
-            hash=assistant.draft_hash,
-            replaced=assistant.published_version,
-            author=actor.name,
-            note=publication.note,
-            origins=_origins(assistant),
-            notices=notices_for(assistant, gate.standings).model_dump(),
-            results=[
-                {
-                    "name": each.standing.name,
-                    "status": each.standing.status,
-                    "ruling": each.status,
-                    "run": each.standing.result.run_id,
-                    "case_hash": each.standing.case_hash,
-                }
-                for each in gate.rulings
-            ],
+        return _store(actor, assistant, _admitted(actor, assistant, publication))
+
+
+def _admitted(actor: Actor, assistant: Assistant, publication: Publication) -> Version:
+    """Gives the draft as a version that is not saved yet, or refuses."""
+    if publication.hash not in (None, assistant.draft_hash):
+        raise Conflict(
+            f"The draft was changed by {assistant.draft_author}: its hash is now "
+            f"{assistant.draft_hash}.",
+            "draft_changed",
         )
-        _make_live(actor, assistant, version, "version.published")
+    gate = gate_of(assistant)
+    if gate.state != "open":
+        raise Conflict(gate.reason, f"gate_{gate.state}")
+    failed = [each.result.id for each in gate.standings if each.status != "passed"]
+    passed_checks = {
+        result.id: {"passed_checks": [name for name, (ok, _) in result.checks.items() if ok]}
+        for some in chunks(failed)
+        for result in Result.objects.by_id(assistant.workspace_id, some).only("checks")
+    }
+    return Version(
+        workspace_id=assistant.workspace_id,
+        assistant=assistant,
+        hash=assistant.draft_hash,
+        replaced=assistant.published_version,
+        author=actor.name,
+        note=publication.note,
+        origins=_origins(assistant),
+        notices=notices_for(assistant, gate).model_dump(),
+        results=[
+            {
+                "name": each.standing.name,
+                "status": each.standing.status,
+                "ruling": each.status,
+                "run": each.standing.result.run_id,
+                "case_hash": each.standing.case_hash,
+                **passed_checks.get(each.standing.result.id, {}),
+            }
+            for each in gate.rulings
+        ],
+    )
+
+
+def _store(actor: Actor, assistant: Assistant, version: Version) -> Version:
+    if live := live_copy_of_draft(assistant):
+        return live
+    version.id = ordered_id(assistant.workspace_id)
+    version.number = versions_of(assistant).count() + 1
+    version.save(force_insert=True)
+    _make_live(actor, assistant, version, "version.published")
     return version
 
 

@@ -1,6 +1,6 @@
 """The policy `no_regressions`: what the trials on this draft make of each case's standing."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from typing import Literal, cast
 from uuid import UUID
@@ -26,12 +26,14 @@ class Ruling:
     reason: str = ""
     needs_run: bool = False
     """Running it could settle it."""
+    checks: Sequence[str] = ()
+    """The checks that got worse."""
 
     @property
     def run(self) -> UUID:
         """The run to read, for a case that has any: its error, else its newest failure."""
-        failures = [result for result in self.standing.results if result.status == "failed"]
-        result = failures[-1] if failures and self.status != "errored" else self.standing.result
+        failure = self.standing.current.failure
+        result = failure if failure and self.status != "errored" else self.standing.result
         return cast(UUID, result.run_id)
 
 
@@ -40,41 +42,39 @@ def rulings_against(
 ) -> list[Ruling]:
     trials = trials_by_key(assistant, assistant.draft_hash, version.hash)
     deciding = SuiteRun.objects.of(assistant.workspace_id).filter(
-        assistant=assistant, finished_at=None, against_version=version.number
+        assistant=assistant, spec_hash=assistant.draft_hash, finished_at=None
     )
-    going = set(deciding.values_list("id", flat=True))
-    return [
-        _ruling(
-            standing,
-            trials.get(standing.evidence_key, []),
-            is_being_decided=any(result.suite_run_id in going for result in standing.results),
-        )
-        for standing in standings
-    ]
+    going = set(deciding.filter(against_version=version.number).values_list("id", flat=True))
+    return [_ruling(each, trials.get(each.evidence_key, []), going) for each in standings]
 
 
-def _ruling(standing: Standing, trials: Sequence[Trial], *, is_being_decided: bool) -> Ruling:
-    """Any failure on this content counts, however often the case has passed since."""
+def _ruling(standing: Standing, trials: Sequence[Trial], going: Set[UUID]) -> Ruling:
+    """Any failure on this content counts, however often the case has passed since.
+
+    `going` holds the suite runs against the version that have not ended.
+    """
+    current = standing.current
     for trial in trials:
         if trial.condemns:
-            regressed = trial.outcome == "regressed"
-            return Ruling(standing, "regressed" if regressed else "undecided", trial.reason)
+            return Ruling(standing, cast(Status, trial.outcome), trial.reason, checks=trial.checks)
     if standing.status == "not_run":
         return Ruling(standing, "not_run", needs_run=True)
     if standing.status == "running":
         return Ruling(standing, "running")
     if standing.status == "errored":
         return Ruling(standing, "errored", standing.result.reason, needs_run=True)
-    if not trials and not any(result.status == "failed" for result in standing.results):
+    if not trials and not current.failure:
         return Ruling(standing, "passed")
-    if is_being_decided:
+    if any(
+        each and each.suite_run_id in going for each in (*trials, current.failure, standing.result)
+    ):
         return Ruling(standing, "running")
     if not trials or not trials[-1].outcome:
         return Ruling(standing, "unexamined", needs_run=True)
 
     latest = trials[-1]
     if latest.cut_short:
-        return Ruling(standing, "undecided", latest.reason, needs_run=True)
-    if any(t.outcome == "flaky" for t in trials) or any(r.passed for r in standing.results):
+        return Ruling(standing, "undecided", latest.reason, needs_run=True, checks=latest.checks)
+    if any(t.outcome == "flaky" for t in trials) or current.success:
         return Ruling(standing, "flaky", latest.reason)
     return Ruling(standing, "new_failing" if latest.is_new else "already_failing", latest.reason)

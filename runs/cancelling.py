@@ -6,9 +6,8 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from runs import standing
 from runs.models import Lane, Result, Run, SuiteRun
-from runs.tally import conclude, save_progress
+from runs.tally import cancel_results, conclude, save_progress
 from workspaces.errors import Conflict, NotFound
 from workspaces.scoping import ROWS_PER_STEP, Busy, Steps, locked
 
@@ -34,9 +33,10 @@ def cancel_suite_run(suite: SuiteRun, *, reason: str = "", wait: bool = True) ->
                 Lane.objects.of(workspace).filter(suite_run_id=suite.id).delete()
                 claimed = Run.objects.by_id(workspace.id, claimed_ids(workspace.id))
                 playing = claimed.filter(suite_run=suite).values_list("result_id", flat=True)
-                _cancel(workspace.id, list(playing))
+                suite.failed += _cancel(workspace.id, list(playing))
             step = _next_step(pending[:ROWS_PER_STEP])
-            _cancel(workspace.id, step)
+            suite.failed += _cancel(workspace.id, step)
+            suite.save(update_fields=["failed"])
             if step:
                 pending = (
                     results.filter(id__gt=step[-1]).order_by("id").values_list("id", "repeats")
@@ -69,10 +69,11 @@ def cancel_run(run: Run) -> Run:
             return run
         if run.result_id is None:
             raise Conflict("Only a test run can be cancelled.")
-        _cancel(workspace.id, [run.result_id])
+        failed = _cancel(workspace.id, [run.result_id])
         if suite := run.suite_run:
             suite.unfinished -= 1
-            suite.cancelled += run.purpose == "ordinary"
+            suite.failed += failed
+            suite.cancelled += run.purpose == "ordinary" and not failed
             save_progress(suite)
         return Run.objects.find(workspace, id=run.id)
 
@@ -87,7 +88,8 @@ def _next_step(results: Iterable[tuple[UUID, int]]) -> list[UUID]:
     return ids
 
 
-def _cancel(workspace_id: UUID, result_ids: Sequence[UUID]) -> None:
+def _cancel(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
+    """Returns how many of the results had failed already."""
     now = timezone.now()
     runs = Run.objects.of(workspace_id).filter(result__in=result_ids)
     # The status is tested apart, or a planner may walk all queued runs by their status index.
@@ -95,7 +97,4 @@ def _cancel(workspace_id: UUID, result_ids: Sequence[UUID]) -> None:
     Run.objects.by_id(workspace_id, going).update(
         status="cancelled", ending="cancelled", lane=None, finished_at=now
     )
-    pending = Result.objects.by_id(workspace_id, result_ids).filter(status="running")
-    case_ids = list(pending.filter(standing=True).values_list("test_case_id", flat=True))
-    pending.update(status="cancelled", finished_at=now)
-    standing.recompute(workspace_id, case_ids)
+    return cancel_results(workspace_id, result_ids)

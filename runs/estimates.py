@@ -4,7 +4,7 @@ from pydantic import BaseModel
 
 from assistants.models import Assistant
 from engine.money import Money
-from runs.models import Result
+from runs.case_history import histories_of
 from runs.selection import SuiteRequest, select_cases
 from testcases.finding import cases_by_id
 from workspaces.bulk import chunks
@@ -26,19 +26,15 @@ def estimate(assistant: Assistant, request: SuiteRequest) -> Estimate:
     for some in chunks(selection.stored):
         repeats.update(cases_by_id(assistant, some).values_list("name", "repeats"))
 
-    ended = Result.objects.of(assistant.workspace_id).filter(
-        assistant=assistant, status__in=["passed", "failed"]
-    )
     tokens: dict[str, float] = {}
     costs: dict[str, float] = {}
+    rows = histories_of(assistant).values_list("case_name", "tokens_per_run", "cost_per_run")
     for names in chunks(list(repeats)):
-        rows = ended.filter(case_name__in=names).order_by("case_name", "id")
-        columns = ("case_name", "repeats", "input_tokens", "output_tokens", "cost")
-        for name, runs, read, written, cost in rows.values_list(*columns).iterator():
-            if read is not None and written is not None:
-                tokens[name] = (read + written) / runs
+        for name, used, cost in rows.filter(case_name__in=names):
+            if used is not None:
+                tokens[name] = used
             if cost is not None:
-                costs[name] = cost / runs
+                costs[name] = cost
 
     def total(per_run: dict[str, float]) -> int | None:
         if not per_run:

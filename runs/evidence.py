@@ -12,6 +12,9 @@ from engine.play.needs import providers_used
 from engine.schema.case import Case
 from runs.baselines.store import stored_baselines
 
+# Raise this when the same run could get another verdict, so that no earlier result opens the gate.
+GRADING_RULES = 2
+
 
 @dataclass(frozen=True)
 class Evidence:
@@ -33,6 +36,12 @@ class EvidenceKeys:
         self._urls = provider_urls(assistant.workspace_id)
         self._baselines = stored_baselines(assistant)
 
+    @property
+    def sources(self) -> object:
+        """All that the keys depend on besides the cases. It is equal for as long as they are."""
+        entries = {name: row.entry for name, row in self._baselines.items()}
+        return self._target.hash, self._urls, entries
+
     def of(self, case: Case, case_hash: str, baseline: Any = None) -> Evidence:
         spec = self._target.spec
         providers = {name: self._urls.get(name) for name in providers_used(spec, case)}
@@ -40,5 +49,5 @@ class EvidenceKeys:
         known = (self._baselines.get(name) for name in (case.name, *case.previous_names))
         baseline = baseline or next((row.entry for row in known if row), None) if checks else None
         checked = [check.depends_on(baseline) for check in checks] if baseline else None
-        key = content_hash([self._target.hash, case_hash, providers, checked])
+        key = content_hash([self._target.hash, case_hash, providers, checked, GRADING_RULES])
         return Evidence(key, providers, baseline)

@@ -12,12 +12,12 @@ from assistants.models import Assistant
 from assistants.versions import Target
 from engine.schema.case import Case
 from runs import standing
-from runs.evidence import EvidenceKeys
+from runs.evidence import GRADING_RULES, EvidenceKeys
 from runs.models import Lane, Result, Run, SuiteRun
+from runs.ordering import ordered_ids
 from runs.wake import wake_workers
 from testcases.finding import cases_by_id
 from workspaces.bulk import Statement, execute, inserts
-from workspaces.ids import new_id
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,6 @@ class Queue:
     """Runs on one Spec. Hold the workspace's lock for each call but `prepare`.
 
     Runs can be claimed as soon as they are written, and their suite run can end after `open`.
-    Make the queue before reading the cases: one that is edited after that keeps its `idle`.
     """
 
     def __init__(
@@ -67,7 +66,6 @@ class Queue:
         self._keys = EvidenceKeys(assistant, target)
         self._lanes: dict[str, UUID] = {}
         self._unsaved_lanes: list[Lane] = []
-        self._made_at_id = new_id()
         self._standing = (
             purpose == "ordinary"
             and target.hash == assistant.draft_hash
@@ -93,12 +91,13 @@ class Queue:
         """Does the part of `add` that needs no lock."""
         results: list[dict[str, Any]] = []
         runs: list[dict[str, Any]] = []
-        for entry in entries:
+        counts = [repeats or entry.case.repeats for entry in entries]
+        with ordered_ids(self._workspace_id) as next_id:
+            ids = [[next_id() for _ in range(1 + count)] for count in counts]
+        for entry, count, (result_id, *run_ids) in zip(entries, counts, ids, strict=True):
             evidence = self._keys.of(entry.case, entry.hash, entry.baseline)
             providers = ",".join(evidence.providers)
-            result_id, count = new_id(), repeats or entry.case.repeats
-            run_ids = [run_id or new_id(), *(new_id() for _ in range(count - 1))]
-            run_id = None
+            run_ids[0], run_id = run_id or run_ids[0], None
             common = {
                 "test_case_id": entry.test_case_id,
                 "case_name": entry.case.name,
@@ -112,6 +111,7 @@ class Queue:
                     "case_hash": entry.hash,
                     "baseline": evidence.baseline,
                     "repeats": count,
+                    "short_of_repeats": count < entry.case.repeats,
                     "min_pass_rate": entry.case.min_pass_rate,
                     "run_id": run_ids[0],
                 }
@@ -120,7 +120,15 @@ class Queue:
             queued = common | {"result_id": result_id, "lane_id": lane_id, "providers": providers}
             runs += [queued | {"id": each} for each in run_ids]
         shared = self._shared
-        statements = inserts(Result, self._workspace_id, results, standing=self._standing, **shared)
+        statements = inserts(
+            Result,
+            self._workspace_id,
+            results,
+            standing=self._standing,
+            evidence_for=shared["spec_hash"] if shared["purpose"] == "ordinary" else None,
+            grading_rules=GRADING_RULES,
+            **shared,
+        )
         statements += inserts(Run, self._workspace_id, runs, status="queued", **shared)
         return PreparedRuns(results, statements)
 
@@ -130,9 +138,7 @@ class Queue:
             self._unsaved_lanes.pop().save(force_insert=True)
         execute(prepared.statements)
         if self._standing:
-            standing.mark_running(
-                self._workspace_id, results, self._shared["spec_hash"], self._made_at_id
-            )
+            standing.mark_running(self._workspace_id, results, self._shared["spec_hash"])
         if self._suite:
             SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(
                 unfinished=F("unfinished") + len(results)

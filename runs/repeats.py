@@ -1,19 +1,16 @@
 """What repeated runs say: pass rates, pass^k and the flakiest cases."""
 
-from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Max, Sum
-from django.utils import timezone
+from django.db.models import Count
 
 from assistants.models import Assistant
 from engine import statistics
 from engine.steps import Logged
+from runs.case_history import first_recent_day, histories_of, newest_repeated
 from runs.models import Result, SuiteRun
 from testcases.finding import active_cases
-
-FLAKY_WITHIN = timedelta(days=30)
 
 
 class PassRate(Logged):
@@ -60,36 +57,25 @@ def flakiest_cases(assistant: Assistant, *, limit: int = 100) -> list[FlakyCase]
     Runs are pooled only under one evidence key: a case's newest that has more than one run. So a
     case that a change broke is not listed, and one that a change steadied drops out.
     """
-    results = Result.objects.of(assistant.workspace_id).filter(
-        assistant=assistant,
-        purpose__in=["ordinary", "rerun"],
-        created_at__gt=timezone.now() - FLAKY_WITHIN,
-    )
-    groups = results.values_list("test_case_id", "case_name", "evidence_key").annotate(
-        passes=Sum("passed"), failures=Sum("failed"), newest=Max("created_at")
-    )
     names = dict(active_cases(assistant).values_list("id", "name"))
-    pooled: dict[str, dict[str, tuple[int, int]]] = {}
-    for case_id, name, key, passed, failed, _ in groups.order_by("newest").iterator():
-        if case_id is None or case_id in names:
-            keys = pooled.setdefault(names.get(case_id, name), {})
-            before = keys.pop(key, (0, 0))
-            keys[key] = (before[0] + passed, before[1] + failed)
-
-    flaky = []
-    for name, keys in pooled.items():
-        repeated = [(key, *counts) for key, counts in keys.items() if sum(counts) > 1]
-        if repeated and all(repeated[-1]):
-            flaky.append((name, *repeated[-1]))
-    flaky.sort(key=lambda each: (-statistics.interval(min(each[2:]), sum(each[2:]))[0], each[0]))
-    del flaky[limit:]
-
-    failures = results.filter(evidence_key__in=[each[1] for each in flaky], failed__gt=0)
-    runs = dict(failures.order_by("id").values_list("evidence_key", "run_id"))
     ids = {name: case_id for case_id, name in names.items()}
+    rows = histories_of(assistant).filter(flaky=True)
+    since, flaky = first_recent_day(), {}
+    for case_id, name, pools in rows.values_list("test_case_id", "case_name", "pools"):
+        repeated = newest_repeated(pools, since)
+        if repeated and all(repeated) and (case_id is None or case_id in names):
+            flaky[names.get(case_id, name)] = repeated
+
+    def rank(name: str) -> tuple[float, str]:
+        _, passed, failed = flaky[name]
+        return -statistics.interval(min(passed, failed), passed + failed)[0], name
+
     return [
         FlakyCase(
-            **dict(pass_rate(passed, failed)), name=name, test_case=ids.get(name), run=runs[key]
+            **dict(pass_rate(*flaky[name][1:])),
+            name=name,
+            test_case=ids.get(name),
+            run=flaky[name][0]["run"],
         )
-        for name, key, passed, failed in flaky
+        for name in sorted(flaky, key=rank)[:limit]
     ]

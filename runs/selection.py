@@ -7,6 +7,7 @@ from operator import or_
 from typing import Any, Self
 from uuid import UUID
 
+from django.db.models import Q
 from pydantic import Field, field_validator, model_validator
 
 from assistants.models import Assistant
@@ -18,7 +19,7 @@ from engine.lint import tools_named
 from engine.schema.base import FieldError, Label, Strict
 from engine.schema.case import Case
 from engine.schema.spec import Spec
-from runs.models import Result
+from runs.case_history import histories_of
 from testcases.finding import active_cases, cases_by_id, tagged, using_tool
 from workspaces.bulk import chunks
 
@@ -30,6 +31,7 @@ class SuiteRequest(Strict):
     """Cases with any of these tags."""
     tool: Label | None = None
     only_failed: bool = False
+    """Cases that failed or errored when they last ran, even if they were edited since."""
     repeats: int | None = Field(None, ge=1, le=limits.REPEATS)
     """Overrides each case's own."""
     against: VersionChoice | None = None
@@ -100,7 +102,9 @@ def _stored_cases(assistant: Assistant, request: SuiteRequest) -> dict[UUID, int
     if request.tool:
         cases = cases.filter(using_tool(request.tool))
     if request.only_failed:
-        cases = cases.filter(last_run_status="failed")
+        cases = cases.filter(
+            Q(last_run_status="failed") | Q(last_run_status="idle", last_failed=True)
+        )
     chosen = None if request.test_cases is None else _known(assistant, request.test_cases)
     replaced = {name for case in request.tests or () for name in (case.name, *case.previous_names)}
     return {
@@ -140,11 +144,7 @@ def _inline_cases(assistant: Assistant, request: SuiteRequest) -> list[Case]:
 
 
 def _newest_statuses(assistant: Assistant, names: Sequence[str]) -> dict[str, str]:
-    ended = Result.objects.of(assistant.workspace_id).filter(
-        assistant=assistant, purpose="ordinary", status__in=["passed", "failed", "errored"]
-    )
-    newest: dict[str, str] = {}
-    for some in chunks(names):
-        rows = ended.filter(case_name__in=some).order_by("case_name", "id")
-        newest.update(rows.values_list("case_name", "status").iterator())
-    return newest
+    rows = histories_of(assistant).values_list("case_name", "last_status")
+    return {
+        name: status for some in chunks(names) for name, status in rows.filter(case_name__in=some)
+    }

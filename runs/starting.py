@@ -12,6 +12,7 @@ from engine.baselines import BaselineFile
 from engine.errors import Invalid
 from runs.inline import check_inline
 from runs.models import Run, SuiteRun
+from runs.ordering import ordered_id
 from runs.queueing import Entry, Queue, stored_entries
 from runs.selection import Selection, SuiteRequest, select_cases
 from runs.tally import conclude, save_progress
@@ -20,7 +21,6 @@ from testcases.snapshots import check_cases, store_snapshots
 from workspaces.actors import Actor
 from workspaces.bulk import chunks
 from workspaces.errors import Conflict
-from workspaces.ids import new_id
 from workspaces.scoping import ROWS_PER_STEP, Steps, locked
 
 # The first step is small, so that workers can start while the rest is written.
@@ -34,13 +34,15 @@ def start_suite_run(
     *,
     suite_id: UUID | None = None,
     precondition: Callable[[], None] = lambda: None,
+    for_gate: bool = False,
 ) -> SuiteRun:
     """Given the `suite_id` of one that exists, it returns that one and starts nothing.
 
     `precondition` is called under the lock just before the suite run is created, and may raise.
     """
     workspace_id = assistant.workspace_id
-    suite = SuiteRun(id=suite_id or new_id(), workspace_id=workspace_id, assistant=assistant)
+    suite = SuiteRun(workspace_id=workspace_id, assistant=assistant, for_gate=for_gate)
+    suite.id = suite_id or ordered_id(workspace_id)
     stored = SuiteRun.objects.by_id(workspace_id, [suite.id])
     if suite_id and stored.exists():
         return stored.get()
@@ -83,7 +85,7 @@ def start_suite_run(
 
 def start_case(stored: TestCase, *, run_id: UUID | None = None) -> Run:
     """Run one case on the draft, and return the first of its repeats."""
-    assistant, run_id = stored.assistant, run_id or new_id()
+    assistant, run_id = stored.assistant, run_id or ordered_id(stored.workspace_id)
     run = Run.objects.by_id(stored.workspace_id, [run_id])
     with editing(assistant):
         if not run.exists():

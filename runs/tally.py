@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
 from typing import Any
@@ -10,20 +10,25 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from engine.check_counts import added, counts_of
 from engine.log import RunLog
-from runs import standing
+from runs import case_history, current, standing
 from runs.models import Result, SuiteRun
 from runs.repeats import pass_k_of
-from workspaces.bulk import update_rows
+from workspaces.bulk import Row, update_rows
 
 logger = logging.getLogger(__name__)
 
 _USAGE = ("input_tokens", "output_tokens", "cost")
 _WRITTEN = (
     *("id", "status", "reason", "run_id", "passed", "failed", "errored"),
-    *("total_ms", "finished_at", *_USAGE),
+    *("checks", "total_ms", "finished_at", *_USAGE),
 )
-_READ = ("suite_run_id", "test_case_id", "purpose", "standing", "repeats", "min_pass_rate")
+_READ = (
+    *("assistant_id", "suite_run_id", "test_case_id", "case_name", "case_hash", "purpose"),
+    *("standing", "repeats", "min_pass_rate", "vouched", "short_of_repeats"),
+    *("evidence_key", "evidence_for"),
+)
 
 
 @dataclass(frozen=True)
@@ -65,13 +70,45 @@ def add_outcomes(workspace_id: UUID, outcomes: Sequence[Outcome]) -> None:
             ended.append(result)
             if suite:
                 suite.unfinished -= 1
-                vars(suite)[result["status"]] += result["purpose"] == "ordinary"
+                if result["purpose"] == "ordinary":
+                    vars(suite)[result["status"]] += 1
+                    suite.unproved += result["status"] == "passed" and not result["vouched"]
 
     rows = [{name: result[name] for name in _WRITTEN} for result in results.values()]
     update_rows(Result, workspace_id, rows)
-    standing.note_ended(workspace_id, [result for result in ended if result["standing"]], tools)
+    _note_ended(workspace_id, ended, tools)
     for suite in suites.values():
         save_progress(suite)
+
+
+def cancel_results(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
+    """Ends those that are running, and returns how many of them failed.
+
+    Cancelling washes nothing out: a case whose failed repeats have already decided it fails.
+    """
+    pending = Result.objects.by_id(workspace_id, result_ids).filter(status="running")
+    results: list[Any] = list(pending.values(*_WRITTEN, *_READ))
+    pending.update(status="cancelled", finished_at=timezone.now())
+    for result in results:
+        is_decided = result["purpose"] == "ordinary" and _has_failed(result)
+        result["status"] = "failed" if is_decided else "cancelled"
+    failed = [result["id"] for result in results if result["status"] == "failed"]
+    Result.objects.by_id(workspace_id, failed).update(status="failed")
+    _note_ended(workspace_id, results, {})
+    return len(failed)
+
+
+def _note_ended(workspace_id: UUID, ended: Sequence[Row], tools: Mapping[UUID, set[str]]) -> None:
+    standing.note_ended(workspace_id, [result for result in ended if result["standing"]], tools)
+    current.retire_older(workspace_id, ended)
+    played = [each for each in ended if each["passed"] + each["failed"] + each["errored"]]
+    case_history.note_ended(workspace_id, played)
+
+
+def _has_failed(result: Row) -> bool:
+    """Whether it would fail even if all its other repeats passed."""
+    needed = ceil(result["repeats"] * result["min_pass_rate"] - 1e-9)
+    return bool(result["repeats"] - result["failed"] < needed)
 
 
 def _count(result: dict[str, Any], outcome: Outcome) -> None:
@@ -81,11 +118,12 @@ def _count(result: dict[str, Any], outcome: Outcome) -> None:
     ):
         result["run_id"], result["reason"] = outcome.run_id, outcome.log.reason
     result[status] += 1
+    if status != "errored":
+        result["checks"] = added(result["checks"], counts_of(outcome.log))
     result["total_ms"] += outcome.log.timing.total_ms
     if result["passed"] + result["failed"] + result["errored"] < result["repeats"]:
         return
-    needed = ceil(result["repeats"] * result["min_pass_rate"] - 1e-9)
-    if result["repeats"] - result["failed"] < needed:
+    if _has_failed(result):
         result["status"] = "failed"
     elif result["errored"]:
         result["status"] = "errored"

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from assistants.drafts import editing
@@ -92,20 +93,26 @@ def rewrite_cases(assistant: Assistant, edits: Sequence[tuple[TestCase, Case]]) 
     update_rows(TestCase, assistant.workspace_id, [{"id": i, "name": f"\n{i}"} for i in renamed])
     rows = [{"id": old.id, "edited_at": now, **_columns(new, snapshots)} for old, new in edits]
     update_rows(TestCase, assistant.workspace_id, rows)
-    reset_cases(assistant, [stored.id for stored, case in edits if stored.hash != case.hash])
+    _make_idle(assistant, [stored.id for stored, case in edits if stored.hash != case.hash])
 
 
 def reset_cases(assistant: Assistant, ids: Sequence[UUID]) -> None:
     """Back to `idle`. Results stay, and still count at the gate."""
     with editing(assistant):
-        for cases in _batches(assistant, ids):
-            cases.update(
-                last_run_status="idle",
-                last_result_id=None,
-                last_run_id=None,
-                last_spec_hash="",
-                cleared_at_id=new_id(),
-            )
+        _make_idle(assistant, ids, last_failed=False)
+
+
+def _make_idle(assistant: Assistant, ids: Sequence[UUID], **others: Any) -> None:
+    for cases in _batches(assistant, ids):
+        cases.update(
+            last_run_status="idle",
+            last_result_id=None,
+            last_run_id=None,
+            last_spec_hash="",
+            unproved=False,
+            cleared_at_id=Coalesce("last_result_id", "cleared_at_id"),
+            **others,
+        )
 
 
 def archive_cases(actor: Actor, assistant: Assistant, ids: Sequence[UUID]) -> None:

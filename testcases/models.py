@@ -1,11 +1,11 @@
 from collections.abc import Iterable
+from uuid import UUID
 
 from django.db import models
 from django.utils import timezone
 
 from assistants.models import Assistant
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
-from workspaces.ids import new_id
 from workspaces.models import Owned, index, unique
 
 
@@ -49,8 +49,12 @@ class TestCase(Owned):
     last_result_id = models.UUIDField(null=True)
     last_run_id = models.UUIDField(null=True)
     last_spec_hash = models.CharField(max_length=64, default="")
-    # An id made at the last edit or reset. Only results with a later id count.
-    cleared_at_id = models.UUIDField(default=new_id)
+    # Its last verdict was no pass. An edit leaves this alone, so that `only_failed` still finds it.
+    last_failed = models.BooleanField(default=False)
+    # Its newest run passed without proving it, so the columns above follow an earlier one.
+    unproved = models.BooleanField(default=False)
+    # The result that it followed at the last edit or reset. Only those with a later id count.
+    cleared_at_id = models.UUIDField(default=UUID(int=0))
     # The last few results as `{run, status, tools}`, oldest first.
     recent = JsonTextField(default=list)
     tools_called = CleanTextField(default="")

@@ -67,7 +67,7 @@ class Row:
     @property
     def run(self) -> UUID | None:
         standing = self.ruling.standing
-        if not standing.results:
+        if not standing.result:
             return None
         return self.ruling.run if self.went_wrong else standing.result.run_id
 

@@ -7,7 +7,7 @@ from django.core.paginator import Paginator
 from django.http import HttpResponseBase
 from django.shortcuts import redirect, render
 
-from assistants.drafts import draft_of, editing
+from assistants.drafts import draft_of
 from assistants.models import Assistant
 from assistants.readiness import draft_problems
 from assistants.versions import target_of
@@ -60,10 +60,8 @@ def card(request: Visit, assistant: Assistant) -> HttpResponseBase:
 def gate(request: Visit, assistant: Assistant) -> HttpResponseBase:
     """The part of the card that changes while cases run. A POST starts them."""
     seen = request.GET.get("hash", "")
-    if request.method == "POST":
-        with editing(assistant):
-            if seen == assistant.draft_hash:
-                _start(request, assistant)
+    if request.method == "POST" and seen == assistant.draft_hash:
+        _start(request, assistant)
     context = _gate(request, assistant, seen) | {"is_update": True}
     return render(request, "assistants/gate_update.html", context)
 
@@ -74,7 +72,7 @@ def _changed(assistant: Assistant) -> str:
 
 def _start(request: Visit, assistant: Assistant) -> None:
     if "again" not in request.POST:
-        run_missing(request.actor, assistant)
+        run_missing(request.actor, assistant, seen=assistant.draft_hash)
     elif ids := [standing.test_case_id for standing in gate_of(assistant).failing]:
         start_suite_run(request.actor, assistant, SuiteRequest.model_construct(test_cases=ids))
 
@@ -100,7 +98,7 @@ def _gate(request: Visit, assistant: Assistant, seen: str) -> dict[str, Any]:
         "gate": found,
         "hash": seen,
         "rows": rows,
-        "notices": notices_for(assistant, found.standings),
+        "notices": notices_for(assistant, found),
         "reason": reason,
         "is_live": is_live,
         "is_outdated": is_outdated,

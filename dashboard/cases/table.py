@@ -19,8 +19,8 @@ from engine.play.needs import is_offline
 from engine.schema.base import Label, Strict
 from engine.schema.case import Case, TestType
 from engine.schema.spec import Spec
+from runs.case_history import FLAKY_WITHIN
 from runs.models import Result
-from runs.repeats import FLAKY_WITHIN
 from runs.warnings import warned_on, warnings_of
 from testcases.finding import CaseFilter, active_cases, case_of, matching_cases
 from testcases.models import TestCase

@@ -70,8 +70,9 @@ def _step(suite: SuiteRun) -> None:
             continue
         trial = hearing.trial
         trial.outcome, trial.cut_short = step.outcome, step.cut_short
+        trial.decayed, trial.checks = step.decayed, list(step.checks)
         trial.reason = explain(hearing, sides)
-        written = ("id", "outcome", "cut_short", "is_new", "vouched", "reason")
+        written = ("id", "outcome", "cut_short", "decayed", "checks", "is_new", "vouched", "reason")
         decided.append({name: getattr(trial, name) for name in written})
     update_rows(Trial, suite.workspace_id, decided)
 
@@ -92,20 +93,8 @@ def _next(hearing: Hearing, sides: Sides, *, examined: int, room: int) -> More |
     fits = sides.fits_reference(hearing.entry.case)
     hearing.trial.is_new |= not fits
     step = next_step(
-        hearing.candidate.tally,
-        hearing.reference.tally if fits else None,
-        examined=examined,
-        passed_before=hearing.first.passed > 0,
-        is_new=hearing.trial.is_new,
+        *hearing.records(sides), examined=examined, is_new=hearing.trial.is_new, fits_reference=fits
     )
-    is_excused = step == Decided("already_failing") and not hearing.trial.is_new
-    if is_excused and sides.passed_on_another_server(hearing.first.case_hash):
-        hearing.interrupted = (
-            f"Version {sides.version.number} passed this case, and its provider has moved to "
-            "another server since, so it cannot be played as it was. Mend the case or the draft, "
-            "or move the provider back."
-        )
-        return CUT_SHORT
     if isinstance(step, More) and step.candidate + step.reference > room:
         hearing.interrupted = f"A suite run holds {limits.RUNS_PER_SUITE_RUN:,} runs at most."
     return CUT_SHORT if hearing.interrupted and isinstance(step, More) else step

@@ -8,6 +8,7 @@ from engine.sequential import Tally, is_broad_drop
 from engine.statistics import Passes
 from engine.wording import counted
 from releases.against.sides import Sides
+from runs.evidence import GRADING_RULES
 from runs.models import Result, SuiteRun
 
 
@@ -48,7 +49,7 @@ def _stored_tallies(suite: SuiteRun, sides: Sides) -> dict[str, Tally]:
     results = (
         Result.objects.of(suite.workspace_id)
         .filter(assistant=suite.assistant_id, spec_hash=sides.version.hash, purpose="ordinary")
-        .filter(status__in=["passed", "failed"])
+        .filter(status__in=["passed", "failed"], grading_rules=GRADING_RULES)
         .exclude(suite_run=suite)
     )
     tallies: dict[str, Tally] = defaultdict(Tally)

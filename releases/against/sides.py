@@ -1,7 +1,7 @@
 """The two Specs that are compared, and the yardstick that they share."""
 
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
 from assistants.models import Version
 from assistants.providers import provider_urls
@@ -61,12 +61,12 @@ class Sides:
         """New or edited: the version was not published with this very case and these checks."""
         return self.adds_checks or case_hash not in self._published_with
 
-    def passed_on_another_server(self, case_hash: str) -> bool:
-        """Whether the version passed the case, and its provider has been moved since.
-
-        Both sides then play on the new server, whose own faults would pass for old ones.
-        """
-        return self._provider_moved and self._published_with.get(case_hash) == "passed"
+    def passed_when_published(self, case_hash: str, check: str | None = None) -> bool:
+        """Whether the version was published with a pass of this case, or of this check of it."""
+        if self.is_new(case_hash):
+            return False
+        result = self._published_with[case_hash]
+        return result["status"] == "passed" or check in result.get("passed_checks", ())
 
     def is_measured_differently(self, case: Case) -> bool:
         """Whether the version's own, stored results for the case used another yardstick."""
@@ -81,13 +81,13 @@ class Sides:
         return not spec_problems(self.reference.spec)
 
     @cached_property
-    def _provider_moved(self) -> bool:
+    def provider_moved(self) -> bool:
         name = self.published.provider or ""
         url = provider_urls(self._workspace_id).get(name)
         was = self.version.origins.get(name)
         return bool(url and was and not self.published.agent and origin_of(url) != was)
 
     @cached_property
-    def _published_with(self) -> dict[str, str]:
-        """Each case's status when the version was published, by the case's hash."""
-        return {result["case_hash"]: result["status"] for result in self.version.results}
+    def _published_with(self) -> dict[str, dict[str, Any]]:
+        """Each case's result when the version was published, by the case's hash."""
+        return {result["case_hash"]: result for result in self.version.results}

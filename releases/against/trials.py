@@ -1,22 +1,25 @@
 """Which cases a suite run examines, and the evidence that each has gathered."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from assistants.models import Assistant
+from engine.check_counts import FINISHES, CheckCounts, added
 from engine.schema.case import Case
-from engine.sequential import Tally
+from engine.sequential import Record, Tally
 from releases.against.sides import Sides
 from releases.models import Trial
+from runs.current import current_by_key, current_results
 from runs.models import Result, SuiteRun
+from runs.ordering import ordered_ids
 from runs.queueing import Entry
-from workspaces.bulk import insert_rows
-from workspaces.ids import new_id
+from workspaces.bulk import chunks, insert_rows
 
 # The purposes of the extra runs, on the candidate and on the reference.
 RERUN, REFERENCE = "rerun", "reference"
@@ -25,9 +28,14 @@ RERUN, REFERENCE = "rerun", "reference"
 @dataclass
 class Side:
     tally: Tally = field(default_factory=Tally)
+    checks: CheckCounts = field(default_factory=dict)
     run: UUID | None = None
     """One to read: on the candidate a failure, and on the reference a pass, if there is one."""
     error: str = ""
+
+    def tally_of(self, check: str) -> Tally:
+        passed, failed = self.checks.get(check, (0, 0))
+        return Tally(passed, failed, self.tally.runs - passed - failed)
 
 
 @dataclass
@@ -48,6 +56,22 @@ class Hearing:
     def ever_passed(self) -> bool:
         return bool(self.first.passed or self.candidate.tally.passed)
 
+    def records(self, sides: Sides) -> tuple[Record, dict[str, Record]]:
+        """What is known of the case as a whole, and of each of its checks."""
+        first, own, other = self.first, self.candidate, self.reference
+        passed = partial(sides.passed_when_published, first.case_hash)
+        checks = {
+            name: Record(
+                own.tally_of(name),
+                other.tally_of(name),
+                passed_before=first.checks.get(name, (0, 0))[0] > 0,
+                passed_when_published=passed(name),
+            )
+            for name, (_, failed) in added(added(first.checks, own.checks), other.checks).items()
+            if failed or name != FINISHES
+        }
+        return Record(own.tally, other.tally, first.passed > 0, passed()), checks
+
     @cached_property
     def entry(self) -> Entry:
         first = self.first
@@ -56,13 +80,14 @@ class Hearing:
 
 
 def trials_by_key(assistant: Assistant, spec_hash: str, against: str) -> dict[str, list[Trial]]:
-    """Every trial of one Spec against another, oldest first, by its case's evidence key."""
+    """By evidence key, oldest first: the trials of one Spec against another that still matter."""
     trials = Trial.objects.of(assistant.workspace_id).filter(
-        assistant=assistant, spec_hash=spec_hash, against_hash=against, vouched=True
+        assistant=assistant, spec_hash=spec_hash, against_hash=against, superseded=False
     )
     by_key = defaultdict(list)
     for trial in trials.order_by("id"):
-        by_key[trial.evidence_key].append(trial)
+        if trial.vouched:
+            by_key[trial.evidence_key].append(trial)
     return dict(by_key)
 
 
@@ -71,47 +96,62 @@ def open_trials(suite: SuiteRun, sides: Sides) -> None:
 
     Without the second kind, a regression could be asked about until it passed once by luck.
     """
-    on_this_spec = Result.objects.of(suite.workspace_id).filter(
-        assistant=suite.assistant_id, spec_hash=suite.spec_hash, purpose="ordinary"
-    )
-    failures = on_this_spec.filter(status="failed", vouched=True)
-    failed = set(failures.values_list("evidence_key", flat=True))
+    on_this_spec = current_results(suite.workspace_id, suite.assistant_id, suite.spec_hash)
+    failed = current_by_key(on_this_spec.filter(failed__gt=0).exclude(status="passed"))
     earlier = trials_by_key(suite.assistant, suite.spec_hash, sides.version.hash)
     unsettled = {key for key in failed if key not in earlier or not earlier[key][-1].is_settled}
     condemned = {key for key, trials in earlier.items() if any(t.condemns for t in trials)}
     suspect = unsettled | condemned
     carried = _carried([earlier[key][-1] for key in unsettled if key in earlier])
+    for ids in chunks([trial.id for trials in earlier.values() for trial in _needless(trials)]):
+        Trial.objects.by_id(suite.workspace_id, ids).update(superseded=True)
 
     own = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
     columns = ("id", "case_name", "case_hash", "evidence_key", "status", "vouched")
-    rows = [
-        {
-            "id": new_id(),
-            "result_id": result.id,
-            "case_name": result.case_name,
-            "evidence_key": result.evidence_key,
-            "vouched": result.vouched,
-            "is_new": sides.is_new(result.case_hash),
-            "carried": carried.get(result.evidence_key, []),
-        }
-        for result in own.order_by("id").values_list(*columns, named=True)
-        if result.status == "failed"
-        or (result.status == "passed" and result.evidence_key in suspect)
-    ]
+    with ordered_ids(suite.workspace_id) as next_id:
+        rows = [
+            {
+                "id": next_id(),
+                "result_id": result.id,
+                "case_name": result.case_name,
+                "evidence_key": result.evidence_key,
+                "vouched": result.vouched,
+                "is_new": sides.is_new(result.case_hash),
+                **carried.get(result.evidence_key, {"carried": [], "carried_checks": []}),
+            }
+            for result in own.order_by("id").values_list(*columns, named=True)
+            if result.status == "failed"
+            or (result.status == "passed" and result.evidence_key in suspect)
+        ]
     shared = {"spec_hash": suite.spec_hash, "against_hash": sides.version.hash}
     insert_rows(
         Trial, suite.workspace_id, rows, assistant=suite.assistant, suite_run=suite, **shared
     )
 
 
-def _carried(unsettled: Sequence[Trial]) -> dict[str, list[tuple[int, int]]]:
-    """What trials that were cut short had found. Cancelling one must not throw that away."""
+def _needless(trials: Sequence[Trial]) -> Iterator[Trial]:
+    """Those that ended just as an earlier one did. The newest is always needed."""
+    seen = set()
+    for trial in trials[:-1]:
+        if trial.outcome and (trial.outcome, trial.cut_short) in seen:
+            yield trial
+        seen.add((trial.outcome, trial.cut_short))
+
+
+def _carried(unsettled: Sequence[Trial]) -> dict[str, dict[str, Any]]:
+    """What trials that were cut short had found. Cancelling one must not throw that away.
+
+    Runs on a model that had gone bad say nothing of the two sides once it is well again.
+    """
     if not unsettled:
         return {}
-    wanted = {trial.id for trial in unsettled}
+    wanted = {trial.id for trial in unsettled if not trial.decayed}
     suites = SuiteRun.objects.by_id(unsettled[0].workspace_id, {t.suite_run_id for t in unsettled})
     return {
-        each.trial.evidence_key: [each.candidate.tally[:2], each.reference.tally[:2]]
+        each.trial.evidence_key: {
+            "carried": [each.candidate.tally[:2], each.reference.tally[:2]],
+            "carried_checks": [each.candidate.checks, each.reference.checks],
+        }
         for suite in suites.exclude(status="running")
         for each in hearings_of(suite)
         if each.trial.id in wanted and each.trial.vouched
@@ -135,7 +175,7 @@ def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]
     if pending:
         extra = extra.filter(case_name__in=hearings)
     columns = ("case_name", "purpose", "evidence_key", "status", "reason", "run_id", "vouched")
-    for row in extra.order_by("id").values_list(*columns, *Tally._fields, named=True):
+    for row in extra.order_by("id").values_list(*columns, "checks", *Tally._fields, named=True):
         hearing = hearings[row.case_name]
         hearing.trial.vouched &= row.vouched
         side = hearing.candidate if row.purpose == RERUN else hearing.reference
@@ -152,9 +192,11 @@ def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]
         if telling or side.run is None:
             side.run = row.run_id
         side.tally = side.tally.plus(Tally(row.passed, row.failed, row.errored))
+        side.checks = added(side.checks, row.checks)
     return list(hearings.values())
 
 
 def _opened(trial: Trial) -> Hearing:
     candidate, reference = trial.carried_tallies
-    return Hearing(trial, Side(candidate), Side(reference))
+    own, other = trial.carried_checks or ({}, {})
+    return Hearing(trial, Side(candidate, own), Side(reference, other))

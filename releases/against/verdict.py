@@ -33,6 +33,8 @@ class CaseVerdict(Logged):
     """Whether it keeps the suite run from passing."""
     reason: str
     """The counts, in plain words."""
+    checks: list[str] = []
+    """The names of the checks that got worse. A second check of one name is `name (2)`."""
     candidate: Reruns
     reference: Reruns
 
@@ -95,6 +97,7 @@ def _case_verdict(hearing: Hearing) -> CaseVerdict:
         verdict=cast(Outcome, trial.outcome),
         blocks=trial.outcome in BLOCKING or _is_new_and_failing(hearing),
         reason=trial.reason,
+        checks=trial.checks,
         candidate=_reruns(hearing.candidate),
         reference=_reruns(hearing.reference),
     )
@@ -136,7 +139,7 @@ def _warnings(suite: SuiteRun, sides: Sides, hearings: Sequence[Hearing]) -> Ite
     if suspects := [
         each
         for each in (hearings if sides.changed_roles else ())
-        if each.trial.outcome == "already_failing"
+        if (each.trial.outcome == "already_failing" or each.trial.decayed)
         and not each.trial.is_new
         and sides.is_measured_differently(each.entry.case)
     ]:

@@ -1,12 +1,15 @@
 """A trial's outcome and counts, in plain words."""
 
-from engine.wording import counted, sentence
+from engine.wording import counted, listing, quote, sentence
 from releases.against.sides import Sides
 from releases.against.trials import Hearing
 
+_CHECKS_NAMED = 5
+
 
 def explain(hearing: Hearing, sides: Sides) -> str:
-    return " ".join(filter(None, [_counts(hearing, sides), _meaning(hearing), _errors(hearing)]))
+    parts = [_counts(hearing, sides), _checks(hearing, sides), _meaning(hearing, sides)]
+    return " ".join(filter(None, [*parts, _errors(hearing)]))
 
 
 def _counts(hearing: Hearing, sides: Sides) -> str:
@@ -28,10 +31,46 @@ def _counts(hearing: Hearing, sides: Sides) -> str:
     return f"{again}; {version} lacks something that the case names, so it was not played."
 
 
-def _meaning(hearing: Hearing) -> str:
+def _checks(hearing: Hearing, sides: Sides) -> str:
+    names = hearing.trial.checks
+    said = []
+    for name in names[:_CHECKS_NAMED]:
+        own, other = hearing.candidate.tally_of(name), hearing.reference.tally_of(name)
+        said.append(
+            f"The check {quote(name)} passed {own.passed} of {own.runs} here, "
+            f"and {other.passed} of {other.runs} on version {sides.version.number}."
+        )
+    if more := names[_CHECKS_NAMED:]:
+        said.append(f"{counted(len(more), 'more check')} got worse.")
+    return " ".join(said)
+
+
+def _decay(hearing: Hearing, sides: Sides) -> str:
+    cause = "The model, a live tool or the grading may have changed since."
+    if sides.provider_moved:
+        cause = "Its provider has moved to another server since."
+    elif sides.is_measured_differently(hearing.entry.case):
+        cause = "Both sides were measured with the candidate's judge and simulator."
+    return (
+        f"It passed when version {sides.version.number} was published, and now fails on both "
+        f"sides, so they cannot be compared. {cause} Mend that, the draft or the case."
+    )
+
+
+def _lack_of_verdicts(hearing: Hearing, sides: Sides) -> str:
+    checks = hearing.records(sides)[1]
+    if names := [quote(name) for name, check in checks.items() if check.mostly_errored]:
+        return f"In most runs there was no verdict from {listing(names[:_CHECKS_NAMED])}."
+    return "Too many runs errored."
+
+
+def _meaning(hearing: Hearing, sides: Sides) -> str:
     trial = hearing.trial
+    if trial.decayed:
+        return _decay(hearing, sides)
     if trial.cut_short:
-        error = hearing.reference.error or hearing.candidate.error or "Too many runs errored."
+        error = hearing.reference.error or hearing.candidate.error
+        error = error or _lack_of_verdicts(hearing, sides)
         return f"The evidence was cut short. {hearing.interrupted or sentence(error)}"
     if trial.outcome == "regressed":
         return "That drop is too large to be luck."

@@ -49,7 +49,7 @@ def _finding(row: Any, summary: dict[str, Any], examined: CaseVerdict | None) ->
         found.said.append(reason)
     if examined:
         found.label, found.standing = _judged(examined)
-        found.said.append(examined.reason)
+        found.said.insert(0 if examined.checks else len(found.said), examined.reason)
     elif row.repeats > 1:
         found.said.append(f"{row.passed} of {row.repeats} repeats passed.")
     found.said += [

@@ -1,21 +1,26 @@
 from runs.models.agents import AgentTurn, Attachment
 from runs.models.baselines import Baseline
+from runs.models.case_history import CaseHistory, IdSequence
 from runs.models.conversations import Conversation, Exchange, StoredRecord
 from runs.models.history import HistorySegment
 from runs.models.queue import Counter, Lane, Pace, Worker
 from runs.models.results import Result, Run, SuiteRun, Transcript
+from runs.models.warnings import ResultWarnings
 
 __all__ = [
     "AgentTurn",
     "Attachment",
     "Baseline",
+    "CaseHistory",
     "Conversation",
     "Counter",
     "Exchange",
     "HistorySegment",
+    "IdSequence",
     "Lane",
     "Pace",
     "Result",
+    "ResultWarnings",
     "Run",
     "StoredRecord",
     "SuiteRun",

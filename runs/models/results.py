@@ -12,7 +12,10 @@ from workspaces.models import Owned, index
 
 _QUEUED_OR_CLAIMED = models.Q(lane__isnull=False)
 _CLAIMED = models.Q(lease_until__isnull=False)
+_CURRENT = models.Q(evidence_for__isnull=False)
 _KEPT = models.Q(log__isnull=False)
+
+UNPROVED = 'The agent was attached with a key that lacks "write", so its passes open no gate.'
 
 
 class Played(Owned):
@@ -35,6 +38,8 @@ class Played(Owned):
 class SuiteRun(Played):
     author = models.TextField(default="")
     inline = models.BooleanField(default=False)
+    # The gate started it, for the cases that it still needed.
+    for_gate = models.BooleanField(default=False)
     # The demo's script stood in for a provider in at least one of its runs.
     stand_in = models.BooleanField(default=False)
     # filling, playing, done; with `against` also deciding, between rounds of extra runs.
@@ -45,6 +50,8 @@ class SuiteRun(Played):
     pass_k = JsonTextField(default=list)
     # Ordinary runs that a baseline only warned of.
     out_of_bounds = models.PositiveIntegerField(default=0)
+    # Cases that passed through an agent that was attached with a test-only key.
+    unproved = models.PositiveIntegerField(default=0)
 
     # Counts of cases, by the status of their ordinary result.
     total = models.PositiveIntegerField(default=0)
@@ -59,6 +66,12 @@ class SuiteRun(Played):
         verbose_name = "suite run"
         indexes = [
             index("suite_runs", "assistant", "id"),
+            index(
+                "suite_runs_going",
+                "assistant",
+                "spec_hash",
+                condition=models.Q(finished_at__isnull=True),
+            ),
             models.Index(
                 name="suite_runs_open",
                 fields=["phase"],
@@ -77,6 +90,8 @@ class SuiteRun(Played):
         if self.out_of_bounds:
             runs = counted(self.out_of_bounds, "run")
             warnings.append(f"{runs} left the baseline's bounds of latency or tokens.")
+        if self.unproved:
+            warnings.append(f"{counted(self.unproved, 'case')} passed without proof. {UNPROVED}")
         return warnings
 
 
@@ -103,13 +118,21 @@ class Result(OfCase):
     baseline = JsonTextField(null=True)
     # A stored case on the stored draft, so that it may set `last_run_status`.
     standing = models.BooleanField(default=False)
-    # False once an agent attached with a test-only key has played a turn: no evidence at the gate.
+    # False once an agent attached with a test-only key has played a turn. Its pass is unproved.
     vouched = models.BooleanField(default=True)
+    # It has fewer repeats than its case asks for, so that its pass is unproved too.
+    short_of_repeats = models.BooleanField(default=False)
+    # Its Spec's hash, for as long as the gate needs this result; see `runs.current`.
+    evidence_for = models.CharField(max_length=64, null=True)
+    # The version of the rules that it was graded by; see `runs.evidence`.
+    grading_rules = models.PositiveSmallIntegerField(default=1)
     repeats = models.PositiveIntegerField(default=1)
     min_pass_rate = models.FloatField(default=1)
     passed = models.PositiveIntegerField(default=0)
     failed = models.PositiveIntegerField(default=0)
     errored = models.PositiveIntegerField(default=0)
+    # `CheckCounts` over its runs that have a verdict.
+    checks = JsonTextField(default=dict)
     # The run to read first: one that failed, else one that errored, else the first.
     run_id = models.UUIDField()
 
@@ -117,6 +140,9 @@ class Result(OfCase):
         indexes = [
             index("results_of_suite", "suite_run", "id"),
             index("results_of_spec", "assistant", "spec_hash", "id"),
+            index(
+                "results_current", "assistant", "evidence_for", "evidence_key", condition=_CURRENT
+            ),
             index("results_of_case", "test_case", "id"),
             index("results_by_name", "assistant", "case_name", "id"),
         ]

@@ -10,7 +10,7 @@ _KEYS = ("assistant", "spec", "tests", "$schema")
 # What the API adds to a case, so that its answer can be imported as it is.
 _READ_ONLY = frozenset(
     {"id", "assistant", "case_hash", "last_run_status", "last_run", "stale", "archived"}
-    | {"managed_by", "problems", "created_at"}
+    | {"unproved", "managed_by", "problems", "created_at"}
 )
 
 

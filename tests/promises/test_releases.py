@@ -42,6 +42,17 @@ def without_additions(now, then):
     return now
 
 
+def under_new_rules(path, then):
+    """A result that earlier rules of grading gave stays whole, but it is no longer current."""
+    if path.endswith("/test-cases"):
+        return then | {"results": [case | {"stale": True} for case in then["results"]]}
+    if path.endswith("/gate"):
+        counts = dict.fromkeys(then["counts"], 0) | {"not_run": sum(then["counts"].values())}
+        shut = {"state": "not_run", "failing": [], "failures": [], "counts": counts}
+        return {key: value for key, value in then.items() if key != "reason"} | shut
+    return then
+
+
 def test_the_openapi_document_in_docs_is_the_one_that_is_served():
     is_same = (ROOT / "docs/openapi.json").read_bytes() == document()
     assert is_same, "The API changed. Run `python manage.py openapi`, and review the diff."
@@ -62,9 +73,13 @@ def test_what_a_release_stored_opens_whole(release, shape):
             env["REDIS_URL"] = stack.enter_context(Redis()).url
             manage(env, "restore", release / "backup.zip", check=True)
         team = Team(stack.enter_context(Server(env)).url, API_KEY)
-        for path, then in stored(release, "answers").items():
+        for path, answer in stored(release, "answers").items():
+            then = under_new_rules(path, answer)
             now = json.loads(team.get(path).text.replace(team.server_url, ""))
             assert without_additions(now, then) == then, path
+        assert "the rules of grading changed" in team.post("assistants/bot/publish").text
+        estimate = team.ok("POST", "assistants/support/suite-runs/estimate", {"only_failed": True})
+        assert (estimate["cases"], estimate["cases_with_history"]) == (1, 1)
         [upload] = release.glob("uploads/*/*")
         assert team.get(f"uploads/{upload.name}").text == PRIVATE
         assert "Encrypted 2 values" in manage(env, "rotate_keys").stdout

@@ -51,6 +51,22 @@ class Stage:
         self.calls.clear()
         return cases
 
+    def publish_failing(self, *names, failing, policy="all_pass"):
+        """Like `publish`, but the version goes out with a failure of each case in `failing`."""
+        self.team.assistant(prompt="first")
+        self.team.ok("PATCH", "assistants/bot", {"gate_policy": "no_regressions"})
+        cases = self.add(*names)
+        self.team.suite()
+        self.team.publish()
+        self.team.assistant(prompt="old")
+        self.script("old", **dict.fromkeys(failing, "-|+"))
+        self.against()
+        self.team.publish()
+        self.team.ok("PATCH", "assistants/bot", {"gate_policy": policy})
+        self.team.assistant(prompt="new")
+        self.calls.clear()
+        return cases
+
     def against(self, **body):
         return self.team.suite(against="published", **body)
 

@@ -21,7 +21,9 @@ def reasons(suite):
 
 
 def test_each_failure_is_told_apart_and_only_failures_run_again(stage, team):
-    stage.publish("steady", "broken", "unlucky", "decayed", "unreachable")
+    stage.publish_failing(
+        "steady", "broken", "unlucky", "decayed", "unreachable", failing=["decayed"]
+    )
     stage.script("new", broken="-", unlucky="-|+", decayed="-", unreachable="-")
     stage.script("old", decayed="-", unreachable="!")
 
@@ -35,7 +37,7 @@ def test_each_failure_is_told_apart_and_only_failures_run_again(stage, team):
     }
     assert suite["status"] == "failed"
     assert reasons(suite)["broken"].startswith(
-        "Failed, then passed 0 of 6 re-runs; version 1 passed 6 of 6."
+        "Failed, then passed 0 of 6 re-runs; version 2 passed 6 of 6."
     )
     assert "It broke." in reasons(suite)["unreachable"]
     assert (stage.calls["new", "steady"], stage.calls["old", "steady"]) == (1, 0)
@@ -49,14 +51,14 @@ def test_each_failure_is_told_apart_and_only_failures_run_again(stage, team):
 
 
 def test_flaky_and_already_failing_cases_do_not_fail_the_suite_run(stage):
-    stage.publish("unlucky", "decayed")
+    stage.publish_failing("unlucky", "decayed", failing=["decayed"])
     stage.script("new", unlucky="-|+", decayed="-")
     stage.script("old", decayed="-")
 
     suite = stage.against()
 
     assert suite["status"] == "passed"
-    assert suite["reason"] == "Against version 1: 1 flaky, 1 already failing."
+    assert suite["reason"] == "Against version 2: 1 flaky, 1 already failing."
 
 
 def test_an_error_is_no_evidence_and_no_pass(stage):
@@ -83,7 +85,8 @@ def test_a_new_or_edited_case_must_pass_at_least_once(stage, team):
 
     assert suite["status"] == "failed"
     assert named(suite) == {
-        "already_failing": ["edited", "other", "added"],
+        "already_failing": ["edited", "added"],
+        "undecided": ["other"],
         "new_failing": ["edited", "added"],
         "flaky": ["slow"],
     }
@@ -105,7 +108,7 @@ def test_a_case_for_a_tool_that_the_version_lacks_is_tried_on_the_candidate_alon
 
 
 def test_an_inline_spec_and_tests_are_held_against_the_version(stage, team):
-    stage.publish("broken", "decayed")
+    stage.publish_failing("broken", "decayed", failing=["decayed"])
     stage.script("inline", broken="-", decayed="-")
     stage.script("old", decayed="-")
     before = team.all("assistants/bot/test-cases")
@@ -135,7 +138,7 @@ def test_both_sides_have_the_candidates_judge_and_simulator(team, mock):
     suite = team.suite(against="published")
 
     assert {r.body["model"] for r in mock.requests} == {"mock", "next", "new-judge", "new-user"}
-    assert named(suite) == {"already_failing": ["case"]}
+    assert named(suite) == {"undecided": ["case"]}
     assert "the candidate's judge" in suite["warnings"][0]
 
 

@@ -24,7 +24,7 @@ def blocks(answer):
 
 
 def test_flaky_and_already_failing_cases_are_published(stage, team):
-    stage.publish("steady", "unlucky", "decayed", policy=POLICY)
+    stage.publish_failing("steady", "unlucky", "decayed", failing=["decayed"], policy=POLICY)
     stage.script("new", unlucky="-|+", decayed="-")
     stage.script("old", decayed="-")
     assert gate(team)["state"] == "not_run"
@@ -34,7 +34,7 @@ def test_flaky_and_already_failing_cases_are_published(stage, team):
     assert (opened["state"], opened["failing"]) == ("open", [])
     assert "1 case flaky, 1 case already failing" in opened["reason"]
     assert team.ok("POST", "assistants/bot/gate/run")["suite_run"] is None
-    assert team.publish()["number"] == 2
+    assert team.publish()["number"] == 3
 
     team.assistant(prompt="newer")
     stage.script("newer", decayed="-")

@@ -7,12 +7,15 @@ from math import comb
 import pytest
 
 from bench import verdicts as bench
-from engine.sequential import MOST_RUNS, RISK, Decided, Tally, next_step
+from engine.sequential import MOST_RUNS, RISK, Decided, More, Record, Tally, next_step
 from engine.statistics import Passes, chance_of_drop, interval
 
 pytestmark = pytest.mark.standalone
 
-step_after = cache(next_step)
+
+@cache
+def step_after(candidate, reference, *, examined, published):
+    return next_step(Record(candidate, reference, False, published), {}, examined=examined)
 
 
 def rounds(runs, rate):
@@ -21,13 +24,13 @@ def rounds(runs, rate):
         yield Tally(passed, runs - passed), chance
 
 
-def chances(new, old, examined):
+def chances(new, old, examined, published=False):
     ends, states = Counter(), {(Tally(), Tally()): 1.0}
     while states:
         following = Counter()
         for (candidate, reference), chance in states.items():
-            assert candidate.runs == reference.runs <= MOST_RUNS
-            step = step_after(candidate, reference, examined=examined)
+            assert candidate.runs == reference.runs <= (24 if published else MOST_RUNS)
+            step = step_after(candidate, reference, examined=examined, published=published)
             if isinstance(step, Decided):
                 ends[step.outcome] += chance
                 continue
@@ -41,7 +44,25 @@ def chances(new, old, examined):
 @pytest.mark.parametrize("examined", [1, 2, 3, 7, 30, 1000])
 def test_looking_after_every_round_keeps_an_unchanged_case_within_its_share_of_the_risk(examined):
     for rate in (0.1, 0.3, 0.4, 0.5, 0.6, 0.7, 0.9):
-        assert chances(rate, rate, examined)["regressed"] <= RISK / examined
+        for published in (False, True):
+            assert chances(rate, rate, examined, published)["regressed"] <= RISK / examined
+
+
+def test_a_case_that_passed_when_published_is_never_excused_without_passing_again():
+    assert chances(0, 0, 1)["already_failing"] == 1
+    for old in (0, 0.1, 0.4, 0.9):
+        assert chances(0, old, 1, published=True)["already_failing"] == 0
+    for rate in (0.25, 0.4, 0.6):
+        assert chances(rate, rate, 5, published=True)["undecided"] < 0.003
+
+
+def test_a_check_without_verdicts_beside_one_that_always_fails_is_not_excused():
+    def step(runs):
+        failing = Record(Tally(0, runs), Tally(0, runs))
+        judge = Record(Tally(0, 0, runs), Tally(runs, 0))
+        return next_step(failing, {"hard": failing, "judge": judge}, examined=1)
+
+    assert (step(2), step(4)) == (More(2, 2), Decided("undecided", cut_short=True))
 
 
 @pytest.mark.parametrize("examined", [1, 50, 50_000])
@@ -58,6 +79,6 @@ def test_the_statistics_agree_with_known_values():
 
 
 def test_the_simulation_meets_its_targets():
-    scenarios = (bench.UNCHANGED, bench.BROKEN, bench.FALLEN)
+    figures = (bench.simulate(each, 2000, seed=1) for each in bench.TARGETED)
 
-    assert bench.missed_targets(*(bench.simulate(each, 2000, seed=1) for each in scenarios)) == []
+    assert bench.missed_targets(*figures) == []
