@@ -16,10 +16,10 @@ from engine.schema.case import Case
 from runs.ordering import ordered_id
 from runs.starting import start_case
 from testcases import editing
-from testcases.editing import Manager
 from testcases.finding import CaseFilter, LastRunStatus, case_of, cases_by_id, filtered_cases
 from testcases.models import TestCase
 from testcases.snapshots import parse_cases
+from testcases.writing import Manager
 from workspaces.bulk import chunks
 
 

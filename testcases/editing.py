@@ -1,30 +1,24 @@
 """Writing cases. Every write holds the workspace's lock, so none can slip past a publish."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
 from uuid import UUID
 
+from django.db import IntegrityError
 from django.db.models import QuerySet
-from django.db.models.functions import Coalesce
-from django.utils import timezone
 
 from assistants.drafts import editing
 from assistants.models import Assistant
 from engine.errors import Invalid, Problem
-from engine.lint import tools_named
 from engine.schema.case import Case
 from testcases.finding import active_cases, case_data, cases_by_id, cases_of
-from testcases.models import TestCase, word_list
-from testcases.snapshots import check_cases, store_snapshots
+from testcases.models import TestCase
+from testcases.snapshots import check_cases
+from testcases.writing import CaseWrites, Manager, make_idle
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import chunks, insert_rows, update_rows
+from workspaces.bulk import chunks
 from workspaces.errors import Conflict, Outdated
-from workspaces.ids import new_id
 
-Manager = Literal["file", "service"]
-
-_OPENING_LENGTH = 500
 _NAME_TAKEN = 'Another active case is named "{}".'
 
 
@@ -33,20 +27,20 @@ def create_cases(
 ) -> list[UUID]:
     """All or nothing. Faults are reported under each case's place in the list."""
     check_cases(assistant.workspace_id, cases)
-    with editing(assistant):
-        taken = _names_taken(assistant, [case.name for case in cases])
-        if taken:
-            raise Invalid(
-                Problem(f"{place}.name", _NAME_TAKEN.format(case.name), "unique")
-                for place, case in enumerate(cases)
-                if case.name in taken
-            )
-        snapshots = store_snapshots(assistant.workspace_id, cases)
-        rows = [{"id": new_id(), **_columns(case, snapshots)} for case in cases]
-        insert_rows(
-            TestCase, assistant.workspace_id, rows, assistant=assistant, managed_by=managed_by
-        )
-    return [row["id"] for row in rows]
+    writes = CaseWrites(assistant.workspace_id, assistant.id)
+    ids = writes.create(cases, managed_by)
+    try:
+        with editing(assistant):
+            writes.write()
+    except IntegrityError:
+        if not (taken := _names_taken(assistant, [case.name for case in cases])):
+            raise Conflict("Someone else used one of these names meanwhile. Try again.") from None
+        raise Invalid(
+            Problem(f"{place}.name", _NAME_TAKEN.format(case.name), "unique")
+            for place, case in enumerate(cases)
+            if case.name in taken
+        ) from None
+    return ids
 
 
 def create_case(assistant: Assistant, case: Case) -> TestCase:
@@ -76,7 +70,9 @@ def update_case(
             and _names_taken(assistant, [case.name])
         ):
             raise Invalid.at("name", _NAME_TAKEN.format(case.name), "unique")
-        rewrite_cases(assistant, [(stored, case)])
+        writes = CaseWrites(assistant.workspace_id, assistant.id)
+        writes.rewrite([(stored, case)])
+        writes.write()
         return cases_of(assistant).get(id=stored.id)
 
 
@@ -84,35 +80,11 @@ def revision(stored: TestCase) -> str:
     return stored.edited_at.isoformat()
 
 
-def rewrite_cases(assistant: Assistant, edits: Sequence[tuple[TestCase, Case]]) -> None:
-    """Give stored cases new text. The caller holds the lock, and has checked the new cases."""
-    snapshots = store_snapshots(assistant.workspace_id, [case for _, case in edits])
-    now = timezone.now()
-    # Names may be swapped among the cases, so each first gives up its own.
-    renamed = [stored.id for stored, case in edits if stored.name != case.name]
-    update_rows(TestCase, assistant.workspace_id, [{"id": i, "name": f"\n{i}"} for i in renamed])
-    rows = [{"id": old.id, "edited_at": now, **_columns(new, snapshots)} for old, new in edits]
-    update_rows(TestCase, assistant.workspace_id, rows)
-    _make_idle(assistant, [stored.id for stored, case in edits if stored.hash != case.hash])
-
-
 def reset_cases(assistant: Assistant, ids: Sequence[UUID]) -> None:
     """Back to `idle`. Results stay, and still count at the gate."""
     with editing(assistant):
-        _make_idle(assistant, ids, last_failed=False)
-
-
-def _make_idle(assistant: Assistant, ids: Sequence[UUID], **others: Any) -> None:
-    for cases in _batches(assistant, ids):
-        cases.update(
-            last_run_status="idle",
-            last_result_id=None,
-            last_run_id=None,
-            last_spec_hash="",
-            unproved=False,
-            cleared_at_id=Coalesce("last_result_id", "cleared_at_id"),
-            **others,
-        )
+        for cases in _batches(assistant, ids):
+            make_idle(cases, last_failed=False)
 
 
 def archive_cases(actor: Actor, assistant: Assistant, ids: Sequence[UUID]) -> None:
@@ -158,21 +130,6 @@ def _audit(actor: Actor, action: str, assistant: Assistant, cases: QuerySet[Test
 def _names_taken(assistant: Assistant, names: Sequence[str]) -> set[str]:
     active = active_cases(assistant).order_by().values_list("name", flat=True)
     return {name for some in chunks(names) for name in active.filter(name__in=some)}
-
-
-def _columns(case: Case, snapshots: dict[str, UUID]) -> dict[str, Any]:
-    return {
-        "name": case.name,
-        "previous_names": case.previous_names,
-        "tags": case.tags,
-        "snapshot_id": snapshots[case.hash],
-        "hash": case.hash,
-        "test_type": case.test_type,
-        "repeats": case.repeats,
-        "opening": case.opening[:_OPENING_LENGTH],
-        "tag_list": word_list(case.tags),
-        "tools_named": word_list(tools_named(case)),
-    }
 
 
 def _of_one_case(error: Invalid) -> Invalid:

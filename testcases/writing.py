@@ -6,6 +6,8 @@ from typing import Any, Literal
 from uuid import UUID
 
 from django.db import connection
+from django.db.models import QuerySet
+from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from assistants.models import Assistant
@@ -22,12 +24,6 @@ from workspaces.scoping import ROWS_PER_STEP, Steps
 
 Manager = Literal["file", "service"]
 
-IDLE = {
-    "last_run_status": "idle",
-    "last_result_id": None,
-    "last_run_id": None,
-    "last_spec_hash": "",
-}
 _OPENING_LENGTH = 500
 # Within `write` alone, this stands in `last_spec_hash` of the cases that go back to `idle`.
 _TO_RESET = "reset"
@@ -88,7 +84,7 @@ class CaseWrites:
         execute(self._statements)
         if self._resets:
             cases = TestCase.objects.of(self._workspace_id).filter(assistant=self._assistant_id)
-            cases.filter(last_spec_hash=_TO_RESET).update(**IDLE, cleared_at_id=new_id())
+            make_idle(cases.filter(last_spec_hash=_TO_RESET))
 
     def _update(self, rows: Sequence[dict[str, Any]]) -> None:
         self._statements += updates(TestCase, self._workspace_id, rows)
@@ -101,6 +97,18 @@ class CaseWrites:
                 snapshots = store_snapshots(self._workspace_id, some)
             rows += [row | {"snapshot_id": snapshots[row["hash"]]} for row in own]
         return rows
+
+
+def make_idle(cases: QuerySet[TestCase], **others: Any) -> None:
+    cases.update(
+        last_run_status="idle",
+        last_result_id=None,
+        last_run_id=None,
+        last_spec_hash="",
+        unproved=False,
+        cleared_at_id=Coalesce("last_result_id", "cleared_at_id"),
+        **others,
+    )
 
 
 def cases_state(assistant: Assistant) -> object:
