@@ -87,6 +87,8 @@ class ToolCall(Logged):
     warning: str | None = None
     passages: list[Passage] = Field(default_factory=list)
     record: Record | None = None
+    record_stored: bool | None = None
+    """False in a test, and on the bench without real tools. Null if the log does not say."""
     duration_ms: int = 0
 
 
@@ -98,6 +100,8 @@ class Card(Logged):
     approved: bool | None = None
     """Null while the card waits for its answer."""
     by_default: bool = False
+    answered_by: str | None = None
+    """The member or the key that answered an operator's card."""
 
 
 class Form(Logged):

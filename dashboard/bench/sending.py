@@ -27,7 +27,7 @@ from runs.conversations.requests import (
     UserMessage,
 )
 from runs.conversations.turns import LiveTurn
-from runs.models import Conversation, Run
+from runs.models import Conversation, Exchange, Run
 from workspaces.errors import Conflict, NotFound
 
 _MEDIA = ("image", "audio", "video")
@@ -72,9 +72,7 @@ def say(request: Visit, assistant: Assistant) -> TurnRequest:
         version, earlier = conversation.version, conversation.variables
     else:
         version, earlier = posted.get("version", "draft"), {}
-    known = spec_at(assistant, version).variables | earlier
-    # An empty field without a default is a value that is missing, and the turn says so.
-    changed = {key: text for key, text in message.variables.items() if text != known.get(key, "")}
+    changed = _changed(message.variables, spec_at(assistant, version).variables | earlier)
     message = UserMessage.parse(
         {"content": content, "variables": changed, "version": version} | target
     )
@@ -85,7 +83,11 @@ def say(request: Visit, assistant: Assistant) -> TurnRequest:
 @_streamed
 def run_again(request: Visit, id: UUID) -> TurnRequest:
     request.assistant = Run.objects.find(request.actor.workspace, "assistant", id=id).assistant
-    return RunAgain(id, real_tools="real_tools" in request.POST)
+    first = Exchange.objects.find(request.actor.workspace, "conversation", id=id)
+    defaults = spec_at(request.assistant, first.conversation.version).variables
+    known = defaults | (first.bookmark or {}).get("variables", {})
+    changed = _changed(_typed(request, "var."), known)
+    return RunAgain(id, real_tools="real_tools" in request.POST, variables=changed)
 
 
 @page(post="write", of=Conversation)
@@ -104,7 +106,12 @@ def answer(request: Visit, id: UUID) -> TurnRequest:
         case _:
             raise Invalid.at("answer", "Must be approve, decline, inputs or result.")
     pending = {"pending": posted.get("pending", "")}
-    return ResumeTurn(id, PauseAnswer.parse(pending | given))
+    return ResumeTurn(id, PauseAnswer.parse(pending | given), real_tools="real_tools" in posted)
+
+
+def _changed(typed: dict[str, str], known: dict[str, str]) -> dict[str, str]:
+    """An empty field without a default is a value that is missing, and the turn says so."""
+    return {key: text for key, text in typed.items() if text != known.get(key, "")}
 
 
 def _typed(request: Visit, prefix: str) -> dict[str, str]:

@@ -158,6 +158,7 @@ class Actions:
                 self._submit(call, form, self.case.inputs)
         else:
             call.record, call.result = self._record(call), {"saved": True}
+            call.record_stored = self.scene.real_tools
 
     def _submit(self, call: ToolCall, form: Form, given: dict[str, str] | None) -> None:
         forms.submit(self.spec, call, form, given)

@@ -66,6 +66,7 @@ def turns_of(conversation: Conversation) -> list[SaidTurn]:
             turn = SaidTurn(exchange.run_id, content, exchange.real_tools, exchange.created_at)
             turns[exchange.run_id] = turn
         turn = turns[exchange.run_id]
+        turn.real_tools |= exchange.real_tools
         turn.result, turn.open_until = result_of(exchange), exchange.open_until
     return list(turns.values())
 

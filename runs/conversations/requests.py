@@ -70,6 +70,8 @@ class ResumeTurn:
 
     conversation_id: UUID
     answer: PauseAnswer
+    real_tools: bool | None = None
+    """The bench's switch as it stands at the answer. None keeps what the turn had."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,8 @@ class RunAgain:
 
     run_id: UUID
     real_tools: bool = False
+    variables: dict[str, str] = field(default_factory=dict)
+    """Laid over those that the turn had."""
 
 
 TurnRequest = SendMessage | ResumeTurn | RunAgain

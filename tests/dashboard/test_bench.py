@@ -80,6 +80,26 @@ def test_tools_are_stubbed_unless_switched_on(team, mock, visit):
     assert len(owner.html(turn["address"]).find_class("exchange")) == 1
 
 
+@pytest.mark.parametrize("is_on_at_the_answer", [False, True])
+def test_an_approved_call_follows_the_switch_as_it_stands(team, mock, visit, is_on_at_the_answer):
+    team.assistant(tools=[REFUND | {"url": f"{mock.origin}/refund"}], approvals={"refund": "user"})
+    mock.answer(Say(tool_calls=[("refund", {})]), "Done")
+    owner, on = visit(team), {"real_tools": "on"}
+    first, then = ({}, on) if is_on_at_the_answer else (on, {})
+    events(answer(owner, say(owner, "Refund me", **first), answer="approve", **then))
+    assert ("/refund" in {request.path for request in mock.requests}) == is_on_at_the_answer
+
+
+def test_a_record_is_called_saved_only_if_it_was_stored(team, mock, visit):
+    team.assistant(collections={"leads": {"fields": {"note": {"type": "string"}}}})
+    owner = visit(team)
+    for switch, words in (({}, "checked but not stored"), ({"real_tools": "on"}, "Record saved")):
+        mock.answer(Say(tool_calls=[("save_leads", {"note": "Call back"})]), "Noted")
+        turn = say(owner, "Note this", **switch)
+        assert words in owner.text(turn["address"]) and words in owner.text(f"/runs/{turn['run']}")
+        assert ("Call back" in owner.text("/workspace/records")) == bool(switch)
+
+
 def test_a_tool_of_the_callers_own_is_answered_by_hand(team, mock, visit):
     team.assistant(tools=[REFUND])
     mock.answer(Say(tool_calls=[("refund", {})]), "Done")
@@ -184,3 +204,24 @@ def test_forms_and_cards_are_answered_and_a_refusal_keeps_the_message(team, mock
     steps = team.read(f"runs/{run['id']}")["turns"][0]["steps"]
     assert [step["values"] for step in steps if step["type"] == "form"] == [{"phone": "555 0100"}]
     assert [step["approved"] for step in steps if step["type"] == "approval"] == [True]
+
+
+@pytest.mark.browser
+@pytest.mark.standalone
+def test_a_long_variable_is_drawn_and_running_again_takes_a_changed_one(team, mock, browse):
+    from playwright.sync_api import expect
+
+    team.assistant(prompt="Policy: {{POLICY}}", variables={"POLICY": "none"})
+    mock.answer("First", "Second", "Third")
+    page = browse(team)
+    page.goto(BENCH)
+    page.locator("#var-POLICY").fill("é" * 50_000)
+    page.get_by_label("Message").fill("Hi")
+    page.keyboard.press("Enter")
+    expect(page.locator(".assistant .prose")).to_have_text(["First"])
+    for policy, reply in (("strict", "Second"), ("none", "Third")):
+        expect(page.get_by_role("button", name="Send")).to_be_enabled()
+        page.locator("#var-POLICY").fill(policy)
+        page.get_by_role("button", name="Run again").click()
+        expect(page.locator(".assistant .prose")).to_have_text([reply])
+        assert mock.requests[-1].body["messages"][0]["content"] == f"Policy: {policy}"

@@ -35,6 +35,21 @@ def test_an_operator_approves_a_card_once(team, outsider, mock, visit):
     assert editor.post(path, data=sent).status_code == 409
     eventually(lambda: team.read(f"runs/{paused['run']}")["output"] == "Paid")
     assert [request.path for request in mock.requests].count("/pay") == 1
+    assert f"Approved by {editor.user.email}" in viewer.text(f"/runs/{paused['run']}")
+    [event] = [each for each in team.all("audit-log") if each["action"] == "approval.approved"]
+    assert (event["actor"], event["subject"]) == (editor.user.email, "pay")
+
+
+def test_a_card_that_is_declined_through_the_api_names_the_key(team, mock):
+    publish(team, tools=[{"id": "pay"}], approvals={"pay": "operator"})
+    mock.answer(Say(tool_calls=[("pay", {})]), "Not paid")
+    paused = team.ok("POST", "assistants/bot/run", {"content": "Pay"})
+    sent = {"pending": paused["pending"]["id"], "approve": False}
+    team.ok("POST", f"conversations/{paused['conversation_id']}/answer", sent)
+    steps = team.read(f"runs/{paused['run']}")["turns"][0]["steps"]
+    assert [step["answered_by"] for step in steps if step["type"] == "approval"] == ["key all"]
+    newest = team.all("audit-log")[0]
+    assert (newest["action"], newest["detail"]["run"]) == ("approval.declined", paused["run"])
 
 
 def test_records_are_listed_exported_and_deleted(team, outsider, mock, visit):
