@@ -15,6 +15,7 @@ from engine.log import RunLog, Turn
 from engine.play.live import State, check_answer
 from engine.play.redaction import redact_history, redact_message
 from engine.schema.content import FilePart, parts_of
+from engine.steps import Card
 from engine.templates import render
 from runs.conversations import closing, pauses
 from runs.conversations.claims import (
@@ -41,6 +42,7 @@ from runs.finishing import note_log
 from runs.leases import lease_end
 from runs.models import Conversation, Exchange, Run
 from runs.reading import log_of
+from workspaces import audit
 from workspaces.actors import Actor
 from workspaces.bulk import insert_rows, update_rows
 from workspaces.errors import Conflict, NotFound
@@ -174,6 +176,8 @@ def _claim_pause(
         raise Conflict("The paused turn's log has expired.", "not_pending")
 
     declining = given.given == {"approve": False}
+    if pending.approver == "operator":
+        _record_operator(actor, conversation, run.id, log, approved=bool(given.approve))
     log.pending = log.ending = None
     claim = TurnClaim(
         exchange_id=exchange_id,
@@ -181,7 +185,7 @@ def _claim_pause(
         conversation=conversation,
         served=served,
         funds=reserve_funds(assistant, served, charged=run.charged, declining=declining),
-        real_tools=pause.real_tools,
+        real_tools=pause.real_tools if request.real_tools is None else request.real_tools,
         state=state_of(conversation),
         input=AnsweredPause(log, given.given, by_operator=pending.approver == "operator"),
     )
@@ -190,6 +194,17 @@ def _claim_pause(
     update_rows(Exchange, workspace.id, [{"id": pause.id, "open_until": None}])
     _open_exchange(claim, identity)
     return claim
+
+
+def _record_operator(
+    actor: Actor, conversation: Conversation, run_id: UUID, log: RunLog, *, approved: bool
+) -> None:
+    """Name who answered on the card, and for production in the audit log, which outlasts logs."""
+    card = next(step for step in reversed(log.turns[-1].steps) if isinstance(step, Card))
+    card.answered_by = actor.name
+    if conversation.source == "api":
+        action = "approval.approved" if approved else "approval.declined"
+        audit.record(actor, action, card.tool, assistant=conversation.assistant.slug, run=run_id)
 
 
 def _wind_back(actor: Actor, request: RunAgain) -> tuple[Conversation, SendMessage]:
@@ -210,7 +225,7 @@ def _wind_back(actor: Actor, request: RunAgain) -> tuple[Conversation, SendMessa
     conversation.variables = first.bookmark["variables"]
     changed = Conversation.objects.by_id(actor.workspace.id, [conversation.id])
     changed.update(state=conversation.state, variables=conversation.variables)
-    message = UserMessage(content=first.content)
+    message = UserMessage.parse({"content": first.content, "variables": request.variables})
     slug = conversation.assistant.slug
     return conversation, SendMessage(slug, message, "bench", request.real_tools, ClientContext())
 
