@@ -137,7 +137,8 @@ async function play(form, body) {
   } catch {
     // The turn plays on without this connection, and what is drawn next asks until it has ended.
   }
-  const drawn = { source: composer, target: exchange, swap: "outerHTML" };
+  // A form as the source would put all its fields in the address, which has a limit.
+  const drawn = { source: byId("thread"), target: exchange, swap: "outerHTML" };
   await following(() => htmx.ajax("GET", `${started.address}?turn=${started.run}`, drawn)).catch(() => {});
   if (!coming.isConnected) return;
   coming.querySelector(".thinking")?.remove();
@@ -150,6 +151,9 @@ on("submit", "form[data-turn]", async (form, event) => {
   const isEmpty = form === composer && !body.get("message").trim() && !body.get("files").name;
   if (busy || isEmpty) return;
   if (byId("real-tools").checked) body.set("real_tools", "on");
+  if (form.dataset.turn === "again") {
+    for (const { name, value } of byId("setup").querySelectorAll("[name^='var.']")) body.set(name, value);
+  }
   showRefusal("");
   setBusy(true);
   composer.elements.message.focus();
