@@ -10,9 +10,9 @@ from uuid import UUID
 
 from assistants.drafts import draft_of, editing
 from assistants.models import Assistant, Version
+from assistants.readiness import draft_problems
 from assistants.versions import published
 from engine.errors import Invalid
-from engine.lint import spec_problems
 from engine.wording import counted
 from releases.markers import open_suite_runs, queueing_marker
 from releases.regressions import Ruling, Status, rulings_against
@@ -147,7 +147,7 @@ def _state(assistant: Assistant, rulings: Sequence[Ruling]) -> tuple[State, str]
     cases: dict[str, list[Standing]] = defaultdict(list)
     for ruling in rulings:
         cases[ruling.status].append(ruling.standing)
-    if problems := spec_problems(draft_of(assistant)):
+    if problems := draft_problems(assistant.workspace_id, draft_of(assistant)):
         return "blocked", f"The draft has a problem. {problems[0]}"
     if running := cases["running"]:
         return "running", f"{_cases(running)} still running. {worker_warning() or ''}".strip()

@@ -92,6 +92,7 @@ def test_a_missing_secret_is_a_mistake_in_the_draft(live, team, visit):
     missing = 'no secret named "SHOP"'
     assert missing in str(Form(visit(team), "/assistants/bot/draft/tools").errors)
     assert missing in team.read("assistants/bot")["cannot_serve"][0]
+    assert missing in errors(team.post("assistants/bot/publish"), 409)[None]
 
 
 def test_first_use_never_changes_a_live_provider_unasked(live, team, mock, visit):
