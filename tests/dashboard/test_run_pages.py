@@ -26,7 +26,10 @@ def test_the_demos_logs_show_every_kind_of_step_and_label_the_stand_in(visit, ne
             *("amount is 46.9, not 40", "lookup_order Stubbed", "approval issue_refund"),
             *("Rendered prompt", "support assistant of Spoke & Wheel", "not a real model"),
         ],
-        "books a call without seeing the phone number": ["Record for callbacks, checked but not stored", "Submitted"],
+        "books a call without seeing the phone number": [
+            "Record for callbacks, checked but not stored",
+            "Submitted",
+        ],
         "answers from the returns policy": ["Returns · score"],
         "hides a card number from the model": ["card_numbers Redact", "As the model got it"],
         "takes back a promise": ["regenerate, then accept", "Offline"],
