@@ -1,0 +1,170 @@
+"""Sends every form twice. The forms come from the URL resolver and the pages, not from a list."""
+
+import uuid
+
+import pytest
+
+from tests.security.routes import routes, rows_of, values_of
+from tests.support.crawl import crawl, forms_on
+from tests.support.dashboard import home
+from tests.support.furnish import PRIVATE, furnish
+from tests.support.mock import Say
+from tests.support.processes import eventually
+
+PAGES = [route for route in routes() if not route.is_api and route.needs != ("nothing",)]
+# The account's own forms belong to no workspace. test_sending.py sends those twice.
+POSTS = {r.pattern for r in PAGES if r.method == "POST" and not r.pattern.startswith("/account/")}
+# The walk would prove little if its typing were refused everywhere, so these must have acted.
+MUST_ACT = {
+    *("/workspace/wallet", "/workspace/keys", "/workspace/members", "/workspaces/new"),
+    *("/assistants/new", "/runs/<uuid:id>/save-as-test", "/test-cases/<uuid:id>/run"),
+    *(f"/assistants/<slug:slug>/{end}" for end in ("tests/new", "tests/run", "bench/say")),
+    "/workspace/delete",
+}
+CSV = ("cases.csv", b"name,question\nimported,Hello")
+
+
+def typed_into(form, mock):
+    """What a user might type in the empty controls that a form needs."""
+    unique = f"typed{uuid.uuid4().hex[:8]}"
+    examples = {
+        **dict.fromkeys(("name", "message", "message.text", "prompt", "reason", "value"), unique),
+        **dict.fromkeys(("base_url", "origin"), mock.origin),
+        "model": "mock",
+        "amount": "5",
+        "email": f"{unique}@example.com",
+        "confirm": "bot" if "slug" in form.route else "Test",
+    }
+    return {
+        control.name: examples.get(control.name, unique)
+        for control in form.blanks
+        if control.get("type") != "file"
+        and (control.name in examples or "required" in control.attrib)
+    }
+
+
+def send_twice(owner, form, mock, between):
+    data = form.values | typed_into(form, mock) | form.button
+    headers = {"Referer": str(owner.base_url.join(form.page))}
+    if not form.is_plain:
+        headers["X-Submission"] = uuid.uuid4().hex
+    files = {"file": CSV} if form.takes_a_file else None
+    request = {"data": data, "headers": headers, "files": files}
+    first = owner.post(form.address, **request)
+    state = between()
+    return first, state, owner.post(form.address, **request)
+
+
+def rank(form):
+    """Of the forms of one kind, that of the furnished assistant has the most to act on."""
+    return "/bot" in form.address, form.is_plain
+
+
+def order(form):
+    """Running work is cancelled before it ends, and what others need is removed last."""
+    words = (
+        "archive",
+        "withdraw",
+        "revoke",
+        "remove",
+        "delete",
+        "slug>/delete",
+        "workspace/delete",
+    )
+    if "cancel" in form.kind:
+        return -2 if form.route.startswith("/runs") else -1
+    return max((place for place, word in enumerate(words, 1) if word in form.kind), default=0)
+
+
+@pytest.fixture
+def owner(team, outsider, mock, visit):
+    """Has a furnished workspace, and another with things of the same names."""
+    from workspaces.models import Member
+
+    furnish(team, mock)
+    Member.objects.create(workspace=outsider.workspace, user=team.owner, role="owner")
+    outsider.provider(mock.url)
+    outsider.assistant()
+    return visit(team)
+
+
+@pytest.fixture
+def states(owner, team, mock, visit):
+    """Brings about the states in which only some forms are drawn, and returns their pages."""
+    from workspaces.models import ApiKey
+
+    team.assistant(**team.read("assistants/bot")["draft"] | {"max_steps": 5})
+    team.suite()
+    team.publish()
+    team.case(name="not run yet")
+    editor = visit(team, "editor").user
+    ApiKey.objects.of(team.workspace).filter(name=PRIVATE).update(made_by=editor.email)
+
+    team.assistant("asks", tools=[{"id": "lookup"}], approvals={"lookup": "user"})
+    owner.post(f"{home(team)}/assistants/asks/bench/say", data={"message": "Hi"}).raise_for_status()
+
+    team.assistant("paths", tools=[{"id": "lookup"}])
+    team.case("paths", stubs={"lookup": {}})
+    team.suite("paths", repeats=3)
+    team.ok("POST", "assistants/paths/baselines/update")
+    mock.answer(lambda request: Say("Late", delay=600) if request.said == "Wait" else "OK")
+    team.suite("paths")
+    unbuilt = team.case("paths", name="unbuilt", evaluations=[{"type": "baseline"}])
+    errored = team.run(unbuilt)
+
+    team.assistant("slow")
+    team.cases({"content": "Wait"}, {"content": "Wait"}, slug="slow")
+    going = team.start_suite("slow")
+    waiting = team.all("runs", assistant="slow")[0]
+    return [
+        f"/start/result/{unbuilt['id']}",
+        *(f"/runs/{run['id']}" for run in (errored, waiting)),
+        f"/suite-runs/{going['id']}",
+        "/assistants/bot/draft/tools?edited=lookup",
+        *("/assistants/asks/bench", "/assistants/paths/tests/baselines"),
+    ]
+
+
+def test_every_form_acts_once_and_in_its_own_workspace(owner, states, team, outsider, mock):
+    from runs.models import Run
+    from workspaces.models import Member
+
+    workspace, values = team.workspace, values_of(team.workspace)
+    paths = [path for route in PAGES if route.method == "GET" for path in route.paths(values)]
+    seeds = [home(team) + path for path in paths + states]
+    forms = [form for form in crawl(owner, seeds, home(team), rank) if form.route in POSTS]
+    theirs, reached, acted = rows_of(outsider.workspace), set(), set()
+    unfinished = Run.objects.of(workspace).filter(finished_at=None).exclude(assistant__slug="slow")
+
+    def settled():
+        eventually(lambda: all(unfinished.values_list("ending", flat=True)))  # A pause counts.
+        rows = rows_of(workspace) | dict.fromkeys(("Attachment", "Lane"), ())  # Workers tidy these.
+        # A cancelled run's charge and log arrive late. Runs count, so their own rows need not.
+        made = {
+            name: [row["id"] for row in table if not row.get("run_id")]
+            for name, table in rows.items()
+            if name not in ("Transcript", "Pace")
+        }
+        return made, Member.everywhere.filter(user=owner.user).count()
+
+    for found in sorted(forms, key=order):
+        fresh = [each for each in forms_on(owner, found.page)[0] if each.is_like(found)]
+        owner.get(f"{home(outsider)}/workspace")  # Another tab opens the other workspace.
+        before = settled()
+        first, once, second = send_twice(owner, (fresh or [found])[-1], mock, settled)
+
+        assert first.status_code < 500, found.kind
+        assert settled() == once, f"{found.kind} acted twice"
+        if "event-stream" in first.headers.get("Content-Type", ""):
+            assert second.status_code == 409, found.kind
+        elif first.status_code < 400:
+            assert (second.status_code, second.text) == (first.status_code, first.text), found.kind
+        for name in ("Location", "HX-Redirect"):
+            assert first.headers.get(name) == second.headers.get(name), found.kind
+            assert home(outsider) not in first.headers.get(name, ""), found.kind
+        reached |= {found.route} if first.status_code < 400 else set()
+        acted |= {found.route} if once != before else set()
+
+    assert rows_of(outsider.workspace) == theirs
+    assert sorted(POSTS - reached) == [], "No page showed a form that these routes took."
+    assert sorted(MUST_ACT - acted) == []
