@@ -58,8 +58,10 @@ def requests(team: Any) -> dict[str, Callable[[], Any]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--hosted", action="store_true", help="on PostgreSQL and Redis")
-    with rig(hosted=parser.parse_args().hosted) as ours:
-        team = store(ours.team(), CASES)
+    parser.add_argument("--cases", type=int, default=CASES)
+    given = parser.parse_args()
+    with rig(hosted=given.hosted) as ours:
+        team = store(ours.team(), given.cases)
         suite = team.ok("POST", "assistants/bot/suite-runs", timeout=None)
         while suite["status"] == "running":
             suite = team.read(f"suite-runs/{suite['id']}", wait=60)
@@ -83,8 +85,8 @@ def main() -> None:
                     request()
                 taken[label].append(1000 * (ours.cpu() - cpu) / SAMPLES)
 
-        print(f"{ours.shape}: mean CPU with {CASES:,} cases")
-        print(f"{'':14}" + "".join(f"{size * CASES:>10,} runs" for size in SIZES))
+        print(f"{ours.shape}: mean CPU with {given.cases:,} cases")
+        print(f"{'':14}" + "".join(f"{size * given.cases:>10,} runs" for size in SIZES))
         for label, times in taken.items():
             print(f"{label:14}" + "".join(f"{ms:12.0f} ms" for ms in times))
     if grown := [
