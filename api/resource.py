@@ -152,7 +152,7 @@ class Resource(APIView):
         known, is_new = IdempotencyKey.objects.of(self.workspace_id).get_or_create(
             workspace_id=self.workspace_id,
             key=digest(key),
-            defaults={"request": request, "id": lambda: make_id(self.workspace_id)},
+            defaults={"request": request, "id": make_id(self.workspace_id)},
         )
         if known.request != request:
             raise Conflict("This Idempotency-Key was used for another request.", "key_reused")

@@ -61,7 +61,7 @@ class Figures:
 
 
 def suite(steady: int, shaky: int, erratic: int) -> list[Rates]:
-    return [(STEADY,)] * steady + [(SHAKY,)] * shaky + [(ERRATIC,)] * erratic
+    return [(rate,) for rate in [STEADY] * steady + [SHAKY] * shaky + [ERRATIC] * erratic]
 
 
 def with_checks(cases: Sequence[Rates], *judges: float) -> list[Rates]:
@@ -139,8 +139,8 @@ def examine(
     own: list[Run] = []
     other: list[Run] = []
     while True:
-        sides = (tally([run.passed for run in side]) for side in (own, other))
-        case = Record(*sides, passed_when_published=stored.passed)
+        mine, theirs = (tally([run.passed for run in side]) for side in (own, other))
+        case = Record(mine, theirs, passed_when_published=stored.passed)
         checks = {
             str(place): Record(
                 tally([run.checks[place] for run in own]),

@@ -64,7 +64,7 @@ def flakiest_cases(assistant: Assistant, *, limit: int = 100) -> list[FlakyCase]
     for case_id, name, pools in rows.values_list("test_case_id", "case_name", "pools"):
         repeated = newest_repeated(pools, since)
         if repeated and all(repeated) and (case_id is None or case_id in names):
-            flaky[names.get(case_id, name)] = repeated
+            flaky[names[case_id] if case_id else name] = repeated
 
     def rank(name: str) -> tuple[float, str]:
         _, passed, failed = flaky[name]
