@@ -44,11 +44,12 @@ from runs.models import Conversation, Exchange, Run
 from runs.reading import log_of
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import insert_rows, update_rows
+from workspaces.bulk import insert_rows, update_rows, writes_together
 from workspaces.errors import Conflict, NotFound
 from workspaces.lookups import owned_rows
 
 
+@writes_together()
 def claim_turn(
     actor: Actor, request: TurnRequest, exchange_id: UUID, identity: RequestIdentity
 ) -> TurnClaim | None:
