@@ -166,7 +166,8 @@ def _is_worth_following(record: Record, level: float, runs: int) -> bool:
 
 
 def _passes_only_on_reference(record: Record) -> bool:
-    return not record.ever_passed and record.reference.passed > record.reference.failed
+    only_failed = record.candidate.failed > 0 and not record.ever_passed
+    return only_failed and record.reference.passed > record.reference.failed
 
 
 def _has_lapsed(record: Record) -> bool:
