@@ -25,6 +25,7 @@ from testcases.matching import match_by_name
 from testcases.merging import merged
 from testcases.models import TestCase
 from testcases.naming import name_entries
+from testcases.previewing import described_checks
 from testcases.setups import advice_on_existing, new_assistant
 from testcases.snapshots import check_cases
 from testcases.writing import CaseWrites, cases_state
@@ -46,6 +47,8 @@ class PreviewedCase:
     where: str
     action: Action
     case: dict[str, Any]
+    checks: list[str]
+    """Each evaluation and expectation in a line, with the values that it will check."""
 
 
 class ImportReport(BaseModel):
@@ -258,6 +261,7 @@ def _preview(source: Source, plan: _Plan) -> list[PreviewedCase]:
     changes = plan.changes[:_PREVIEWED]
     places = source.places([each.entry.path for each in changes if not each.entry.place])
     return [
-        PreviewedCase(case.name, entry.place or places.get(entry.path, ""), action, case.dump())
+        PreviewedCase(case.name, place, action, data, described_checks(data))
         for entry, case, _, action in changes
+        for place, data in [(entry.place or places.get(entry.path, ""), case.dump())]
     ]

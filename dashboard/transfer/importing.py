@@ -94,5 +94,4 @@ def _mapping(
 def _row(previewed: PreviewedCase) -> dict[str, Any]:
     case = Case.parse(previewed.case)
     said = next((text_of(message.said) for _, message in case.asked), case.simulated_scenario)
-    checks = [each.name or each.type for each in case.evaluations]
-    return {"previewed": previewed, "said": said, "checks": [*checks, *case.expect]}
+    return {"previewed": previewed, "said": said, "variables": case.variables}

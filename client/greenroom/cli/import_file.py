@@ -70,9 +70,8 @@ def _say_report(slug: str, report: Any) -> None:
         say_table(("Column", "Read as"), [(c["column"], c["meaning"]) for c in report["columns"]])
         say()
     if shown := report["cases"][:_PREVIEWED]:
-        say_table(
-            ("From", "Would be", "Case"), [(c["where"], c["action"], c["name"]) for c in shown]
-        )
+        rows = [(c["where"], c["action"], c["name"], "; ".join(c["checks"])) for c in shown]
+        say_table(("From", "Would be", "Case", "Checks"), rows)
         say()
     for warning in report["warnings"]:
         warn(warning)

@@ -23,6 +23,7 @@ _OF_A_REPLY = {
     *("equals", "contains", "contains_any", "contains_all", "starts_with", "regex"),
     *("json", "word_count", "similar"),
 }
+_FILLED_IN = {*_OF_A_REPLY, "judge"} - {"word_count"}
 _DEEPEST_SET = 8
 _CHANGED_MEANING = {
     "threshold": "Its threshold is not carried over, so every check must pass.",
@@ -139,6 +140,10 @@ class Builder:
             # promptfoo runs no tool, so what it checks is the model's first response.
             if self._has_tools and check["type"] in _OF_A_REPLY:
                 check["applies_to"] = "first_response"
+            # Braces that are left after filling in came from a value, and are text.
+            texts = (as_text(check.get(key)) for key in ("value", "rubric", "reference"))
+            if check["type"] in _FILLED_IN and any(map(placeholders, texts)):
+                check["exact"] = True
         data["evaluations"] = checks
         self.needs_embeddings |= any(check["type"] == "similar" for check in checks)
         notes += [note for key, note in _CHANGED_MEANING.items() if key in fields]
