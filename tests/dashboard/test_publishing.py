@@ -97,7 +97,7 @@ def test_a_draft_that_changed_under_the_card_is_neither_run_nor_published(editor
     assert team.read("assistants/bot/versions/1")["note"] == "Kept"
 
 
-def test_without_regressions_an_old_failure_passes_the_gate_and_a_new_one_does_not(
+def test_without_regressions_a_new_failure_and_a_model_gone_bad_both_shut_the_gate(
     editor, team, mock
 ):
     mock.answer("<b>Yes</b>")
@@ -113,9 +113,11 @@ def test_without_regressions_an_old_failure_passes_the_gate_and_a_new_one_does_n
     card = opened(editor, team)
     assert [row.partition(" Conversation")[0] for row in rows(card)] == [
         "Regressed New",
-        "Failed before Old",
+        "Undecided Old",
     ]
     assert "1 case regressed" in shut_because(card.page)
+    assert "now fails on both sides" in rows(card)[1]
+    mock.answer("<b>Yes</b>")
     team.assistant(prompt="No different.")
     assert opened(editor, team).saved().endswith("/versions/2")
 
