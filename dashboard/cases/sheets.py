@@ -41,7 +41,7 @@ class Fields:
         except CannotRetype as error:
             assert posted
             posted, refusal = posted.copy(), str(error)
-            posted["test_type"] = posted[LAID_OUT_FOR]
+            posted["test_type"] = posted.get(LAID_OUT_FOR, "")
         nodes = case_nodes(draft_of(assistant), names, self._data, posted or ())
         self.form = NestedForm(nodes, self._data, posted)
         if refusal:
