@@ -16,7 +16,7 @@ from runs.agents import attachments, turns
 from runs.agents.attachments import NewAttachment
 from runs.agents.pace import pause_after
 from runs.agents.turns import Answers, Delivery, Poll
-from workspaces.threads import in_thread
+from workspaces.db.threads import in_thread
 
 
 class AttachmentOut(Shape):

@@ -4,9 +4,9 @@ from uuid import UUID
 from django.http import HttpResponse
 
 from api.resource import Resource, operation
-from engine.baselines import BaselineFile, file_text
-from engine.paths import Mode
+from engine.logs.paths import Mode
 from engine.schema.base import Strict
+from engine.verdicts.baselines import BaselineFile, file_text
 from runs.baselines import building
 from runs.baselines.departures import Departures, departures
 from runs.baselines.store import baseline_file, load_file

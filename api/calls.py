@@ -14,17 +14,11 @@ from api.errors import Errors, error_response, response_for
 from api.events import EVENTS, OR_EVENTS, STILL_HERE, event, event_stream
 from api.later import Later
 from api.resource import Resource, Shape, json_response, operation
-from engine.log import Pending, Usage
-from runs.conversations.requests import (
-    PauseAnswer,
-    ResumeTurn,
-    SendMessage,
-    TurnRequest,
-    UserMessage,
-)
-from runs.conversations.results import Failure, TurnResult
-from runs.conversations.retries import RequestIdentity
-from runs.conversations.turns import LiveTurn
+from engine.logs.run_log import Pending, Usage
+from runs.production.requests import PauseAnswer, ResumeTurn, SendMessage, TurnRequest, UserMessage
+from runs.production.results import Failure, TurnResult
+from runs.production.retries import RequestIdentity
+from runs.production.turns import LiveTurn
 
 ONCE = ["Idempotency-Key"]
 _OR_FAILURE = {502: Errors, 503: Errors}

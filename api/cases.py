@@ -11,16 +11,16 @@ from api.runs import RunOut, shown_run
 from assistants.drafts import draft_of
 from assistants.models import Assistant
 from engine.errors import Problem
-from engine.lint import case_problems
+from engine.linting.problems import case_problems
 from engine.schema.case import Case
-from runs.ordering import ordered_id
-from runs.starting import start_case
+from runs.results.ordering import ordered_id
+from runs.suites.starting import start_case
 from testcases import editing
 from testcases.finding import CaseFilter, LastRunStatus, case_of, cases_by_id, filtered_cases
 from testcases.models import TestCase
 from testcases.snapshots import parse_cases
 from testcases.writing import Manager
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
 
 
 class CaseOut(Case):

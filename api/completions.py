@@ -13,10 +13,10 @@ from api.errors import as_openai_error, response_for
 from api.events import OR_EVENTS, STILL_HERE, event, event_stream
 from api.later import Later
 from api.resource import Shape, json_response, operation
-from engine.log import Pending
-from runs.conversations.completions import Completion, call_id, turn_request
-from runs.conversations.results import TurnResult
-from runs.conversations.turns import LiveTurn
+from engine.logs.run_log import Pending
+from runs.production.completions import Completion, call_id, turn_request
+from runs.production.results import TurnResult
+from runs.production.turns import LiveTurn
 
 _DONE = b"data: [DONE]\n\n"
 

@@ -6,12 +6,12 @@ from uuid import UUID
 
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
-from engine.log import Pending
+from engine.logs.run_log import Pending
 from engine.schema.content import Part
-from runs.conversations.pauses import brought_up_to_date
-from runs.conversations.reading import SaidTurn, find_conversation, operator_cards, turns_of
-from runs.conversations.results import Failure, TurnResult
 from runs.models import Exchange
+from runs.production.pauses import brought_up_to_date
+from runs.production.reading import SaidTurn, find_conversation, operator_cards, turns_of
+from runs.production.results import Failure, TurnResult
 
 
 class SaidTurnOut(Shape):

@@ -7,10 +7,10 @@ from pydantic import Field
 
 from api.links import public_url
 from api.resource import Resource, operation
-from engine import csv_text
+from engine.formats import csv_text
 from engine.schema.base import Strict
 from runs.models import SuiteRun
-from runs.results_csv import results_csv
+from runs.results.csv_export import results_csv
 from testcases.exporting import ExportFormat, export_cases
 
 

@@ -8,7 +8,7 @@ from assistants.models import Assistant
 from releases.gate import State, gate_of, run_missing
 from releases.notices import Notices, notices_for
 from releases.publishing import Publication, publish
-from runs.ordering import ordered_id
+from runs.results.ordering import ordered_id
 
 
 class GateCounts(Shape):

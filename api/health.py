@@ -9,7 +9,7 @@ from api.errors import error_response
 from api.resource import json_response
 from operations.metrics import metrics_text
 from operations.readiness import storage_problem
-from runs.presence import workers_alive
+from runs.queue.presence import workers_alive
 
 
 def healthz(request: HttpRequest) -> HttpResponse:

@@ -4,9 +4,9 @@ from pydantic import Base64Bytes, TypeAdapter, ValidationError
 
 from api.resource import Resource, operation
 from engine.errors import Invalid, did_you_mean
-from engine.text import read_json
-from testcases.formats.source import Attachments, ImportOptions
-from testcases.importing import ImportReport, import_file
+from engine.formats.json_text import read_json
+from testcases.imports.formats.source import Attachments, ImportOptions
+from testcases.imports.importing import ImportReport, import_file
 
 _ATTACHMENTS = TypeAdapter(dict[str, dict[str, Base64Bytes]])
 _PARTS = ("file", "attachments")

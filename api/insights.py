@@ -12,7 +12,7 @@ from api.suite_runs import SuiteRunResource
 from engine.schema.base import Strict
 from releases.compare import Comparison, RunDiff, compare, diff_runs, suite_run_before
 from releases.coverage import Coverage, coverage_of, coverage_of_suite_run
-from runs.repeats import FlakyCase, flakiest_cases
+from runs.results.repeats import FlakyCase, flakiest_cases
 
 
 class CompareQuery(Strict):

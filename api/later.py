@@ -7,7 +7,7 @@ from time import monotonic
 from django.http import HttpResponse, HttpResponseBase
 
 from api.errors import response_for
-from workspaces.threads import in_thread
+from workspaces.db.threads import in_thread
 
 _QUICKEST_POLL_SECONDS = 0.02
 _SLOWEST_POLL_SECONDS = 0.25

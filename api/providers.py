@@ -12,7 +12,7 @@ from api.resource import Resource, Shape, json_response, operation
 from assistants import providers
 from assistants.models import Provider
 from assistants.providers import ProviderSettings
-from runs.connection import ConnectionResult, ConnectionTest, reach_for_a_test, try_connection
+from runs.connection_test import ConnectionResult, ConnectionTest, reach_for_a_test, try_connection
 
 
 class PriceOut(Shape):

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
-from engine import csv_text
+from engine.formats import csv_text
 from engine.schema.base import Identifier, Strict
-from runs.records import ExportFormat, delete_record, export_records, records_of
+from runs.production.stored_records import ExportFormat, delete_record, export_records, records_of
 
 
 class RecordOut(Shape):

@@ -19,9 +19,9 @@ from api.links import public_url
 from api.openapi import describe
 from assistants.models import Assistant
 from engine.errors import Invalid
+from engine.formats.json_text import read_json
+from engine.formats.yaml_text import read_yaml
 from engine.schema.base import Strict
-from engine.text import read_json
-from engine.yaml_text import read_yaml
 from workspaces.actors import Actor, Scope
 from workspaces.errors import Conflict
 from workspaces.ids import new_id

@@ -9,11 +9,20 @@ from api.later import respond_when
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from assistants.models import Assistant
-from engine.log import Ending, EvaluationResult, Pending, RunLog, Status, Timing, Turn, Usage
+from engine.logs.run_log import (
+    Ending,
+    EvaluationResult,
+    Pending,
+    RunLog,
+    Status,
+    Timing,
+    Turn,
+    Usage,
+)
 from engine.schema.base import Strict
-from runs.cancelling import cancel_run
 from runs.models import Run
-from runs.presence import worker_warning
+from runs.queue.cancelling import cancel_run
+from runs.queue.presence import worker_warning
 from runs.reading import RunFilter, filtered_runs, log_of, summaries
 from workspaces.errors import NotFound
 

@@ -9,7 +9,7 @@ from api.cases import CaseOut, CaseResource
 from api.resource import Shape, json_response, operation
 from api.runs import RunResource
 from engine.schema.base import Strict
-from runs.saving import Preview, Saving, preview, save
+from runs.save_as_test import Preview, Saving, preview, save
 from testcases.pytest_text import pytest_file
 
 

@@ -7,21 +7,21 @@ from api.later import respond_when
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from api.runs import VersionRef, Waiting
-from engine.log import Ending, EvaluationResult, Spend
-from engine.sequential import Outcome
+from engine.logs.run_log import Ending, EvaluationResult, Spend
+from engine.verdicts.sequential import Outcome
 from releases.against.verdict import Verdict
-from runs.cancelling import cancel_suite_run
-from runs.estimates import Estimate, estimate
 from runs.models import Result, SuiteRun
 from runs.models.results import UNPROVED
-from runs.ordering import ordered_id
-from runs.partial import known_spend
-from runs.presence import worker_warning
+from runs.queue.cancelling import cancel_suite_run
+from runs.queue.presence import worker_warning
 from runs.reading import results_of, suite_runs_of, summaries
-from runs.repeats import PassRate, pass_rate
-from runs.selection import SuiteRequest
-from runs.starting import start_suite_run
-from runs.warnings import warned_counts, warned_in, warnings_of
+from runs.results.ordering import ordered_id
+from runs.results.repeats import PassRate, pass_rate
+from runs.results.warnings import warned_counts, warned_in, warnings_of
+from runs.suites.estimates import Estimate, estimate
+from runs.suites.partial import known_spend
+from runs.suites.selection import SuiteRequest
+from runs.suites.starting import start_suite_run
 
 Progress = Literal["running", "passed", "failed", "errored", "cancelled"]
 

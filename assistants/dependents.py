@@ -13,8 +13,8 @@ from engine.errors import Invalid
 from engine.play.needs import providers_used
 from engine.schema.spec import Spec
 from workspaces.actors import Actor
+from workspaces.db.locks import locked
 from workspaces.models import Secret
-from workspaces.scoping import locked
 from workspaces.secrets import update_secret
 
 _NAMED = 5

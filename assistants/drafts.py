@@ -17,9 +17,9 @@ from engine.schema.base import Label, Strict
 from engine.schema.spec import Spec
 from workspaces import audit
 from workspaces.actors import Actor
+from workspaces.db.locks import locked
 from workspaces.errors import Outdated
 from workspaces.ids import new_id
-from workspaces.scoping import locked
 from workspaces.wallet import Usd
 
 Slug = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]

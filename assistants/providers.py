@@ -13,8 +13,8 @@ from engine.outbound.addresses import origin_of
 from engine.schema.base import HttpUrl, Label, Strict
 from workspaces import audit
 from workspaces.actors import Actor
+from workspaces.db.locks import locked
 from workspaces.encryption import seal
-from workspaces.scoping import locked
 from workspaces.secrets import Credential, Name
 
 PerMillion = Annotated[Decimal, Field(ge=0, le=10_000_000, decimal_places=12)]

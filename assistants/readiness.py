@@ -7,10 +7,10 @@ from uuid import UUID
 
 from assistants.models import Provider, Version
 from assistants.snapshots import load_spec
-from engine.checks.base import Check
-from engine.checks.http import Http
 from engine.errors import Problem, did_you_mean
-from engine.lint import spec_problems
+from engine.grading.checks.base import Check
+from engine.grading.checks.http import Http
+from engine.linting.problems import spec_problems
 from engine.outbound.addresses import origin_of
 from engine.play.needs import providers_used
 from engine.schema.headers import SecretName

@@ -7,8 +7,8 @@ from assistants.models import DocumentText, SpecSnapshot
 from assistants.uploads import read_upload
 from engine import limits
 from engine.caching import SizedCache
-from engine.documents import read_document
 from engine.errors import Invalid
+from engine.formats.documents import read_document
 from engine.hashing import content_hash
 from engine.schema.spec import Spec
 from workspaces.errors import NotFound

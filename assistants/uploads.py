@@ -11,10 +11,10 @@ from django.core.files.storage import default_storage
 
 from assistants.models import Upload
 from engine import limits
-from engine.decoding import Decoded, decode_file
 from engine.errors import Invalid
+from engine.formats.decoding import Decoded, decode_file
 from engine.schema.content import UPLOAD_URI
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
 
 # Formats that a browser shows without running anything. SVG and HTML are kept as plain text.
 _MEDIA = ("image/png", "image/jpeg", "image/gif", "image/webp", "audio/", "video/")

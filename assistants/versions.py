@@ -10,8 +10,8 @@ from pydantic import Field, PlainValidator
 from assistants.models import Assistant, Version
 from assistants.snapshots import load_spec
 from engine.errors import Invalid
+from engine.formats.yaml_text import write_yaml
 from engine.schema.spec import Spec
-from engine.yaml_text import write_yaml
 
 _Number = Annotated[int, Field(ge=1, lt=2**31)]
 _Choice = Literal["draft", "published"] | _Number
@@ -29,7 +29,7 @@ VersionChoice = Annotated[_Choice, PlainValidator(_choice, json_schema_input_typ
 
 
 @dataclass(frozen=True)
-class Target:
+class SpecVersion:
     """The Spec that a run is played on. `number` is None for a draft or an inline Spec."""
 
     spec: Spec
@@ -47,16 +47,18 @@ def published(assistant: Assistant) -> Version | None:
     return versions_of(assistant).get(number=assistant.published_version)
 
 
-def target_of(assistant: Assistant, choice: VersionChoice, field: str = "version") -> Target:
+def target_of(assistant: Assistant, choice: VersionChoice, field: str = "version") -> SpecVersion:
     if choice == "draft":
-        return Target(load_spec(assistant.workspace_id, assistant.draft_hash), assistant.draft_hash)
+        return SpecVersion(
+            load_spec(assistant.workspace_id, assistant.draft_hash), assistant.draft_hash
+        )
     number = assistant.published_version if choice == "published" else choice
     if number is None:
         raise Invalid.at(field, "Nothing is published yet.", "not_published")
     spec_hash = versions_of(assistant).filter(number=number).values_list("hash", flat=True).first()
     if spec_hash is None:
         raise Invalid.at(field, f"There is no version {number}.")
-    return Target(load_spec(assistant.workspace_id, spec_hash), spec_hash, number)
+    return SpecVersion(load_spec(assistant.workspace_id, spec_hash), spec_hash, number)
 
 
 def spec_diff(before: Spec | None, after: Spec) -> str:

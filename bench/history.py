@@ -24,8 +24,8 @@ _UNLUCKY = "substr(case_name, length(case_name) - 1) IN ('07', '57')"
 
 
 def add_suite_run(suite_id: str, age: int) -> None:
-    from runs import case_history, current
     from runs.models import Result, Run, SuiteRun
+    from runs.results import case_history, current
 
     head = shifted(suite_id, 4, -2 * age)[:4]
     changed = starting_with(head, ("id", "result_id", "run_id", "suite_run_id"))

@@ -16,8 +16,8 @@ from typing import Any
 
 from bench.speed.rig import Cost, Rig, rig
 from engine import limits
-from engine.csv_text import write_csv
-from engine.yaml_text import write_yaml
+from engine.formats.csv_text import write_csv
+from engine.formats.yaml_text import write_yaml
 from tests.support.imports import raw_workbook, send, workbook, yaml_aliases
 
 SMALL, LARGE = 10_000, 50_000

@@ -24,11 +24,11 @@ from aiohttp import web
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
+from engine.environment import Endpoint, Price
 from engine.model.calls import Calls
 from engine.money import USD
 from engine.outbound import AllowList, Outbound
 from engine.schema.spec import ModelChoice
-from engine.world import Endpoint, Price
 
 IN_FLIGHT = 50
 CHUNKS = 100
@@ -60,7 +60,7 @@ async def no_wait(*_: object) -> None:
 async def measure(port: int, count: int) -> None:
     prices = {"bench": Price(Decimal(1), Decimal(2))}
     endpoint = Endpoint("main", f"http://127.0.0.1:{port}", {"Authorization": KEY}, prices=prices)
-    world: Any = SimpleNamespace(
+    environment: Any = SimpleNamespace(
         outbound=Outbound(AllowList.parse(f"127.0.0.1:{port}")),
         confidential=[KEY],
         endpoint=lambda _: endpoint,
@@ -72,7 +72,7 @@ async def measure(port: int, count: int) -> None:
 
     async def caller(times: int, stream: bool) -> None:
         for _ in range(times):
-            calls, heard = Calls(world, USD), list[str]()
+            calls, heard = Calls(environment, USD), list[str]()
             await calls.chat("assistant", choice, messages, [], stream=stream, on_text=heard.append)
             calls.usage()
 
@@ -81,7 +81,7 @@ async def measure(port: int, count: int) -> None:
         started, each = time.process_time(), max(1, count // IN_FLIGHT)
         await asyncio.gather(*(caller(each, stream) for _ in range(IN_FLIGHT)))
         print(f"{label}: {(time.process_time() - started) * 1000 / (each * IN_FLIGHT):.3f} ms CPU")
-    await world.outbound.close()
+    await environment.outbound.close()
 
 
 def main() -> None:

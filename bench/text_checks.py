@@ -24,7 +24,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from engine.play.cases import run_case
 from engine.schema.case import Case
 from engine.schema.spec import Spec
-from tests.support.world import LocalWorld
+from tests.support.run_environment import LocalEnvironment
 
 QUESTIONS = Path(__file__).resolve().parents[2] / "shared/data/mt-bench/question.jsonl"
 PROMPT = "You are a helpful assistant."
@@ -87,11 +87,11 @@ async def grade(replies: dict[int, str]) -> int:
     checks = [check | {"negate": sign} for sign in (False, True) for check in CHECKS.values()]
     spec = Spec.parse({"provider": "main", "model": "m", "prompt": PROMPT, "evaluations": checks})
     faults, started = 0, time.process_time()
-    async with LocalWorld() as world:
+    async with LocalEnvironment() as environment:
 
         async def passes(reply: str) -> list[bool]:
             case = Case.parse({"name": "replay", "content": "Hi", "replies": [reply]})
-            log = await run_case(spec, case, world)
+            log = await run_case(spec, case, environment)
             return [result.outcome == "passed" for result in log.evaluations]
 
         for number, reply in sorted(replies.items()):

@@ -2,8 +2,8 @@
 
     python bench/verdicts.py [--trials 2000] [--seed 1] [--data ../shared/data/tau-bench]
 
-Dice stand in for the model. Every decision is taken by `engine.sequential`, as in a worker. It
-exits with 1 if a target is missed. The tau-bench rewards are Sierra's:
+Dice stand in for the model. Every decision is taken by `engine.verdicts.sequential`, as in a
+worker. It exits with 1 if a target is missed. The tau-bench rewards are Sierra's:
 https://github.com/sierra-research/tau-bench (MIT).
 """
 
@@ -21,7 +21,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
-from engine.sequential import (  # noqa: E402
+from engine.verdicts.sequential import (  # noqa: E402
     BLOCKING,
     Decided,
     More,
@@ -30,7 +30,7 @@ from engine.sequential import (  # noqa: E402
     is_broad_drop,
     next_step,
 )
-from engine.statistics import Passes, interval, pass_k  # noqa: E402
+from engine.verdicts.statistics import Passes, interval, pass_k  # noqa: E402
 
 DATA = ROOT.parent / "shared" / "data" / "tau-bench"
 STEADY, SHAKY, ERRATIC = 0.995, 0.9, 0.6

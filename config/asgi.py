@@ -27,8 +27,8 @@ from api.later import Later  # noqa: E402
 from config.tenants import tenant_of  # noqa: E402
 from engine import limits  # noqa: E402
 from workers.tuning import tune_interpreter  # noqa: E402
-from workspaces.fair_pool import tenant  # noqa: E402
-from workspaces.threads import in_thread, share_cpu_fairly  # noqa: E402
+from workspaces.db.fair_pool import tenant  # noqa: E402
+from workspaces.db.threads import in_thread, share_cpu_fairly  # noqa: E402
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine import limits
-from engine.yaml_text import write_yaml
+from engine.formats.yaml_text import write_yaml
 
 Data = Mapping[str, Any]
 

@@ -10,7 +10,7 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString, mark_safe
 
 from engine import limits
-from engine.diffs import Piece, marked
+from engine.logs.diffs import Piece, marked
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

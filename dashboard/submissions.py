@@ -21,8 +21,8 @@ from django.utils.crypto import salted_hmac
 from api.errors import error_response
 from api.later import Later, respond_when
 from dashboard.models import Submission
+from workspaces.db.threads import in_thread
 from workspaces.encryption import seal_under, unseal_under
-from workspaces.threads import in_thread
 
 _KEPT = timedelta(days=1)
 _WAIT_SECONDS = 60

@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
-from engine.lookalikes import difference, shared_length
-from engine.matching import MISSING, differences
+from engine.comparison.lookalikes import difference, shared_length
+from engine.comparison.matching import MISSING, differences
 
 QUOTED_CHARACTERS = 200
 LISTED_ITEMS = 8

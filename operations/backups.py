@@ -20,8 +20,8 @@ from django.db import connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from assistants.models import Upload
+from workspaces.db.locks import owned_models
 from workspaces.models import User, Workspace
-from workspaces.scoping import owned_models
 
 FORMAT = 1
 _ROWS_AT_ONCE = 500

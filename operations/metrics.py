@@ -8,7 +8,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from runs.models import Counter, Lane, Run
-from runs.presence import workers_alive
+from runs.queue.presence import workers_alive
 
 _COUNTERS = {
     "runs": ("Runs that ended.", "status"),

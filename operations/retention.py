@@ -15,7 +15,7 @@ from releases.survey import survey
 from runs import histories
 from runs.models import Conversation, Exchange, Run, Transcript
 from testcases.models import TestCase
-from workspaces.bulk import chunks, update_rows
+from workspaces.db.bulk import chunks, update_rows
 from workspaces.models import IdempotencyKey
 
 EXPIRED = "The transcript has expired."

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from uuid import UUID
 
 from engine.errors import RunError
+from workspaces.db.locks import owned_models
 from workspaces.encryption import seal, unseal
 from workspaces.models import Owned
-from workspaces.scoping import owned_models
 
 
 def _sealed_values() -> Iterator[tuple[type[Owned], str, UUID, str]]:

@@ -7,18 +7,18 @@ from uuid import UUID
 
 from assistants.snapshots import load_spec
 from assistants.versions import spec_diff
-from engine.diffs import LogDiff, log_diff
 from engine.errors import Invalid
-from engine.log import RunLog, Spend
+from engine.logs.diffs import LogDiff, log_diff
+from engine.logs.run_log import RunLog, Spend
+from engine.logs.steps import Logged
 from engine.money import Money
-from engine.sequential import RISK, Outcome
-from engine.statistics import Passes, chance_of_drop
-from engine.steps import Logged
+from engine.verdicts.sequential import RISK, Outcome
+from engine.verdicts.statistics import Passes, chance_of_drop
 from releases.against.verdict import verdict_of
 from runs.models import Run, SuiteRun
-from runs.partial import partial_ids
 from runs.reading import log_of, results_of, suite_runs_of, summaries
-from workspaces.bulk import chunks
+from runs.suites.partial import partial_ids
+from workspaces.db.bulk import chunks
 from workspaces.errors import Conflict
 
 # In the order in which they are listed.

@@ -8,12 +8,12 @@ from django.db.models.functions import Cast, Concat
 
 from assistants.models import Assistant
 from assistants.snapshots import load_spec
-from engine.coverage import Kind, Part, parts_of_spec
-from engine.steps import Logged
+from engine.logs.steps import Logged
+from engine.verdicts.coverage import Kind, Part, parts_of_spec
 from runs.models import Result, SuiteRun
 from runs.reading import results_of, runs_of_results, suite_runs_of, summaries
 from testcases.finding import active_cases
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
 
 _ENDED = ("passed", "failed", "errored")
 _FEW = 2000

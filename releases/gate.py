@@ -17,11 +17,11 @@ from engine.wording import counted
 from releases.markers import open_suite_runs, queueing_marker
 from releases.regressions import Ruling, Status, rulings_against
 from releases.survey import Standing, results_on_draft, survey
-from runs.current import Current
 from runs.models import SuiteRun
-from runs.presence import worker_warning
-from runs.selection import SuiteRequest
-from runs.starting import start_suite_run
+from runs.queue.presence import worker_warning
+from runs.results.current import Current
+from runs.suites.selection import SuiteRequest
+from runs.suites.starting import start_suite_run
 from testcases.finding import cases_by_id
 from workspaces.actors import Actor
 

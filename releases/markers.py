@@ -4,9 +4,9 @@ from django.db.models import QuerySet
 
 from assistants.models import Assistant
 from assistants.versions import target_of
-from runs.current import current_results
-from runs.evidence import EvidenceKeys
 from runs.models import Result, SuiteRun
+from runs.results.current import current_results
+from runs.results.evidence import EvidenceKeys
 from testcases.finding import active_cases
 
 

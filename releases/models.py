@@ -1,7 +1,7 @@
 from django.db import models
 
 from assistants.models import Assistant
-from engine.sequential import BLOCKING, Tally
+from engine.verdicts.sequential import BLOCKING, Tally
 from runs.models import Result, SuiteRun
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
 from workspaces.models import Owned, index

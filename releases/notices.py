@@ -9,9 +9,9 @@ from assistants.drafts import draft_of
 from assistants.models import Assistant
 from assistants.versions import versions_of
 from releases.gate import Gate
-from runs.case_history import histories_of
+from runs.results.case_history import histories_of
 from testcases.finding import cases_by_id, cases_of
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
 
 Change = Literal["archived", "deleted", "edited"]
 

@@ -14,12 +14,12 @@ from releases.gate import TRIES_OUTSIDE_THE_LOCK, gate_of
 from releases.markers import gate_marker
 from releases.notices import notices_for
 from runs.models import Result
-from runs.ordering import ordered_id
+from runs.results.ordering import ordered_id
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
+from workspaces.db.locks import locked
 from workspaces.errors import Conflict
-from workspaces.scoping import locked
 
 
 class Publication(Strict):

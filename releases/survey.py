@@ -8,8 +8,8 @@ from uuid import UUID
 from assistants.models import Assistant
 from assistants.versions import target_of
 from engine.schema.case import Case
-from runs.current import Current, current_by_key, current_results
-from runs.evidence import EvidenceKeys
+from runs.results.current import Current, current_by_key, current_results
+from runs.results.evidence import EvidenceKeys
 from testcases.finding import active_cases
 
 _NOTHING = Current()

@@ -12,9 +12,9 @@ import orjson
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from engine.prompts import Message
+from engine.logs.prompts import Message
 from runs.models import Conversation, HistorySegment, Transcript
-from workspaces.bulk import chunks, insert_rows
+from workspaces.db.bulk import chunks, insert_rows
 from workspaces.ids import new_id
 
 # A history with fewer messages stays where it is used, which saves two queries.

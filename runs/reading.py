@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 
 from assistants.drafts import Slug
 from assistants.models import Assistant
-from engine.log import RunLog, Status
+from engine.logs.run_log import RunLog, Status
+from engine.logs.stored_log import unpack
 from engine.schema.base import Strict
-from engine.stored_log import unpack
 from runs.histories import histories
 from runs.models import Result, Run, SuiteRun, Transcript
 

@@ -4,11 +4,11 @@ from uuid import UUID
 
 from assistants.drafts import editing
 from assistants.models import Assistant
-from runs.cancelling import claimed_ids
 from runs.models import Lane, Run, SuiteRun
+from runs.queue.cancelling import claimed_ids
 from workspaces import audit, wallet
 from workspaces.actors import Actor
-from workspaces.scoping import purge, purge_large_tables
+from workspaces.db.locks import purge, purge_large_tables
 
 
 def delete_assistant(actor: Actor, assistant: Assistant) -> None:

@@ -8,7 +8,7 @@ from django.db import transaction
 from assistants.drafts import AssistantSettings, create_assistant
 from assistants.models import Provider
 from assistants.providers import ProviderSettings, create_provider
-from engine.yaml_text import read_yaml
+from engine.formats.yaml_text import read_yaml
 from testcases.editing import create_cases
 from testcases.snapshots import parse_cases
 from workspaces import audit

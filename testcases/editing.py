@@ -16,7 +16,7 @@ from testcases.snapshots import check_cases
 from testcases.writing import CaseWrites, Manager, make_idle
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
 from workspaces.errors import Conflict, Outdated
 
 _NAME_TAKEN = 'Another active case is named "{}".'

@@ -5,11 +5,17 @@ from typing import Any, Literal, NamedTuple
 import orjson
 
 from assistants.models import Assistant
-from engine import csv_text
+from engine.formats import csv_text
+from engine.formats.yaml_text import write_yaml
 from engine.schema.case import Case
-from engine.yaml_text import write_yaml
 from testcases.finding import active_cases, case_data
-from testcases.formats.columns import AS_JSON, EXPECTED, answer_key, expected_check, items_of
+from testcases.imports.formats.columns import (
+    AS_JSON,
+    EXPECTED,
+    answer_key,
+    expected_check,
+    items_of,
+)
 
 ExportFormat = Literal["yaml", "json", "csv"]
 

@@ -12,7 +12,7 @@ from assistants.models import Assistant
 from engine.schema.base import Label, Strict
 from engine.schema.case import Case, TestType
 from testcases.models import TestCase, word_list
-from workspaces.search import containing
+from workspaces.db.search import containing
 
 LastRunStatus = Literal["idle", "running", "passed", "failed"]
 

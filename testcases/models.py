@@ -44,7 +44,7 @@ class TestCase(Owned):
     tag_list = models.TextField(default="")
     tools_named = CleanTextField(default="")
 
-    # Follows the case's newest result on the stored draft; `runs.standing` keeps it.
+    # Follows the case's newest result on the stored draft; `runs.results.last_status` keeps it.
     last_run_status = models.CharField(max_length=10, default="idle")
     last_result_id = models.UUIDField(null=True)
     last_run_id = models.UUIDField(null=True)

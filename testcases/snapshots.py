@@ -9,7 +9,7 @@ from engine.errors import Invalid, Problem
 from engine.schema.case import Case
 from engine.schema.content import FilePart, parts_of
 from testcases.models import CaseSnapshot
-from workspaces.bulk import chunks, insert_rows
+from workspaces.db.bulk import chunks, insert_rows
 from workspaces.ids import new_id
 
 _PROBLEMS_REPORTED = 1000

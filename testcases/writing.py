@@ -11,16 +11,16 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from assistants.models import Assistant
-from engine.lint import tools_named
+from engine.linting.problems import tools_named
 from engine.schema.case import Case
 from testcases.finding import cases_of
 from testcases.models import TestCase, word_list
 from testcases.snapshots import store_snapshots
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import Statement, chunks, execute, inserts, updates
+from workspaces.db.bulk import Statement, chunks, execute, inserts, updates
+from workspaces.db.locks import ROWS_PER_STEP, Steps
 from workspaces.ids import new_id
-from workspaces.scoping import ROWS_PER_STEP, Steps
 
 Manager = Literal["file", "service"]
 

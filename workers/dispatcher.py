@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from uuid import UUID
 
-from runs import leases
-from runs.claiming import Claim, claim_runs, mark_started
-from runs.finishing import Finished, errored_log, still_held, store_logs
-from runs.wake import wake_workers
+from runs.queue import leases
+from runs.queue.claims import Claim, claim_runs, mark_started
+from runs.queue.wake import wake_workers
+from runs.results.store import Finished, errored_log, still_held, store_logs
 from workers.database import OUTAGE, surviving
+from workspaces.db.locks import Busy, locked
 from workspaces.errors import NotFound
-from workspaces.scoping import Busy, locked
 
 logger = logging.getLogger(__name__)
 

@@ -17,24 +17,24 @@ from django.conf import settings
 from django.db.backends.signals import connection_created
 
 from engine.errors import OWN_ERROR
-from engine.log import RunLog
+from engine.logs.run_log import RunLog
 from engine.outbound import Outbound
 from engine.outbound.addresses import AllowList
 from engine.play.cases import run_case
 from engine.schema.case import Case
-from runs import presence
 from runs.agents.switchboard import AgentLine, Switchboard
-from runs.claiming import Claim
-from runs.finishing import Finished, errored_log
-from runs.world import TenantWorld
+from runs.environment import WorkspaceEnvironment
+from runs.queue import presence
+from runs.queue.claims import Claim
+from runs.results.store import Finished, errored_log
 from workers import maintenance
 from workers.database import release_locks_if_frozen, surviving
 from workers.dispatcher import Assignment, ClaimKey, Dispatcher, Report
 from workers.schedule import Job, Schedule
 from workers.tuning import tune_interpreter
-from workspaces.fair_pool import tenant
+from workspaces.db.fair_pool import tenant
+from workspaces.db.threads import share_cpu_fairly
 from workspaces.ids import new_id
-from workspaces.threads import share_cpu_fairly
 
 logger = logging.getLogger(__name__)
 
@@ -148,9 +148,13 @@ class WorkerLoop:
         lane = claim.lane
         tenant.set(lane.workspace_id)
         agent = AgentLine(self._switchboard, lane.workspace_id, lane.assistant_id, claim.run_id)
-        world = TenantWorld(claim.reach, self._outbound, lane.assistant_id, lane.providers, agent)
+        environment = WorkspaceEnvironment(
+            claim.reach, self._outbound, lane.assistant_id, lane.providers, agent
+        )
         case = Case.model_validate(claim.case)
-        return await run_case(claim.spec, case, world, budget=claim.budget, baseline=claim.baseline)
+        return await run_case(
+            claim.spec, case, environment, budget=claim.budget, baseline=claim.baseline
+        )
 
     def _collect(self, claim: Claim, task: asyncio.Task[RunLog]) -> None:
         if task.cancelled():

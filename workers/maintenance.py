@@ -9,10 +9,10 @@ from django.db import connection
 
 from operations import retention
 from releases.against.deciding import move_on_deciding
-from runs import leases
 from runs.agents import attachments
-from runs.cancelling import finish_cancelling
-from runs.conversations.pauses import end_expired_pauses
+from runs.production.pauses import end_expired_pauses
+from runs.queue import leases
+from runs.queue.cancelling import finish_cancelling
 from workers.celery import app
 from workers.schedule import Job, Schedule
 

@@ -7,7 +7,7 @@ from time import monotonic
 import uvicorn
 from django.conf import settings
 
-from runs.conversations.running import running_turns
+from runs.production.running import running_turns
 
 
 class WebServer(uvicorn.Server):

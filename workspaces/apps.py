@@ -2,8 +2,8 @@ from django.apps import AppConfig
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate
 
-from workspaces.planner import describe_indexes
-from workspaces.sqlite_waiting import wait_in_short_turns
+from workspaces.db.planner import describe_indexes
+from workspaces.db.sqlite_waiting import wait_in_short_turns
 
 
 class WorkspacesConfig(AppConfig):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from workspaces.actors import Actor
-from workspaces.bulk import Statement, execute, inserts
+from workspaces.db.bulk import Statement, execute, inserts
 from workspaces.ids import new_id
 from workspaces.models import AuditEvent
 

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from workspaces import audit
 from workspaces.actors import Actor
+from workspaces.db.locks import locked
 from workspaces.models import ApiKey, Invitation, Workspace
-from workspaces.scoping import locked
 
 
 @contextmanager

@@ -11,9 +11,9 @@ from engine.errors import Invalid
 from engine.schema.base import Label, Strict
 from workspaces import audit
 from workspaces.actors import Actor, Scope
+from workspaces.db.lookups import rows
 from workspaces.errors import Conflict, Denied
 from workspaces.grants import granting
-from workspaces.lookups import rows
 from workspaces.models import ApiKey, Workspace
 from workspaces.tokens import digest, new_token
 

@@ -14,10 +14,10 @@ from engine.errors import Invalid
 from engine.schema.base import Label, Strict
 from workspaces import audit
 from workspaces.actors import OPERATOR, ROLE_SCOPES, Actor, Role
+from workspaces.db.locks import locked
 from workspaces.errors import Conflict, Denied, NotFound
 from workspaces.grants import granting, limit_grants
 from workspaces.models import Invitation, Member, User, Workspace
-from workspaces.scoping import locked
 from workspaces.tokens import digest, new_token
 
 INVITATION_LASTS = timedelta(days=7)

@@ -7,8 +7,8 @@ from django.apps import apps
 from django.core.files.storage import default_storage
 
 from engine.errors import Invalid
+from workspaces.db.locks import locked, purge, purge_large_tables
 from workspaces.models import Member, User
-from workspaces.scoping import locked, purge, purge_large_tables
 
 
 def delete_workspace(workspace_id: UUID, *, confirmation: str) -> None:

@@ -9,9 +9,9 @@ from engine.outbound.addresses import origin_of
 from engine.schema.base import HttpUrl, Strict
 from workspaces import audit
 from workspaces.actors import Actor
+from workspaces.db.locks import locked
 from workspaces.encryption import seal
 from workspaces.models import Secret
-from workspaces.scoping import locked
 
 
 def _fits_a_header(value: str) -> str:

@@ -15,11 +15,11 @@ from engine.money import USD, WholeBalance, to_nanos, to_usd
 from engine.schema.base import Strict
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import insert_rows
+from workspaces.db.bulk import insert_rows
+from workspaces.db.locks import locked
+from workspaces.db.lookups import owned_rows
 from workspaces.ids import new_id
-from workspaces.lookups import owned_rows
 from workspaces.models import LedgerEntry, Wallet
-from workspaces.scoping import locked
 
 DEFAULT_RUN_BUDGET = 1 * USD
 WANTED_SECONDS = 1

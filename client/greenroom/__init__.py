@@ -7,7 +7,7 @@ from greenroom.errors import ApiError, GreenroomError, NotPublished, NoVerdict, 
 
 if TYPE_CHECKING:
     from greenroom.client import Client
-    from greenroom.records import Reply, Result, Run, SuiteRun, Version
+    from greenroom.results import Reply, Result, Run, SuiteRun, Version
 
 __all__ = [
     "ApiError",

@@ -7,7 +7,7 @@ from typing import Any
 
 from greenroom import publishing
 from greenroom.api import Api, assistant_path
-from greenroom.records import Reply, Result, Run, Status, SuiteRun, Version, read
+from greenroom.results import Reply, Result, Run, Status, SuiteRun, Version, read
 from greenroom.suite import FILE_NAME
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import named_suite

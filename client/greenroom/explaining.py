@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from greenroom.records import Result, Usage
+from greenroom.results import Result, Usage
 from greenroom.text import one_line
 
 _FAULTS_SHOWN = 5

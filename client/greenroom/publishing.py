@@ -5,7 +5,7 @@ from typing import Any
 
 from greenroom.api import Api, assistant_path
 from greenroom.errors import ApiError, NotPublished, NoVerdict
-from greenroom.records import Version, read
+from greenroom.results import Version, read
 from greenroom.waiting import Watch, start
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from greenroom.api import Api
 from greenroom.errors import GreenroomError, NoVerdict
-from greenroom.records import SuiteRun, read
+from greenroom.results import SuiteRun, read
 
 _POLL_SECONDS = 1.0
 _NO_WORKER = "No worker"

@@ -11,7 +11,7 @@ from assistants.models import Assistant, Provider
 from dashboard.access import Visit, page
 from dashboard.nested import Choice, Line, NestedForm, Paragraph
 from engine.errors import Invalid, Problem
-from workspaces.scoping import locked
+from workspaces.db.locks import locked
 
 _SLUG_LENGTH = 56
 _REQUIRED = ("name", "provider", "model", "prompt")

@@ -23,11 +23,11 @@ from dashboard.encodings import ENCODINGS
 from dashboard.merging import Clash, merged
 from dashboard.nested import NestedForm, Paragraph
 from engine.errors import Invalid, Problem
+from engine.formats.yaml_text import lines_of, read_yaml, write_yaml
 from engine.schema.spec import Spec
 from engine.templates import placeholders
-from engine.yaml_text import lines_of, read_yaml, write_yaml
-from runs.selection import SuiteRequest
-from runs.starting import start_suite_run
+from runs.suites.selection import SuiteRequest
+from runs.suites.starting import start_suite_run
 from testcases.finding import active_cases, using_tool
 from workspaces.errors import NotFound
 

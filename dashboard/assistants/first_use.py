@@ -20,13 +20,13 @@ from engine.errors import Invalid, Problem
 from engine.outbound.addresses import origin_of
 from engine.schema.case import Case
 from runs.models import Run
-from runs.presence import worker_warning
+from runs.queue.presence import worker_warning
 from runs.reading import summaries
-from runs.starting import start_case
+from runs.suites.starting import start_case
 from testcases.editing import create_case
 from testcases.finding import active_cases
 from testcases.models import TestCase
-from workspaces.scoping import locked
+from workspaces.db.locks import locked
 
 _CHECKS = {"contains": "Holds these words", "judge": "Meets a rubric, judged by the model"}
 _CASE = [

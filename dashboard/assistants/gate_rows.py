@@ -8,9 +8,9 @@ from uuid import UUID
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant
-from engine.checks.base import Check
+from engine.formats.yaml_text import write_yaml
+from engine.grading.checks.base import Check
 from engine.wording import clip
-from engine.yaml_text import write_yaml
 from releases.gate import Gate
 from releases.regressions import Ruling
 from runs.reading import summaries

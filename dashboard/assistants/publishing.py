@@ -19,8 +19,8 @@ from engine.errors import Invalid
 from releases.gate import gate_of, run_missing
 from releases.notices import notices_for
 from releases.publishing import Publication, live_copy_of_draft, publish
-from runs.selection import SuiteRequest
-from runs.starting import start_suite_run
+from runs.suites.selection import SuiteRequest
+from runs.suites.starting import start_suite_run
 from workspaces.errors import Conflict
 
 _CASES_ON_A_PAGE = 100

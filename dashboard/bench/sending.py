@@ -17,8 +17,9 @@ from dashboard.access import View, Visit, page
 from dashboard.bench.showing import bench_conversation, spec_at
 from dashboard.nested.node import as_posted
 from engine.errors import Invalid
-from engine.text import read_json
-from runs.conversations.requests import (
+from engine.formats.json_text import read_json
+from runs.models import Conversation, Exchange, Run
+from runs.production.requests import (
     PauseAnswer,
     ResumeTurn,
     RunAgain,
@@ -26,8 +27,7 @@ from runs.conversations.requests import (
     TurnRequest,
     UserMessage,
 )
-from runs.conversations.turns import LiveTurn
-from runs.models import Conversation, Exchange, Run
+from runs.production.turns import LiveTurn
 from workspaces.errors import Conflict, NotFound
 
 _MEDIA = ("image", "audio", "video")

@@ -12,13 +12,13 @@ from assistants.models import Assistant
 from assistants.versions import VersionChoice, target_of, versions_of
 from dashboard.access import Visit, page
 from dashboard.paging import id_in, paged
-from engine.log import Turn
+from engine.logs.run_log import Turn
 from engine.schema.base import Strict
 from engine.schema.spec import Spec
 from engine.templates import placeholders
-from runs.conversations.closing import awaits_grading
-from runs.conversations.reading import SaidTurn, conversations_of, turns_of
 from runs.models import Conversation
+from runs.production.closing import awaits_grading
+from runs.production.reading import SaidTurn, conversations_of, turns_of
 from runs.reading import logs
 
 # Each log holds the whole prompt so far, so older turns are shown without their steps.

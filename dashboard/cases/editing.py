@@ -16,9 +16,9 @@ from dashboard.cases.sheets import Fields, Yaml
 from dashboard.merging import Clash, drawn_from, merged
 from dashboard.paging import id_in
 from engine.errors import Invalid
-from engine.lint import case_problems
+from engine.linting.problems import case_problems
 from engine.schema.case import LABELS, Case
-from runs.starting import start_case
+from runs.suites.starting import start_case
 from testcases.editing import create_case, update_case
 from testcases.finding import case_data, case_of
 from testcases.models import CaseSnapshot, TestCase

@@ -13,8 +13,8 @@ from dashboard.cases.retyping import LAID_OUT_FOR, CannotRetype, retyped
 from dashboard.forms import Form, LongText
 from dashboard.nested import NAME, NestedForm
 from engine.errors import Invalid, Problem
-from engine.yaml_text import read_yaml, write_yaml
-from engine.yaml_text.reading import lines_of
+from engine.formats.yaml_text import read_yaml, write_yaml
+from engine.formats.yaml_text.reading import lines_of
 from workspaces.models import Secret
 
 Data = dict[str, Any]

@@ -17,10 +17,10 @@ from dashboard.cases import table
 from dashboard.forms import given
 from engine import limits
 from engine.errors import Invalid
-from runs.estimates import estimate
-from runs.presence import worker_warning
-from runs.selection import SuiteRequest
-from runs.starting import start_case, start_suite_run
+from runs.queue.presence import worker_warning
+from runs.suites.estimates import estimate
+from runs.suites.selection import SuiteRequest
+from runs.suites.starting import start_case, start_suite_run
 from testcases.models import TestCase
 
 _VERSIONS_OFFERED = 50

@@ -15,9 +15,9 @@ from dashboard.cases.trend import trend_of
 from dashboard.forms import given
 from dashboard.navigation import TESTS_MENU, links
 from dashboard.paging import id_in, paged
-from engine.coverage import parts_of_spec
 from engine.schema.case import TestType
-from runs.presence import worker_warning
+from engine.verdicts.coverage import parts_of_spec
+from runs.queue.presence import worker_warning
 from runs.reading import suite_runs_of
 
 _RUNNING_SHOWN = 3

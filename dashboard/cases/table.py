@@ -12,16 +12,16 @@ from django.utils import timezone
 from assistants.drafts import draft_of
 from assistants.models import Assistant
 from engine.errors import Problem
-from engine.expect import expectations
-from engine.lint import case_problems
-from engine.log import CHECKS_NOTHING
+from engine.grading.expectations import expectations
+from engine.linting.problems import case_problems
+from engine.logs.run_log import CHECKS_NOTHING
 from engine.play.needs import is_offline
 from engine.schema.base import Label, Strict
 from engine.schema.case import Case, TestType
 from engine.schema.spec import Spec
-from runs.case_history import FLAKY_WITHIN
 from runs.models import Result
-from runs.warnings import warned_on, warnings_of
+from runs.results.case_history import FLAKY_WITHIN
+from runs.results.warnings import warned_on, warnings_of
 from testcases.finding import CaseFilter, active_cases, case_of, matching_cases
 from testcases.models import TestCase
 

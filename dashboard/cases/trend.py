@@ -7,8 +7,8 @@ from django.urls import reverse
 
 from assistants.models import Assistant
 from runs.models import SuiteRun
-from runs.partial import partial_ids
 from runs.reading import suite_runs_of
+from runs.suites.partial import partial_ids
 from testcases.finding import active_cases
 
 _SUITE_RUNS_SHOWN = 24

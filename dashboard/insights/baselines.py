@@ -14,10 +14,10 @@ from assistants.models import Assistant
 from dashboard import answers
 from dashboard.access import Visit, page
 from engine import limits
-from engine.baselines import BaselineFile, file_text
 from engine.errors import Invalid
+from engine.formats.json_text import read_json
 from engine.schema.base import Strict
-from engine.text import read_json
+from engine.verdicts.baselines import BaselineFile, file_text
 from engine.wording import counted
 from runs.baselines import building
 from runs.baselines.departures import departures

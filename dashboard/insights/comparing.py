@@ -15,8 +15,8 @@ from dashboard.paging import id_in
 from engine.errors import Invalid
 from releases.compare import Change, Comparison, compare, diff_runs, suite_run_before
 from runs.models import Run, SuiteRun
-from runs.partial import partial_ids
 from runs.reading import suite_runs_of
+from runs.suites.partial import partial_ids
 from workspaces.errors import Conflict, NotFound
 
 # Each group's title, and the tone of its count.

@@ -5,9 +5,9 @@ from django.shortcuts import render
 
 from assistants.models import Assistant
 from dashboard.access import Visit, page
-from engine.coverage import Kind
+from engine.verdicts.coverage import Kind
 from releases.coverage import coverage_of
-from runs.repeats import flakiest_cases
+from runs.results.repeats import flakiest_cases
 
 # Each kind's title, and what it takes to reach one.
 _KINDS: dict[Kind, tuple[str, str]] = {

@@ -11,7 +11,7 @@ from django.utils.safestring import SafeString
 
 from dashboard.nested.node import ABSENT, Node, Sheet, Texts
 from engine import limits
-from engine.text import read_json
+from engine.formats.json_text import read_json
 
 
 @dataclass

@@ -17,7 +17,7 @@ from engine.outbound.addresses import origin_of
 from engine.wording import counted
 from testcases.finding import case_of
 from testcases.models import TestCase
-from workspaces.scoping import locked
+from workspaces.db.locks import locked
 
 
 class Unconfirmed(Exception):

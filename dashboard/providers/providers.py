@@ -18,8 +18,8 @@ from dashboard.paging import paged
 from dashboard.providers.consequences import Unconfirmed, change_provider
 from dashboard.providers.forms import PRESETS, connection_nodes, limit_nodes
 from engine.errors import Invalid
-from runs.connection import ConnectionTest, reach_for_a_test, try_connection
-from workspaces.scoping import locked
+from runs.connection_test import ConnectionTest, reach_for_a_test, try_connection
+from workspaces.db.locks import locked
 
 _SHOWN = [name for name in ProviderSettings.model_fields if name != "api_key"]
 

@@ -11,8 +11,8 @@ from dashboard.nested import Line, NestedForm, Node, Password
 from dashboard.paging import paged
 from dashboard.providers.consequences import Unconfirmed, ask_first, secret_users
 from engine.errors import Invalid
+from workspaces.db.locks import locked
 from workspaces.models import Secret
-from workspaces.scoping import locked
 from workspaces.secrets import SecretSettings, create_secret, delete_secret
 
 

@@ -11,7 +11,7 @@ from dashboard.access import Visit, page
 from dashboard.forms import given
 from dashboard.paging import id_in, paged
 from runs.models import Exchange, Run, SuiteRun
-from runs.presence import worker_warning
+from runs.queue.presence import worker_warning
 from runs.reading import RunFilter, filtered_runs, summaries
 from testcases.models import TestCase
 

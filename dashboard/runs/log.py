@@ -11,12 +11,12 @@ from django.urls import reverse
 from dashboard import answers
 from dashboard.access import Visit, page
 from dashboard.navigation import RUN_ACTIONS, links
-from engine.log import RunLog
+from engine.logs.run_log import RunLog
 from operations.retention import EXPIRED
 from runs.baselines.building import offer_for
-from runs.cancelling import cancel_run
 from runs.models import Exchange, Run, Transcript
-from runs.presence import worker_warning
+from runs.queue.cancelling import cancel_run
+from runs.queue.presence import worker_warning
 from runs.reading import log_of
 from testcases.models import TestCase
 

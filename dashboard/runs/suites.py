@@ -16,14 +16,14 @@ from dashboard.forms import given
 from dashboard.navigation import SUITE_RUN_ACTIONS, links
 from dashboard.paging import id_in, paged
 from engine.schema.base import Label, Strict
-from runs.cancelling import cancel_suite_run
 from runs.models import SuiteRun
-from runs.partial import known_spend, partial_ids
-from runs.presence import worker_warning
+from runs.queue.cancelling import cancel_suite_run
+from runs.queue.presence import worker_warning
 from runs.reading import headline_of, results_of, suite_runs_of, summaries
-from runs.repeats import pass_rate
-from runs.warnings import warned_in, warnings_of
-from workspaces.search import containing
+from runs.results.repeats import pass_rate
+from runs.results.warnings import warned_in, warnings_of
+from runs.suites.partial import known_spend, partial_ids
+from workspaces.db.search import containing
 
 _VERDICTS_SHOWN = 100
 

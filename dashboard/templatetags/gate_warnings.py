@@ -7,7 +7,7 @@ from django import template
 
 from assistants.models import Assistant
 from dashboard.assistants.gate_rows import Row
-from runs.warnings import warned_on
+from runs.results.warnings import warned_on
 
 register = template.Library()
 

@@ -13,9 +13,9 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from dashboard import markup
-from engine.log import Turn
+from engine.logs.run_log import Turn
+from engine.logs.steps import ModelCall, Step
 from engine.schema.content import UPLOAD_URI
-from engine.steps import ModelCall, Step
 from engine.wording import clip
 
 register = template.Library()

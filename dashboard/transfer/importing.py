@@ -17,10 +17,10 @@ from engine.schema.case import Case
 from engine.schema.content import text_of
 from engine.templates import placeholders
 from engine.wording import counted
-from testcases.formats.columns import CHOICES, IGNORE
-from testcases.formats.reading import ColumnReading
-from testcases.formats.source import ImportOptions, TableRefused
-from testcases.importing import ImportReport, PreviewedCase, import_file
+from testcases.imports.formats.columns import CHOICES, IGNORE
+from testcases.imports.formats.reading import ColumnReading
+from testcases.imports.formats.source import ImportOptions, TableRefused
+from testcases.imports.importing import ImportReport, PreviewedCase, import_file
 
 _EXPECTED_AS = {
     "": "Automatic",

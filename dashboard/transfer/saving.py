@@ -14,8 +14,8 @@ from engine.errors import Invalid, Problem
 from engine.schema.content import text_of
 from runs.models import Run
 from runs.reading import log_of
-from runs.saving import Preview, Saving, preview, save
-from runs.starting import start_case
+from runs.save_as_test import Preview, Saving, preview, save
+from runs.suites.starting import start_case
 from workspaces.errors import Conflict
 
 _OPTIONS = ("turn", "with_history", "went_wrong")

@@ -11,10 +11,10 @@ from api.later import Later
 from dashboard.access import Visit, page
 from dashboard.paging import id_in, paged
 from engine.errors import Invalid
-from runs.conversations.reading import operator_cards, result_of
-from runs.conversations.requests import PauseAnswer, ResumeTurn
-from runs.conversations.turns import LiveTurn
 from runs.models import Conversation, Exchange
+from runs.production.reading import operator_cards, result_of
+from runs.production.requests import PauseAnswer, ResumeTurn
+from runs.production.turns import LiveTurn
 from workspaces.errors import Conflict
 
 

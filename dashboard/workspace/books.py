@@ -17,8 +17,8 @@ from engine.errors import Invalid
 from engine.money import to_nanos, to_usd
 from runs.models import Run
 from workspaces import wallet as service
+from workspaces.db.search import containing
 from workspaces.models import AuditEvent, LedgerEntry
-from workspaces.search import containing
 from workspaces.wallet import Credit, Debit
 
 

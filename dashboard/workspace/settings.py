@@ -9,11 +9,11 @@ from dashboard.access import Visit, open_workspace, page
 from dashboard.forms import Form
 from dashboard.merging import Clash, drawn_from, merged
 from engine.errors import Invalid
+from workspaces.db.locks import locked
 from workspaces.joining import start_workspace
 from workspaces.members import update_workspace
 from workspaces.models import User, Workspace
 from workspaces.removal import delete_workspace
-from workspaces.scoping import locked
 
 
 class NameForm(Form):

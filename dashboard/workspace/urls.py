@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.workspace import approvals, books, keys, people, records, settings
+from dashboard.workspace import approvals, books, keys, people, record_pages, settings
 
 urlpatterns = [
     path("workspace", settings.settings, name="workspace"),
@@ -17,11 +17,11 @@ urlpatterns = [
     path("workspace/wallet", books.wallet, name="wallet"),
     path("workspace/budgets/<slug:slug>", books.set_budget, name="set-budget"),
     path("workspace/audit", books.audit_log, name="audit-log"),
-    path("workspace/records", records.records, name="records"),
-    path("workspace/records/<uuid:id>/delete", records.delete, name="delete-record"),
+    path("workspace/records", record_pages.records, name="records"),
+    path("workspace/records/<uuid:id>/delete", record_pages.delete, name="delete-record"),
     path(
         "workspace/records/<slug:slug>/<slug:collection>.<slug:form>",
-        records.export,
+        record_pages.export,
         name="export-records",
     ),
     path("approvals", approvals.approvals, name="approvals"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from engine import clock, limits
 from engine.outbound import OutboundError
-from engine.text import StreamScrubber
+from engine.scrubbing import StreamScrubber
 
 _OPEN, _CLOSE = "<think>", "</think>"
 

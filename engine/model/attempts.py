@@ -7,13 +7,13 @@ from typing import Any, Generic, TypeVar
 import orjson
 
 from engine import clock
+from engine.environment import Endpoint, RunEnvironment
 from engine.errors import RunError
+from engine.logs.steps import Attempt, ModelCall
 from engine.model.bounds import ReplyBound
 from engine.model.failures import ProviderError, pause_after, refusal
 from engine.model.wire import ChatReader, EmbeddingsReader, url_of
 from engine.outbound import OutboundError
-from engine.steps import Attempt, ModelCall
-from engine.world import Endpoint, World
 
 Reader = TypeVar("Reader", ChatReader, EmbeddingsReader)
 
@@ -22,13 +22,17 @@ class Exchange(Generic[Reader]):
     """After `send`, however it ended, the fields say what became of the last attempt."""
 
     def __init__(
-        self, world: World, endpoint: Endpoint, step: ModelCall, new_reader: Callable[[], Reader]
+        self,
+        environment: RunEnvironment,
+        endpoint: Endpoint,
+        step: ModelCall,
+        new_reader: Callable[[], Reader],
     ) -> None:
         self.reader: Reader = new_reader()
         self.billable = False  # The provider may have done the work.
         self.started_at = 0.0
         self.waited = 0.0
-        self._world = world
+        self._environment = environment
         self._endpoint = endpoint
         self._step = step
         self._new_reader: Callable[[], Reader] = new_reader
@@ -39,7 +43,7 @@ class Exchange(Generic[Reader]):
         retries = 0
         while True:
             waiting_since = clock.now()
-            await self._world.before_call(self._endpoint)
+            await self._environment.before_call(self._endpoint)
             self.waited += clock.now() - waiting_since
             try:
                 return await self._attempt(path, request)
@@ -58,7 +62,7 @@ class Exchange(Generic[Reader]):
         status = error.status if isinstance(error, ProviderError) else None
         if isinstance(error, ProviderError) and error.lasting:
             status = 402 if status == 429 else status  # Out of credit is not a rate limit.
-        await self._world.after_failure(self._endpoint, status, pause)
+        await self._environment.after_failure(self._endpoint, status, pause)
         # Text that a user may have seen cannot be taken back, and a test must show the same.
         spent = retries > self._endpoint.max_retries or self.reader.answer.has_spoken
         if spent or not error.transient:
@@ -81,7 +85,7 @@ class Exchange(Generic[Reader]):
 
     async def _request(self, path: str, request: dict[str, Any], attempt: Attempt) -> None:
         try:
-            response = await self._world.outbound.request(
+            response = await self._environment.outbound.request(
                 "POST",
                 url_of(self._endpoint.base_url, path),
                 headers={"Content-Type": "application/json", **self._endpoint.headers},
@@ -98,7 +102,7 @@ class Exchange(Generic[Reader]):
             raise
         if response.status >= 300:
             self.billable = False
-            raise refusal(response, self._world.confidential)
+            raise refusal(response, self._environment.confidential)
 
 
 def _refuses_stream_options(error: RunError, request: dict[str, Any]) -> bool:

@@ -7,10 +7,10 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
 
+from engine.environment import Endpoint
 from engine.errors import RunError
 from engine.model.answer import Tokens
 from engine.model.failures import ProviderError
-from engine.world import Endpoint
 
 _OLD_NAME, _NEW_NAME = "max_tokens", "max_completion_tokens"
 _TAKES_NEW_NAME = re.compile(r"o\d|gpt-[5-9]")

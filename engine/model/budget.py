@@ -5,9 +5,9 @@ from typing import Any
 import orjson
 
 from engine.errors import RunError
-from engine.log import Spend, Usage
+from engine.logs.run_log import Spend, Usage
+from engine.logs.steps import ModelCall
 from engine.money import WholeBalance, to_usd
-from engine.steps import ModelCall
 
 # What servers add to a prompt: a chat template, and instructions for calling tools.
 _TEMPLATE_TOKENS = 32

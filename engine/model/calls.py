@@ -9,8 +9,11 @@ from typing import Any
 from uuid import uuid4
 
 from engine import clock
+from engine.environment import Endpoint, RunEnvironment
 from engine.errors import RunError
-from engine.log import Usage
+from engine.logs.prompts import PromptTree
+from engine.logs.run_log import Usage
+from engine.logs.steps import ModelCall, RequestedCall, Step
 from engine.model import wire
 from engine.model.answer import Answer, Tokens, split_unopened_reasoning
 from engine.model.attempts import Exchange
@@ -21,11 +24,8 @@ from engine.model.media import Media, by_reference
 from engine.model.prices import Rates, rates_for
 from engine.model.prompt_sizes import PromptSizes
 from engine.outbound import OutboundError
-from engine.prompts import PromptTree
 from engine.schema.spec import ModelChoice, Role
-from engine.steps import ModelCall, RequestedCall, Step
-from engine.text import scrub
-from engine.world import Endpoint, World
+from engine.scrubbing import scrub
 
 # Keeps an answer of long vectors within the limit on a reply's size.
 _TEXTS_PER_EMBEDDING_CALL = 12
@@ -42,14 +42,16 @@ class Reply:
 
 
 class Calls:
-    def __init__(self, world: World, budget: int | None = None, spent: Usage | None = None) -> None:
-        self.world = world
+    def __init__(
+        self, environment: RunEnvironment, budget: int | None = None, spent: Usage | None = None
+    ) -> None:
+        self.environment = environment
         # The providers and models that refused a `response_format` during this run.
         self.without_formats: set[tuple[str | None, str | None]] = set()
         self.prompt_sizes = PromptSizes()
         self.prompts = PromptTree()
         self._spending = Spending(budget, spent)
-        self._media = Media(world)
+        self._media = Media(environment)
         self._waited = 0.0
         # Under a budget calls take turns, so that two cannot both count on the same money.
         self._turn = nullcontext() if budget is None else asyncio.Lock()
@@ -95,9 +97,12 @@ class Calls:
             request = wire.chat_request(
                 choice, prompt.sent, tools=tools, response_format=response_format, stream=stream
             )
-            secrets = self.world.confidential
+            secrets = self.environment.confidential
             exchange = Exchange(
-                self.world, server, step, lambda: wire.ChatReader(Answer(secrets, on_text), secrets)
+                self.environment,
+                server,
+                step,
+                lambda: wire.ChatReader(Answer(secrets, on_text), secrets),
             )
             try:
                 if server.script:
@@ -140,9 +145,9 @@ class Calls:
             server = self._endpoint("embeddings", choice)
             if server.script:
                 raise RunError("A stand-in has no embeddings. Give the Spec a real provider.")
-            secrets = self.world.confidential
+            secrets = self.environment.confidential
             exchange = Exchange(
-                self.world, server, step, lambda: wire.EmbeddingsReader(len(texts), secrets)
+                self.environment, server, step, lambda: wire.EmbeddingsReader(len(texts), secrets)
             )
             request = wire.embeddings_request(choice, texts)
             most = Tokens(most_input_tokens(request, list(step.messages)), 0)
@@ -152,7 +157,7 @@ class Calls:
     def _endpoint(self, role: Role, choice: ModelChoice) -> Endpoint:
         if choice.provider is None or choice.model is None:
             raise RunError(f"There is no {role} model. Set {role}.provider and {role}.model.")
-        return self.world.endpoint(choice.provider)
+        return self.environment.endpoint(choice.provider)
 
     def _stand_in(
         self,

@@ -9,9 +9,10 @@ from typing import Any
 
 from engine import limits
 from engine.errors import RunError
-from engine.model.pages import readable_text
+from engine.formats.html_text import readable_text
+from engine.formats.json_text import read_json
 from engine.outbound import Response
-from engine.text import read_json, scrub
+from engine.scrubbing import scrub
 
 _QUOTED_CHARACTERS = 500
 _ADVICE = {

@@ -8,12 +8,12 @@ from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
 from engine import limits
-from engine.decoding import decode_body
+from engine.environment import RunEnvironment
 from engine.errors import RunError
-from engine.model.pages import readable_text
+from engine.formats.decoding import decode_body
+from engine.formats.html_text import readable_text
 from engine.outbound.client import OutboundError
-from engine.text import scrub
-from engine.world import World
+from engine.scrubbing import scrub
 
 Message = dict[str, Any]
 
@@ -64,8 +64,8 @@ def _reference(value: Any, name: str = "") -> Any:
 class Media:
     """One run's files. Each is fetched and encoded once, however many calls repeat it."""
 
-    def __init__(self, world: World) -> None:
-        self._world = world
+    def __init__(self, environment: RunEnvironment) -> None:
+        self._environment = environment
         self._resolved: dict[tuple[str, str, str | None], _Resolved] = {}
 
     async def prompt(self, messages: list[Message]) -> Prompt:
@@ -106,12 +106,12 @@ class Media:
 
     async def _load(self, kind: str, uri: str) -> tuple[bytes, str]:
         if uri.startswith("upload:"):
-            return await self._world.upload(uri)
+            return await self._environment.upload(uri)
         if uri.startswith("data:"):
             return await asyncio.to_thread(_read_data_url, kind, uri)
         failed = f"The {kind} part could not be fetched."
         try:
-            response = await self._world.outbound.request(
+            response = await self._environment.outbound.request(
                 "GET",
                 uri,
                 timeout=limits.FETCH_SECONDS,
@@ -119,11 +119,11 @@ class Media:
                 follow_redirects=True,
             )
         except OutboundError as error:
-            raise RunError(scrub(f"{failed} {error}", self._world.confidential)) from None
+            raise RunError(scrub(f"{failed} {error}", self._environment.confidential)) from None
         if response.status >= 300:
             raise RunError(f"{failed} {uri[:200]} answered {response.status}.")
         content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore").decode()
-        return response.body, scrub(content_type, self._world.confidential)
+        return response.body, scrub(content_type, self._environment.confidential)
 
     def _encode(self, kind: str, data: bytes, content_type: str, source: str | None) -> _Resolved:
         mime = _bare(content_type)
@@ -152,7 +152,7 @@ class Media:
         return _Resolved(part, _TOKENS_PER_FILE + by_size)
 
     def _as_text(self, text: str, mime: str, source: str | None) -> _Resolved:
-        text = scrub(readable_text(text) if mime in _HTML else text, self._world.confidential)
+        text = scrub(readable_text(text) if mime in _HTML else text, self._environment.confidential)
         if not text.strip():
             raise RunError("The url part holds no text. Scripts on a page are not run.")
         if source:

@@ -11,9 +11,9 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
+from engine.environment import Endpoint
 from engine.model.answer import Tokens
 from engine.money import USD
-from engine.world import Endpoint
 
 # Some list prices depend on the date or the time of day.
 _FRESH_SECONDS = 15 * 60

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from engine.errors import RunError
+from engine.formats.json_text import read_json
+from engine.logs.steps import Step
 from engine.model import wire
 from engine.model.calls import Calls, Reply
 from engine.model.failures import ProviderError, excerpt
 from engine.model.finish_reasons import CUT_OFF, FILTERED
 from engine.schema.spec import ModelChoice, Role
-from engine.steps import Step
-from engine.text import read_json
 
 T = TypeVar("T")
 

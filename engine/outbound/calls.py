@@ -4,29 +4,35 @@ from typing import Any
 
 import orjson
 
+from engine.environment import RunEnvironment
 from engine.schema.headers import Headers, SecretName
-from engine.text import scrub
-from engine.world import World
+from engine.scrubbing import scrub
 
 # `Host` could steer a secret to another site behind the same address. The others could put a
 # connection out of step, and connections are shared between tenants.
 _SET_BY_THE_CLIENT = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
 
 
-def resolve_headers(world: World, url: str, headers: Headers) -> dict[str, str]:
+def resolve_headers(environment: RunEnvironment, url: str, headers: Headers) -> dict[str, str]:
     """The headers to send to this URL, with each `{secret: NAME}` replaced by its value."""
     return {
-        name: world.secret(value.secret, url) if isinstance(value, SecretName) else value
+        name: environment.secret(value.secret, url) if isinstance(value, SecretName) else value
         for name, value in headers.items()
         if name.lower() not in _SET_BY_THE_CLIENT
     }
 
 
 async def send_json(
-    world: World, method: str, url: str, *, headers: Headers, payload: Any, timeout: float
+    environment: RunEnvironment,
+    method: str,
+    url: str,
+    *,
+    headers: Headers,
+    payload: Any,
+    timeout: float,
 ) -> tuple[int, str]:
     """The answer's status, and its text without secrets. GET and DELETE use the query string."""
-    resolved = resolve_headers(world, url, headers)
+    resolved = resolve_headers(environment, url, headers)
     params = body = None
     if method in ("GET", "DELETE"):
         params = {name: _in_query(v) for name, v in (payload or {}).items() if v is not None}
@@ -34,10 +40,10 @@ async def send_json(
         body = orjson.dumps(payload)
         if "content-type" not in map(str.lower, resolved):
             resolved["Content-Type"] = "application/json"
-    response = await world.outbound.request(
+    response = await environment.outbound.request(
         method, url, headers=resolved, params=params, body=body, timeout=timeout
     )
-    return response.status, scrub(response.text, world.confidential)
+    return response.status, scrub(response.text, environment.confidential)
 
 
 def _in_query(value: Any) -> str | list[str]:

@@ -19,8 +19,8 @@ from yarl import URL
 
 from engine import limits
 from engine.clock import Arrivals
-from engine.decoding import decode_body
 from engine.errors import RunError
+from engine.formats.decoding import decode_body
 from engine.outbound.addresses import AllowList
 
 if TYPE_CHECKING:

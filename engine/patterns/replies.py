@@ -1,11 +1,11 @@
-"""Searches a reply for a pattern as a person would, by the rules of `engine.normalization`."""
+"""Searches a reply for a pattern as a person would, in its normalised form."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, islice
 
-from engine.normalization import (
+from engine.comparison.normalization import (
     EMPHASIS_MARKS,
     FORM,
     LINES,

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from engine import patterns
-from engine.normalization import JOINED_SCRIPTS, Span
+from engine.comparison.normalization import JOINED_SCRIPTS, Span
 from engine.patterns.syntax import Token, members, tokens
 
 _LETTER, _DIGIT, _UNDERSCORE, _SPACE, _OTHER = "0", "1", "2", "#", "%"

@@ -10,25 +10,25 @@ from uuid import uuid4
 
 from engine.errors import did_you_mean
 from engine.json_schemas import violations
-from engine.log import Pending, Turn
-from engine.play import forms, knowledge, records, stubs
+from engine.logs.run_log import Pending, Turn
+from engine.logs.steps import Card, Form, Record, RequestedCall, ToolCall
+from engine.play import forms, knowledge, save_tool, stubs
+from engine.play.context import PlayContext
 from engine.play.history import read_arguments, tool_message
 from engine.play.http_tools import send_all
-from engine.play.scene import Scene
 from engine.play.state import Progress
 from engine.play.toolbox import toolbox_of
 from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
-from engine.steps import Card, Form, Record, RequestedCall, ToolCall
 
 _NOT_MADE = "The run ended before this call was made."
 _CHECKED_ON_THE_LOOP = 10_000  # Characters of arguments.
 
 
 class Actions:
-    def __init__(self, scene: Scene, turn: Turn, progress: Progress) -> None:
-        self.scene, self.turn, self.progress = scene, turn, progress
-        self.spec, self.case = scene.spec, scene.case
-        self.toolbox = toolbox_of(scene.spec)
+    def __init__(self, context: PlayContext, turn: Turn, progress: Progress) -> None:
+        self.context, self.turn, self.progress = context, turn, progress
+        self.spec, self.case = context.spec, context.case
+        self.toolbox = toolbox_of(context.spec)
         self._to_send: list[tuple[Tool, ToolCall]] = []
 
     async def work_through(self) -> None:
@@ -38,7 +38,7 @@ class Actions:
             await self._start(progress.queue.pop(0))
         if self._to_send:
             requests, self._to_send = self._to_send, []
-            await send_all(self.scene, requests)
+            await send_all(self.context, requests)
         if not progress.pending:
             self._hand_over_results()
 
@@ -49,7 +49,7 @@ class Actions:
             if isinstance(step, ToolCall):
                 message = tool_message(step)
                 size += len(message["content"])
-                self.scene.calls.prompt_sizes.require_room(size)
+                self.context.calls.prompt_sizes.require_room(size)
                 self.progress.messages.append(message)
 
     async def take_answer(self, answer: dict[str, Any]) -> None:
@@ -101,7 +101,7 @@ class Actions:
         name = call.tool.removeprefix(SAVE)
         if name == call.tool or name not in self.spec.collections or self.spec.agent:
             return None
-        return records.prepare(call, name, self.spec.collections[name], self.progress.inputs)
+        return save_tool.prepare(call, name, self.spec.collections[name], self.progress.inputs)
 
     async def _ask(self, call: ToolCall, card: Card) -> None:
         self.turn.steps.append(card)
@@ -123,7 +123,7 @@ class Actions:
     async def _make(self, call: ToolCall) -> None:
         if call.tool not in self.toolbox.schemas:
             self._leave_to_caller(call)
-        elif self.scene.real_tools or not stubs.answer_from_stubs(
+        elif self.context.real_tools or not stubs.answer_from_stubs(
             call, self.spec, self.case, self.progress.stub_uses
         ):
             if tool := self.toolbox.own.get(call.tool):
@@ -132,11 +132,11 @@ class Actions:
                 await self._make_built_in(call)
 
     def _make_own(self, tool: Tool, call: ToolCall) -> None:
-        if not (self.scene.real_tools or tool.is_live_in_tests):
+        if not (self.context.real_tools or tool.is_live_in_tests):
             stubs.answer_by_default(call)
             if tool.effects == "read":
                 call.warning = stubs.no_stub_warning(tool.id)
-                self.scene.warn(call.warning)
+                self.context.warn(call.warning)
         elif tool.url is None:
             self._leave_to_caller(call)
         else:
@@ -158,7 +158,7 @@ class Actions:
                 self._submit(call, form, self.case.inputs)
         else:
             call.record, call.result = self._record(call), {"saved": True}
-            call.record_stored = self.scene.real_tools
+            call.record_stored = self.context.real_tools
 
     def _submit(self, call: ToolCall, form: Form, given: dict[str, str] | None) -> None:
         forms.submit(self.spec, call, form, given)

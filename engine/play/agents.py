@@ -5,19 +5,19 @@ from typing import Any
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from engine import clock
+from engine.environment import Endpoint
 from engine.errors import RunError
-from engine.log import Turn
+from engine.logs.run_log import Turn
+from engine.logs.steps import ModelCall, ToolCall
 from engine.model.media import Media, by_reference
 from engine.outbound.calls import resolve_headers
+from engine.play.context import PlayContext
 from engine.play.endings import Unfinished
 from engine.play.history import Message, read_arguments
-from engine.play.scene import Scene
 from engine.play.stubs import answer_from_stubs, rules_left
 from engine.schema.case import Case
 from engine.schema.spec import Agent, ModelChoice, Spec
-from engine.steps import ModelCall, ToolCall
-from engine.text import scrub_json
-from engine.world import Endpoint
+from engine.scrubbing import scrub_json
 
 
 class _Reported(BaseModel):
@@ -51,54 +51,56 @@ def choice_of(spec: Spec) -> ModelChoice:
     return ModelChoice.model_construct(model=spec.model or "agent", parameters=spec.parameters)
 
 
-def endpoint_of(scene: Scene, agent: Agent) -> Endpoint:
+def endpoint_of(context: PlayContext, agent: Agent) -> Endpoint:
     url = str(agent.url)
-    headers = resolve_headers(scene.calls.world, url, agent.headers)
+    headers = resolve_headers(context.calls.environment, url, agent.headers)
     # A request that failed half way may have run tools, so it is not sent again.
     return Endpoint(name="(agent)", base_url=url, headers=headers, max_retries=0)
 
 
 async def ask_attached(
-    scene: Scene, turn: Turn, messages: list[Message], *, number: int, uses: dict[str, int]
+    context: PlayContext, turn: Turn, messages: list[Message], *, number: int, uses: dict[str, int]
 ) -> str | None:
     """`uses` counts the stub rules' answers here, so that any process can play the next turn."""
-    spec, case, world = scene.spec, scene.case, scene.calls.world
+    spec, case, environment = context.spec, context.case, context.calls.environment
     if case is None or spec.agent is None:
         raise RunError(
             "An attached agent runs in your own process, and only for tests. "
             "To call it from here, serve it and set agent.url."
         )
     if spec.agent.revision is None:
-        scene.warn("The Spec has no agent.revision, so the gate cannot tell when the code changes.")
+        context.warn(
+            "The Spec has no agent.revision, so the gate cannot tell when the code changes."
+        )
     rules = rules_left(spec, case, uses)
     request = {
-        "conversation": scene.conversation,
+        "conversation": context.conversation,
         "turn": number,
-        "messages": (await Media(world).prompt(messages)).sent,
-        "variables": scene.variables,
+        "messages": (await Media(environment).prompt(messages)).sent,
+        "variables": context.variables,
         "stubs": case.stubs,
         "stub_rules": {tool: [rule.dump() for rule in rules[tool]] for tool in rules},
         "live_tools": [tool.id for tool in spec.tools if tool.case_runs == "live"],
     }
     step = ModelCall(role="assistant", model="agent")
-    step.messages = scene.calls.prompts.add(step.role, by_reference(messages))
+    step.messages = context.calls.prompts.add(step.role, by_reference(messages))
     turn.steps.append(step)
     started = clock.now()
     try:
-        given = await world.attached_turn(spec.agent.revision, request)
+        given = await environment.attached_turn(spec.agent.revision, request)
     except RunError as error:
         step.error = str(error)
         raise
     finally:
         step.duration_ms = elapsed = clock.milliseconds_since(started)
-    answer = scrub_json(given, world.confidential)
+    answer = scrub_json(given, environment.confidential)
     if answer.get("duration_ms") is not None:
         step.duration_ms = min(elapsed, answer["duration_ms"])
     usage = answer.get("usage") or {}
     step.input_tokens, step.output_tokens = usage.get("input_tokens"), usage.get("output_tokens")
     step.reply, step.error = answer.get("text"), answer.get("error")
     turn.agent_tools = answer.get("tools")
-    scene.calls.count(step, waited_ms=elapsed - step.duration_ms)
+    context.calls.count(step, waited_ms=elapsed - step.duration_ms)
     first_call = len(turn.steps)
     log_reported_calls(turn, step, answer.get("tool_calls"))
     for call in turn.steps[first_call:]:

@@ -3,25 +3,25 @@
 from itertools import islice
 from typing import Any
 
+from engine.environment import RunEnvironment
 from engine.errors import RunError
-from engine.grading import grade
-from engine.lint import case_problems, spec_problems
-from engine.log import Ending, RunLog, Turn
+from engine.grading.grade import grade
+from engine.linting.problems import case_problems, spec_problems
+from engine.logs.run_log import Ending, RunLog, Turn
+from engine.logs.steps import Step
 from engine.model.calls import Calls
 from engine.play import agents
 from engine.play.caching import per_spec
+from engine.play.context import PlayContext
 from engine.play.doubts import doubts_of
 from engine.play.endings import Unfinished, see_through
 from engine.play.needs import is_offline
-from engine.play.scene import Scene
 from engine.play.simulator import next_move
 from engine.play.state import State
 from engine.play.turn import TurnLoop
 from engine.schema.case import Case
 from engine.schema.content import Content, parts_of, text_of
 from engine.schema.spec import Spec
-from engine.steps import Step
-from engine.world import World
 
 _DOUBTS_LOGGED = 200
 _spec_problems = per_spec(spec_problems, keep=128)
@@ -30,19 +30,21 @@ _spec_problems = per_spec(spec_problems, keep=128)
 async def run_case(
     spec: Spec,
     case: Case,
-    world: World,
+    environment: RunEnvironment,
     *,
     budget: int | None = None,
     baseline: dict[str, Any] | None = None,
 ) -> RunLog:
     """Never raises. A run that is cancelled returns its log so far."""
     log = RunLog(variables=case.variables, offline=is_offline(spec, case))
-    scene = Scene(spec, Calls(world, budget), log, case, stream=case.test_type == "streaming")
+    context = PlayContext(
+        spec, Calls(environment, budget), log, case, stream=case.test_type == "streaming"
+    )
 
     async def work() -> None:
         try:
-            _check_before_running(scene, case)
-            log.ending = await _Conversation(scene, case).play()
+            _check_before_running(context, case)
+            log.ending = await _Conversation(context, case).play()
         except RunError as error:
             log.ending, log.reason, log.hopeless = error.ending, str(error), error.hopeless
             log.error_code = error.code
@@ -51,25 +53,25 @@ async def run_case(
             if stop.fails:
                 log.status = "failed"
         for doubt in islice(doubts_of(log, spec, case), _DOUBTS_LOGGED):
-            scene.warn(doubt)
-        scene.settle()
-        await grade(log, spec, case, scene.calls, baseline)
+            context.warn(doubt)
+        context.settle()
+        await grade(log, spec, case, context.calls, baseline)
 
-    await see_through(scene, work)
+    await see_through(context, work)
     return log
 
 
-def _check_before_running(scene: Scene, case: Case) -> None:
+def _check_before_running(context: PlayContext, case: Case) -> None:
     """Whatever can be known to be wrong stops the run before any call is paid for."""
-    if problems := [*_spec_problems(scene.spec), *case_problems(scene.spec, case)]:
+    if problems := [*_spec_problems(context.spec), *case_problems(context.spec, case)]:
         raise RunError(" ".join(map(str, problems[:10])))
-    agents.check_case(scene.spec, case)
-    scene.prompt()
+    agents.check_case(context.spec, case)
+    context.prompt()
 
 
 class _Conversation:
-    def __init__(self, scene: Scene, case: Case) -> None:
-        self.scene, self.case, self.log = scene, case, scene.log
+    def __init__(self, context: PlayContext, case: Case) -> None:
+        self.context, self.case, self.log = context, case, context.log
         self.state = State()
 
     async def play(self) -> Ending:
@@ -92,7 +94,7 @@ class _Conversation:
             steps: list[Step] = []
             move = None
             try:
-                move = await next_move(self.scene, scenario, steps)
+                move = await next_move(self.context, scenario, steps)
             finally:
                 # A call that led to no message is logged with the turn that it answered.
                 if (move and move.message) or not turns:
@@ -102,7 +104,9 @@ class _Conversation:
                 turns[-1].content = parts_of(move.message)
                 await self._take(turns[-1], move.message, [])
             if move.state == "silent":
-                self.scene.warn("The simulated user gave no text, so the conversation ended there.")
+                self.context.warn(
+                    "The simulated user gave no text, so the conversation ended there."
+                )
             if move.state in ("done", "silent"):
                 return "completed"
             if move.state == "gave_up":
@@ -112,7 +116,7 @@ class _Conversation:
         return "turn_limit"
 
     async def _take(self, turn: Turn, content: Content, given: list[dict[str, Any]]) -> None:
-        loop = TurnLoop(self.scene, self.state, turn, self.state.begin_turn())
+        loop = TurnLoop(self.context, self.state, turn, self.state.begin_turn())
         self.state = await loop.start(content, given)
         if self.state.paused and (pending := self.state.paused.pending):
             raise Unfinished("waiting", f"The agent stopped to wait for {pending.tool}.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from engine.log import RunLog
+from engine.logs.run_log import RunLog
 from engine.play.stubs import stub_warnings
 from engine.schema.case import Case
 from engine.schema.spec import Spec

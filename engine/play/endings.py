@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 
 from engine import limits
 from engine.errors import OWN_ERROR, RunError
-from engine.log import Ending, RunLog, Status
-from engine.play.scene import Scene
+from engine.logs.run_log import Ending, RunLog, Status
+from engine.play.context import PlayContext
 
 logger = logging.getLogger(__name__)
 
@@ -21,9 +21,9 @@ class Unfinished(Exception):
         self.fails = fails  # Even in a case that expects this ending.
 
 
-async def see_through(scene: Scene, work: Callable[[], Awaitable[None]]) -> None:
+async def see_through(context: PlayContext, work: Callable[[], Awaitable[None]]) -> None:
     """Do a run's work. An error, the time limit or a cancellation is written in its log."""
-    log = scene.log
+    log = context.log
     deadline = asyncio.timeout(limits.RUN_SECONDS)
     try:
         async with deadline:
@@ -40,7 +40,7 @@ async def see_through(scene: Scene, work: Callable[[], Awaitable[None]]) -> None
             logger.exception("A run met an internal error.")
             reason = OWN_ERROR
         _stop(log, "errored", "error", reason)
-    scene.settle()
+    context.settle()
 
 
 def _stop(log: RunLog, status: Status, ending: Ending, reason: str) -> None:

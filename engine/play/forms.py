@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from engine.logs.steps import Form, ToolCall
 from engine.schema.spec import Spec
-from engine.steps import Form, ToolCall
 
 
 def describe(spec: Spec) -> tuple[str, dict[str, Any]]:

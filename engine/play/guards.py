@@ -3,16 +3,16 @@
 import asyncio
 from typing import Literal
 
-from engine.checks.replies import ReplyCheck
-from engine.checks.running import holds, redact
 from engine.errors import RunError
-from engine.log import EvaluationResult, GuardAction, Turn
+from engine.grading.checks.replies import ReplyCheck
+from engine.grading.checks.running import holds, redact
+from engine.logs.run_log import EvaluationResult, GuardAction, Turn
+from engine.logs.steps import GuardStep, ToolCall
+from engine.play.context import PlayContext
 from engine.play.history import Message, as_turns, content_of, user_message
 from engine.play.redaction import redact_turn, with_text, without_quotes_of
-from engine.play.scene import Scene
 from engine.schema.content import Content, parts_of, text_of
 from engine.schema.guards import InputGuard, OutputGuard
-from engine.steps import GuardStep, ToolCall
 
 Action = Literal["block", "redact", "replace", "regenerate"]
 
@@ -25,10 +25,10 @@ class Blocked(Exception):
 
 
 async def screen_message(
-    scene: Scene, turn: Turn, history: list[Message], content: Content, *, number: int
+    context: PlayContext, turn: Turn, history: list[Message], content: Content, *, number: int
 ) -> Content:
     """The `number`-th message as the model may see it. Raises `Blocked` if it may not."""
-    guards = scene.spec.guards
+    guards = context.spec.guards
     for name, limit, size, unit in (
         ("max_turns", guards.max_turns, number, "turns"),
         ("max_message_length", guards.max_message_length, len(text_of(content)), "characters"),
@@ -38,7 +38,7 @@ async def screen_message(
             raise Blocked(guards.limit_reply)
     for guard in guards.input:
         result = await _consult(
-            scene, turn, guard, text_of(content), history, user_message(content)
+            context, turn, guard, text_of(content), history, user_message(content)
         )
         if result is None:
             continue
@@ -54,7 +54,7 @@ async def screen_message(
     return content
 
 
-async def screen_history(scene: Scene, turn: Turn, history: list[Message]) -> list[Message]:
+async def screen_history(context: PlayContext, turn: Turn, history: list[Message]) -> list[Message]:
     """A caller's history without what the guards stop. A blocked message's replies go too."""
     kept: list[Message] = []
     skipping = False
@@ -62,28 +62,28 @@ async def screen_history(scene: Scene, turn: Turn, history: list[Message]) -> li
         if message["role"] in ("user", "system"):
             aside = Turn(content=parts_of(content_of(message)))
             try:
-                content = await screen_message(scene, aside, kept, content_of(message), number=1)
+                content = await screen_message(context, aside, kept, content_of(message), number=1)
                 message, skipping = {**user_message(content), "role": message["role"]}, False
             except Blocked:
                 skipping = True
             finally:
                 if any(step.type == "model_call" for step in aside.steps):
-                    redact_turn(scene.spec, aside)
+                    redact_turn(context.spec, aside)
                 turn.steps += (step for step in aside.steps if step.type == "model_call")
             for acted in aside.guards:
-                scene.warn(f'The guard "{acted.name}" acted on messages.{index}: {acted.action}.')
+                context.warn(f'The guard "{acted.name}" acted on messages.{index}: {acted.action}.')
         if not skipping:
             kept.append(message)
     return kept
 
 
 async def screen_reply(
-    scene: Scene, turn: Turn, history: list[Message], text: str, *, may_regenerate: bool
+    context: PlayContext, turn: Turn, history: list[Message], text: str, *, may_regenerate: bool
 ) -> tuple[OutputGuard, EvaluationResult] | None:
     """Decide on an attempt at a reply. Returns the first guard that stops it, if one does."""
-    for guard in scene.spec.guards.output:
+    for guard in context.spec.guards.output:
         reply = {"role": "assistant", "content": text}
-        result = await _consult(scene, turn, guard, text, history, reply)
+        result = await _consult(context, turn, guard, text, history, reply)
         if result is None:
             continue
         tries = turn.guards.count(GuardAction(name=guard.name, action="regenerate"))
@@ -96,7 +96,7 @@ async def screen_reply(
 
 
 async def _consult(
-    scene: Scene,
+    context: PlayContext,
     turn: Turn,
     guard: InputGuard | OutputGuard,
     text: str,
@@ -112,11 +112,11 @@ async def _consult(
     callers = [s for s in turns[-1].steps if isinstance(s, ToolCall) and s.id not in logged]
     turns[-1].steps = [*callers, *turn.steps]
     result, error = await holds(
-        guard.when, text, stage=stage, turns=turns, spec=scene.spec, calls=scene.calls
+        guard.when, text, stage=stage, turns=turns, spec=context.spec, calls=context.calls
     )
     turn.steps += result.steps
     if error:
-        cause = without_quotes_of(scene.spec, text, str(error))
+        cause = without_quotes_of(context.spec, text, str(error))
         reason = f'The guard "{guard.name}" could not decide. {cause}'
         raise RunError(reason, hopeless=error.hopeless)
     if result.outcome == "passed":

@@ -6,11 +6,11 @@ import orjson
 
 from engine import limits
 from engine.errors import Invalid
-from engine.log import Turn
+from engine.formats.json_text import read_json
+from engine.logs.run_log import Turn
+from engine.logs.steps import ToolCall
 from engine.schema.base import Strict
 from engine.schema.content import Content, parts_of, text_of
-from engine.steps import ToolCall
-from engine.text import read_json
 
 Message = dict[str, Any]
 

@@ -4,29 +4,29 @@ import asyncio
 
 from engine import clock
 from engine.errors import RunError
+from engine.formats.json_text import read_json
+from engine.logs.steps import ToolCall
 from engine.outbound import OutboundError
 from engine.outbound.calls import resolve_headers, send_json
-from engine.play.scene import Scene
+from engine.play.context import PlayContext
 from engine.schema.tools import Tool
-from engine.steps import ToolCall
-from engine.text import read_json
 
 _AT_ONCE = 8
 _ERROR_CHARACTERS = 2000
 
 
-async def send_all(scene: Scene, requests: list[tuple[Tool, ToolCall]]) -> None:
+async def send_all(context: PlayContext, requests: list[tuple[Tool, ToolCall]]) -> None:
     """Make the calls side by side. A failure is the call's answer, and is never retried."""
     for tool, call in requests:
         try:
-            resolve_headers(scene.calls.world, str(tool.url), tool.headers)
+            resolve_headers(context.calls.environment, str(tool.url), tool.headers)
         except RunError as error:  # The model cannot mend a missing secret, so the run stops.
             call.error = str(error)
             raise
     slots = asyncio.Semaphore(_AT_ONCE)
 
     async def send(tool: Tool, call: ToolCall) -> float:
-        await _send(scene, tool, call, slots)
+        await _send(context, tool, call, slots)
         return clock.now()
 
     async with asyncio.TaskGroup() as group:
@@ -35,14 +35,14 @@ async def send_all(scene: Scene, requests: list[tuple[Tool, ToolCall]]) -> None:
         clock.leave_out_since(max(end.result() for end in ends))
 
 
-async def _send(scene: Scene, tool: Tool, call: ToolCall, slots: asyncio.Semaphore) -> None:
+async def _send(context: PlayContext, tool: Tool, call: ToolCall, slots: asyncio.Semaphore) -> None:
     async with slots:
         call.status, call.mode = "error", "live"
         call.error = "The run ended before the tool answered. The call may have taken effect."
         started = clock.now()
         try:
             status, text = await send_json(
-                scene.calls.world,
+                context.calls.environment,
                 tool.method,
                 str(tool.url),
                 headers=tool.headers,
@@ -51,7 +51,7 @@ async def _send(scene: Scene, tool: Tool, call: ToolCall, slots: asyncio.Semapho
             )
         except OutboundError as error:
             call.error = str(error)
-            scene.warn(f"The tool {tool.id} gave no answer. {error}")
+            context.warn(f"The tool {tool.id} gave no answer. {error}")
             return
         finally:
             call.duration_ms = clock.milliseconds_since(started)

@@ -9,10 +9,10 @@ from engine import limits
 from engine.caching import SizedCache
 from engine.errors import RunError
 from engine.hashing import content_hash
+from engine.logs.steps import Passage
 from engine.play.caching import per_spec
 from engine.play.words import passages_of, terms_of
 from engine.schema.spec import Spec
-from engine.steps import Passage
 
 _RESULTS = 4
 _QUERY_CHARACTERS = 2000

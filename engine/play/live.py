@@ -8,20 +8,20 @@ Unlike a test's log, a live turn's log keeps only the redacted form of a message
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
+from engine.environment import RunEnvironment
 from engine.errors import Invalid, Problem, RunError, did_you_mean
-from engine.log import Pending, RunLog, Turn
+from engine.logs.run_log import Pending, RunLog, Turn
 from engine.model.calls import Calls
+from engine.play.context import PlayContext
 from engine.play.endings import Unfinished, see_through
 from engine.play.guards import screen_history
 from engine.play.history import Message, content_of
 from engine.play.redaction import redact_stopped_replies, redact_turn
-from engine.play.scene import Scene
 from engine.play.state import State, count_turns
 from engine.play.turn import TurnLoop
 from engine.schema.base import Json, Strict, Text
 from engine.schema.content import Content, parts_of
 from engine.schema.spec import Spec
-from engine.world import World
 
 __all__ = ["State", "check_answer", "resume_turn", "take_turn"]
 
@@ -38,7 +38,7 @@ async def take_turn(
     spec: Spec,
     state: State,
     content: Content | None,
-    world: World,
+    environment: RunEnvironment,
     *,
     variables: Mapping[str, str],
     real_tools: bool,
@@ -54,21 +54,21 @@ async def take_turn(
     """
     turn = Turn()
     log = RunLog(variables=dict(variables), turns=[turn])
-    scene = Scene(spec, Calls(world, budget), log, None, real_tools, stream, on_text)
+    context = PlayContext(spec, Calls(environment, budget), log, None, real_tools, stream, on_text)
     before = state.model_copy(update={"paused": None})
 
     async def play() -> State:
         start, said, rest = (before, content, []) if content is not None else _reopen(before)
         turn.content = parts_of(said)
-        scene.prompt()
+        context.prompt()
         if not start.screened:
-            history = await screen_history(scene, turn, start.history)
+            history = await screen_history(context, turn, start.history)
             start = start.model_copy(update={"history": history, "screened": True})
         progress = start.begin_turn()
         progress.caller_tools = list(caller_tools)
-        return await TurnLoop(scene, start, turn, progress).start(said, rest)
+        return await TurnLoop(context, start, turn, progress).start(said, rest)
 
-    after = await _conclude(scene, before, play)
+    after = await _conclude(context, before, play)
     redact_turn(spec, turn)
     return log, after
 
@@ -78,7 +78,7 @@ async def resume_turn(
     state: State,
     log: RunLog,
     answer: dict[str, Any],
-    world: World,
+    environment: RunEnvironment,
     *,
     real_tools: bool,
     budget: int | None = None,
@@ -87,7 +87,9 @@ async def resume_turn(
 ) -> tuple[RunLog, State]:
     """Never raises. Call `check_answer` first: here, a bad answer costs the turn."""
     log = log.model_copy(deep=True)
-    scene = Scene(spec, Calls(world, budget, log.usage), log, None, real_tools, stream, on_text)
+    context = PlayContext(
+        spec, Calls(environment, budget, log.usage), log, None, real_tools, stream, on_text
+    )
     before = state.model_copy(update={"paused": None})
 
     async def play() -> State:
@@ -98,9 +100,9 @@ async def resume_turn(
         except Invalid as error:
             raise RunError(f"The answer was refused. {error}") from None
         progress = state.paused.model_copy(deep=True)
-        return await TurnLoop(scene, before, log.turns[-1], progress).resume(given)
+        return await TurnLoop(context, before, log.turns[-1], progress).resume(given)
 
-    return log, await _conclude(scene, before, play)
+    return log, await _conclude(context, before, play)
 
 
 def check_answer(spec: Spec, pending: Pending, answer: dict[str, Any]) -> None:
@@ -108,8 +110,10 @@ def check_answer(spec: Spec, pending: Pending, answer: dict[str, Any]) -> None:
     _read_answer(pending, answer)
 
 
-async def _conclude(scene: Scene, before: State, play: Callable[[], Awaitable[State]]) -> State:
-    log, after = scene.log, before
+async def _conclude(
+    context: PlayContext, before: State, play: Callable[[], Awaitable[State]]
+) -> State:
+    log, after = context.log, before
 
     async def work() -> None:
         nonlocal after
@@ -124,8 +128,8 @@ async def _conclude(scene: Scene, before: State, play: Callable[[], Awaitable[St
         else:
             log.status, log.ending = "passed", "completed"
 
-    await see_through(scene, work)
-    redact_stopped_replies(scene.spec, log.turns[-1])
+    await see_through(context, work)
+    redact_stopped_replies(context.spec, log.turns[-1])
     return after
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engine.checks.running import roles_used
+from engine.grading.checks.running import roles_used
 from engine.schema.case import Case
 from engine.schema.spec import Role, Spec
 

@@ -8,15 +8,15 @@ from collections.abc import Mapping
 from itertools import islice
 
 from engine import limits
-from engine.checks.replies import LocalCheck
-from engine.checks.running import REDACTED, redact
-from engine.checks.text import TextCheck
-from engine.log import Turn
+from engine.grading.checks.replies import LocalCheck
+from engine.grading.checks.running import REDACTED, redact
+from engine.grading.checks.text import TextCheck
+from engine.logs.run_log import Turn
+from engine.logs.steps import GuardStep, ModelCall, Step
 from engine.play.history import Message, content_of, user_message
 from engine.schema.content import Content, Part, TextPart, parts_of, text_of
 from engine.schema.guards import InputGuard
 from engine.schema.spec import Spec
-from engine.steps import GuardStep, ModelCall, Step
 
 
 def redacting_guards(spec: Spec) -> list[InputGuard]:

@@ -5,11 +5,11 @@ from typing import Any
 
 import orjson
 
-from engine.log import Turn
+from engine.logs.run_log import Turn
+from engine.logs.steps import Card, Form, ModelCall, Step
 from engine.model.finish_reasons import CUT_OFF, FILTERED
 from engine.model.structured import ask_for_object, object_in
-from engine.play.scene import Scene
-from engine.steps import Card, Form, ModelCall, Step
+from engine.play.context import PlayContext
 
 _STATES = ("continue", "done", "gave_up")
 _SCHEMA = {
@@ -42,14 +42,14 @@ class Move:
     """One of `_STATES`, or `silent` if the model ended its answer without a message."""
 
 
-async def next_move(scene: Scene, scenario: str, steps: list[Step]) -> Move:
-    lines = [line for turn in scene.log.turns for line in _as_seen(turn)]
+async def next_move(context: PlayContext, scenario: str, steps: list[Step]) -> Move:
+    lines = [line for turn in context.log.turns for line in _as_seen(turn)]
     request = "The conversation has not begun. Write your first message."
     if lines:
         # As JSON, no reply can pass itself off as the end of the conversation or as our words.
         transcript = "\n".join(orjson.dumps(line).decode() for line in lines)
         request = f"The conversation so far:\n{transcript}\n\nWrite your next message."
-    must_speak = all(turn.given for turn in scene.log.turns)
+    must_speak = all(turn.given for turn in context.log.turns)
 
     def read(answer: dict[str, Any] | None, text: str) -> Move | None:
         move = _read(answer, text)
@@ -62,9 +62,9 @@ async def next_move(scene: Scene, scenario: str, steps: list[Step]) -> Move:
         {"role": "system", "content": _INSTRUCTIONS.format(scenario=scenario)},
         {"role": "user", "content": request},
     ]
-    choice = scene.spec.choice("simulator")
+    choice = context.spec.choice("simulator")
     return await ask_for_object(
-        scene.calls, "simulator", choice, messages, steps, schema=_SCHEMA, read=read
+        context.calls, "simulator", choice, messages, steps, schema=_SCHEMA, read=read
     )
 
 

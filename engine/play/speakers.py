@@ -3,18 +3,18 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from engine.log import Turn
+from engine.logs.run_log import Turn
+from engine.logs.steps import ModelCall, RequestedCall
 from engine.model.failures import ProviderError
 from engine.model.finish_reasons import FILTERED, warning_for
 from engine.model.wire import REPORT_FIELD
 from engine.play import agents
+from engine.play.context import PlayContext
 from engine.play.endings import Unfinished
 from engine.play.history import Message
-from engine.play.scene import Scene
 from engine.play.state import Progress, State
 from engine.play.toolbox import toolbox_of
-from engine.steps import ModelCall, RequestedCall
-from engine.text import BLANK
+from engine.scrubbing import BLANK
 
 _STOPPED = "The provider's content filter stopped the reply."
 
@@ -28,34 +28,34 @@ class Speech:
 
 
 async def speak(
-    scene: Scene,
+    context: PlayContext,
     turn: Turn,
     state: State,
     progress: Progress,
     on_text: Callable[[str], None] | None,
 ) -> Speech:
-    spec = scene.spec
-    messages = _with_prompt(scene, [*state.history, *progress.messages], progress.correction)
-    if scene.case is not None and scene.case.replies is not None:
-        scene.calls.prompt_sizes.add(messages)
-        return _repeat(scene, scene.case.replies, turn, messages)
+    spec = context.spec
+    messages = _with_prompt(context, [*state.history, *progress.messages], progress.correction)
+    if context.case is not None and context.case.replies is not None:
+        context.calls.prompt_sizes.add(messages)
+        return _repeat(context, context.case.replies, turn, messages)
     if spec.agent and spec.agent.attached:
-        scene.calls.prompt_sizes.add(messages)
+        context.calls.prompt_sizes.add(messages)
         number, uses = state.turns + 1, progress.stub_uses
-        return Speech(await agents.ask_attached(scene, turn, messages, number=number, uses=uses))
+        return Speech(await agents.ask_attached(context, turn, messages, number=number, uses=uses))
 
     toolbox = toolbox_of(spec)
     extra = [t for t in progress.caller_tools if t["function"]["name"] not in toolbox.schemas]
     try:
-        reply = await scene.calls.chat(
+        reply = await context.calls.chat(
             "assistant",
             agents.choice_of(spec) if spec.agent else spec,
             messages,
             turn.steps,
             tools=toolbox.definitions + extra,
-            stream=scene.stream,
+            stream=context.stream,
             on_text=on_text,
-            endpoint=agents.endpoint_of(scene, spec.agent) if spec.agent else None,
+            endpoint=agents.endpoint_of(context, spec.agent) if spec.agent else None,
         )
     except ProviderError as error:
         if not error.filtered:
@@ -63,39 +63,41 @@ async def speak(
         step = next(each for each in reversed(turn.steps) if isinstance(each, ModelCall))
         step.finish_reason, step.calls_unreported = FILTERED, spec.agent is not None
         raise Unfinished("no_reply", _STOPPED) from None
-    scene.log.stand_in |= reply.step.stand_in
+    context.log.stand_in |= reply.step.stand_in
     if reply.text and BLANK in reply.text:
-        scene.warn(f"A reply has {BLANK} in place of one of the workspace's keys or secrets.")
+        context.warn(f"A reply has {BLANK} in place of one of the workspace's keys or secrets.")
     if spec.agent:
         agents.log_reported_calls(turn, reply.step, reply.message.pop(REPORT_FIELD, None))
     if reply.step.finish_reason == FILTERED:
         raise Unfinished("no_reply", _STOPPED)
     if warning := warning_for(reply.step.finish_reason):
-        scene.warn(warning)
+        context.warn(warning)
     return Speech(reply.text, reply.tool_calls, reply.message)
 
 
-def _with_prompt(scene: Scene, history: list[Message], correction: str) -> list[Message]:
+def _with_prompt(context: PlayContext, history: list[Message], correction: str) -> list[Message]:
     """One system message, first, since many servers take no other."""
     callers = (message["content"] for message in history if message["role"] == "system")
-    prompt = "\n\n".join(filter(None, [scene.prompt(), *callers, correction]))
+    prompt = "\n\n".join(filter(None, [context.prompt(), *callers, correction]))
     rest = [message for message in history if message["role"] != "system"]
     return [{"role": "system", "content": prompt}, *rest] if prompt else rest
 
 
-def _repeat(scene: Scene, replies: list[str], turn: Turn, messages: list[Message]) -> Speech:
-    if scene.replies_used == len(replies):
+def _repeat(
+    context: PlayContext, replies: list[str], turn: Turn, messages: list[Message]
+) -> Speech:
+    if context.replies_used == len(replies):
         reason = (
             f"The run asked for reply {len(replies) + 1}, but replies holds only {len(replies)}."
             if replies
             else "A message got through to the model, but replies: [] allows no model call."
         )
         raise Unfinished("no_reply", reason, fails=True)
-    text = replies[scene.replies_used]
-    scene.replies_used += 1
-    scene.log.stand_in = True
+    text = replies[context.replies_used]
+    context.replies_used += 1
+    context.log.stand_in = True
     step = ModelCall(role="assistant", stand_in=True, reply=text)
-    step.messages = scene.calls.prompts.add(step.role, messages)
+    step.messages = context.calls.prompts.add(step.role, messages)
     step.input_tokens = step.output_tokens = step.cost = 0
     turn.steps.append(step)
     return Speech(text)

@@ -4,9 +4,9 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from engine.log import Pending
+from engine.logs.run_log import Pending
+from engine.logs.steps import Logged, RequestedCall
 from engine.play.history import Message, read_history
-from engine.steps import Logged, RequestedCall
 
 
 class Progress(Logged):

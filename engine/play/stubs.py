@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from engine.matching import is_subset
+from engine.comparison.matching import is_subset
+from engine.logs.steps import ToolCall
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from engine.schema.stubs import StubRule
-from engine.steps import ToolCall
 from engine.wording import clip, show
 
 DEFAULT_RESULT = {"ok": True, "simulated": True}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from engine.play import forms, knowledge, records
+from engine.play import forms, knowledge, save_tool
 from engine.play.caching import per_spec
 from engine.schema.spec import Spec
 from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
@@ -28,7 +28,7 @@ def _build(spec: Spec) -> Toolbox:
         offered[SHOW_FORM] = forms.describe(spec)
     schemas = {name: schema for name, (_, schema) in offered.items()}
     for name, collection in spec.collections.items():
-        offered[SAVE + name] = records.describe(name, collection)
+        offered[SAVE + name] = save_tool.describe(name, collection)
         schemas[SAVE + name] = {}  # The field rules check a record, and name the one it breaks.
     definitions = [
         {"type": "function", "function": {"name": name, "description": text, "parameters": schema}}

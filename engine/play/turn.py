@@ -5,17 +5,17 @@ from contextlib import contextmanager
 from typing import Any
 
 from engine import clock
-from engine.log import Turn
+from engine.logs.run_log import Turn
+from engine.logs.steps import ModelCall
 from engine.play.actions import Actions
+from engine.play.context import PlayContext
 from engine.play.endings import Unfinished
 from engine.play.guards import Blocked, screen_message, screen_reply
 from engine.play.history import Message, user_message
-from engine.play.scene import Scene
 from engine.play.speakers import Speech, speak
 from engine.play.state import Progress, State
 from engine.schema.content import Content, parts_of
-from engine.steps import ModelCall
-from engine.text import scrub
+from engine.scrubbing import scrub
 
 
 class TurnLoop:
@@ -25,11 +25,11 @@ class TurnLoop:
     `Unfinished` or `RunError`, and the state that it began with is untouched.
     """
 
-    def __init__(self, scene: Scene, state: State, turn: Turn, progress: Progress) -> None:
-        self.scene, self.state, self.turn, self.progress = scene, state, turn, progress
-        self.actions = Actions(scene, turn, progress)
+    def __init__(self, context: PlayContext, state: State, turn: Turn, progress: Progress) -> None:
+        self.context, self.state, self.turn, self.progress = context, state, turn, progress
+        self.actions = Actions(context, turn, progress)
         # Text that a guard may yet stop is held back until the whole reply has been accepted.
-        self._may_show = scene.stream and not scene.spec.guards.output
+        self._may_show = context.stream and not context.spec.guards.output
         self._shown: list[str] = []
         self._separator = ""
         self._started = clock.now()
@@ -40,7 +40,11 @@ class TurnLoop:
         with self._timed():
             try:
                 seen = await screen_message(
-                    self.scene, self.turn, self.state.history, content, number=self.state.turns + 1
+                    self.context,
+                    self.turn,
+                    self.state.history,
+                    content,
+                    number=self.state.turns + 1,
                 )
             except Blocked as blocked:
                 self.turn.final_action = "blocked"
@@ -57,7 +61,7 @@ class TurnLoop:
             return await self._go_on()
 
     async def _go_on(self) -> State:
-        progress, limit = self.progress, self.scene.spec.max_steps
+        progress, limit = self.progress, self.context.spec.max_steps
         while not progress.pending:
             if progress.model_calls >= limit:
                 reason = f"The assistant was still calling tools after {limit} model calls."
@@ -78,7 +82,7 @@ class TurnLoop:
         self.progress.model_calls += 1
         on_text = self._show if self._may_show else None
         try:
-            speech = await speak(self.scene, self.turn, self.state, self.progress, on_text)
+            speech = await speak(self.context, self.turn, self.state, self.progress, on_text)
         except BaseException:
             self.turn.reply = "".join(self._shown) or None
             raise
@@ -88,7 +92,7 @@ class TurnLoop:
 
     def _log_aside(self, reply: str) -> None:
         """Keep for the checks whatever the last call showed before, or in place of, a reply."""
-        shown = scrub("".join(self._shown), self.scene.calls.world.confidential)
+        shown = scrub("".join(self._shown), self.context.calls.environment.confidential)
         if shown.endswith(reply) and (aside := shown.removesuffix(reply).strip()):
             next(s for s in reversed(self.turn.steps) if isinstance(s, ModelCall)).aside = aside
 
@@ -111,7 +115,7 @@ class TurnLoop:
         self.turn.candidates.append(text)
         history = [*self.state.history, *self.progress.messages]
         stopped = await screen_reply(
-            self.scene, self.turn, history, text, may_regenerate=self._may_regenerate()
+            self.context, self.turn, history, text, may_regenerate=self._may_regenerate()
         )
         if stopped is None:
             return {**speech.message, "role": "assistant", "content": text}
@@ -126,7 +130,7 @@ class TurnLoop:
         return None
 
     def _may_regenerate(self) -> bool:
-        spec = self.scene.spec
+        spec = self.context.spec
         # An outside agent starts its turn afresh, and would make its calls a second time.
         if spec.agent and any(step.type == "tool_call" for step in self.turn.steps):
             return False
@@ -135,17 +139,17 @@ class TurnLoop:
     def _reply(self, text: str) -> State:
         if not self.turn.given:
             self.turn.reply = text
-            if self.scene.stream and not self._shown:
+            if self.context.stream and not self._shown:
                 self._show(text)
         return self.state.after(self.progress)
 
     def _show(self, text: str) -> None:
-        timing = self.scene.log.timing
+        timing = self.context.log.timing
         if timing.first_token_ms is None:
             timing.first_token_ms = self._own_ms()
         self._shown.append(text)
-        if self.scene.on_text:
-            self.scene.on_text(self._separator + text)
+        if self.context.on_text:
+            self.context.on_text(self._separator + text)
         self._separator = ""
 
     @contextmanager
@@ -153,7 +157,7 @@ class TurnLoop:
         try:
             yield
         finally:
-            self.scene.log.timing.assistant_ms += self._own_ms()
+            self.context.log.timing.assistant_ms += self._own_ms()
 
     def _own_ms(self) -> int:
         others = self._others_ms() - self._others_before
@@ -163,4 +167,4 @@ class TurnLoop:
         """Time that is not the assistant's: waiting in line, and the judges of its guards."""
         calls = (step for step in self.turn.steps if isinstance(step, ModelCall))
         judging = sum(step.duration_ms for step in calls if step.role != "assistant")
-        return judging + self.scene.calls.waited_ms
+        return judging + self.context.calls.waited_ms

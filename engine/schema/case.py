@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from engine import limits
-from engine.checks import Evaluation
-from engine.expect import expectations
+from engine.grading.checks import Evaluation
+from engine.grading.expectations import expectations
 from engine.hashing import content_hash
 from engine.schema.base import FieldError, Identifier, Json, JsonObject, Label, Strict, Text
 from engine.schema.content import Content, FilePart, text_of

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from engine.checks import Evaluation
+from engine.grading.checks import Evaluation
 from engine.schema.base import FieldError, Label, Strict, Text
 
 DEFAULT_REPLY = "Sorry, I can't help with that."

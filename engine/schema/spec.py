@@ -6,8 +6,8 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from engine import limits
-from engine.checks import Evaluation
-from engine.decoding import Encoding
+from engine.formats.decoding import Encoding
+from engine.grading.checks import Evaluation
 from engine.hashing import content_hash
 from engine.schema.base import FieldError, HttpUrl, Identifier, JsonObject, Label, Strict, Text
 from engine.schema.content import UPLOAD_URI

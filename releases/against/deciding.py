@@ -9,21 +9,21 @@ from collections import defaultdict
 
 from django.db import InterfaceError, OperationalError
 
-from assistants.versions import Target
+from assistants.versions import SpecVersion
 from engine import limits
 from engine.errors import OWN_ERROR
-from engine.sequential import CUT_SHORT, Decided, More, next_step
+from engine.verdicts.sequential import CUT_SHORT, Decided, More, next_step
 from releases.against.sides import Sides
 from releases.against.trials import REFERENCE, RERUN, Hearing, hearings_of, open_trials, trials_of
 from releases.against.verdict import conclude_with_verdict
 from releases.against.words import explain
 from releases.models import Trial
 from runs.models import Run, SuiteRun
-from runs.queueing import Entry, Queue
-from runs.tally import conclude
-from workspaces.bulk import update_rows
+from runs.queue.enqueue import Entry, Queue
+from runs.results.totals import conclude
+from workspaces.db.bulk import update_rows
+from workspaces.db.locks import Busy, locked
 from workspaces.errors import NotFound
-from workspaces.scoping import Busy, locked
 
 logger = logging.getLogger(__name__)
 
@@ -100,7 +100,9 @@ def _next(hearing: Hearing, sides: Sides, *, examined: int, room: int) -> More |
     return CUT_SHORT if hearing.interrupted and isinstance(step, More) else step
 
 
-def _queue(suite: SuiteRun, target: Target, purpose: str, wanted: list[tuple[Entry, int]]) -> None:
+def _queue(
+    suite: SuiteRun, target: SpecVersion, purpose: str, wanted: list[tuple[Entry, int]]
+) -> None:
     by_count = defaultdict(list)
     for entry, count in wanted:
         if count:

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Set
 
 from engine.schema.case import Case
-from engine.sequential import Tally, is_broad_drop
-from engine.statistics import Passes
+from engine.verdicts.sequential import Tally, is_broad_drop
+from engine.verdicts.statistics import Passes
 from engine.wording import counted
 from releases.against.sides import Sides
-from runs.evidence import GRADING_RULES
 from runs.models import Result, SuiteRun
+from runs.results.evidence import GRADING_RULES
 
 
 def broad_drop(suite: SuiteRun, sides: Sides, *, regressed: Set[str]) -> str | None:

@@ -6,9 +6,9 @@ from typing import Any, cast
 from assistants.models import Version
 from assistants.providers import provider_urls
 from assistants.snapshots import load_spec, store_spec
-from assistants.versions import Target, versions_of
-from engine.checks.running import roles_used
-from engine.lint import case_problems, spec_problems
+from assistants.versions import SpecVersion, versions_of
+from engine.grading.checks.running import roles_used
+from engine.linting.problems import case_problems, spec_problems
 from engine.outbound import origin_of
 from engine.schema.case import Case
 from engine.schema.spec import Role, Spec
@@ -28,7 +28,7 @@ class Sides:
         number = cast(int, suite.against_version)
         self.version: Version = versions_of(suite.assistant).get(number=number)
         spec = load_spec(suite.workspace_id, suite.spec_hash)
-        self.candidate = Target(spec, suite.spec_hash, suite.version_number)
+        self.candidate = SpecVersion(spec, suite.spec_hash, suite.version_number)
         self.published = load_spec(suite.workspace_id, self.version.hash)
         self.changed_roles = {
             role for role in _YARDSTICK if spec.choice(role) != self.published.choice(role)
@@ -36,12 +36,12 @@ class Sides:
         self.adds_checks = any(each not in self.published.evaluations for each in spec.evaluations)
 
     @cached_property
-    def reference(self) -> Target:
+    def reference(self) -> SpecVersion:
         own = self.candidate.spec
         roles = {role: own.choice(role).dump() for role in self.changed_roles}
         checks = own.dump().get("evaluations", [])
         spec = Spec.model_validate(self.published.dump() | roles | {"evaluations": checks})
-        return Target(spec, store_spec(self._workspace_id, spec), self.version.number)
+        return SpecVersion(spec, store_spec(self._workspace_id, spec), self.version.number)
 
     @property
     def agent_was_replaced(self) -> bool:

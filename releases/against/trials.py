@@ -10,16 +10,16 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from assistants.models import Assistant
-from engine.check_counts import FINISHES, CheckCounts, added
 from engine.schema.case import Case
-from engine.sequential import Record, Tally
+from engine.verdicts.check_counts import FINISHES, CheckCounts, added
+from engine.verdicts.sequential import Record, Tally
 from releases.against.sides import Sides
 from releases.models import Trial
-from runs.current import current_by_key, current_results
 from runs.models import Result, SuiteRun
-from runs.ordering import ordered_ids
-from runs.queueing import Entry
-from workspaces.bulk import chunks, insert_rows
+from runs.queue.enqueue import Entry
+from runs.results.current import current_by_key, current_results
+from runs.results.ordering import ordered_ids
+from workspaces.db.bulk import chunks, insert_rows
 
 # The purposes of the extra runs, on the candidate and on the reference.
 RERUN, REFERENCE = "rerun", "reference"

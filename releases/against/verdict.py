@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from typing import cast, get_args
 from uuid import UUID
 
-from engine.sequential import BLOCKING, Outcome
-from engine.steps import Logged
+from engine.logs.steps import Logged
+from engine.verdicts.sequential import BLOCKING, Outcome
 from engine.wording import counted, listing, quote
 from releases.against.drift import broad_drop
 from releases.against.sides import Sides
 from releases.against.trials import Hearing, Side, trials_by_key
 from runs.models import Run, SuiteRun
 from runs.reading import results_of
-from runs.tally import conclude
+from runs.results.totals import conclude
 
 _WORST_FIRST = ("regressed", "undecided", "already_failing", "flaky")
 

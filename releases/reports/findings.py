@@ -9,7 +9,7 @@ from engine.wording import clip
 from releases.against.verdict import CaseVerdict, verdict_of
 from runs.models import SuiteRun
 from runs.reading import results_of, summaries
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
 
 # `excused` is a failure that `against` does not hold against the candidate.
 Standing = Literal["failed", "errored", "excused", "passed"]

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from releases.reports.findings import Finding, findings_of
 from runs.models import SuiteRun
-from runs.warnings import warnings_by_case
+from runs.results.warnings import warnings_by_case
 
 _ELEMENTS = {"failed": "failure", "errored": "error", "excused": "skipped"}
 # XML cannot hold these, even escaped. GitLab and Jenkins would take the last for a file to attach.

@@ -9,9 +9,9 @@ from releases.reports.changes import changes_since
 from releases.reports.findings import Finding, findings_of
 from releases.reports.markup import code
 from runs.models import SuiteRun
-from runs.presence import worker_warning
+from runs.queue.presence import worker_warning
 from runs.reading import headline_of
-from runs.warnings import warnings_by_case
+from runs.results.warnings import warnings_by_case
 
 # A comment on GitHub holds 65,536 characters. The other parts need less than the rest.
 _ROOM_FOR_CASES = 30_000

@@ -12,9 +12,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from runs.agents.attachments import present, serving
-from runs.leases import lease_end
 from runs.models import AgentTurn, Attachment
-from workspaces.bulk import insert_rows
+from runs.queue.leases import lease_end
+from workspaces.db.bulk import insert_rows
 from workspaces.ids import new_id
 
 # Long enough for a client to find a restarted server. A suite's runs share one such wait.

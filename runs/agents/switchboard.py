@@ -15,8 +15,8 @@ from engine import limits
 from engine.errors import OWN_ERROR, RunError
 from runs.agents.pace import pause_after
 from runs.agents.posting import Outcome, Post, Route, Ticket
+from workspaces.db.threads import in_thread
 from workspaces.ids import new_id
-from workspaces.threads import in_thread
 
 logger = logging.getLogger(__name__)
 

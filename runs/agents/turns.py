@@ -15,8 +15,8 @@ from engine.schema.answers import AgentAnswer
 from engine.schema.base import Strict
 from runs.agents.attachments import present, serving
 from runs.models import AgentTurn, Attachment, Result, Run
+from workspaces.db.locks import locked
 from workspaces.ids import new_id
-from workspaces.scoping import locked
 
 LONGEST_POLL_SECONDS = limits.AGENT_SILENCE_SECONDS / 3
 

@@ -8,12 +8,20 @@ from pydantic import Field
 from assistants.drafts import draft_of, editing, save_draft
 from assistants.models import Assistant
 from engine import limits
-from engine.baselines import MEASURES, CaseBaseline, Reason, Sample, accepted, built, tokens_of
 from engine.errors import Invalid
-from engine.log import Spend
+from engine.logs.run_log import Spend
+from engine.logs.steps import Logged
 from engine.schema.base import Strict
 from engine.schema.spec import Spec
-from engine.steps import Logged
+from engine.verdicts.baselines import (
+    MEASURES,
+    CaseBaseline,
+    Reason,
+    Sample,
+    accepted,
+    built,
+    tokens_of,
+)
 from engine.wording import counted
 from runs.baselines.history import played_run, runs_in, windows_of
 from runs.baselines.store import baselines_of, change_baselines, write_baselines

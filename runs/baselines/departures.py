@@ -7,8 +7,8 @@ from uuid import UUID
 
 from assistants.models import Assistant
 from engine.errors import Invalid
-from engine.paths import Mode, StepChange
-from engine.steps import Logged
+from engine.logs.paths import Mode, StepChange
+from engine.logs.steps import Logged
 from runs.baselines.history import CUT_OFF, played_run, runs_in, windows_of
 from runs.baselines.store import baselines_of
 

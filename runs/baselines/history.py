@@ -14,7 +14,7 @@ from runs.models import Result, Run, SuiteRun
 from runs.reading import runs_of_results, summaries
 from testcases.finding import active_cases, cases_by_id
 from testcases.models import CaseSnapshot
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
 
 CUT_OFF = ("error", "budget", "cancelled")
 _CASES_AT_ONCE = 40  # Their windows fill one query.

@@ -5,15 +5,15 @@ from typing import TypeVar
 
 from assistants.drafts import editing
 from assistants.models import Assistant
-from engine.baselines import BaselineFile, CaseBaseline
+from engine.verdicts.baselines import BaselineFile, CaseBaseline
 from runs.models import Baseline
 from testcases.finding import active_cases
 from testcases.writing import cases_state
 from workspaces import audit
 from workspaces.actors import Actor
-from workspaces.bulk import chunks, execute, inserts
+from workspaces.db.bulk import chunks, execute, inserts
+from workspaces.db.locks import prepare_then_write
 from workspaces.ids import new_id
-from workspaces.scoping import prepare_then_write
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from django.db import migrations, models
 
 import workspaces.fields
 import workspaces.ids
-from engine.log import CHECKS_NOTHING
+from engine.logs.run_log import CHECKS_NOTHING
 
 _BATCH = 500
 

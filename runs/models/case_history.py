@@ -8,13 +8,13 @@ from workspaces.models import Owned, index, unique
 
 
 class IdSequence(Owned):
-    """The highest id that `runs.ordering` has given out. The row has its workspace's id."""
+    """The highest id that `runs.results.ordering` has given out. The row has its workspace's id."""
 
     last_id = models.UUIDField(null=True)
 
 
 class CaseHistory(Owned):
-    """What the results under one case name add up to. `runs.case_history` keeps it."""
+    """What the results under one case name add up to. `runs.results.case_history` keeps it."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     case_name = models.CharField(max_length=200)

@@ -57,7 +57,7 @@ class Exchange(Owned):
     # Set while the outcome's pending item can be answered.
     open_until = models.DateTimeField(null=True)
     for_operator = models.BooleanField(default=False)
-    # Set if the client retries by itself; see `runs.conversations.retries`.
+    # Set if the client retries by itself; see `runs.production.retries`.
     fingerprint = models.CharField(max_length=64, null=True)
     is_retry = models.BooleanField(default=False)
 

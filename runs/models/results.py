@@ -100,7 +100,7 @@ class OfCase(Played):
     # Null for an inline case. It stays when the case is deleted.
     test_case = models.ForeignKey(TestCase, null=True, **LOOSE)
     case_name = models.CharField(max_length=200, default="")
-    # Everything that the verdict depends on; see `runs.evidence`.
+    # Everything that the verdict depends on; see `runs.results.evidence`.
     evidence_key = models.CharField(max_length=64, default="")
     # Only an ordinary run is evidence at the gate or sets `last_run_status`.
     purpose = models.CharField(max_length=20, default="ordinary")
@@ -122,9 +122,9 @@ class Result(OfCase):
     vouched = models.BooleanField(default=True)
     # It has fewer repeats than its case asks for, so that its pass is unproved too.
     short_of_repeats = models.BooleanField(default=False)
-    # Its Spec's hash, for as long as the gate needs this result; see `runs.current`.
+    # Its Spec's hash, for as long as the gate needs this result; see `runs.results.current`.
     evidence_for = models.CharField(max_length=64, null=True)
-    # The version of the rules that it was graded by; see `runs.evidence`.
+    # The version of the rules that it was graded by; see `runs.results.evidence`.
     grading_rules = models.PositiveSmallIntegerField(default=1)
     repeats = models.PositiveIntegerField(default=1)
     min_pass_rate = models.FloatField(default=1)
@@ -188,7 +188,7 @@ class Transcript(Owned):
     assistant = models.ForeignKey(Assistant, **LOOSE)
     # The log without its turns and steps, plus `output`, `path` and `reached`: what lists show.
     summary = JsonTextField()
-    # The whole `RunLog`, as `engine.stored_log` packs it. Null once it has expired.
+    # The whole `RunLog`, as `engine.logs.stored_log` packs it. Null once it has expired.
     log = JsonTextField(null=True)
     # The conversation's earlier messages, which the log's prompts begin with.
     history = models.ForeignKey(HistorySegment, null=True, **LOOSE)

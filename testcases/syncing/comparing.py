@@ -22,7 +22,7 @@ from testcases.matching import match_by_name
 from testcases.models import TestCase
 from testcases.snapshots import check_cases
 from testcases.syncing.memory import Mark, state_of
-from workspaces.bulk import chunks
+from workspaces.db.bulk import chunks
 
 Action = Literal["created", "updated", "restored", "archived", "added", "removed", "kept"]
 

@@ -20,8 +20,8 @@ from testcases.syncing.comparing import (
 )
 from testcases.syncing.memory import ABSENT, DRAFT, Mark, encoded, recall, remember, sync_state
 from workspaces.actors import Actor
+from workspaces.db.locks import prepare_then_write
 from workspaces.errors import Conflict
-from workspaces.scoping import prepare_then_write
 
 
 class FileChange(Change):

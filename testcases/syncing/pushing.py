@@ -12,7 +12,7 @@ from assistants.models import Assistant
 from assistants.readiness import draft_problems
 from assistants.versions import spec_diff
 from engine.errors import Invalid, Problem
-from engine.lint import case_problems
+from engine.linting.problems import case_problems
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from testcases.syncing.comparing import (
@@ -29,9 +29,9 @@ from testcases.syncing.memory import DRAFT, Mark, encoded, recall, remember, sta
 from testcases.writing import CaseWrites
 from workspaces import audit
 from workspaces.actors import Actor
+from workspaces.db.locks import prepare_then_write
 from workspaces.errors import Conflict
 from workspaces.ids import new_id
-from workspaces.scoping import prepare_then_write
 
 _PROBLEMS_REPORTED = 50
 

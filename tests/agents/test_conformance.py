@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from engine.yaml_text import read_yaml, write_yaml
+from engine.formats.yaml_text import read_yaml, write_yaml
 from tests.support.frameworks import EXAMPLES, PYTHON, needs_frameworks, settings, shop_model
 from tests.support.logs import statuses, tool_calls
 

@@ -1,6 +1,6 @@
 from assistants.models import DocumentText
 from tests.support.team import SPEC, errors
-from workspaces.scoping import owned_models
+from workspaces.db.locks import owned_models
 
 
 def test_the_hash_ignores_defaults_key_order_and_number_spelling(team):

@@ -11,7 +11,7 @@ from engine.schema.case import Case
 from engine.schema.spec import Spec
 from tests.support.actors import calling, obey
 from tests.support.mock import Chunks, Raw, Say, delta
-from tests.support.world import LocalWorld
+from tests.support.run_environment import LocalEnvironment
 
 ORDER = {
     "type": "object",
@@ -48,14 +48,14 @@ ATTACHED = {"agent": {"attached": True, "revision": "1"}}
 @pytest.fixture
 def play(mock):
     def play(*calls, spec=SHOP, agent_says=None, **case):
-        class World(LocalWorld):
+        class RunEnvironment(LocalEnvironment):
             async def attached_turn(self, revision, request):
                 return {"text": "Hi.", "tool_calls": [], **(agent_says or {})}
 
         async def run():
-            async with World.at(mock.url, max_retries=1) as world:
+            async with RunEnvironment.at(mock.url, max_retries=1) as environment:
                 given = {"name": "case", "content": calling(*calls), **case}
-                return await run_case(Spec.parse(spec), Case.parse(given), world)
+                return await run_case(Spec.parse(spec), Case.parse(given), environment)
 
         return asyncio.run(run())
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from engine.yaml_text import read_yaml
+from engine.formats.yaml_text import read_yaml
 from tests.support.team import errors, filled
 
 USER, GIVEN = {"text": "Hi"}, {"role": "assistant", "text": "Hello."}

@@ -9,13 +9,19 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.checks.base import Subject
-from engine.checks.running import decide, holds, redact, unchecked
-from engine.lint import case_problems
-from engine.log import RunLog
-from engine.matching import is_subset
+from engine.comparison.matching import is_subset
+from engine.comparison.normalization import (
+    CASE,
+    SPACES_AND_QUOTES,
+    WORDS,
+    normalize,
+    original_spans,
+)
+from engine.grading.checks.base import Subject
+from engine.grading.checks.running import decide, holds, redact, unchecked
+from engine.linting.problems import case_problems
+from engine.logs.run_log import RunLog
 from engine.model.calls import Calls
-from engine.normalization import CASE, SPACES_AND_QUOTES, WORDS, normalize, original_spans
 from engine.patterns import unicode
 from engine.play.cases import run_case
 from engine.schema.case import Case
@@ -23,7 +29,7 @@ from engine.schema.spec import Spec
 from engine.wording import mismatch
 from greenroom.agents.tools import Tools
 from tests.support.mock import Say
-from tests.support.world import LocalWorld
+from tests.support.run_environment import LocalEnvironment
 
 pytestmark = pytest.mark.standalone
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
@@ -229,7 +235,7 @@ def test_a_placeholder_that_is_missing_or_empties_the_check_is_an_error(check):
 def test_a_guard_is_never_filled_in():
     async def acts(text):
         spec, when = Spec.parse(MODEL | {"variables": {"A": "x"}}), parsed(of("contains", "{{A}}"))
-        calls = Calls(LocalWorld(), None)
+        calls = Calls(LocalEnvironment(), None)
         return (await holds(when, text, stage="input", turns=[], spec=spec, calls=calls))[0].outcome
 
     assert [asyncio.run(acts(text)) for text in ("{{A}}", "x")] == ["passed", "failed"]
@@ -295,8 +301,10 @@ def test_a_pattern_matches_where_pythons_unicode_patterns_do(parts, text):
 def test_placeholders_reach_rubrics_and_expectations_and_a_missing_one_costs_nothing(mock):
     async def play(**case):
         spec = Spec.parse(MODEL | {"variables": {"CONTEXT": "Shut on Sundays."}, "tools": [tool]})
-        async with LocalWorld.at(mock.url) as world:
-            return await run_case(spec, Case.parse({"name": "a", "content": "Hi"} | case), world)
+        async with LocalEnvironment.at(mock.url) as environment:
+            return await run_case(
+                spec, Case.parse({"name": "a", "content": "Hi"} | case), environment
+            )
 
     properties = {"amount": {"type": "integer"}, "note": {"type": "string"}}
     tool = {"id": "refund", "parameters": {"type": "object", "properties": properties}}

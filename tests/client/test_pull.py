@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from engine.yaml_text import read_yaml
+from engine.formats.yaml_text import read_yaml
 from greenroom import ApiError
 from tests.support.processes import ROOT
 

@@ -6,7 +6,7 @@ import httpx
 import jsonschema
 import pytest
 
-from engine.yaml_text import read_yaml
+from engine.formats.yaml_text import read_yaml
 from greenroom import UsageError
 from tests.support.pdf import pdf_with
 from tests.support.processes import ROOT

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from engine.yaml_text import read_yaml, write_yaml
+from engine.formats.yaml_text import read_yaml, write_yaml
 from greenroom.yaml_text.editing import edited
 from greenroom.yaml_text.reading import parse
 from greenroom.yaml_text.scalars import as_read

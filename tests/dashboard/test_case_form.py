@@ -2,8 +2,8 @@ from importlib.resources import files
 
 import pytest
 
+from engine.formats.yaml_text import read_yaml
 from engine.schema.case import Case
-from engine.yaml_text import read_yaml
 from tests.support.case_form import CaseForm
 from tests.support.dashboard import words_of
 

@@ -10,7 +10,7 @@ import pytest
 from engine import clock
 from engine.outbound import Outbound
 from engine.outbound.addresses import AllowList
-from workspaces.threads import share_cpu_fairly
+from workspaces.db.threads import share_cpu_fairly
 
 
 def left_out():

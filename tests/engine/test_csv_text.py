@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.csv_text import unguarded, write_csv
+from engine.formats.csv_text import unguarded, write_csv
 
 pytestmark = pytest.mark.standalone
 

@@ -2,8 +2,8 @@ import codecs
 
 import pytest
 
-from engine.decoding import decode_body, decode_file
-from engine.documents import read_document
+from engine.formats.decoding import decode_body, decode_file
+from engine.formats.documents import read_document
 
 pytestmark = pytest.mark.standalone
 

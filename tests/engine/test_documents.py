@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pypdf import PdfReader, PdfWriter
 
-from engine.documents import read_document
+from engine.formats.documents import read_document
 from engine.play.knowledge import search
 from engine.play.words import PASSAGE_CHARACTERS, passages_of
 from engine.schema.spec import Spec

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
-from engine.checks.json_reply import IsJson
 from engine.errors import Invalid, RunError
+from engine.grading.checks.json_reply import IsJson
 from engine.json_schemas import violations
 
 pytestmark = pytest.mark.standalone

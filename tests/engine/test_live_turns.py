@@ -6,11 +6,11 @@ import pytest
 
 from engine import limits
 from engine.errors import Invalid
-from engine.log import RunLog
+from engine.logs.run_log import RunLog
 from engine.play.live import State, check_answer, resume_turn, take_turn
 from engine.schema.spec import Spec
 from tests.support.mock import Chunks, Mock, Raw, Say
-from tests.support.world import LocalWorld
+from tests.support.run_environment import LocalEnvironment
 
 pytestmark = pytest.mark.standalone
 
@@ -41,20 +41,22 @@ class Chat:
 
     def say(self, content, **options):
         options = {"variables": {}, **self.options, **options}
-        return self._run(lambda world: take_turn(self.spec, self.state, content, world, **options))
+        return self._run(
+            lambda environment: take_turn(self.spec, self.state, content, environment, **options)
+        )
 
     def answer(self, **answer):
         check_answer(self.spec, self.log.pending, answer)
         return self._run(
-            lambda world: resume_turn(
-                self.spec, self.state, self.log, answer, world, **self.options
+            lambda environment: resume_turn(
+                self.spec, self.state, self.log, answer, environment, **self.options
             )
         )
 
     def _run(self, turn):
         async def run():
-            async with LocalWorld.at(self.model.url, max_retries=0) as world:
-                return await turn(world)
+            async with LocalEnvironment.at(self.model.url, max_retries=0) as environment:
+                return await turn(environment)
 
         log, state = asyncio.run(run())
         self.log = RunLog.model_validate_json(log.model_dump_json())

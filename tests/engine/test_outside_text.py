@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine import limits
+from engine.formats.json_text import read_json
 from engine.model.answer import Answer
 from engine.model.failures import ProviderError
 from engine.model.wire import ChatReader
-from engine.text import StreamScrubber, read_json, scrub, scrub_json
+from engine.scrubbing import StreamScrubber, scrub, scrub_json
 from tests.support.mock import delta
 
 pytestmark = pytest.mark.standalone

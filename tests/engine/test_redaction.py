@@ -1,6 +1,6 @@
 import pytest
 
-from engine.checks.running import redact
+from engine.grading.checks.running import redact
 from engine.schema.guards import InputGuard
 
 pytestmark = pytest.mark.standalone

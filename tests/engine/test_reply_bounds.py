@@ -6,12 +6,12 @@ from uuid import uuid4
 
 import pytest
 
+from engine.environment import Price
 from engine.money import USD, WholeBalance
 from engine.play.live import State, take_turn
 from engine.schema.spec import Spec
-from engine.world import Price
 from tests.support.mock import Mock, Raw, Say
-from tests.support.world import LocalWorld
+from tests.support.run_environment import LocalEnvironment
 
 pytestmark = pytest.mark.standalone
 
@@ -29,7 +29,9 @@ class Provider(Mock):
 
         async def run():
             prices = {model: Price(Decimal(0), Decimal(100))}
-            async with LocalWorld.at(self.url, api_key=self.key, prices=prices, max_retries=0) as w:
+            async with LocalEnvironment.at(
+                self.url, api_key=self.key, prices=prices, max_retries=0
+            ) as w:
                 return await take_turn(Spec.parse(spec), State(), "Hi", w, **options)
 
         return asyncio.run(run())[0]

@@ -6,13 +6,13 @@ import tracemalloc
 
 import pytest
 
+from engine.logs.stored_log import pack, unpack
 from engine.model.calls import Calls
 from engine.play.cases import run_case
 from engine.schema.case import Case
 from engine.schema.spec import Spec
-from engine.stored_log import pack, unpack
 from tests.support.mock import Mock
-from tests.support.world import LocalWorld
+from tests.support.run_environment import LocalEnvironment
 
 pytestmark = pytest.mark.standalone
 
@@ -39,8 +39,8 @@ def play(turns, **spec):
     async def run():
         scenario = {"simulated_scenario": "Chat.", "max_conversation_turns": turns}
         case = Case.parse({"name": "long", **scenario})
-        async with LocalWorld.at(mock.url) as world:
-            return await run_case(Spec.parse(SPEC | spec), case, world)
+        async with LocalEnvironment.at(mock.url) as environment:
+            return await run_case(Spec.parse(SPEC | spec), case, environment)
 
     with Mock() as mock:
         mock.answer(answer)
@@ -66,7 +66,7 @@ def test_a_log_with_every_prompt_written_out_opens():
 
 
 def test_a_transcript_that_grows_with_each_call_is_held_once_in_memory():
-    tree, lines = Calls(LocalWorld()).prompts, [words(number) for number in range(100)]
+    tree, lines = Calls(LocalEnvironment()).prompts, [words(number) for number in range(100)]
     tracemalloc.start()
     prompts = [
         tree.add("simulator", [{"role": "user", "content": "".join(lines[:count]) + "Go on."}])

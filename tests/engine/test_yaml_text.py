@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from engine.errors import Invalid
+from engine.formats.yaml_text import lines_of, read_yaml, write_yaml
 from engine.schema.case import Case
-from engine.yaml_text import lines_of, read_yaml, write_yaml
 
 pytestmark = pytest.mark.standalone
 

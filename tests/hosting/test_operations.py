@@ -8,8 +8,8 @@ from django.core.files.storage import default_storage
 
 from tests.support.processes import Postgres, Redis, Server, environment, manage
 from tests.support.team import Team, errors
+from workspaces.db.locks import owned_models
 from workspaces.models import User
-from workspaces.scoping import owned_models
 
 KEY = "sk-marker-0123456789"
 OLD, NEW = Fernet.generate_key().decode(), Fernet.generate_key().decode()

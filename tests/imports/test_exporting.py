@@ -5,7 +5,7 @@ import itertools
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from engine.csv_text import unguarded
+from engine.formats.csv_text import unguarded
 from tests.support.imports import exported, imported, stored
 
 FORMULAS = ["=1+1", "+1", "-1", "@A1", "\t=1", " =1", "'=1", "a;=1", "a;'=1"]

@@ -2,7 +2,7 @@ from datetime import date, datetime, time, timedelta
 
 import pytest
 
-from testcases.formats.number_formats import UnknownFormat, shown
+from testcases.imports.formats.number_formats import UnknownFormat, shown
 
 ACCOUNTING = '_("$"* #,##0.00_);_("$"* \\(#,##0.00\\);_("$"* "-"??_);_(@_)'
 

@@ -6,8 +6,8 @@ from typing import get_args
 from openai.resources.chat.completions import Completions
 from openai.types import ChatModel
 
+from engine.environment import Endpoint
 from engine.model.prices import rates_for
-from engine.world import Endpoint
 
 ROOT = Path(__file__).parents[2]
 NAMED_IN = ("README.md", "assistants/demo/greenroom.yaml", "client/greenroom/cli/init.py")

@@ -2,12 +2,12 @@ import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+from engine.environment import Endpoint
 from engine.model.calls import Calls
 from engine.schema.spec import ModelChoice
-from engine.world import Endpoint
 from tests.support.answers import assert_errored, call_of, completion, play_answers, requests_for
 from tests.support.mock import DONE, STOP, Chunks, Raw, Say, delta
-from tests.support.world import LocalWorld
+from tests.support.run_environment import LocalEnvironment
 
 USAGE = {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 2}}
 
@@ -134,8 +134,8 @@ def test_a_server_that_refuses_stream_options_is_asked_without_them(team, mock):
 def test_a_stand_in_streams_word_by_word_and_costs_nothing():
     async def ask():
         endpoint = Endpoint("demo", "", script=lambda request: {"content": "One two  three"})
-        async with LocalWorld({"demo": endpoint}) as world:
-            choice, calls = ModelChoice(provider="demo", model="any"), Calls(world, budget=0)
+        async with LocalEnvironment({"demo": endpoint}) as environment:
+            choice, calls = ModelChoice(provider="demo", model="any"), Calls(environment, budget=0)
             return await calls.chat("assistant", choice, [], [], stream=True, on_text=heard.append)
 
     heard = []

@@ -8,7 +8,7 @@ from engine.schema.case import Case
 from engine.schema.spec import Spec
 from tests.support.logs import statuses, tool_calls
 from tests.support.mock import Say
-from tests.support.world import LocalWorld
+from tests.support.run_environment import LocalEnvironment
 
 REFUNDED = {"name": "refund", "arguments": '{"amount": 40}', "result": {"ok": True}}
 PROMISE = {
@@ -85,26 +85,26 @@ def test_a_guard_does_not_ask_an_agent_again_once_it_has_acted(team, mock):
 
 
 def with_attached(answer, play):
-    """The log of `play(spec, world)`, and what an agent that gives this answer was asked."""
+    """The log of `play(spec, environment)`, and what an agent that gives this answer was asked."""
     requests = []
     rules = {"lookup": [{"result": "shared"}], "stock": [{"result": "shared"}]}
     spec = Spec.parse({"agent": {"attached": True, "revision": "abc"}, "stub_rules": rules})
 
-    class World(LocalWorld):
+    class RunEnvironment(LocalEnvironment):
         async def attached_turn(self, revision, request):
             requests.append(request | {"revision": revision})
             return answer
 
     async def run():
-        async with World() as world:
-            return await play(spec, world)
+        async with RunEnvironment() as environment:
+            return await play(spec, environment)
 
     return asyncio.run(run()), requests
 
 
 def attached_case(answer, **fields):
     case = Case.parse({"name": "case", **fields})
-    return with_attached(answer, lambda spec, world: run_case(spec, case, world))
+    return with_attached(answer, lambda spec, environment: run_case(spec, case, environment))
 
 
 @pytest.mark.standalone
@@ -144,7 +144,10 @@ def test_an_attached_turn_without_a_reply_does_not_pass(answer, status, ending):
 def test_an_attached_agent_is_refused_streams_and_production_turns():
     streamed, asked = attached_case({}, content="Hi", test_type="streaming")
     (served, _), also_asked = with_attached(
-        {}, lambda spec, world: take_turn(spec, State(), "Hi", world, variables={}, real_tools=True)
+        {},
+        lambda spec, environment: take_turn(
+            spec, State(), "Hi", environment, variables={}, real_tools=True
+        ),
     )
 
     assert (streamed.status, served.status, asked + also_asked) == ("errored", "errored", [])

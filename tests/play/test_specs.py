@@ -1,8 +1,8 @@
 import re
 
+from engine.formats.yaml_text import read_yaml
 from engine.schema.case import Case
 from engine.schema.spec import Spec
-from engine.yaml_text import read_yaml
 from tests.support.logs import tool_calls
 from tests.support.mock import Say
 from tests.support.pdf import pdf_with

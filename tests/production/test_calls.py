@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 
 from assistants.models import Provider
-from runs.pacing import book_call
+from runs.queue.rate_limits import book_call
 from tests.support.books import settled_balance
 from tests.support.mock import Mock, Raw, Say
 from tests.support.processes import eventually

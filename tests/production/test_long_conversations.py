@@ -9,10 +9,10 @@ from django.utils import timezone
 
 from assistants.models import Assistant
 from operations.retention import expire_assistant
-from runs.conversations.stored_state import given_of
 from runs.models import Conversation, HistorySegment, Transcript
+from runs.production.stored_state import given_of
+from workspaces.db.locks import owned_models
 from workspaces.fields import JsonTextField
-from workspaces.scoping import owned_models
 
 
 def words(number):

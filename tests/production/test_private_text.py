@@ -8,7 +8,7 @@ from tests.support.dashboard import words_of
 from tests.support.mock import Raw
 from tests.support.shop import answer, calls, guard, heard, say, serve, tools, try_to_say
 from tests.support.team import errors
-from workspaces.scoping import owned_models
+from workspaces.db.locks import owned_models
 
 CARD, MADE_UP = "4111111111111111", "4242424242424242"
 MESSAGE, KEPT = f"My card is {CARD}", "My card is [redacted]"

@@ -73,7 +73,7 @@ def test_failures_before_a_cancel_must_be_examined(team, case, mock, min_pass_ra
 
 
 def test_a_process_whose_clock_is_behind_still_has_the_last_word(team, case, mock, monkeypatch):
-    from runs.starting import start_case
+    from runs.suites.starting import start_case
     from testcases.models import TestCase
     from workspaces import ids
 
@@ -121,7 +121,7 @@ def test_only_failed_takes_a_case_that_was_edited_since_but_not_one_that_was_res
 
 
 def test_the_gate_keeps_only_the_results_that_it_needs(team, case, mock):
-    from runs.current import current_results
+    from runs.results.current import current_results
 
     mock.answer("wrong", "wrong", "OK")
     for _ in range(5):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from django.urls import URLResolver, get_resolver
 
 from tests.support.team import SPEC
-from workspaces.scoping import owned_models
+from workspaces.db.locks import owned_models
 
 _PARAMETER = re.compile(r"<(?:(\w+):)?(\w+)>")
 

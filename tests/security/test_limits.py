@@ -14,8 +14,8 @@ from engine.play.cases import run_case
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from tests.support.mock import Raw, Say
+from tests.support.run_environment import LocalEnvironment
 from tests.support.team import SPEC, errors
-from tests.support.world import LocalWorld
 
 pytestmark = pytest.mark.standalone
 
@@ -145,8 +145,8 @@ def test_a_run_ends_at_its_time_limit(mock, monkeypatch, delay, status):
     mock.answer(Say("OK", delay=delay))
 
     async def play():
-        async with LocalWorld.at(mock.url) as world:
-            return await run_case(Spec.parse(SPEC), Case(name="case", content="Hi"), world)
+        async with LocalEnvironment.at(mock.url) as environment:
+            return await run_case(Spec.parse(SPEC), Case(name="case", content="Hi"), environment)
 
     log = asyncio.run(play())
     assert (log.status, "longer than its limit" in log.reason) == (status, bool(delay))

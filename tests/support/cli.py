@@ -6,7 +6,7 @@ import subprocess
 import sys
 from dataclasses import dataclass
 
-from engine.yaml_text import write_yaml
+from engine.formats.yaml_text import write_yaml
 from tests.support.team import SPEC, filled
 
 

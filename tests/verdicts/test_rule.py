@@ -7,8 +7,8 @@ from math import comb
 import pytest
 
 from bench import verdicts as bench
-from engine.sequential import MOST_RUNS, RISK, Decided, More, Record, Tally, next_step
-from engine.statistics import Passes, chance_of_drop, interval
+from engine.verdicts.sequential import MOST_RUNS, RISK, Decided, More, Record, Tally, next_step
+from engine.verdicts.statistics import Passes, chance_of_drop, interval
 
 pytestmark = pytest.mark.standalone
 

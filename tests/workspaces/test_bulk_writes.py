@@ -5,9 +5,9 @@ import pytest
 from django.db import connection
 
 from runs.models import Run
-from workspaces.bulk import updates
+from workspaces.db.bulk import updates
+from workspaces.db.locks import locked
 from workspaces.ids import new_id
-from workspaces.scoping import locked
 
 
 def test_sqlite_updates_many_rows_without_reading_the_whole_table(server):

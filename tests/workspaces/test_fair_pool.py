@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from workspaces.fair_pool import FairPool, tenant
+from workspaces.db.fair_pool import FairPool, tenant
 
 
 def submit(pool, owner, function, *arguments):

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from greenroom.api import Api
 from greenroom.cli.terminal import is_terminal, note
 from greenroom.errors import NoVerdict
-from greenroom.records import Counts, SuiteRun
+from greenroom.results import Counts, SuiteRun
 from greenroom.waiting import Watch, abandon
 
 _LINE_EVERY_SECONDS = 10

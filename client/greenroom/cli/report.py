@@ -8,7 +8,7 @@ from greenroom.cli.terminal import Style, say, warn
 from greenroom.cli.verdict import say_verdict
 from greenroom.errors import FAILED, NO_VERDICT, PASSED
 from greenroom.explaining import explain, spending, warning_lines
-from greenroom.records import Result, SuiteRun, read
+from greenroom.results import Result, SuiteRun, read
 from greenroom.text import count
 
 _FAILURES_SHOWN = 50

@@ -26,7 +26,7 @@ from greenroom.cli.progress import follow, stop_on_signals
 from greenroom.cli.report import exit_code, say_report
 from greenroom.cli.terminal import note, say_json
 from greenroom.errors import UsageError
-from greenroom.records import SuiteRun, read
+from greenroom.results import SuiteRun, read
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite
 from greenroom.suite.sending import contents, send_creating

@@ -9,7 +9,7 @@ import pytest
 from greenroom.api import Api
 from greenroom.errors import UsageError
 from greenroom.pytest_plugin.playing import begin, refusals_as_failures, require_pass, results
-from greenroom.records import Result
+from greenroom.results import Result
 from greenroom.suite import FILE_NAME
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite, load_suite

@@ -11,7 +11,7 @@ import pytest
 from greenroom.api import Api
 from greenroom.errors import GreenroomError, UsageError
 from greenroom.pytest_plugin.playing import begin, fail, require_pass, results
-from greenroom.records import Result
+from greenroom.results import Result
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite, named_suite
 from greenroom.suite.sending import contents, send_creating

@@ -11,7 +11,7 @@ import pytest
 from greenroom.api import Api, assistant_path
 from greenroom.errors import GreenroomError
 from greenroom.explaining import explain
-from greenroom.records import Result, read
+from greenroom.results import Result, read
 from greenroom.text import harmless
 from greenroom.waiting import Watch, abandon, start
 

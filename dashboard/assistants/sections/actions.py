@@ -21,8 +21,8 @@ from dashboard.nested import (
     pairs,
 )
 from engine import limits
-from engine.decoding import encoding_named
-from engine.documents import read_document
+from engine.formats.decoding import encoding_named
+from engine.formats.documents import read_document
 
 DOCUMENTS = Rows(
     "knowledge",

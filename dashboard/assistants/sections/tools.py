@@ -20,8 +20,8 @@ from dashboard.nested import (
 from dashboard.nested.evaluations import headers
 from engine import limits
 from engine.errors import Invalid
+from engine.formats.json_text import read_json
 from engine.schema.tools import Tool
-from engine.text import read_json
 
 Data = dict[str, Any]
 

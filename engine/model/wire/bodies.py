@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
+from engine.formats.json_text import read_json
 from engine.model.answer import Tokens
 from engine.model.failures import ProviderError, error_in_reply, excerpt
-from engine.text import read_json
 
 _MOST_TOKENS = 10**9
 

@@ -7,12 +7,13 @@ from typing import Any
 import orjson
 
 from engine import limits
+from engine.formats.json_text import read_json
+from engine.logs.steps import ModelCall
 from engine.model.answer import Answer, ToolRequest, too_large
 from engine.model.failures import ProviderError, error_in_reply, excerpt
 from engine.model.finish_reasons import require_finished, standard_reason
 from engine.model.wire.bodies import read_object, read_tokens
-from engine.steps import ModelCall
-from engine.text import read_json, scrub_json
+from engine.scrubbing import scrub_json
 
 # The field of the reply's message in which an agent at a URL lists the calls that it made.
 REPORT_FIELD = "tool_calls_made"

@@ -1,0 +1,1 @@
+"""Decides when two texts, or two JSON values, count as the same."""

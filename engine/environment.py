@@ -1,0 +1,59 @@
+"""All that a run may reach. The server gives each run a RunEnvironment bound to its workspace."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any, Protocol
+
+if TYPE_CHECKING:
+    from engine.outbound import Outbound
+
+
+@dataclass(frozen=True)
+class Price:
+    """USD per million tokens."""
+
+    input: Decimal
+    output: Decimal
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """An OpenAI-compatible server, and how to call it."""
+
+    name: str
+    base_url: str
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    max_retries: int = 2
+    timeout_seconds: float = 120
+    prices: Mapping[str, Price] = field(default_factory=dict)
+    # A stand-in: it gets the request's body and returns the assistant's message, with no server.
+    script: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+
+
+class RunEnvironment(Protocol):
+    """Look-ups that fail raise `RunError`, in words that a user can act on."""
+
+    @property
+    def outbound(self) -> "Outbound": ...
+
+    @property
+    def confidential(self) -> Sequence[str]:
+        """The values of keys and secrets, which are blanked in whatever a server sends back."""
+
+    def endpoint(self, provider: str) -> Endpoint: ...
+
+    def secret(self, name: str, url: str) -> str:
+        """A secret's value, if it was saved for this URL's origin."""
+
+    async def upload(self, file_uri: str) -> tuple[bytes, str]:
+        """An upload's bytes and MIME type."""
+
+    async def before_call(self, endpoint: Endpoint) -> None:
+        """Wait until the rate limits allow one more request."""
+
+    async def after_failure(self, endpoint: Endpoint, status: int | None, wait: float) -> None:
+        """Report a failed request. After a 429, the provider's other calls hold back too."""
+
+    async def attached_turn(self, revision: str | None, request: dict[str, Any]) -> dict[str, Any]:
+        """Hand a turn to an attached agent, and wait for its answer."""

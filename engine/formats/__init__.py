@@ -1,0 +1,1 @@
+"""Reads and writes files and bodies: JSON, YAML, CSV, HTML and documents."""

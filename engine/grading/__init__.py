@@ -1,0 +1,1 @@
+"""Grades a played run by its checks and expectations."""

@@ -1,0 +1,332 @@
+"""Checks on the wording of a reply, or of one field of a JSON reply."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Annotated, Any, Literal, Self
+
+import orjson
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from engine import limits, patterns
+from engine.comparison.lookalikes import difference, has_twin_letters, name_of
+from engine.comparison.matching import MISSING, is_equal
+from engine.comparison.normalization import (
+    Comparisons,
+    Rules,
+    comparisons,
+    has_words,
+    normalize,
+    original_spans,
+)
+from engine.errors import RunError
+from engine.grading.checks.base import Span, Subject
+from engine.grading.checks.json_reply import json_in
+from engine.grading.checks.replies import LocalCheck, Reading
+from engine.logs.steps import Step
+from engine.patterns import replies
+from engine.schema.base import FieldError, Label, Text
+from engine.wording import LISTED_ITEMS, QUOTED_CHARACTERS, hidden_difference, listing, quote
+
+_LEAD_IN = 60
+_SLACK = 20  # Characters that accents and marks may add to the start of a reply.
+_NOT_JSON = "is not JSON"
+
+
+def _not_empty(value: str) -> str:
+    if not value:
+        raise ValueError("Must not be empty: every reply contains the empty text.")
+    return value
+
+
+Needle = Annotated[Text, AfterValidator(_not_empty)]
+
+
+class TextCheck(LocalCheck):
+    ignore_case: bool = False
+    exact: bool = False
+    """Compares character for character, and leaves `{{placeholders}}` as they are."""
+    path: Label | None = None
+    """Reads this field of a JSON reply, such as `order.items.0.name`."""
+
+    @property
+    @abstractmethod
+    def wording(self) -> str:
+        """The claim, without `path`, `ignore_case` and `exact`."""
+
+    @abstractmethod
+    def read_text(self, text: str) -> Reading: ...
+
+    def find(self, text: str) -> Iterator[Span]:
+        return iter(())
+
+    @property
+    def claim(self) -> str:
+        case = ", in any letter case" if self.ignore_case else ""
+        exactly = ", character for character" if self.exact else ""
+        return f"{self._in_field}{self.wording}{exactly}{case}"
+
+    @property
+    def _in_field(self) -> str:
+        return f"has a field {self.path} that " if self.path else ""
+
+    @property
+    def effort(self) -> int:
+        return 30 if self.path else 20
+
+    async def read_all(
+        self, texts: list[str], subject: Subject, steps: list[Step]
+    ) -> list[Reading]:
+        """A ban on a field reads the whole of a reply that is not JSON, so that none slips by."""
+        readings = await super().read_all(texts, subject, steps)
+        if self.path and self.negate and not subject.stage and not isinstance(self, Equals):
+            whole = self.model_copy(update={"path": None})
+            for index, text in enumerate(texts):
+                if readings[index].says == _NOT_JSON:
+                    [found] = await whole.read_all([text], subject, steps)
+                    if found.holds:
+                        readings[index] = replace(found, says=f"{_NOT_JSON}, and {found.says}")
+        return readings
+
+    def read(self, text: str) -> Reading:
+        if not self.path:
+            return self.read_text(text)
+        document = json_in(text)
+        field = _field(document, self.path)
+        if field is MISSING:
+            says = _NOT_JSON if document is MISSING else f"has no field {self.path}"
+            warning = f"There was no field {self.path} to read." if self.negate else None
+            return Reading(False, says, warning=warning)
+        text = field if isinstance(field, str) else orjson.dumps(field).decode()
+        reading = self.read_text(text) if isinstance(field, str) else self.read_value(field, text)
+        return replace(reading, says=self._in_field + reading.says, excerpt=reading.excerpt or text)
+
+    def read_value(self, value: Any, text: str) -> Reading:
+        """A field that is not text is read as its JSON."""
+        return self.read_text(text)
+
+    def spans(self, text: str) -> Iterator[Span]:
+        return iter(()) if self.path else self.find(text)
+
+    def ways(self, wanted: str) -> Comparisons:
+        return comparisons(wanted, exact=self.exact, ignore_case=self.ignore_case)
+
+    def occurrences(self, needles: list[str], text: str) -> Iterator[Span]:
+        seen = _Normalized(text)
+        found: dict[Rules, list[Span]] = {}
+        for needle in needles:
+            for rules, wanted in self.ways(needle):
+                spans = found.setdefault(rules, [])
+                room = limits.REDACTED_SPANS + 1 - len(spans)
+                spans += islice(_occurrences(wanted, seen[rules]), room)
+        return iter({span for rules in found for span in original_spans(text, rules, found[rules])})
+
+    def search(self, needles: list[str], text: str, *, needs_all: bool) -> Reading:
+        seen = _Normalized(text)
+        found: dict[str, tuple[Rules, int]] = {}
+        is_ascii = text.isascii()
+        for needle in needles:
+            if is_ascii and (start := text.find(needle)) >= 0:
+                found[needle] = (), start
+                continue
+            for rules, wanted in self.ways(needle):
+                if (start := seen[rules].find(wanted)) >= 0:
+                    found[needle] = rules, start
+                    break
+        missing = [needle for needle in dict.fromkeys(needles) if needle not in found]
+        if not found or (missing and needs_all):
+            named = [quote(needle) for needle in missing]
+            for index, needle in enumerate(missing[:LISTED_ITEMS]):
+                named[index] += self.near_miss(needle, text, within=True)
+            return Reading(False, f"does not contain {listing(named, 'or')}")
+        rules, start = next(iter(found.values()))
+        if len(text) > 2 * _LEAD_IN:
+            [(start, _)] = original_spans(text, rules, [(start, start + 1)])
+        return Reading(True, f"contains {_quoted(list(found), 'and')}", _around(text, start))
+
+    def near_miss(self, wanted: str, text: str, *, within: bool) -> str:
+        """Names the difference, if the text looks as if it met the check."""
+        # Unless it reads the original, or JSON, a check has allowed for all but twin letters.
+        is_settled = not self.exact and has_words(wanted) and not wanted.startswith(("{", "["))
+        if is_settled and not has_twin_letters(wanted + text):
+            return ""
+        return difference(wanted, text, within=within, ignore_case=self.ignore_case)
+
+
+class _Normalized(dict[Rules, str]):
+    """Normalizes one text once for each set of rules, however many needles are looked for."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __missing__(self, rules: Rules) -> str:
+        self[rules] = normalize(self.text, rules)
+        return self[rules]
+
+
+class Equals(TextCheck):
+    type: Literal["equals"]
+    value: Text
+    """White space around it, and around the reply, is ignored."""
+
+    @property
+    def wording(self) -> str:
+        return f"equals {quote(self.value)}"
+
+    def read_text(self, text: str) -> Reading:
+        value, text = self.value.strip(), text.strip()
+        holds = any(
+            normalize(text, rules).strip() == wanted.strip() for rules, wanted in self.ways(value)
+        )
+        # Curly quotes make a reply look like the JSON that was asked for, and break it.
+        is_json = holds and value.startswith(("{", "[")) and json_in(value) is not MISSING
+        if holds and not (is_json and json_in(text.lower()) is MISSING):
+            return Reading(True, self.wording)
+        remark = self.near_miss(value, text, within=False)
+        if not remark and len(value) > QUOTED_CHARACTERS:
+            remark = hidden_difference(value, text)
+        return Reading(False, f"does not equal {quote(self.value)}{remark}")
+
+    def read_value(self, value: Any, text: str) -> Reading:
+        if is_equal(json_in(self.value), value, exact=self.exact):
+            return Reading(True, self.wording)
+        return self.read_text(text)
+
+
+class Contains(TextCheck):
+    type: Literal["contains"]
+    value: Needle
+
+    @property
+    def wording(self) -> str:
+        return f"contains {quote(self.value)}"
+
+    def read_text(self, text: str) -> Reading:
+        return self.search([self.value], text, needs_all=True)
+
+    def find(self, text: str) -> Iterator[Span]:
+        return self.occurrences([self.value], text)
+
+
+class ContainsSeveral(TextCheck):
+    type: Literal["contains_any", "contains_all"]
+    value: list[Needle] = Field(min_length=1, max_length=10_000)
+
+    @property
+    def wording(self) -> str:
+        return f"contains {_quoted(self.value, 'or' if self.type == 'contains_any' else 'and')}"
+
+    @property
+    def effort(self) -> int:
+        return super().effort + len(self.value)
+
+    def read_text(self, text: str) -> Reading:
+        return self.search(self.value, text, needs_all=self.type == "contains_all")
+
+    def find(self, text: str) -> Iterator[Span]:
+        return self.occurrences(self.value, text)
+
+
+class StartsWith(TextCheck):
+    type: Literal["starts_with"]
+    value: Text
+    """White space before it, and before the reply, is ignored."""
+
+    @field_validator("value")
+    @classmethod
+    def _can_fail(cls, value: str) -> str:
+        if not value.strip():
+            raise ValueError("Must not be empty: every reply starts with the empty text.")
+        return value
+
+    @property
+    def wording(self) -> str:
+        return f"starts with {quote(self.value)}"
+
+    def read_text(self, text: str) -> Reading:
+        value, text = self.value.lstrip(), text.lstrip()
+        for rules, wanted in self.ways(value):
+            if normalize(text, rules).lstrip().startswith(wanted.lstrip()):
+                return Reading(True, self.wording)
+        remark = self.near_miss(value, text[: len(value) + _SLACK], within=True)
+        return Reading(False, f"does not start with {quote(self.value)}{remark}")
+
+    def find(self, text: str) -> Iterator[Span]:
+        return self.occurrences([self.value.lstrip()], text)
+
+
+class Regex(TextCheck):
+    type: Literal["regex"]
+    value: patterns.Pattern
+    """An RE2 pattern, which may match anywhere in the reply."""
+
+    @model_validator(mode="after")
+    def _can_fail(self) -> Self:
+        if patterns.matches_everything(self._compiled):
+            raise FieldError("value", "This pattern matches every text. Anchor it, or use + for *.")
+        return self
+
+    @property
+    def _compiled(self) -> patterns.Compiled:
+        try:
+            return patterns.compile(self.value, ignore_case=self.ignore_case)
+        except ValueError as error:  # Ignoring case can make a pattern too large.
+            raise FieldError("value", str(error)) from None
+
+    @property
+    def wording(self) -> str:
+        return f"matches the pattern {quote(self.value)}"
+
+    @property
+    def effort(self) -> int:
+        return 10 * super().effort + self._compiled.programsize
+
+    def read_text(self, text: str) -> Reading:
+        if span := next(self._matches(text, 1, exact=self.exact), None):
+            return Reading(True, self.wording, _around(text, span[0]))
+        says = f"does not match the pattern {quote(self.value)}"
+        if self.exact and (span := next(self._matches(text, 1, exact=False), None)):
+            near = text[span[0] : span[1] + 1]
+            if odd := next((c for c in near if not " " <= c <= "~" and c not in self.value), ""):
+                says += f" (it has {name_of(odd)})"
+        return Reading(False, says)
+
+    def find(self, text: str) -> Iterator[Span]:
+        return iter(set(self._matches(text, limits.REDACTED_SPANS + 1, exact=self.exact)))
+
+    def _matches(self, text: str, most: int, *, exact: bool) -> Iterator[Span]:
+        try:
+            yield from replies.find(
+                self.value, text, exact=exact, ignore_case=self.ignore_case, most=most
+            )
+        except ValueError as error:
+            raise RunError(f"The pattern cannot be applied to this text. {error}") from None
+
+
+def _occurrences(needle: str, text: str) -> Iterator[Span]:
+    start = text.find(needle)
+    while start >= 0:
+        yield start, start + len(needle)
+        start = text.find(needle, start + len(needle))
+
+
+def _quoted(needles: list[str], last: str) -> str:
+    return listing([quote(needle) for needle in needles], last)
+
+
+def _around(text: str, start: int) -> str:
+    return text if start <= 2 * _LEAD_IN else f"…{text[start - _LEAD_IN :]}"
+
+
+def _field(document: Any, path: str) -> Any:
+    """Follows `items.0.name`, which may also be written `$.items[0].name`."""
+    for key in re.findall(r"[^.\[\]]+", re.sub(r"^\$(?=[.\[]|$)", "", path)):
+        if isinstance(document, dict):
+            document = document.get(key, MISSING)
+        elif isinstance(document, list) and key.isdecimal() and int(key) < len(document):
+            document = document[int(key)]
+        else:
+            return MISSING
+    return document

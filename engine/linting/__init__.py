@@ -1,0 +1,1 @@
+"""Finds mistakes in a Spec or a case before anything runs."""

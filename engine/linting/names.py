@@ -1,0 +1,104 @@
+"""What a Spec defines by name. Each `check_` method yields what is wrong with a use of one."""
+
+from collections.abc import Collection, Iterable, Iterator
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+from engine.errors import did_you_mean
+from engine.linting.arguments import argument_mistakes
+from engine.schema.guards import LIMITS
+from engine.schema.spec import Spec
+from engine.schema.tools import Tool
+from engine.wording import hidden_difference, listing, quote
+
+_MISSPELT_FROM = 0.8  # difflib's ratio, which two swapped letters in six still reach.
+_NOT_OF_AN_AGENT = "An outside agent reports only its tool calls. Expect one with tool:ID instead."
+
+
+class Names:
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+
+    @cached_property
+    def _declared(self) -> dict[str, Tool]:
+        return {tool.id: tool for tool in self.spec.tools}
+
+    @cached_property
+    def _guards(self) -> dict[str, set[str]]:
+        """The actions that each guard can take."""
+        guards = self.spec.guards
+        actions = {limit: {"block"} for limit in LIMITS if getattr(guards, limit)}
+        actions |= {each.name: {each.action} for each in guards.input}
+        # One that regenerates falls back on replacing.
+        return actions | {each.name: {each.action, "replace"} for each in guards.output}
+
+    def is_external(self, tool: str) -> bool:
+        """Whatever an outside agent reports is external, unless it is declared to only read."""
+        if tool in self._declared:
+            return self._declared[tool].effects == "external"
+        return self.spec.agent is not None or tool not in self.spec.built_in_tools
+
+    def check_tool(self, tool: str, calls: Iterable[dict[str, Any]] = ()) -> Iterator[str]:
+        """`calls` holds the arguments that each of some calls is to match."""
+        if tool in self._declared:
+            found = (
+                each for call in calls for each in argument_mistakes(self._declared[tool], call)
+            )
+            yield from dict.fromkeys(found)
+        elif self.spec.agent is None and tool not in self.spec.built_in_tools:
+            yield _unknown("tool", tool, [*self._declared, *self.spec.built_in_tools])
+
+    def check_ban(self, tool: str) -> Iterator[str]:
+        """A Spec may list only some of an agent's tools, so only a near miss is a mistake."""
+        if self.spec.agent is None or tool in self._declared:
+            return
+        known = [name.lower() for name in self._declared]
+        if get_close_matches(tool[:100].lower(), known, cutoff=_MISSPELT_FROM):
+            advice = "If the agent has both, add this one to the Spec's tools."
+            yield f"{_unknown('tool', tool, self._declared)} {advice}"
+
+    def check_approval(self, tool: str) -> Iterator[str]:
+        if tool in self.spec.approvals:
+            return
+        if tool in self._declared or tool in self.spec.built_in_tools:
+            yield f"{tool} shows no approval card. Add it to the Spec's approvals, or remove this."
+        else:
+            yield _unknown("approval", tool, self.spec.approvals)
+
+    def check_input(self, name: str) -> Iterator[str]:
+        if name not in self.spec.inputs:
+            yield _unknown("input", name, self.spec.inputs)
+
+    def check_document(self, title: str) -> Iterator[str]:
+        titles = [document.title for document in self.spec.knowledge]
+        if self.spec.agent:
+            yield _NOT_OF_AN_AGENT
+        elif title not in titles:
+            remarks = (hidden_difference(each, title) for each in titles)
+            yield _unknown("document", title, titles) + next(filter(None, remarks), "")
+
+    def check_guard(self, guard: str, action: str) -> Iterator[str]:
+        if guard not in self._guards:
+            yield _unknown("guard", guard, self._guards)
+        elif action != "allow" and action not in self._guards[guard]:
+            possible = listing(["allow", *sorted(self._guards[guard])], "or")
+            yield f"The guard {guard} cannot {action}. Expect {possible}."
+
+    def check_field(self, collection: str, field: str, *, compared: bool) -> Iterator[str]:
+        if self.spec.agent:
+            yield _NOT_OF_AN_AGENT
+        elif collection not in self.spec.collections:
+            yield _unknown("collection", collection, self.spec.collections)
+        elif field not in (fields := self.spec.collections[collection].fields):
+            yield _unknown("field", field, fields, owner=f"The collection {collection}")
+        elif compared and fields[field].from_input:
+            yield (
+                f"{field} is filled from the form, so equals would only compare the case's own "
+                "input with itself. Use present."
+            )
+
+
+def _unknown(kind: str, name: str, known: Collection[str], owner: str = "The Spec") -> str:
+    hint = did_you_mean(name, known) or f" It has {listing(list(known)) or 'none'}."
+    return f"{owner} has no {kind} {quote(name)}.{hint}"

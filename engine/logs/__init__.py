@@ -1,0 +1,1 @@
+"""The run log: its steps, its stored form, and how two logs differ."""

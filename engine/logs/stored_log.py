@@ -1,0 +1,54 @@
+"""A run log at rest.
+
+Format 1 is the log as JSON, with every prompt written out. Format 2 adds `prompts`, the nodes of a
+`PromptTree`, and gives each model call a `prompt` of node numbers in place of its `messages`. The
+tree may begin with `earlier` messages that are stored elsewhere, for several logs to share.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from engine.logs.prompts import Message, Prompt, PromptTree
+from engine.logs.run_log import RunLog
+
+_IN_STEPS = {"__all__": {"steps": {"__all__": {"messages"}}}}
+_WITHOUT_PROMPTS: Any = {"turns": _IN_STEPS, "evaluations": _IN_STEPS}
+
+
+def earlier_messages(log: RunLog) -> list[Message]:
+    """What a production turn's prompt repeats of the turns before it."""
+    for call in log.model_calls():
+        if call.role == "assistant":
+            said = [message for message in call.messages if message["role"] != "system"]
+            users = [place for place, message in enumerate(said) if message["role"] == "user"]
+            return said[: users[-1]] if users else []
+    return []
+
+
+def pack(log: RunLog, earlier: Sequence[Message] = ()) -> bytes:
+    """A log with one prompt has nothing to share, and is written in format 1."""
+    calls = list(log.model_calls())
+    if len(calls) < 2 and not earlier:
+        return log.model_dump_json().encode()
+    tree = PromptTree.starting_with(earlier)
+    stored = log.model_dump(mode="json", exclude=_WITHOUT_PROMPTS)
+    for call, step in zip(calls, _model_calls(stored), strict=True):
+        step["prompt"] = tree.add(call.role, call.messages).ends
+    return to_json(stored | {"format": 2, "prompts": tree.nodes[len(earlier) :]})
+
+
+def unpack(stored: dict[str, Any], earlier: Sequence[Message] = ()) -> RunLog:
+    """`earlier` is what `pack` was given."""
+    log = RunLog.model_validate(stored | {"format": 1})
+    if stored.get("format") == 2:
+        tree = PromptTree.starting_with(earlier, map(tuple, stored["prompts"]))
+        for call, step in zip(log.model_calls(), _model_calls(stored), strict=True):
+            call.messages = Prompt(tree, step["prompt"])
+    return log
+
+
+def _model_calls(stored: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    holders = (*stored["turns"], *stored["evaluations"])
+    return (step for each in holders for step in each["steps"] if step["type"] == "model_call")

@@ -1,0 +1,1 @@
+"""Draws conclusions from many runs: statistics, regressions, baselines and coverage."""

@@ -1,0 +1,196 @@
+"""The rule that decides whether a failure is a regression or luck.
+
+A case that failed is run again on the candidate and on the reference, in rounds. Only those fresh
+runs enter the test: the failure that singled the case out would bias it. The case is tested as a
+whole and check by check, so that a check which fails on both sides cannot hide one that broke.
+
+Fisher's test is conservative on so few runs, and that slack pays for looking after every round.
+The tests add up every course that a case can take, to show that it does. Run them, and
+`bench/verdicts.py`, after changing any constant here.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from engine.verdicts.statistics import Passes, chance_of_broad_drop, chance_of_drop
+
+Outcome = Literal["regressed", "flaky", "already_failing", "undecided"]
+BLOCKING: tuple[Outcome, ...] = ("regressed", "undecided")
+
+# The most that a suite run risks calling any unchanged case regressed. Its failures share it.
+RISK = 0.03
+ROUND = 2
+MOST_RUNS = 16
+# From this many runs on, a gap of a quarter or less is not worth following.
+_SMALL_GAPS_END_AT = 8
+# "Never passed" blocks a new case, so it takes more than a few unlucky runs to say it.
+_TRIES_FOR_A_NEW_CASE = 8
+# So many failures without a pass show that what passed at publishing has stopped passing.
+_FAILURES_OF_A_DECAY = 24
+_ERRORS_BORNE = 4
+_RISK_OF_A_WARNING = 0.05
+
+
+class Tally(NamedTuple):
+    """One side's fresh runs."""
+
+    passed: int = 0
+    failed: int = 0
+    errored: int = 0
+
+    @property
+    def runs(self) -> int:
+        """Those with a verdict."""
+        return self.passed + self.failed
+
+    @property
+    def passes(self) -> Passes:
+        return Passes(self.passed, self.runs)
+
+    def plus(self, other: "Tally") -> "Tally":
+        return Tally(*(mine + theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is known of a case, or of one of its checks."""
+
+    candidate: Tally = field(default_factory=Tally)
+    reference: Tally = field(default_factory=Tally)
+    passed_before: bool = False
+    """It passed on the candidate outside the fresh runs."""
+    passed_when_published: bool = False
+
+    @property
+    def ever_passed(self) -> bool:
+        return self.passed_before or self.candidate.passed > 0
+
+    @property
+    def mostly_errored(self) -> bool:
+        return any(side.errored > side.runs for side in (self.candidate, self.reference))
+
+    @property
+    def gap(self) -> int:
+        return self.candidate.failed - self.reference.failed
+
+    @property
+    def chance_of_drop(self) -> float:
+        return chance_of_drop(self.reference.passes, self.candidate.passes)
+
+
+@dataclass(frozen=True)
+class More:
+    """The runs that each side needs before the next look."""
+
+    candidate: int
+    reference: int
+
+
+@dataclass(frozen=True)
+class Decided:
+    outcome: Outcome
+    cut_short: bool = False
+    """Undecided for a reason that may pass, so that trying again may decide it."""
+    decayed: bool = False
+    """It passed when the version was published, and now fails on both sides."""
+    checks: tuple[str, ...] = ()
+    """The checks that got worse."""
+
+
+CUT_SHORT = Decided("undecided", cut_short=True)
+
+
+def next_step(
+    case: Record,
+    checks: Mapping[str, Record],
+    *,
+    examined: int,
+    is_new: bool = False,
+    fits_reference: bool = True,
+) -> More | Decided:
+    """`examined` is the number of cases under this rule in the suite run.
+
+    Of a case that does not fit the reference, it can only be asked whether it ever passes.
+    """
+    sides = [case.candidate, case.reference] if fits_reference else [case.candidate]
+    # A run that errored is made up for, so every look is at equal numbers and none is added.
+    runs = max(ROUND, *(side.runs + -side.runs % ROUND for side in sides))
+    if all(side.runs == runs for side in sides):
+        decided = _look(case, checks, RISK / examined) if fits_reference else _excused(case)
+        if decided and not (
+            decided.outcome == "already_failing" and is_new and runs < _TRIES_FOR_A_NEW_CASE
+        ):
+            return decided
+        runs += ROUND
+    if any(side.errored >= max(_ERRORS_BORNE, side.runs) for side in sides):
+        return CUT_SHORT
+    return More(runs - case.candidate.runs, runs - case.reference.runs if fits_reference else 0)
+
+
+def _look(case: Record, checks: Mapping[str, Record], risk: float) -> Decided | None:
+    """The case as a whole takes half of the risk, and its checks share the other half."""
+    runs = case.candidate.runs
+    tests = [(case, risk)]
+    if len(checks) > 1:
+        tests = [(case, risk / 2), *((each, risk / 2 / len(checks)) for each in checks.values())]
+    if runs <= MOST_RUNS and any(each.chance_of_drop <= level for each, level in tests):
+        return Decided("regressed", checks=_worse(checks))
+    if runs < MOST_RUNS and any(_is_worth_following(each, level, runs) for each, level in tests):
+        return None
+
+    records = [each for each, _ in tests]
+    # A run can fail on one check while another has no verdict, and so might have broken.
+    if any(each.mostly_errored for each in records[1:]):
+        return CUT_SHORT if runs >= _ERRORS_BORNE else None
+    if any(_passes_only_on_reference(each) for each in records):
+        return Decided("undecided", checks=_worse(checks))
+    if lapsed := [each for each in records if _has_lapsed(each)]:
+        if not any(_has_decayed(each) for each in lapsed):
+            return None
+        names = tuple(name for name, each in checks.items() if _has_lapsed(each))
+        return Decided("undecided", cut_short=True, decayed=True, checks=names)
+    return _excused(case)
+
+
+def _is_worth_following(record: Record, level: float, runs: int) -> bool:
+    if _passes_only_on_reference(record):
+        return True  # Stopping here would block, so every run that is allowed gets its say first.
+    if record.gap <= 0 or (runs >= _SMALL_GAPS_END_AT and 4 * record.gap <= runs):
+        return False
+    at_worst = chance_of_drop(
+        Passes(MOST_RUNS - record.reference.failed, MOST_RUNS),
+        Passes(record.candidate.passed, MOST_RUNS),
+    )
+    return at_worst <= level
+
+
+def _passes_only_on_reference(record: Record) -> bool:
+    only_failed = record.candidate.failed > 0 and not record.ever_passed
+    return only_failed and record.reference.passed > record.reference.failed
+
+
+def _has_lapsed(record: Record) -> bool:
+    return record.passed_when_published and not record.ever_passed
+
+
+def _has_decayed(record: Record) -> bool:
+    """The reference's failures count too, for as long as it has not passed either."""
+    on_reference = 0 if record.reference.passed else record.reference.failed
+    return record.candidate.failed + on_reference >= _FAILURES_OF_A_DECAY
+
+
+def _excused(case: Record) -> Decided:
+    return Decided("flaky" if case.ever_passed else "already_failing")
+
+
+def _worse(checks: Mapping[str, Record]) -> tuple[str, ...]:
+    """Those whose own drop is unlikely to be luck, or else those that fell furthest."""
+    widest = max([1, *(each.gap for each in checks.values())])
+    plain = tuple(name for name, each in checks.items() if each.chance_of_drop <= RISK)
+    return plain or tuple(name for name, each in checks.items() if each.gap == widest)
+
+
+def is_broad_drop(cases: Iterable[tuple[Passes, Passes]]) -> bool:
+    """Whether the cases' (before, after) pairs, taken together, fell by more than luck."""
+    return chance_of_broad_drop(cases) <= _RISK_OF_A_WARNING

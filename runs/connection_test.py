@@ -1,0 +1,99 @@
+"""Tries a provider out, by the same way out as a run takes."""
+
+import asyncio
+from time import perf_counter
+
+from django.conf import settings
+from pydantic import BaseModel, ConfigDict
+
+from assistants.models import Provider
+from assistants.providers import apply_changes
+from engine import limits
+from engine.errors import RunError
+from engine.formats.json_text import read_json
+from engine.model.calls import Calls
+from engine.model.failures import refusal
+from engine.model.wire import url_of
+from engine.outbound import AllowList, Outbound
+from engine.schema.base import Label, Strict
+from engine.schema.spec import ModelChoice
+from engine.scrubbing import scrub
+from engine.wording import counted
+from runs.environment import Reach, WorkspaceEnvironment
+from workspaces.models import Workspace
+
+_QUESTION = [{"role": "user", "content": "Reply with the word OK."}]
+_NO_LIST = (
+    "It answered, but not with a list of models. Check the base URL, which usually ends in /v1, "
+    "or name a model to test with."
+)
+
+
+class ConnectionTest(Strict):
+    model: Label | None = None
+    """Sends this model one short message. Without it, asks for the provider's list of models."""
+
+
+class ConnectionResult(BaseModel):
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+
+    ok: bool
+    message: str
+    models: list[str] = []
+    """Those that the provider listed, if no model was named."""
+    latency_ms: int
+
+
+def reach_for_a_test(workspace: Workspace, name: str, unsaved: object = None) -> Reach:
+    """Someone is waiting, so the provider gets one attempt. `unsaved` changes are not stored."""
+    provider, reach = Provider.objects.find(workspace, name=name), Reach.of(workspace)
+    if unsaved:
+        apply_changes(provider, unsaved)
+    provider.max_retries, provider.paused_until = 0, 0
+    return Reach(workspace, {**reach.providers, name: provider}, reach.secrets)
+
+
+async def try_connection(reach: Reach, name: str, test: ConnectionTest) -> ConnectionResult:
+    outbound = await asyncio.to_thread(Outbound, AllowList.parse(settings.ALLOW_OUTBOUND))
+    environment, start, ok = WorkspaceEnvironment(reach, outbound), perf_counter(), False
+    models: list[str] = []
+    try:
+        async with asyncio.timeout(limits.CONNECTION_TEST_SECONDS):
+            if reach.providers[name].stand_in:
+                message = "The demo's script answers in place of a model. No server was called."
+            elif test.model:
+                choice = ModelChoice(provider=name, model=test.model)
+                await Calls(environment).chat("assistant", choice, _QUESTION, [])
+                message = f"{test.model} answered."
+            else:
+                models = await _models(environment, name)
+                message = f"Connected. It lists {counted(len(models), 'model')}."
+        ok = True
+    except RunError as error:
+        message = str(error)
+    except TimeoutError:
+        message = f"There was no answer within {limits.CONNECTION_TEST_SECONDS} seconds."
+    finally:
+        await outbound.close()
+    latency_ms = round((perf_counter() - start) * 1000)
+    return ConnectionResult(ok=ok, message=message, models=models, latency_ms=latency_ms)
+
+
+async def _models(environment: WorkspaceEnvironment, name: str) -> list[str]:
+    endpoint = environment.endpoint(name)
+    response = await environment.outbound.request(
+        "GET",
+        url_of(endpoint.base_url, "/models"),
+        headers=endpoint.headers,
+        timeout=endpoint.timeout_seconds,
+        max_bytes=limits.MODEL_LIST_BYTES,
+    )
+    if response.status >= 300:
+        raise refusal(response, environment.confidential)
+    try:
+        body = await asyncio.to_thread(read_json, response.text)
+        ids = {each["id"] for each in (body if isinstance(body, list) else body["data"] or [])}
+    except (ValueError, KeyError, TypeError):
+        raise RunError(_NO_LIST) from None
+    listed = sorted(each for each in ids if isinstance(each, str))[: limits.MODELS_LISTED]
+    return [scrub(each, environment.confidential)[:200] for each in listed]

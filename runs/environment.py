@@ -1,0 +1,162 @@
+"""The engine's view of one workspace: its providers, secrets and uploads, and no one else's."""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+from assistants.demo import stand_in
+from assistants.models import Provider
+from assistants.uploads import read_upload
+from engine import clock
+from engine.environment import Endpoint, Price
+from engine.errors import RunError, did_you_mean
+from engine.outbound.addresses import origin_of
+from runs import counters
+from runs.queue.rate_limits import book_call
+from workspaces.db.lookups import all_owned_rows
+from workspaces.db.threads import in_thread
+from workspaces.encryption import unseal
+from workspaces.errors import NotFound
+from workspaces.models import Secret, Workspace
+
+if TYPE_CHECKING:
+    from engine.outbound import Outbound
+    from runs.agents.switchboard import AgentLine
+
+# By provider: the end of a 429's pause, for the runs that this process already holds.
+_paused_until: dict[UUID, float] = {}
+
+
+@dataclass(frozen=True)
+class Reach:
+    """A workspace's providers and secrets, read once so that playing needs no database."""
+
+    workspace: Workspace
+    providers: Mapping[str, Provider]
+    secrets: Mapping[str, Secret]
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Reach":
+        tables = all_owned_rows(workspace.id, Provider, Secret)
+        providers, secrets = ({row.name: row for row in rows} for rows in tables)
+        return cls(workspace, providers, secrets)
+
+    @cached_property
+    def unsealed(self) -> dict[str, str]:
+        sealed = [provider.sealed_key for provider in self.providers.values()]
+        sealed += [secret.sealed_value for secret in self.secrets.values()]
+        opened = {}
+        for text in filter(None, sealed):
+            with suppress(RunError):  # It stops only the runs that use it.
+                opened[text] = unseal(text)
+        return opened
+
+    def opened(self, sealed: str, whose: str) -> str:
+        try:
+            return self.unsealed[sealed] if sealed in self.unsealed else unseal(sealed)
+        except RunError as error:
+            raise RunError(f"{whose}: {error}") from None
+
+    @cached_property
+    def endpoints(self) -> dict[str, Endpoint]:
+        return {name: self._endpoint(provider) for name, provider in self.providers.items()}
+
+    def _endpoint(self, provider: Provider) -> Endpoint:
+        key = self.unsealed.get(provider.sealed_key)
+        return Endpoint(
+            name=provider.name,
+            base_url=provider.base_url,
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            max_retries=provider.max_retries,
+            timeout_seconds=provider.timeout_seconds,
+            prices={
+                model: Price(Decimal(price["input"]), Decimal(price["output"]))
+                for model, price in provider.prices.items()
+            },
+            script=stand_in.reply if provider.stand_in else None,
+        )
+
+
+@dataclass(frozen=True)
+class WorkspaceEnvironment:
+    reach: Reach
+    outbound: "Outbound"
+    assistant_id: UUID | None = None
+    # The providers' URLs in a test's evidence key. A result must not be filed under the wrong one.
+    expected_urls: Mapping[str, str | None] | None = None
+    # Only a test run has one.
+    agent: "AgentLine | None" = None
+
+    @property
+    def confidential(self) -> Sequence[str]:
+        return list(self.reach.unsealed.values())
+
+    def endpoint(self, provider: str) -> Endpoint:
+        endpoint = self.reach.endpoints.get(provider)
+        if endpoint is None:
+            hint = did_you_mean(provider, self.reach.providers) or " Add it, or change the Spec."
+            raise RunError(f'This workspace has no provider named "{provider}".{hint}')
+        if (self.expected_urls or {}).get(provider, endpoint.base_url) != endpoint.base_url:
+            raise RunError(f'The provider "{provider}" changed after this run was queued.')
+        if sealed := self.reach.providers[provider].sealed_key:
+            self.reach.opened(sealed, f'The provider "{provider}"')
+        return endpoint
+
+    def secret(self, name: str, url: str) -> str:
+        secret = self.reach.secrets.get(name)
+        if secret is None:
+            hint = did_you_mean(name, self.reach.secrets)
+            raise RunError(f'This workspace has no secret named "{name}".{hint}')
+        if secret.origin != origin_of(url):
+            raise RunError(
+                f'The secret "{name}" was saved for {secret.origin}, '
+                f"so it is not sent to {origin_of(url)}."
+            )
+        return self.reach.opened(secret.sealed_value, f'The secret "{name}"')
+
+    async def upload(self, file_uri: str) -> tuple[bytes, str]:
+        try:
+            with clock.paused():
+                return await in_thread(read_upload, self.reach.workspace.id, file_uri)
+        except (NotFound, FileNotFoundError):
+            raise RunError(f"This workspace has no {file_uri}. Upload the file again.") from None
+
+    async def before_call(self, endpoint: Endpoint) -> None:
+        workspace, provider = self.reach.workspace, self._provider(endpoint)
+        if provider:
+            until = max(provider.paused_until, _paused_until.get(provider.id, 0))
+            if until > time.time():
+                await asyncio.sleep(until - time.time())
+            if provider.requests_per_minute:
+                await self._wait_in_line(provider.name, provider.requests_per_minute)
+        if workspace.requests_per_minute:
+            await self._wait_in_line("", workspace.requests_per_minute)
+
+    async def after_failure(self, endpoint: Endpoint, status: int | None, wait: float) -> None:
+        counters.count("provider_errors", str(status or "none"))
+        provider, until = self._provider(endpoint), time.time() + wait
+        if provider and status == 429 and until > _paused_until.get(provider.id, 0):
+            _paused_until[provider.id] = until
+            row = Provider.objects.by_id(provider.workspace_id, [provider.id])
+            await in_thread(row.filter(paused_until__lt=until).update, paused_until=until)
+
+    async def attached_turn(self, revision: str | None, request: dict[str, Any]) -> dict[str, Any]:
+        if self.agent is None:
+            raise RunError("An attached agent plays only tests.")
+        return await self.agent.ask(revision, request)
+
+    def _provider(self, endpoint: Endpoint) -> Provider | None:
+        """None for an outside agent's endpoint, whatever it is called."""
+        known = self.reach.endpoints.get(endpoint.name) is endpoint
+        return self.reach.providers[endpoint.name] if known else None
+
+    async def _wait_in_line(self, provider: str, per_minute: int) -> None:
+        await asyncio.sleep(
+            await in_thread(book_call, self.reach.workspace.id, provider, per_minute)
+        )

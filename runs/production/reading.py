@@ -1,0 +1,83 @@
+"""Finding conversations, their turns, and the cards that wait for an operator."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from assistants.models import Assistant
+from engine.logs.run_log import Turn
+from engine.schema.content import Part
+from runs.models import Conversation, Exchange
+from runs.production.results import TurnResult
+from workspaces.actors import Actor
+from workspaces.db.lookups import owned_row
+from workspaces.errors import NotFound
+
+
+@dataclass
+class SaidTurn:
+    """A turn as its caller saw it. Its steps are in its run's log."""
+
+    run: UUID
+    content: list[Part]
+    real_tools: bool
+    created_at: datetime
+    result: TurnResult | None = None
+    """None while it is being played."""
+    open_until: datetime | None = None
+    """When its pending item expires."""
+
+
+def find_conversation(actor: Actor, id: UUID) -> Conversation:
+    conversation = owned_row(Conversation, actor.workspace.id, id=id)
+    check_access(actor, conversation)
+    conversation.assistant = owned_row(Assistant, actor.workspace.id, id=conversation.assistant_id)
+    return conversation
+
+
+def check_access(actor: Actor, conversation: Conversation, *, to_call: bool = False) -> None:
+    """The scope `invoke` alone reaches neither the bench nor a conversation with the draft."""
+    is_public = conversation.source == "api" and conversation.version != "draft"
+    if not is_public and actor.scopes.isdisjoint({"read", "write"}):
+        raise NotFound("There is no such conversation.")
+    if to_call:
+        actor.require(*(("invoke", "write") if is_public else ("write",)))
+
+
+def conversations_of(assistant: Assistant, source: str) -> QuerySet[Conversation]:
+    """Newest first. `source` is `api` or `bench`."""
+    rows = Conversation.objects.of(assistant.workspace_id)
+    return rows.filter(assistant=assistant, source=source).defer("state", "given").order_by("-id")
+
+
+def exchanges_of(conversation: Conversation) -> QuerySet[Exchange]:
+    return Exchange.objects.of(conversation.workspace_id).filter(conversation=conversation)
+
+
+def turns_of(conversation: Conversation) -> list[SaidTurn]:
+    """Oldest first, failed ones too."""
+    turns: dict[UUID, SaidTurn] = {}
+    for exchange in exchanges_of(conversation).defer("bookmark").order_by("created_at", "id"):
+        if exchange.run_id not in turns:
+            content = Turn(content=exchange.content or []).content
+            turn = SaidTurn(exchange.run_id, content, exchange.real_tools, exchange.created_at)
+            turns[exchange.run_id] = turn
+        turn = turns[exchange.run_id]
+        turn.real_tools |= exchange.real_tools
+        turn.result, turn.open_until = result_of(exchange), exchange.open_until
+    return list(turns.values())
+
+
+def result_of(exchange: Exchange) -> TurnResult | None:
+    return None if exchange.outcome is None else TurnResult.model_validate(exchange.outcome)
+
+
+def operator_cards(workspace_id: UUID) -> QuerySet[Exchange]:
+    """Production turns that wait for an operator, oldest first. `result_of` gives the card."""
+    paused = Exchange.objects.of(workspace_id).filter(
+        for_operator=True, open_until__isnull=False, open_until__gt=timezone.now()
+    )
+    return paused.select_related("assistant").defer("content", "bookmark").order_by("id")

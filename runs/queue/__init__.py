@@ -1,0 +1,1 @@
+"""The queue of test runs: enqueueing, claims, leases, rate limits and cancelling."""

@@ -1,0 +1,164 @@
+"""Turns cases into queued runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from django.db.models import F
+from django.utils import timezone
+
+from assistants.models import Assistant
+from assistants.versions import SpecVersion
+from engine.schema.case import Case
+from runs.models import Lane, Result, Run, SuiteRun
+from runs.queue.wake import wake_workers
+from runs.results import last_status
+from runs.results.evidence import GRADING_RULES, EvidenceKeys
+from runs.results.ordering import ordered_ids
+from testcases.finding import cases_by_id
+from workspaces.db.bulk import Statement, execute, inserts
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A case that is about to be queued."""
+
+    case: Case
+    hash: str
+    snapshot_id: UUID
+    test_case_id: UUID | None = None
+    baseline: Any = None
+    """Checked in place of the case's present baseline."""
+
+
+def stored_entries(assistant: Assistant, ids: Sequence[UUID]) -> list[Entry]:
+    rows = cases_by_id(assistant, ids).values_list(
+        "id", "name", "hash", "snapshot_id", "snapshot__body"
+    )
+    return [
+        Entry(Case.model_validate({"name": name, **body}), case_hash, snapshot_id, case_id)
+        for case_id, name, case_hash, snapshot_id, body in sorted(rows)
+    ]
+
+
+@dataclass(frozen=True)
+class PreparedRuns:
+    results: list[dict[str, Any]]
+    statements: list[Statement]
+
+
+class Queue:
+    """Runs on one Spec. Hold the workspace's lock for each call but `prepare`.
+
+    Runs can be claimed as soon as they are written, and their suite run can end after `open`.
+    """
+
+    def __init__(
+        self,
+        assistant: Assistant,
+        target: SpecVersion,
+        suite: SuiteRun | None = None,
+        purpose: str = "ordinary",
+    ) -> None:
+        self._workspace_id = assistant.workspace_id
+        self._suite = suite
+        self._keys = EvidenceKeys(assistant, target)
+        self._lanes: dict[str, UUID] = {}
+        self._unsaved_lanes: list[Lane] = []
+        self._standing = (
+            purpose == "ordinary"
+            and target.hash == assistant.draft_hash
+            and not (suite and suite.inline)
+        )
+        self._shared: dict[str, Any] = {
+            "assistant_id": assistant.id,
+            "spec_hash": target.hash,
+            "version_number": target.number,
+            "suite_run_id": suite.id if suite else None,
+            "purpose": purpose,
+        }
+
+    def add(
+        self, entries: Sequence[Entry], *, repeats: int | None = None, run_id: UUID | None = None
+    ) -> None:
+        """`repeats` overrides the cases' own. `run_id` is the id for the very first run."""
+        self.write(self.prepare(entries, repeats=repeats, run_id=run_id))
+
+    def prepare(
+        self, entries: Sequence[Entry], *, repeats: int | None = None, run_id: UUID | None = None
+    ) -> PreparedRuns:
+        """Does the part of `add` that needs no lock."""
+        results: list[dict[str, Any]] = []
+        runs: list[dict[str, Any]] = []
+        counts = [repeats or entry.case.repeats for entry in entries]
+        with ordered_ids(self._workspace_id) as next_id:
+            ids = [[next_id() for _ in range(1 + count)] for count in counts]
+        for entry, count, (result_id, *run_ids) in zip(entries, counts, ids, strict=True):
+            evidence = self._keys.of(entry.case, entry.hash, entry.baseline)
+            providers = ",".join(evidence.providers)
+            run_ids[0], run_id = run_id or run_ids[0], None
+            common = {
+                "test_case_id": entry.test_case_id,
+                "case_name": entry.case.name,
+                "evidence_key": evidence.key,
+            }
+            results.append(
+                common
+                | {
+                    "id": result_id,
+                    "snapshot_id": entry.snapshot_id,
+                    "case_hash": entry.hash,
+                    "baseline": evidence.baseline,
+                    "repeats": count,
+                    "short_of_repeats": count < entry.case.repeats,
+                    "min_pass_rate": entry.case.min_pass_rate,
+                    "run_id": run_ids[0],
+                }
+            )
+            lane_id = self._lane(providers, evidence.providers)
+            queued = common | {"result_id": result_id, "lane_id": lane_id, "providers": providers}
+            runs += [queued | {"id": each} for each in run_ids]
+        shared = self._shared
+        statements = inserts(
+            Result,
+            self._workspace_id,
+            results,
+            standing=self._standing,
+            evidence_for=shared["spec_hash"] if shared["purpose"] == "ordinary" else None,
+            grading_rules=GRADING_RULES,
+            **shared,
+        )
+        statements += inserts(Run, self._workspace_id, runs, status="queued", **shared)
+        return PreparedRuns(results, statements)
+
+    def write(self, prepared: PreparedRuns) -> None:
+        results = prepared.results
+        while self._unsaved_lanes:
+            self._unsaved_lanes.pop().save(force_insert=True)
+        execute(prepared.statements)
+        if self._standing:
+            last_status.mark_running(self._workspace_id, results, self._shared["spec_hash"])
+        if self._suite:
+            SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(
+                unfinished=F("unfinished") + len(results)
+            )
+        lanes = Lane.objects.by_id(self._workspace_id, self._lanes.values())
+        lanes.update(state="open", touched_at=timezone.now())
+        wake_workers()
+
+    def open(self) -> None:
+        if self._suite:
+            SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(phase="playing")
+
+    def _lane(self, names: str, urls: dict[str, str | None]) -> UUID:
+        if names not in self._lanes:
+            lane = Lane(
+                workspace_id=self._workspace_id,
+                assistant_id=self._shared["assistant_id"],
+                suite_run_id=self._shared["suite_run_id"],
+                providers=urls,
+            )
+            self._lanes[names] = lane.id
+            self._unsaved_lanes.append(lane)
+        return self._lanes[names]

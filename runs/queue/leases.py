@@ -1,0 +1,116 @@
+"""A claim lasts as long as its holder keeps renewing it. After that the run is taken back."""
+
+import contextlib
+from collections.abc import Mapping, Sequence, Set
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+
+from engine.logs.run_log import RunLog
+from runs import counters
+from runs.models import Lane, Run, SuiteRun
+from runs.production.closing import cut_off
+from runs.queue.cancelling import cancel_suite_run
+from runs.queue.wake import wake_workers
+from runs.results.store import HELD, Finished, errored_log, still_held, store_logs
+from workspaces import wallet
+from workspaces.db.bulk import Row, update_rows
+from workspaces.db.locks import Busy, locked
+from workspaces.errors import NotFound
+
+# When a worker dies, any of its runs may be to blame. One that was there twice is a suspect, and
+# a worker plays one suspect at a time, so only the culprit goes on to reach the cap.
+SUSPECT_AFTER_LOSSES = 2
+MOST_LOSSES = 4
+
+_FILLING_STALLS_AFTER = timedelta(seconds=60)
+_KILLS_WORKERS = f"A worker died {MOST_LOSSES} times while playing this run, so it was given up."
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
+
+
+def renew(held: Mapping[UUID, UUID]) -> None:
+    """`held` maps run ids to claim tokens. A row that is being written is skipped, not awaited."""
+    with transaction.atomic():
+        mine = Run.everywhere.filter(id__in=held, claim_token__in=set(held.values()))
+        free = list(mine.select_for_update(skip_locked=True).values_list("id", flat=True))
+        Run.everywhere.filter(id__in=free).update(lease_until=lease_end())
+
+
+def unwanted(held: Set[tuple[UUID, UUID]]) -> Set[tuple[UUID, UUID]]:
+    """The (run id, token) pairs that were cancelled, deleted or given to another worker."""
+    runs = Run.everywhere.filter(id__in=[run_id for run_id, _ in held])
+    rows = runs.values_list("id", "claim_token", "status")
+    return held - {(run, token) for run, token, status in rows if status in ("queued", "running")}
+
+
+def hand_back(workspace_id: UUID, interrupted: Sequence[Finished], *, wait: bool = True) -> None:
+    """Pays for what the runs used, and queues them again."""
+    with locked(workspace_id, wait=wait):
+        held = still_held(workspace_id, interrupted)
+        store_logs(workspace_id, [(run, log) for run, log in held if run["status"] == "cancelled"])
+        used = [(run, log.usage.known_cost) for run, log in held if run["status"] != "cancelled"]
+        wallet.settle(
+            workspace_id, released=0, charges={run["id"]: c for run, c in used if run["reserved"]}
+        )
+        _requeue(workspace_id, [(run, {"charged": run["charged"] + cost}) for run, cost in used])
+
+
+def take_back_expired() -> None:
+    expired = Run.everywhere.filter(lease_until__lt=timezone.now())
+    for workspace_id in set(expired.values_list("workspace_id", flat=True)):
+        with contextlib.suppress(Busy, NotFound), locked(workspace_id, wait=False):
+            rows = expired.select_for_update(skip_locked=True).values(
+                *HELD, "workspace_id", "losses"
+            )
+            _take_back(workspace_id, [run for run in rows if run["workspace_id"] == workspace_id])
+
+
+def _take_back(workspace_id: UUID, runs: Sequence[Row]) -> None:
+    ended: list[tuple[Row, RunLog]] = []
+    again = []
+    for run in runs:
+        counters.count("leases_lost", "test" if run["result_id"] else "turn")
+        if run["result_id"] is None:
+            ended.append((run, cut_off(workspace_id, run["id"])))
+        elif run["status"] == "cancelled" or run["losses"] + 1 >= MOST_LOSSES:
+            ended.append((run, errored_log(_KILLS_WORKERS)))
+        else:
+            again.append((run, {"losses": run["losses"] + 1}))
+    store_logs(workspace_id, ended)
+    _requeue(workspace_id, again)
+
+
+def _requeue(workspace_id: UUID, runs: Sequence[tuple[Row, dict[str, Any]]]) -> None:
+    if not runs:
+        return
+    released = {"status": "queued", "claim_token": None, "lease_until": None, "reserved": 0}
+    update_rows(Run, workspace_id, [{"id": run["id"], **released, **more} for run, more in runs])
+    wallet.settle(workspace_id, released=sum(run["reserved"] for run, _ in runs), charges={})
+    lanes = Run.objects.by_id(workspace_id, [run["id"] for run, _ in runs]).values("lane_id")
+    Lane.objects.of(workspace_id).filter(id__in=lanes).update(state="open")
+    wake_workers()
+
+
+def clear_lanes() -> None:
+    """Remove lanes whose runs have all ended, and suite runs whose creation was cut off."""
+    unfinished = Run.everywhere.filter(workspace=OuterRef("workspace"), lane=OuterRef("id"))
+    filling = SuiteRun.everywhere.filter(finished_at=None, phase="filling")
+    may_grow = filling.filter(id=OuterRef("suite_run_id"))
+    empty = Lane.everywhere.filter(~Exists(unfinished), ~Exists(may_grow), state="drained")
+    if ids := list(empty.values_list("id", flat=True)[:1000]):
+        Lane.everywhere.filter(id__in=ids).delete()
+
+    stalled = timezone.now() - _FILLING_STALLS_AFTER
+    growing = Lane.everywhere.filter(suite_run_id=OuterRef("id"), touched_at__gt=stalled)
+    for suite in filling.filter(~Exists(growing), created_at__lt=stalled):
+        with contextlib.suppress(Busy, NotFound):
+            reason = "The server stopped while it was creating this suite run. Start it again."
+            cancel_suite_run(suite, reason=reason, wait=False)

@@ -1,0 +1,1 @@
+"""Stores ended runs, and keeps the totals and statuses that follow from them."""

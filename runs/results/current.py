@@ -1,0 +1,95 @@
+"""The few results under each evidence key that the gate still needs.
+
+A result has `evidence_for` set from the moment it is queued until later ones say all that it
+said. The gate reads only those that have it, so its work does not grow with history.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from runs.models import Result
+from workspaces.db.bulk import Row, chunks
+
+_WORST_FIRST = ("running", "failed", "errored", "passed")
+_COLUMNS = (
+    *("id", "evidence_key", "status", "reason", "run_id", "suite_run_id", "passed", "failed"),
+    *("vouched", "short_of_repeats", "test_case_id", "case_name", "case_hash"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Current:
+    """What the results under one key amount to. Each is a named tuple of a `Result`'s columns."""
+
+    deciding: Any = None
+    """The newest that counts. Among cases of one suite run that share the key, it is the worst."""
+    failure: Any = None
+    """The newest with a failed run, even if it was cancelled, unless its case allows as many."""
+    success: Any = None
+    """The newest that counts and has a run that passed."""
+    unproved: Any = None
+    """An unproved pass that is newer than `deciding`."""
+
+
+def is_unproved(status: str, vouched: bool, short_of_repeats: bool) -> bool:
+    """A pass proves too little if a test-only key's agent gave it, or it had too few repeats."""
+    return status == "passed" and (not vouched or short_of_repeats)
+
+
+def current_results(workspace_id: UUID, assistant_id: UUID, spec_hash: str) -> QuerySet[Result]:
+    return Result.objects.of(workspace_id).filter(assistant=assistant_id, evidence_for=spec_hash)
+
+
+def current_by_key(results: QuerySet[Result]) -> dict[str, Current]:
+    return {key: _summed_up(rows) for key, rows in _by_key(results).items()}
+
+
+def retire_older(workspace_id: UUID, ended: Sequence[Row]) -> None:
+    """Drops the results that these make needless. The caller holds the workspace's lock."""
+    keys = defaultdict(set)
+    for result in ended:
+        if result["evidence_for"]:
+            keys[result["assistant_id"], result["evidence_for"]].add(result["evidence_key"])
+    needless = []
+    for (assistant_id, spec_hash), touched in keys.items():
+        for some in chunks(list(touched)):
+            found = current_results(workspace_id, assistant_id, spec_hash)
+            for rows in _by_key(found.filter(evidence_key__in=some)).values():
+                # One that is running may yet be cancelled, so it takes the place of no other.
+                over = [row for row in rows if row.status != "running"]
+                now = _summed_up(over)
+                kept = (now.deciding, now.failure, now.success, now.unproved)
+                needless += [row.id for row in over if row not in kept]
+    for ids in chunks(needless):
+        Result.objects.by_id(workspace_id, ids).update(evidence_for=None)
+
+
+def _by_key(results: QuerySet[Result]) -> dict[str, list[Any]]:
+    """They are sorted here, since ORDER BY would lead a planner to an index of all results."""
+    by_key = defaultdict(list)
+    for row in sorted(results.values_list(*_COLUMNS, named=True), key=attrgetter("id.int")):
+        by_key[row.evidence_key].append(row)
+    return by_key
+
+
+def _summed_up(rows: Iterable[Any]) -> Current:
+    counting, failure, success, unproved = [], None, None, None
+    for row in rows:
+        if row.failed and row.status != "passed":
+            failure = row
+        if is_unproved(row.status, row.vouched, row.short_of_repeats):
+            unproved = row
+        elif row.status == "failed" or (row.vouched and row.status != "cancelled"):
+            counting.append(row)
+            success, unproved = row if row.passed and row.vouched else success, None
+    deciding = counting[-1] if counting else None
+    if deciding and deciding.suite_run_id and len(counting) > 1:
+        twins = (row for row in counting if row.suite_run_id == deciding.suite_run_id)
+        deciding = min(twins, key=lambda row: _WORST_FIRST.index(row.status))
+    return Current(deciding, failure, success, unproved)

@@ -1,0 +1,92 @@
+"""Keeps each case's `last_run_status`. Callers hold the workspace's lock.
+
+The newest result on the stored draft decides, even if an older one ends later. Results from
+before the case's last edit or reset do not count, and nor do cancelled ones or unproved passes.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+from uuid import UUID
+
+from django.db.models import OuterRef, Q, Subquery
+
+from runs.models import Result
+from runs.results.current import is_unproved
+from runs.results.evidence import GRADING_RULES
+from testcases.models import TestCase, word_list
+from workspaces.db.bulk import Row, chunks, update_rows
+
+RECENT_RESULTS = 10
+_SHOWN_AS = {"running": "running", "passed": "passed", "failed": "failed", "errored": "failed"}
+_NOTED = (
+    *("id", "last_result_id", "last_run_id", "last_run_status", "last_failed", "unproved"),
+    *("recent", "tools_called"),
+)
+
+
+def mark_running(workspace_id: UUID, results: Sequence[Row], spec_hash: str) -> None:
+    """A case that was edited since it was read for these results stays as it is."""
+    by_case = {result["test_case_id"]: result for result in results}
+    running = {"status": "running", "spec_hash": spec_hash}
+    rows = [
+        {**_following(case_id, {**by_case[case_id], **running}), "unproved": False}
+        for case_id, now in TestCase.objects.by_id(workspace_id, by_case).values_list("id", "hash")
+        if now == by_case[case_id]["case_hash"]
+    ]
+    update_rows(TestCase, workspace_id, rows)
+
+
+def note_ended(workspace_id: UUID, results: Sequence[Row], tools: Mapping[UUID, set[str]]) -> None:
+    """`tools` holds, by result, the tools that its runs called."""
+    found = TestCase.objects.by_id(workspace_id, {result["test_case_id"] for result in results})
+    cases: dict[UUID, Any] = {case["id"]: case for case in found.values(*_NOTED)}
+    changed, void = {}, []
+    for result in results:
+        if not (case := cases.get(result["test_case_id"])):
+            continue
+        status, is_newest = result["status"], case["last_result_id"] == result["id"]
+        if is_unproved(status, result["vouched"], result["short_of_repeats"]):
+            status = "unproved"
+        if status != "cancelled":
+            called = sorted(tools.get(result["id"], ()))
+            note = {"run": result["run_id"], "status": status, "tools": called}
+            case["recent"] = [*case["recent"], note][-RECENT_RESULTS:]
+            case["tools_called"] = word_list(t for each in case["recent"] for t in each["tools"])
+            changed[case["id"]] = case
+        if is_newest and status in _SHOWN_AS:
+            case["last_run_status"], case["last_run_id"] = _SHOWN_AS[status], result["run_id"]
+            case["last_failed"] = status != "passed"
+        elif is_newest:
+            case["unproved"] = status == "unproved"
+            void.append(case["id"])
+    update_rows(TestCase, workspace_id, list(changed.values()))
+    _recompute(workspace_id, void)
+
+
+def _recompute(workspace_id: UUID, case_ids: Sequence[UUID]) -> None:
+    """Goes back to the newest result that still counts."""
+    newest = (
+        Result.objects.of(workspace_id)
+        .filter(test_case=OuterRef("id"), standing=True, id__gt=OuterRef("cleared_at_id"))
+        .filter(case_hash=OuterRef("hash"), grading_rules=GRADING_RULES)
+        .exclude(status="cancelled")
+        .exclude(Q(vouched=False) | Q(short_of_repeats=True), status="passed")
+        .order_by("-id")
+    )
+    for some in chunks(case_ids):
+        cases = TestCase.objects.by_id(workspace_id, some)
+        deciding = dict(cases.values_list("id", Subquery(newest.values("id")[:1])))
+        results = Result.objects.by_id(workspace_id, filter(None, deciding.values()))
+        by_id = {row["id"]: row for row in results.values("id", "status", "run_id", "spec_hash")}
+        rows = [_following(case, by_id.get(result)) for case, result in deciding.items()]
+        update_rows(TestCase, workspace_id, rows)
+
+
+def _following(case_id: UUID, result: Row | None) -> Row:
+    return {
+        "id": case_id,
+        "last_run_status": _SHOWN_AS[result["status"]] if result else "idle",
+        "last_result_id": result["id"] if result else None,
+        "last_run_id": result["run_id"] if result else None,
+        "last_spec_hash": result["spec_hash"] if result else "",
+    }

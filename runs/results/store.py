@@ -1,0 +1,173 @@
+"""Stores what runs found. A log is written only by whoever still holds the run's claim."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+import orjson
+from django.db import transaction
+from django.utils import timezone
+
+from engine.logs.paths import path_of
+from engine.logs.run_log import Ending, RunLog
+from engine.logs.stored_log import earlier_messages, pack
+from engine.money import to_usd
+from engine.verdicts.coverage import parts_reached
+from runs import counters
+from runs.histories import SHORTEST_SHARED, store_history
+from runs.models import Lane, Run, SuiteRun, Transcript
+from runs.results.totals import Outcome, add_outcomes
+from runs.results.warnings import add_warnings
+from workspaces import wallet
+from workspaces.db.bulk import Row, insert_rows, update_rows
+from workspaces.db.locks import locked
+
+logger = logging.getLogger(__name__)
+
+# The columns of a run that `store_logs` needs.
+HELD = (
+    *("id", "assistant_id", "suite_run_id", "result_id"),
+    *("status", "claim_token", "reserved", "charged"),
+)
+_REASON_LENGTH = 2000
+_NOT_IN_SUMMARY: Any = {"turns": True, "evaluations": {"__all__": {"steps"}}}
+
+
+@dataclass(frozen=True)
+class Finished:
+    run_id: UUID
+    token: UUID
+    log: RunLog
+
+
+def finish_runs(workspace_id: UUID, finished: Sequence[Finished], *, wait: bool = True) -> None:
+    """A log whose status is `running` is a paused turn: it gives up its lease and its money."""
+    with locked(workspace_id, wait=wait):
+        store_logs(workspace_id, still_held(workspace_id, finished))
+
+
+def still_held(workspace_id: UUID, finished: Sequence[Finished]) -> list[tuple[Row, RunLog]]:
+    """Those that are left to store. Any that were deleted meanwhile are charged here."""
+    found = Run.objects.by_id(workspace_id, [each.run_id for each in finished]).values(*HELD)
+    runs = {(run["id"], run["claim_token"]): run for run in found}
+    stored = {run_id for run_id, _ in runs}
+    if deleted := [each for each in finished if each.run_id not in stored]:
+        charge_deleted(workspace_id, {each.run_id: each.log.usage.known_cost for each in deleted})
+    return [(run, each.log) for each in finished if (run := runs.get((each.run_id, each.token)))]
+
+
+def charge_deleted(workspace_id: UUID, costs: Mapping[UUID, int]) -> None:
+    """Deleting an assistant while it runs does not make its calls free."""
+    if wallet.wallet_of(workspace_id):
+        wallet.settle(workspace_id, released=0, charges=costs)
+
+
+def errored_log(reason: str, ending: Ending = "error") -> RunLog:
+    return RunLog(status="errored", ending=ending, reason=reason)
+
+
+def store_logs(
+    workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]], *, noted: bool = True
+) -> None:
+    """The runs, their logs, the ledger and every total, together. The caller holds the lock.
+
+    `noted` is false if no turn among them can have an earlier log to replace.
+    """
+    now = timezone.now()
+    runs, transcripts, outcomes, charges = [], [], [], {}
+    for run, played in ended:
+        log, transcript = _storable(workspace_id, run, played)
+        # A test that was handed back starts afresh; a paused turn's log goes on growing.
+        charged = played.usage.known_cost + (run["charged"] if run["result_id"] else 0)
+        if run["reserved"]:
+            charges[run["id"]] = max(0, charged - run["charged"])
+        transcripts.append(transcript)
+        runs.append(
+            {
+                "id": run["id"],
+                "status": log.status,
+                "reason": log.reason,
+                "ending": log.ending,
+                "input_tokens": log.usage.input_tokens,
+                "output_tokens": log.usage.output_tokens,
+                "cost": log.usage.cost,
+                "total_ms": log.timing.total_ms,
+                "first_token_ms": log.timing.first_token_ms,
+                "finished_at": None if log.status == "running" else now,
+                "charged": charged,
+                "reserved": 0,
+                **dict.fromkeys(("lane_id", "claim_token", "lease_until")),
+            }
+        )
+        if run["result_id"]:
+            outcomes.append(Outcome(run["id"], run["result_id"], log))
+    update_rows(Run, workspace_id, runs)
+    turns = [run["id"] for run, _ in ended if not run["result_id"]]
+    if turns and noted:
+        Transcript.objects.by_id(workspace_id, turns).delete()
+    insert_rows(Transcript, workspace_id, transcripts)
+    wallet.settle(workspace_id, released=sum(run["reserved"] for run, _ in ended), charges=charges)
+    for status, runs_ended in Counter(run["status"] for run in runs).items():
+        if status not in ("running", "cancelled"):
+            transaction.on_commit(partial(counters.count, "runs", status, runs_ended))
+    if outcomes:
+        add_warnings(workspace_id, outcomes)
+        add_outcomes(workspace_id, outcomes)
+        _stop_hopeless_runs(workspace_id, ended)
+
+
+def note_log(workspace_id: UUID, assistant_id: UUID, run_id: UUID, log: RunLog) -> None:
+    """The log so far of a turn that goes on. The caller holds the lock."""
+    run = {"id": run_id, "assistant_id": assistant_id, "status": "running", "result_id": None}
+    Transcript.objects.by_id(workspace_id, [run_id]).delete()
+    insert_rows(Transcript, workspace_id, [_storable(workspace_id, run, log)[1]])
+
+
+def _storable(workspace_id: UUID, run: Row, played: RunLog) -> tuple[RunLog, Row]:
+    """The log as it is stored. One that cannot be stored spoils no other."""
+    log = played.model_copy(update={"reason": played.reason[:_REASON_LENGTH]})
+    if run["status"] == "cancelled":
+        log.status = log.ending = "cancelled"
+        log.reason = ""
+    if run["result_id"] and run["charged"] and log.usage.cost is not None:
+        log.usage = log.usage.model_copy(update={"cost": log.usage.cost + run["charged"]})
+        log.warnings = [
+            *log.warnings,
+            f"The cost includes {to_usd(run['charged'])} USD for an attempt that was cut off.",
+        ]
+    earlier = [] if run["result_id"] else earlier_messages(log)
+    if len(earlier) < SHORTEST_SHARED:
+        earlier = []
+    try:
+        summary = log.model_dump(mode="json", exclude=_NOT_IN_SUMMARY) | {"output": log.output}
+        summary |= {"path": path_of(log), "reached": parts_reached(log)}
+        stored = {"summary": orjson.dumps(summary), "log": pack(log, earlier)}
+        history = store_history(workspace_id, run["assistant_id"], earlier) if earlier else None
+    except (ValueError, TypeError):
+        logger.exception("The log of run %s cannot be stored.", run["id"])
+        failure = errored_log("The run's log held something that cannot be stored.")
+        return _storable(workspace_id, run, failure.model_copy(update={"usage": played.usage}))
+    return log, {
+        "id": run["id"],
+        "assistant_id": run["assistant_id"],
+        "history_id": history,
+        **stored,
+    }
+
+
+def _stop_hopeless_runs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
+    """A wrong key or an empty account will not heal, so the suite's other runs do not try."""
+    refusals: Mapping[tuple[UUID, str], str] = {
+        (run["suite_run_id"], log.hopeless): log.reason
+        for run, log in ended
+        if log.hopeless and run["suite_run_id"]
+    }
+    for (suite_id, provider), reason in refusals.items():
+        lanes = Lane.objects.of(workspace_id).filter(suite_run_id=suite_id)
+        affected = [lane.id for lane in lanes if provider in lane.providers]
+        lanes.filter(id__in=affected).update(stop_reason=reason)
+        SuiteRun.objects.by_id(workspace_id, [suite_id]).update(reason=reason)

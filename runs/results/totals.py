@@ -1,0 +1,152 @@
+"""Adds runs up into results, and results into suite runs. Callers hold the workspace's lock."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import ceil
+from typing import Any
+from uuid import UUID
+
+from django.utils import timezone
+
+from engine.logs.run_log import RunLog
+from engine.verdicts.check_counts import added, counts_of
+from runs.models import Result, SuiteRun
+from runs.results import case_history, current, last_status
+from runs.results.repeats import pass_k_of
+from workspaces.db.bulk import Row, update_rows
+
+logger = logging.getLogger(__name__)
+
+_USAGE = ("input_tokens", "output_tokens", "cost")
+_WRITTEN = (
+    *("id", "status", "reason", "run_id", "passed", "failed", "errored"),
+    *("checks", "total_ms", "finished_at", *_USAGE),
+)
+_READ = (
+    *("assistant_id", "suite_run_id", "test_case_id", "case_name", "case_hash", "purpose"),
+    *("standing", "repeats", "min_pass_rate", "vouched", "short_of_repeats"),
+    *("evidence_key", "evidence_for"),
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run_id: UUID
+    result_id: UUID
+    log: RunLog
+
+
+def add_outcomes(workspace_id: UUID, outcomes: Sequence[Outcome]) -> None:
+    found = Result.objects.by_id(workspace_id, {outcome.result_id for outcome in outcomes})
+    results: dict[UUID, dict[str, Any]] = {
+        row["id"]: row for row in found.values(*_WRITTEN, *_READ)
+    }
+    suite_ids = {row["suite_run_id"] for row in results.values()} - {None}
+    suites = SuiteRun.objects.by_id(workspace_id, suite_ids).in_bulk()
+    now, ended = timezone.now(), []
+    tools: dict[UUID, set[str]] = defaultdict(set)
+
+    for outcome in outcomes:
+        result = results[outcome.result_id]
+        suite = suites.get(result["suite_run_id"])
+        # A cancelled run has no verdict, but what it used still counts.
+        for totals in (result, vars(suite)) if suite else (result,):
+            for name in _USAGE:
+                used = getattr(outcome.log.usage, name)
+                totals[name] = None if None in (used, totals[name]) else totals[name] + used
+        if suite and outcome.log.stand_in:
+            suite.stand_in |= any(c.stand_in and c.provider for c in outcome.log.model_calls())
+        if result["status"] != "running":
+            continue
+        if suite and result["purpose"] == "ordinary":
+            checks = outcome.log.evaluations
+            suite.out_of_bounds += any(c.warning and c.type == "baseline" for c in checks)
+        tools[result["id"]].update(call.tool for call in outcome.log.tool_calls())
+        _count(result, outcome)
+        if result["status"] != "running":
+            result["finished_at"] = now
+            ended.append(result)
+            if suite:
+                suite.unfinished -= 1
+                if result["purpose"] == "ordinary":
+                    vars(suite)[result["status"]] += 1
+                    suite.unproved += result["status"] == "passed" and not result["vouched"]
+
+    rows = [{name: result[name] for name in _WRITTEN} for result in results.values()]
+    update_rows(Result, workspace_id, rows)
+    _note_ended(workspace_id, ended, tools)
+    for suite in suites.values():
+        save_progress(suite)
+
+
+def cancel_results(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
+    """Ends those that are running, and returns how many of them failed.
+
+    Cancelling washes nothing out: a case whose failed repeats have already decided it fails.
+    """
+    pending = Result.objects.by_id(workspace_id, result_ids).filter(status="running")
+    results: list[Any] = list(pending.values(*_WRITTEN, *_READ))
+    pending.update(status="cancelled", finished_at=timezone.now())
+    for result in results:
+        is_decided = result["purpose"] == "ordinary" and _has_failed(result)
+        result["status"] = "failed" if is_decided else "cancelled"
+    failed = [result["id"] for result in results if result["status"] == "failed"]
+    Result.objects.by_id(workspace_id, failed).update(status="failed")
+    _note_ended(workspace_id, results, {})
+    return len(failed)
+
+
+def _note_ended(workspace_id: UUID, ended: Sequence[Row], tools: Mapping[UUID, set[str]]) -> None:
+    last_status.note_ended(workspace_id, [result for result in ended if result["standing"]], tools)
+    current.retire_older(workspace_id, ended)
+    played = [each for each in ended if each["passed"] + each["failed"] + each["errored"]]
+    case_history.note_ended(workspace_id, played)
+
+
+def _has_failed(result: Row) -> bool:
+    """Whether it would fail even if all its other repeats passed."""
+    needed = ceil(result["repeats"] * result["min_pass_rate"] - 1e-9)
+    return bool(result["repeats"] - result["failed"] < needed)
+
+
+def _count(result: dict[str, Any], outcome: Outcome) -> None:
+    status = outcome.log.status
+    if not result["failed"] and (
+        status == "failed" or (status == "errored" and not result[status])
+    ):
+        result["run_id"], result["reason"] = outcome.run_id, outcome.log.reason
+    result[status] += 1
+    if status != "errored":
+        result["checks"] = added(result["checks"], counts_of(outcome.log))
+    result["total_ms"] += outcome.log.timing.total_ms
+    if result["passed"] + result["failed"] + result["errored"] < result["repeats"]:
+        return
+    if _has_failed(result):
+        result["status"] = "failed"
+    elif result["errored"]:
+        result["status"] = "errored"
+    else:
+        result["status"], result["reason"] = "passed", ""
+
+
+def save_progress(suite: SuiteRun) -> None:
+    """Store new counts, and move the suite run on if that was its last result."""
+    if suite.phase == "playing" and not suite.unfinished:
+        if suite.cancelled:
+            return conclude(suite, "cancelled")
+        if suite.against_version is None:
+            status = "failed" if suite.failed else "errored" if suite.errored else "passed"
+            return conclude(suite, status)
+        suite.phase = "deciding"
+    return suite.save()
+
+
+def conclude(suite: SuiteRun, status: str, reason: str = "") -> None:
+    suite.status, suite.phase, suite.finished_at = status, "done", timezone.now()
+    suite.reason = reason or suite.reason
+    suite.pass_k = pass_k_of(suite)
+    suite.save()
+    fields = {"workspace": suite.workspace_id, "suite_run": suite.id, "status": status}
+    logger.info("A suite run ended.", extra={"fields": fields | {"cases": suite.total}})

@@ -1,0 +1,6 @@
+"""Save as test: a turn of any run, with the conversation before it, becomes a case."""
+
+from runs.save_as_test.previews import Preview, preview, save
+from runs.save_as_test.requests import Saving
+
+__all__ = ["Preview", "Saving", "preview", "save"]

@@ -1,0 +1,144 @@
+"""Gathers what was said up to a turn. A test's turns share a log; others have a run each."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from assistants.snapshots import load_spec
+from engine import limits
+from engine.errors import Invalid
+from engine.logs.run_log import RunLog, Turn
+from engine.play.history import as_turns
+from engine.play.redaction import redact_history, redacts_by_asking
+from engine.schema.content import Part
+from engine.wording import counted
+from runs.models import Conversation, Exchange, Run
+from runs.production.reading import SaidTurn, turns_of
+from runs.production.stored_state import given_of
+from runs.reading import log_of, logs
+from runs.save_as_test.requests import Saving
+from workspaces.errors import Conflict
+
+_ALONE = "The turn is saved alone, but it may have depended on the earlier ones."
+
+
+@dataclass
+class Recording:
+    turns: list[Turn]
+    """The chosen turn is the last."""
+    variables: dict[str, str]
+    is_live: bool
+    """The turns are from production or the bench, so what a guard redacted is not kept."""
+    warnings: list[str] = field(default_factory=list)
+    made_up_for: list[str] = field(default_factory=list)
+    """The guards whose redacted text a made-up value can replace."""
+    silent_guards: dict[int, set[str]] = field(default_factory=dict)
+    """By a turn's place, the guards that acted but will not act on the text that is left."""
+
+
+def recording_of(run: Run, saving: Saving) -> Recording:
+    log = log_of(run)
+    if log is None or not log.played:
+        raise Conflict(
+            "This run has no turn to save. It is still under way, it ended before its first "
+            "message, or its log has expired.",
+            "no_log",
+        )
+    place = _place(log, saving.turn)
+    recording = Recording([log.turns[place]], log.variables, is_live=run.source != "test")
+    if not saving.went_wrong:
+        _check_it_went_right(run, log, recording)
+    if recording.is_live:
+        _add_conversation(recording, run, saving)
+    elif saving.with_history:
+        recording.turns[:0] = log.turns[:place]
+    elif place:
+        recording.warnings.append(_ALONE)
+    return recording
+
+
+def _place(log: RunLog, number: int | None) -> int:
+    asked = [place for place, turn in enumerate(log.turns) if turn.content and not turn.given]
+    if number is None and asked:
+        return asked[-1]
+    if number is not None and number > len(log.turns):
+        raise Invalid.at("turn", f"The run has {counted(len(log.turns), 'turn')}.")
+    if number is None or number - 1 not in asked:
+        raise Invalid.at("turn", "The assistant was not asked to answer a message in this turn.")
+    return number - 1
+
+
+def _check_it_went_right(run: Run, log: RunLog, recording: Recording) -> None:
+    if recording.turns[-1].final_action is None:
+        raise Conflict(
+            f"This turn {'is waiting for an answer' if log.pending else 'failed'}, so it cannot be "
+            "saved as the right behaviour. To reproduce a bug, save it as a turn that went wrong "
+            "(went_wrong), and state what should have happened.",
+            "turn_failed",
+        )
+    if run.status == "failed":
+        recording.warnings.append(
+            f"The case takes this turn as the right behaviour, but its run failed. {run.reason}"
+        )
+
+
+def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
+    first = Exchange.objects.by_id(run.workspace_id, [run.id]).first()
+    if first is None:
+        recording.warnings.append(f"The turn is no longer part of a conversation. {_ALONE}")
+        return
+    conversation = Conversation.objects.find(run.workspace_id, id=first.conversation_id)
+    said = turns_of(conversation)
+    before = said[: [turn.run for turn in said].index(run.id)]
+    finished = [turn for turn in before if turn.result and turn.result.final_action]
+    history = given_of(conversation)
+    if not redacts_by_asking(spec := load_spec(run.workspace_id, run.spec_hash)):
+        history = redact_history(spec, history)  # An older conversation holds it as it was sent.
+    *given, unanswered = _given(history)
+    if not saving.with_history:
+        recording.warnings += [_ALONE] if finished or history else []
+        return
+    if len(given) + len(finished) >= limits.CONVERSATION_TURNS:
+        most = f"A case holds at most {limits.CONVERSATION_TURNS} turns"
+        raise Invalid.at("with_history", f"{most}, and this conversation has more. Set it false.")
+    if failed := len(before) - len(finished):
+        recording.warnings.append(f"Left out: {counted(failed, 'earlier turn')} that failed.")
+    if any(message["role"] in ("system", "tool") for message in history):
+        recording.warnings.append(
+            "The caller sent system or tool messages of its own. A case cannot hold those, so "
+            "they are left out, and the assistant may answer differently."
+        )
+    recording.turns[:0] = [*given, *_replayed(recording, run, finished)]
+    first_asked = recording.turns[len(given)]
+    first_asked.content = [*unanswered.content, *first_asked.content]
+    first_asked.redacted = first_asked.redacted and [*unanswered.content, *first_asked.redacted]
+
+
+def _given(history: list[dict[str, Any]]) -> list[Turn]:
+    """The history that a caller of chat/completions sent. In a case, a message with no reply
+    would be asked, so it joins the next."""
+    turns: list[Turn] = []
+    unanswered: list[Part] = []
+    for turn in as_turns(history):
+        unanswered += turn.content
+        if turn.reply and turn.reply.strip():
+            turns.append(Turn(content=unanswered, reply=turn.reply, given=True))
+            unanswered = []
+    return [*turns, Turn(content=unanswered)]
+
+
+def _replayed(recording: Recording, run: Run, finished: list[SaidTurn]) -> list[Turn]:
+    found = logs(run.workspace_id, [turn.run for turn in finished])
+    if any(log.variables != recording.variables for log in found.values()):
+        recording.warnings.append(
+            "The variables changed during the conversation. The case has those of its last turn."
+        )
+    if expired := len(finished) - len(found):
+        recording.warnings.append(
+            f"Given as history, since the logs have expired: {counted(expired, 'earlier turn')}."
+        )
+    return [
+        found[turn.run].turns[-1]
+        if turn.run in found
+        else Turn(content=turn.content, reply=turn.result and turn.result.content, given=True)
+        for turn in finished
+    ]

@@ -1,0 +1,148 @@
+"""Starts a suite run, or one case."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from uuid import UUID
+
+from assistants.drafts import editing
+from assistants.models import Assistant
+from assistants.snapshots import store_spec, with_documents_read
+from assistants.versions import SpecVersion, target_of
+from engine.errors import Invalid
+from engine.verdicts.baselines import BaselineFile
+from runs.models import Run, SuiteRun
+from runs.queue.enqueue import Entry, Queue, stored_entries
+from runs.results.ordering import ordered_id
+from runs.results.totals import conclude, save_progress
+from runs.suites.inline import check_inline
+from runs.suites.selection import Selection, SuiteRequest, select_cases
+from testcases.models import TestCase
+from testcases.snapshots import check_cases, store_snapshots
+from workspaces.actors import Actor
+from workspaces.db.bulk import chunks
+from workspaces.db.locks import ROWS_PER_STEP, Steps, locked
+from workspaces.errors import Conflict
+
+# The first step is small, so that workers can start while the rest is written.
+_FIRST_STEP = 200
+
+
+def start_suite_run(
+    actor: Actor,
+    assistant: Assistant,
+    request: SuiteRequest,
+    *,
+    suite_id: UUID | None = None,
+    precondition: Callable[[], None] = lambda: None,
+    for_gate: bool = False,
+) -> SuiteRun:
+    """Given the `suite_id` of one that exists, it returns that one and starts nothing.
+
+    `precondition` is called under the lock just before the suite run is created, and may raise.
+    """
+    workspace_id = assistant.workspace_id
+    suite = SuiteRun(workspace_id=workspace_id, assistant=assistant, for_gate=for_gate)
+    suite.id = suite_id or ordered_id(workspace_id)
+    stored = SuiteRun.objects.by_id(workspace_id, [suite.id])
+    if suite_id and stored.exists():
+        return stored.get()
+    try:
+        check_cases(workspace_id, request.tests or [])
+    except Invalid as error:
+        raise error.under("tests") from None
+    check_inline(actor, assistant, request)
+    selection = select_cases(assistant, request)
+    target = _target(assistant, request)
+    suite.spec_hash, suite.version_number = target.hash, target.number
+    suite.author, suite.inline, suite.total = actor.name, request.inline, len(selection)
+    suite.against_version = _against(assistant, request)
+    queue = Queue(assistant, target, suite)
+
+    with editing(assistant):
+        if stored.exists():
+            return stored.get()
+        precondition()
+        suite.save(force_insert=True)
+    still_filling, total = stored.filter(phase="filling"), 0
+    steps = Steps(workspace_id)
+    for entries in _by_runs(_entries(assistant, selection, steps), request.repeats):
+        runs = queue.prepare(_with_baselines(entries, request.baselines), repeats=request.repeats)
+        with steps.locked():
+            if not still_filling.exists():
+                return stored.get()  # Cancelled meanwhile.
+            queue.write(runs)
+        total += len(entries)
+    with locked(workspace_id):
+        # Cases may have been deleted since they were selected.
+        if still_filling.update(total=total):
+            queue.open()
+            if not total:
+                conclude(stored.get(), "errored", "Its cases were deleted before they could run.")
+            else:
+                save_progress(stored.get())  # Every run may have ended already.
+    return stored.get()
+
+
+def start_case(stored: TestCase, *, run_id: UUID | None = None) -> Run:
+    """Run one case on the draft, and return the first of its repeats."""
+    assistant, run_id = stored.assistant, run_id or ordered_id(stored.workspace_id)
+    run = Run.objects.by_id(stored.workspace_id, [run_id])
+    with editing(assistant):
+        if not run.exists():
+            if TestCase.objects.find(stored.workspace_id, id=stored.id).archived:
+                raise Conflict("This case is archived. Restore it to run it.", "archived")
+            queue = Queue(assistant, target_of(assistant, "draft"))
+            queue.add(stored_entries(assistant, [stored.id]), run_id=run_id)
+            queue.open()
+        return run.get()
+
+
+def _target(assistant: Assistant, request: SuiteRequest) -> SpecVersion:
+    if request.spec is None:
+        return target_of(assistant, request.version)
+    try:
+        spec = with_documents_read(assistant.workspace_id, request.spec)
+    except Invalid as error:
+        raise error.under("spec") from None
+    return SpecVersion(spec, store_spec(assistant.workspace_id, spec))
+
+
+def _against(assistant: Assistant, request: SuiteRequest) -> int | None:
+    if request.against == "published":
+        return assistant.published_version
+    if request.against is None:
+        return None
+    return target_of(assistant, request.against, "against").number
+
+
+def _entries(assistant: Assistant, selection: Selection, steps: Steps) -> Iterator[Entry]:
+    for cases in chunks(selection.inline, _FIRST_STEP):
+        hashes = [case.hash for case in cases]
+        with steps.locked():
+            snapshots = store_snapshots(assistant.workspace_id, cases)
+        yield from (Entry(c, h, snapshots[h]) for c, h in zip(cases, hashes, strict=True))
+    for ids in chunks(selection.stored, _FIRST_STEP):
+        yield from stored_entries(assistant, ids)
+
+
+def _by_runs(entries: Iterable[Entry], repeats: int | None) -> Iterator[list[Entry]]:
+    """Groups the entries into steps by their number of runs, since a case may have many."""
+    step: list[Entry] = []
+    room = _FIRST_STEP
+    for entry in entries:
+        step.append(entry)
+        room -= repeats or entry.case.repeats
+        if room <= 0:
+            yield step
+            step, room = [], ROWS_PER_STEP
+    if step:
+        yield step
+
+
+def _with_baselines(entries: list[Entry], file: BaselineFile | None) -> list[Entry]:
+    if file is None:
+        return entries
+    return [
+        replace(entry, baseline=file.entry_for(entry.case.name, *entry.case.previous_names))
+        for entry in entries
+    ]

@@ -1,0 +1,1 @@
+"""Imports cases from files."""

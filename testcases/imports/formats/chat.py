@@ -1,0 +1,173 @@
+"""Recorded conversations in OpenAI's chat form, one to a line, as for fine-tuning."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+from engine.errors import Invalid
+from engine.formats.json_text import read_json
+from engine.play.history import Message, read_arguments, read_history
+from engine.schema.case import Case
+from engine.wording import counted
+from testcases.imports.formats.columns import EXPECTED, expected_check
+from testcases.imports.formats.reading import Coverage, Entry, Reading, Remark
+from testcases.imports.formats.source import Source, unknown_keys
+from testcases.imports.formats.suite import add_case, listed
+
+_OF_THE_REQUEST = ("tools", "functions", "parallel_tool_calls", "tool_choice", "model", "metadata")
+_KEYS = {"messages", *_OF_THE_REQUEST, *Case.model_fields}
+
+
+def recognises(source: Source) -> bool:
+    document = source.document
+    if isinstance(document, dict):
+        return "messages" in document
+    return isinstance(document, list) and any(map(_is_chat, document))
+
+
+def _is_chat(item: Any) -> bool:
+    return isinstance(item, list) or (isinstance(item, dict) and "messages" in item)
+
+
+def read(source: Source) -> Reading:
+    reading, document = Reading("chat"), source.document
+    items = [("", document)] if isinstance(document, dict) else listed(reading, document, "")
+    instructed, left_out = 0, set[str]()
+    for path, item in items:
+        if reading.is_hopeless:
+            break
+        if not _is_chat(item):
+            if isinstance(item, dict) and (unknown := unknown_keys(item, _KEYS, path)):
+                reading.faults += unknown
+            else:
+                add_case(reading, item, path)
+            continue
+        record = {"messages": item} if isinstance(item, list) else item
+        reading.faults += unknown_keys(record, _KEYS, path)
+        try:
+            history = read_history(_in_the_present_form(record["messages"]))
+        except Invalid as error:
+            problems = error.under(path).problems
+            reading.faults += [Remark(each.message, each.field) for each in problems]
+            continue
+        if not any(message["role"] == "user" for message in history):
+            reading.warn("Left out, since the user says nothing in this conversation.", path)
+            continue
+        instructed += any(message["role"] == "system" for message in history)
+        left_out |= record.keys() & _OF_THE_REQUEST
+        reading.entries.append(_entry(record, history, path, source.options.expected_as))
+    if instructed:
+        some = counted(instructed, "conversation")
+        reading.warn(f"Left out the system message of {some}: the assistant's prompt is used.")
+    if left_out:
+        reading.warn(f"Left out, since a case has no such field: {', '.join(sorted(left_out))}.")
+    return reading
+
+
+def _entry(record: Message, history: list[Message], path: str, expected_as: str | None) -> Entry:
+    own = {key: value for key, value in record.items() if key in Case.model_fields}
+    transcript, rules = _replayed(history)
+    data: dict[str, Any] = {"transcript": transcript, "stub_rules": rules, **own}
+    last = history[-1]
+    if expected_as and last["role"] == "assistant" and last["content"]:
+        check = expected_check(expected_as, last["content"])
+        if expected_as != "judge":
+            check["applies_to"] = "last"
+        if isinstance(given := data.get("evaluations", []), list):
+            data["evaluations"] = [*given, check]
+    fields = frozenset({"transcript", "stub_rules", *own})
+    checks = frozenset([EXPECTED] if expected_as else [])
+    return Entry(data, path, covers=Coverage(fields, checks=checks))
+
+
+def _replayed(history: list[Message]) -> tuple[list[Message], dict[str, list[Message]]]:
+    """The user's turns, each expecting the calls that it led to, and stubs that answer those."""
+    transcript: list[Message] = []
+    rules: dict[str, list[Message]] = defaultdict(list)
+    asked: dict[str, tuple[str, Message]] = {}
+    calls: list[dict[str, list[Message]]] = []
+    for message in history:
+        if message["role"] == "user":
+            said = message["content"]
+            transcript.append(
+                {"role": "user", "text" if isinstance(said, str) else "content": said}
+            )
+            calls.append(defaultdict(list))
+        elif message["role"] == "tool" and message["tool_call_id"] in asked:
+            tool, arguments = asked[message["tool_call_id"]]
+            rules[tool].append(
+                {"when": arguments, "result": _result(message["content"]), "times": 1}
+            )
+        for call in message.get("tool_calls", ()) if calls else ():
+            tool, given = call["function"]["name"], read_arguments(call["function"]["arguments"])
+            asked[call["id"]] = (tool, given if isinstance(given, dict) else {})
+            calls[-1][tool].append(asked[call["id"]][1])
+    for turn, made in zip(transcript, calls, strict=True):
+        if made:
+            turn["expect"] = {
+                f"tool:{tool}": each if len(each) > 1 else each[0] or "called"
+                for tool, each in made.items()
+            }
+    for recorded in rules.values():
+        # The last answer to each question stands, however often it is asked again.
+        for rule in {orjson.dumps(rule["when"]): rule for rule in recorded}.values():
+            del rule["times"]
+    return transcript, dict(rules)
+
+
+def _result(text: str) -> Any:
+    try:
+        value = read_json(text)
+    except ValueError:
+        return text
+    return value if isinstance(value, dict | list) else text
+
+
+def _in_the_present_form(messages: Any) -> Any:
+    """Older files have `function_call`, and many have no ids, or arguments that are not text."""
+    if not isinstance(messages, list):
+        return messages
+    present, waiting = [], _Waiting([])
+    for index, message in enumerate(messages):
+        match message:
+            case {"tool_calls": [_, *_]} | {"function_call": dict()}:
+                given = message.get("tool_calls") or [{"function": message["function_call"]}]
+                calls = [_call(call, f"{index}.{place}") for place, call in enumerate(given)]
+                waiting = _Waiting(calls)
+                message = message | {"tool_calls": calls}
+            case {"role": "tool" | "function"}:
+                message = message | {"role": "tool", "tool_call_id": waiting.answered_by(message)}
+        present.append(message)
+    return present
+
+
+class _Waiting:
+    """One message's calls. A result finds its own by id, or else by name, or else by order."""
+
+    def __init__(self, calls: list[Any]) -> None:
+        ids: dict[str | None, list[str]] = defaultdict(list)
+        for call in calls:
+            match call:
+                case {"id": str(call_id), "function": {"name": str(name)}}:
+                    ids[name].append(call_id)
+                    ids[None].append(call_id)
+        self._ids: dict[str | None, Iterator[str]] = {name: iter(ids[name]) for name in ids}
+        self._answered: set[str] = set()
+
+    def answered_by(self, result: Message) -> Any:
+        """The call's id, or None if there is no such call."""
+        ids = self._ids.get(str(result["name"]) if result.get("name") else None, iter(()))
+        unanswered = (each for each in ids if each not in self._answered)
+        call_id = result.get("tool_call_id") or next(unanswered, None)
+        self._answered.add(str(call_id))
+        return call_id
+
+
+def _call(call: Any, spare_id: str) -> Any:
+    match call:
+        case {"function": {"arguments": dict() as arguments} as function}:
+            text = orjson.dumps(arguments, default=float).decode()
+            call = call | {"function": {**function, "arguments": text}}
+    return {"id": spare_id, **call} if isinstance(call, dict) else call

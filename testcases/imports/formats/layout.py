@@ -1,0 +1,66 @@
+"""Which rows of a spreadsheet are cases, and which are titles, totals or out of shape."""
+
+from collections.abc import Collection
+
+from engine.wording import counted, quote
+from testcases.imports.formats.columns import IGNORE, plain
+from testcases.imports.formats.reading import ColumnReading, Reading, Remark, check_count
+from testcases.imports.formats.rows import Row, check_size
+
+_TOTALS = {"total", "totals", "grandtotal", "sum"}
+
+
+def case_rows(reading: Reading, rows: list[Row], start: int, asking: Collection[int]) -> list[Row]:
+    """Those below the header, which is at `start`. The columns at `asking` hold the message."""
+    header, body = rows[start], rows[start + 1 :]
+    width = len(header.cells)
+    check_count(len(body))
+    check_size(width, width * len(body))
+    if start:
+        above = f"{counted(start, 'row')} above it, from {quote(' '.join(rows[0].cells).strip())}"
+        reading.warn(f"This is the header. Left out {above}.", place=header.place)
+    if len(body) > 1 and _is_totals(body[-1], asking, len(body) - 1):
+        message = "Left out, since it is a row of totals. If it is a case, move it up."
+        reading.warn(message, place=body.pop().place)
+    found = []
+    for row in body:
+        if len(row.cells) > width and "".join(row.cells[width:]).strip():
+            message = (
+                f"This row has {len(row.cells)} cells, and the header has {width}. "
+                "Put a cell that holds the separator in double quotes."
+            )
+            reading.faults.append(Remark(message, place=row.place, code="too_many_cells"))
+            if reading.is_hopeless:
+                break
+        elif width > 1 and row.cells == header.cells:
+            reading.warn("Left out, since it repeats the header.", place=row.place)
+        elif row.merged_over and any(header.cells[row.merged_over]):
+            title = quote("".join(row.cells).strip())
+            reading.warn(f"Left out {title}, a title merged across columns.", place=row.place)
+        else:
+            found.append(row)
+    return found
+
+
+def _is_totals(row: Row, asking: Collection[int], above: int) -> bool:
+    """A case that is named "sum" asks something. Totals at most count the questions."""
+    label, *others = (cell.strip() for cell in row.cells if cell.strip())
+    if plain(label.removesuffix(":")) not in _TOTALS or any(map(str.isalpha, "".join(others))):
+        return False
+    asked = {cell.strip() for at, cell in enumerate(row.cells) if at in asking}
+    return asked <= {"", label, str(above)}
+
+
+def check_unheaded(reading: Reading, body: list[Row], at: int) -> None:
+    """A column without a heading may be empty, or number the rows."""
+    cells = [row.cells[at].strip() if at < len(row.cells) else "" for row in body]
+    if _are_row_numbers(cells):
+        reading.columns.append(ColumnReading("", IGNORE, "row numbers, left out"))
+    elif filled := next((row for row, cell in zip(body, cells, strict=True) if cell), None):
+        message = f"Cell {at + 1} is filled, and its column has no heading. Give it one."
+        reading.faults.append(Remark(message, place=filled.place))
+
+
+def _are_row_numbers(cells: list[str]) -> bool:
+    first = 0 if cells[:1] == ["0"] else 1
+    return bool(cells) and all(cell == str(number) for number, cell in enumerate(cells, first))

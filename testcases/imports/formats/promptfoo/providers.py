@@ -1,0 +1,177 @@
+"""The Spec that a config's first usable provider stands for. Keys are never carried over."""
+
+from typing import Any, NamedTuple
+
+from engine.errors import Invalid
+from engine.schema.base import HttpUrl, Strict
+from engine.schema.tools import Tool
+from engine.wording import clip, listing
+from testcases.imports.formats.promptfoo.files import Files
+from testcases.imports.formats.promptfoo.templates import Lost, as_text
+from testcases.imports.formats.reading import Setup
+
+# Each vendor's OpenAI-compatible address, where it is the same for every user.
+_VENDORS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com/v1",
+    "google": "https://generativelanguage.googleapis.com/v1beta/openai",
+    "groq": "https://api.groq.com/openai/v1",
+    "mistral": "https://api.mistral.ai/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "deepseek": "https://api.deepseek.com/v1",
+    "togetherai": "https://api.together.xyz/v1",
+    "xai": "https://api.x.ai/v1",
+    "ollama": "http://localhost:11434/v1",
+    **dict.fromkeys(("azure", "azureopenai", "bedrock", "vertex", "litellm", "localai"), ""),
+}
+_ROUTES = ("chat", "messages", "responses", "completion", "converse", "embedding", "embeddings")
+# These name something other than a model that chats.
+_OTHER_ROUTES = (
+    *("image", "video", "audio", "speech", "tts", "voice", "transcription", "realtime", "live"),
+    *("moderation", "assistant", "agent", "agents", "foundry-agent", "chatkit", "codex"),
+    *("codex-sdk", "codex-app-server", "claude-agent-sdk", "claude-code", "kb", "knowledge-base"),
+)
+_OTHER_MODELS = ("gpt-image", "dall-e", "sora", "imagen", "whisper", "tts-", "text-embedding")
+_PARAMETERS = (
+    *("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop"),
+    *("frequency_penalty", "presence_penalty", "reasoning_effort", "response_format"),
+)
+_OF_THE_CONNECTION = ("apiKey", "apiKeyEnvar", "apiBaseUrl", "tools", "functions")
+_EMBEDDINGS = "text-embedding-3-large"
+_UNCHOSEN = "choose-a-model"
+
+
+class _Address(Strict):
+    url: HttpUrl
+
+
+class _Model(NamedTuple):
+    provider: str
+    model: str
+    base_url: str
+    config: dict[str, Any]
+
+
+def listed_providers(files: Files) -> list[dict[str, Any]]:
+    """Each as `{id, config, …}`."""
+    given = files.config.get("providers") or files.config.get("targets") or []
+    found = []
+    for item in given if isinstance(given, list) else [given]:
+        try:
+            item = files.resolved(item)
+        except Lost:
+            item = {"id": item}
+        found += [_described(each) for each in (item if isinstance(item, list) else [item])]
+    return found
+
+
+def _described(item: Any) -> dict[str, Any]:
+    if not isinstance(item, dict):
+        return {"id": as_text(item)}
+    if "id" not in item and len(item) == 1:
+        [(name, settings)] = item.items()
+        return {**(settings if isinstance(settings, dict) else {}), "id": name}
+    return item | {"id": as_text(item.get("id"))}
+
+
+def chosen_provider(providers: list[dict[str, Any]]) -> dict[str, Any] | None:
+    return next((each for each in providers if _model(each)), providers[0] if providers else None)
+
+
+def _model(provider: dict[str, Any], *, embeds: bool = False) -> _Model | None:
+    vendor, _, model = provider["id"].partition(":")
+    config = provider["config"] if isinstance(provider.get("config"), dict) else {}
+    route, _, rest = model.partition(":")
+    model = (rest if route in _ROUTES else model) or as_text(config.get("model"))
+    if vendor not in _VENDORS or not model or route in _OTHER_ROUTES:
+        return None
+    if not embeds and (route.startswith("embedding") or model.startswith(_OTHER_MODELS)):
+        return None
+    if "apiBaseUrl" not in config:
+        return _Model(vendor, model, _VENDORS[vendor], config)
+    try:
+        url = _Address.parse({"url": config["apiBaseUrl"]}).url.partition("?")[0].rstrip("/")
+    except Invalid:
+        url = ""
+    # Under the vendor's own name, the cases would go to the vendor and not to this address.
+    return _Model(vendor if url == _VENDORS[vendor] else f"{vendor}-compatible", model, url, config)
+
+
+def read_providers(files: Files) -> Setup:
+    providers = listed_providers(files)
+    chosen = chosen_provider(providers)
+    model = _model(chosen) if chosen else None
+    setup = Setup({"provider": "main", "model": _UNCHOSEN, "embeddings": {}})
+    if model is None:
+        setup.next_steps.append(f"Set the draft's model, or its agent. It is {_UNCHOSEN} for now.")
+        if providers:
+            setup.warnings.append(
+                f"Not carried over, as no chat model is named: {_ids(providers)}."
+            )
+    else:
+        setup.spec |= _choice(setup, model)
+        _add_settings(files, setup, model.config)
+        if model.provider == "openai":
+            setup.spec["embeddings"] = {"model": _EMBEDDINGS}
+        if others := [each for each in providers if each is not chosen]:
+            setup.warnings.append(
+                f"An assistant has one model, here {clip(model.model)}. Not carried over: "
+                f"{_ids(others)}. Try another with greenroom test --model."
+            )
+    _add_graders(files, setup)
+    return setup
+
+
+def _ids(providers: list[dict[str, Any]]) -> str:
+    """Without what an address may hold after its path."""
+    ids = [each["id"].partition("?")[0].rpartition("@")[2] for each in providers]
+    return listing([clip(each, 80) for each in ids])
+
+
+def _choice(setup: Setup, model: _Model) -> dict[str, Any]:
+    if model.base_url:
+        setup.base_urls.setdefault(model.provider, model.base_url)
+    return {"provider": model.provider, "model": model.model}
+
+
+def _add_settings(files: Files, setup: Setup, config: dict[str, Any]) -> None:
+    left_out = [key for key in config if key not in (*_PARAMETERS, *_OF_THE_CONNECTION, "model")]
+    parameters, tools = {}, []
+    for key in config.keys() & {*_PARAMETERS, "tools", "functions"}:
+        try:
+            value = files.resolved(config[key])
+            if key in _PARAMETERS:
+                parameters[key] = value
+            else:
+                tools += [_tool(each) for each in (value if isinstance(value, list) else [value])]
+        except (Lost, Invalid) as error:
+            setup.warnings.append(f"The provider's {key} is not carried over: {error}")
+    setup.spec |= {"parameters": dict(sorted(parameters.items())), "tools": tools}
+    if left_out:
+        setup.warnings.append(f"Not carried over from the provider: {listing(left_out)}.")
+
+
+def _tool(given: Any) -> dict[str, Any]:
+    """OpenAI's form or Anthropic's. Nothing else is taken, so a config cannot give it a URL."""
+    fields = given.get("function", given) if isinstance(given, dict) else None
+    if not isinstance(fields, dict):
+        raise Lost("a tool must be an object.")
+    tool = {
+        "id": fields.get("name"),
+        "description": fields.get("description"),
+        "parameters": fields.get("parameters") or fields.get("input_schema"),
+    }
+    return Tool.parse({key: value for key, value in tool.items() if value is not None}).dump()
+
+
+def _add_graders(files: Files, setup: Setup) -> None:
+    match files.config:
+        case {"defaultTest": {"options": {"provider": given}}}:
+            is_split = isinstance(given, dict) and given.keys() & {"text", "embedding"}
+            graders = given if is_split else {"text": given}
+            for kind, role in (("text", "judge"), ("embedding", "embeddings")):
+                described = _described(graders.get(kind))
+                if model := _model(described, embeds=kind == "embedding"):
+                    setup.spec[role] = _choice(setup, model)
+                elif kind in graders:
+                    setup.warnings.append(f"The {kind} grader names no model. Set the {role}.")

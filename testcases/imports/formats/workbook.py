@@ -1,0 +1,174 @@
+"""Excel workbooks: which sheet holds the cases, and what its cells say."""
+
+import io
+from collections.abc import Callable, Collection
+from datetime import date, datetime, time
+from typing import Any, NamedTuple
+
+from engine import limits
+from engine.errors import Invalid, Problem, did_you_mean
+from engine.formats.csv_text import unguarded
+from engine.wording import counted, listing, quote
+from testcases.imports.formats.headings import Headings
+from testcases.imports.formats.number_formats import UnknownFormat, is_regional, shown
+from testcases.imports.formats.reading import Reading, Remark
+from testcases.imports.formats.rows import HEADER_WITHIN, Row, check_size, filled_rows
+from testcases.imports.formats.source import Source, TableRefused
+from testcases.imports.formats.table import read_table
+from testcases.imports.formats.unpacking import NOT_A_WORKBOOK, Findings, Package
+
+
+class CellRemarks(NamedTuple):
+    """What is to be said of single cells, by their place in a row."""
+
+    faults: dict[int, list[Remark]]
+    regional_dates: dict[int, list[str]]
+
+    def add_to(self, reading: Reading, *, left_out: Collection[int] = ()) -> None:
+        for at in sorted(self.faults.keys() - set(left_out)):
+            reading.faults += self.faults[at]
+        dates = self.regional_dates
+        if cells := [cell for at in dates if at not in left_out for cell in dates[at]]:
+            reading.warn(
+                f"Read {listing(cells)} with the year first, as in 2024-03-15, since each computer "
+                "shows that date format in its own way. For another spelling, type it as text."
+            )
+
+
+def recognises(source: Source) -> bool:
+    return source.syntax == "xlsx"
+
+
+def read(source: Source) -> Reading:
+    reading, headings = Reading("xlsx"), Headings(source)
+
+    def has_cases(rows: list[Row]) -> bool:
+        return any(headings.score(row.cells) for row in rows[:-1][:HEADER_WITHIN])
+
+    rows, remarks = chosen_rows(source, reading, has_cases)
+    remarks.add_to(reading, left_out=read_table(source, reading, rows))
+    return reading
+
+
+def chosen_rows(
+    source: Source, reading: Reading, has_cases: Callable[[list[Row]], bool]
+) -> tuple[list[Row], CellRemarks]:
+    """The rows of the sheet that was asked for, or else of the only one that `has_cases`."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    package = Package(source.data)
+    reading.sheets = list(package.sheets)
+    if source.options.sheet:
+        names = [_named(reading, source.options.sheet)]
+    else:
+        names = [name for name, sheet in package.sheets.items() if not sheet.is_hidden]
+        if hidden := [quote(name) for name, sheet in package.sheets.items() if sheet.is_hidden]:
+            reading.warn(f"Left out {counted(len(hidden), 'hidden sheet')}: {listing(hidden)}.")
+    packed, findings = package.vetted(names)
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(packed))
+        tables, remarks = {}, {}
+        for name in names:
+            sheet = book.get_sheet_by_name(name)
+            grid, remarks[name] = _formatted(sheet, findings[name])
+            if rows := _rows(sheet, grid):
+                tables[name] = rows
+    except CalamineError:
+        raise Invalid.at("file", NOT_A_WORKBOOK) from None
+    likely = [name for name, rows in tables.items() if has_cases(rows)] or list(tables)[:1]
+    if len(likely) > 1:
+        message = f"The sheets {listing(list(map(quote, likely)))} hold cases. Choose one."
+        raise TableRefused([Problem("sheet", message, "required")], [], reading.sheets)
+    if not likely:
+        return [], CellRemarks({}, {})
+    reading.sheet = likely[0]
+    if others := [quote(name) for name in tables if name != reading.sheet]:
+        reading.warn(f"Read the sheet {quote(reading.sheet)}, and left out {listing(others)}.")
+    if hidden_rows := findings[reading.sheet].hidden_rows:
+        numbers = listing(list(map(str, hidden_rows)))
+        reading.warn(f"Read {counted(len(hidden_rows), 'hidden row')} like any other: {numbers}.")
+    return tables[reading.sheet], remarks[reading.sheet]
+
+
+def _named(reading: Reading, wanted: str) -> str:
+    numbered = {str(number): name for number, name in enumerate(reading.sheets, 1)}
+    by_name = numbered | {name.strip().casefold(): name for name in reading.sheets}
+    if wanted.casefold() in by_name:
+        return by_name[wanted.casefold()]
+    hint = did_you_mean(wanted, reading.sheets) or f" It has {listing(reading.sheets)}."
+    problem = Problem("sheet", f"The workbook has no sheet {quote(wanted)}.{hint}")
+    raise TableRefused([problem], [], reading.sheets)
+
+
+def _formatted(sheet: Any, findings: Findings) -> tuple[list[list[Any]], CellRemarks]:
+    """Read a sheet's values, and replace each that has a format with the text that it shows."""
+    grid = sheet.to_python()
+    top, left = (edge + 1 for edge in sheet.start or (0, 0))
+    remarks = CellRemarks({column - left: each for column, each in findings.faults.items()}, {})
+    for (row, column), code in findings.formats.items():
+        at = column - left
+        if not (0 <= row - top < len(grid) and 0 <= at < sheet.width):
+            continue
+        if isinstance(value := grid[row - top][at], str | bool):
+            continue
+        if is_regional(code):
+            remarks.regional_dates.setdefault(at, []).append(_cell_name(row, column))
+            continue
+        try:
+            grid[row - top][at] = shown(value, code, _text(value))
+        except (UnknownFormat, ArithmeticError):
+            if len(faults := remarks.faults.setdefault(at, [])) < limits.IMPORT_REMARKS:
+                message = (
+                    f"What the cell {_cell_name(row, column)} shows cannot be told from its "
+                    "format. Type it as text, or save the sheet as CSV."
+                )
+                faults.append(Remark(message, place=f"Row {row}"))
+    return grid, remarks
+
+
+def _cell_name(row: int, column: int) -> str:
+    letters = ""
+    while column:
+        column, place = divmod(column - 1, 26)
+        letters = chr(ord("A") + place) + letters
+    return f"{letters}{row}"
+
+
+def _rows(sheet: Any, grid: list[list[Any]]) -> list[Row]:
+    top, left = sheet.start or (0, 0)
+    merged, across = 0, {}
+    # A value that is merged downwards is meant for each row that has anything else in it.
+    for (first, column), (last, end) in sheet.merged_cell_ranges or ():
+        if first >= top and 0 <= column - left < sheet.width:
+            covered = grid[first - top : last - top + 1]
+            merged += len(covered)
+            check_size(0, merged)
+            if end > column and covered and covered[0][column - left] != "":
+                across[first + 1] = slice(column - left + 1, end - left + 1)
+            for cells in covered[1:]:
+                if cells.count("") < len(cells):
+                    cells[column - left] = covered[0][column - left]
+    return filled_rows(
+        Row(f"Row {number}", list(map(_text, cells)), across.get(number) if filled == 1 else None)
+        for number, cells in enumerate(grid, top + 1)
+        if (filled := len(cells) - cells.count(""))
+    )
+
+
+def _text(value: Any) -> str:
+    """As Excel shows a cell with no format of its own, but with dates as in ISO 8601."""
+    match value:
+        case str():
+            return unguarded(value)
+        case bool():
+            return str(value).lower()
+        case float():
+            is_whole = value.is_integer() and abs(value) < 1e21
+            return str(int(value)) if is_whole else f"{value:.15g}"
+        case datetime():
+            return value.isoformat(" ").removesuffix(" 00:00:00")
+        case time():
+            return value.isoformat("auto" if value.second else "minutes")
+        case date():
+            return value.isoformat()
+    return str(value)

@@ -1,0 +1,57 @@
+"""A World with no server or database behind it, for calling the engine directly."""
+
+from dataclasses import dataclass, field
+
+from engine.environment import Endpoint
+from engine.errors import RunError
+from engine.outbound import AllowList, Outbound, origin_of
+
+
+@dataclass
+class LocalEnvironment:
+    """Use it as `async with LocalEnvironment.at(mock.url) as environment`."""
+
+    endpoints: dict[str, Endpoint] = field(default_factory=dict)
+    secrets: dict[str, tuple[str, str]] = field(default_factory=dict)  # Name: (origin, value).
+    uploads: dict[str, tuple[bytes, str]] = field(default_factory=dict)
+    outbound: Outbound = field(default_factory=lambda: Outbound(AllowList.parse("127.0.0.0/8")))
+    failures: list[tuple[int | None, float]] = field(default_factory=list)
+
+    @classmethod
+    def at(cls, base_url, *, api_key="mock-api-key", **options):
+        """With one provider, named `main`."""
+        headers = {"Authorization": f"Bearer {api_key}"}
+        return cls({"main": Endpoint("main", base_url, headers, **options)})
+
+    async def __aenter__(self):
+        return self
+
+    async def __aexit__(self, *_):
+        await self.outbound.close()
+
+    @property
+    def confidential(self):
+        keys = [value for each in self.endpoints.values() for value in each.headers.values()]
+        return keys + [value for _, value in self.secrets.values()]
+
+    def endpoint(self, provider):
+        if provider not in self.endpoints:
+            raise RunError(f'There is no provider named "{provider}".')
+        return self.endpoints[provider]
+
+    def secret(self, name, url):
+        if name not in self.secrets or origin_of(self.secrets[name][0]) != origin_of(url):
+            raise RunError(f'There is no secret named "{name}" for {origin_of(url)}.')
+        return self.secrets[name][1]
+
+    async def upload(self, file_uri):
+        return self.uploads[file_uri]
+
+    async def before_call(self, endpoint):
+        pass
+
+    async def after_failure(self, endpoint, status, wait):
+        self.failures.append((status, wait))
+
+    async def attached_turn(self, revision, request):
+        raise RunError("No agent is attached.")
