@@ -1,1 +1,1 @@
-"""The REST API: a module for each resource."""
+"""The REST API. The routes are in `resources/`, and the modules here are what they share."""

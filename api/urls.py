@@ -3,35 +3,12 @@
 from django.urls import path, re_path
 from drf_spectacular.views import SpectacularSwaggerSplitView
 
-from api import (
-    assistants,
-    attachments,
-    baselines,
-    calls,
-    cases,
-    completions,
-    conversations,
-    errors,
-    exports,
-    gate,
-    imports,
-    insights,
-    keys,
-    members,
-    openapi,
-    providers,
-    records,
-    reports,
-    runs,
-    saving,
-    secrets,
-    suite_files,
-    suite_runs,
-    uploads,
-    versions,
-    wallet,
-    workspace,
-)
+from api import errors, openapi
+from api.resources.assistants import assistants, attachments, gate, versions
+from api.resources.cases import cases, exports, imports, save_as_test, suite_files
+from api.resources.production import calls, completions, conversations, records
+from api.resources.runs import baselines, insights, reports, runs, suite_runs
+from api.resources.workspace import keys, members, providers, secrets, uploads, wallet, workspace
 
 A = "assistants/<str:slug>"
 CASE = "test-cases/<uuid:id>"
@@ -100,8 +77,8 @@ RESOURCES = {
     f"{A}/records": records.Records,
     f"{A}/records/export": records.ExportRecords,
     "records/<uuid:id>": records.OneRecord,
-    f"{RUN}/save-as-test": saving.SaveAsTest,
-    f"{CASE}/pytest": saving.CaseAsPytest,
+    f"{RUN}/save-as-test": save_as_test.SaveAsTest,
+    f"{CASE}/pytest": save_as_test.CaseAsPytest,
     f"{SUITE_RUN}/compare": insights.Compare,
     f"{SUITE_RUN}/coverage": insights.SuiteRunCoverage,
     f"{A}/coverage": insights.DraftCoverage,

@@ -1,7 +1,7 @@
 """The ASGI application: views run on a few threads, and waiting happens on the event loop.
 
 Django's own handler gives each request a thread for as long as it lasts. Here a view that has
-to wait returns `Later` or an async stream, and gives back its thread and database connection.
+to wait returns `DeferredResponse` or an async stream, and gives back its thread and connection.
 """
 
 import asyncio
@@ -21,9 +21,9 @@ from django.utils import timezone
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
 django.setup(set_prefix=False)
 
+from api.deferred import DeferredResponse  # noqa: E402
 from api.errors import as_openai_error, error_response  # noqa: E402
 from api.health import healthz  # noqa: E402
-from api.later import Later  # noqa: E402
 from config.tenants import tenant_of  # noqa: E402
 from engine import limits  # noqa: E402
 from workers.tuning import tune_interpreter  # noqa: E402
@@ -61,10 +61,10 @@ class Application(ASGIHandler):
         with body:
             tenant.set(await tenant_of(scope))
             response, fields = await in_thread(self._respond, scope, body)
-            waits, status = isinstance(response, Later | StreamingHttpResponse), _HUNG_UP
+            waits, status = isinstance(response, DeferredResponse | StreamingHttpResponse), _HUNG_UP
             try:
                 async with _while_connected(receive) if waits else nullcontext():
-                    if isinstance(response, Later):
+                    if isinstance(response, DeferredResponse):
                         response = await response.resolve()
                     if isinstance(response, StreamingHttpResponse) and not response.is_async:
                         response.streaming_content = _off_the_loop(iter(response))

@@ -18,8 +18,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpRespons
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from api.deferred import DeferredResponse, respond_when
 from api.errors import error_response
-from api.later import Later, respond_when
 from dashboard.models import Submission
 from workspaces.db.threads import in_thread
 from workspaces.encryption import seal_under, unseal_under
@@ -41,7 +41,7 @@ class ActOnceMiddleware:
         response = self.get_response(request)
         if (claim := getattr(request, _CLAIM, None)) is None:
             return response
-        if not isinstance(response, Later):
+        if not isinstance(response, DeferredResponse):
             claim.finish(response)
             return response
 
@@ -51,7 +51,7 @@ class ActOnceMiddleware:
             return answer
 
         # A browser hangs up on the first of two clicks, and the second waits for this answer.
-        return Later(lambda: asyncio.shield(resolve()))
+        return DeferredResponse(lambda: asyncio.shield(resolve()))
 
     def process_view(self, request: HttpRequest, view: Any, *_: Any) -> HttpResponseBase | None:
         if request.method != "POST" or not hasattr(view, "needs"):

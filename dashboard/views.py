@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 
-from api.uploads import upload_response
+from api.resources.workspace.uploads import upload_response
 from dashboard import answers
 from dashboard.access import Visit, page
 

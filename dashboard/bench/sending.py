@@ -8,9 +8,9 @@ from uuid import UUID
 from django.http import HttpResponseBase
 from django.urls import reverse
 
+from api.deferred import DeferredResponse
 from api.errors import response_for
 from api.events import STILL_HERE, event, event_stream
-from api.later import Later
 from assistants.models import Assistant
 from assistants.uploads import store_upload
 from dashboard.access import View, Visit, page
@@ -49,7 +49,7 @@ def _streamed(read: Callable[..., TurnRequest]) -> View:
             await turn.start(stream=True)
             return event_stream(_events(turn, address))
 
-        return Later(produce)
+        return DeferredResponse(produce)
 
     return view
 

@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from api.later import Later
+from api.deferred import DeferredResponse
 from assistants.dependents import in_words, provider_dependents
 from assistants.models import Provider
 from assistants.providers import ProviderSettings, create_provider, delete_provider
@@ -101,7 +101,7 @@ def connection(request: Visit) -> HttpResponseBase:
         }
         return HttpResponse(render_to_string("providers/connection.html", context))
 
-    return Later(respond)
+    return DeferredResponse(respond)
 
 
 def _unsaved(request: Visit, provider: Provider) -> dict[str, str]:

@@ -7,7 +7,7 @@ from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from api.exports import results_response
+from api.resources.cases.exports import results_response
 from assistants.models import Assistant
 from dashboard import answers
 from dashboard.access import Visit, page

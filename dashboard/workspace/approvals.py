@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import reverse
 
-from api.later import Later
+from api.deferred import DeferredResponse
 from dashboard.access import Visit, page
 from dashboard.paging import id_in, paged
 from engine.errors import Invalid
@@ -48,4 +48,4 @@ def decide(request: Visit, id: UUID) -> HttpResponseBase:
             return HttpResponse(render_to_string("error.html", context), status=409)
         return redirect(answered)
 
-    return Later(produce)
+    return DeferredResponse(produce)

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from api.links import public_url
-from api.members import NewRole
+from api.resources.workspace.members import NewRole
 from dashboard.access import Visit, open_workspace, page
 from dashboard.addresses import without_workspace
 from dashboard.forms import Form

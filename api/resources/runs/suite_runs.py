@@ -3,10 +3,10 @@ from datetime import datetime
 from typing import Any, Literal
 from uuid import UUID
 
-from api.later import respond_when
+from api.deferred import respond_when
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
-from api.runs import VersionRef, Waiting
+from api.resources.runs.runs import VersionRef, Waiting
 from engine.logs.run_log import Ending, EvaluationResult, Spend
 from engine.verdicts.sequential import Outcome
 from releases.against.verdict import Verdict

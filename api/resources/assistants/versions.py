@@ -4,9 +4,9 @@ from uuid import UUID
 
 from pydantic import Field
 
-from api.assistants import WrittenSpec
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
+from api.resources.assistants.assistants import WrittenSpec
 from assistants.models import Assistant, Version
 from assistants.snapshots import load_spec
 from assistants.versions import VersionChoice, spec_diff, target_of, versions_of

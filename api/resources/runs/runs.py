@@ -5,7 +5,7 @@ from uuid import UUID
 
 from pydantic import Field
 
-from api.later import respond_when
+from api.deferred import respond_when
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from assistants.models import Assistant

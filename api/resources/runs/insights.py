@@ -7,8 +7,8 @@ from pydantic import Field
 
 from api.paging import LARGEST_PAGE, page_of
 from api.resource import Resource, operation
-from api.runs import RunResource
-from api.suite_runs import SuiteRunResource
+from api.resources.runs.runs import RunResource
+from api.resources.runs.suite_runs import SuiteRunResource
 from engine.schema.base import Strict
 from releases.compare import Comparison, RunDiff, compare, diff_runs, suite_run_before
 from releases.coverage import Coverage, coverage_of, coverage_of_suite_run

@@ -8,11 +8,11 @@ from uuid import UUID
 import orjson
 from django.http import HttpResponse, HttpResponseBase
 
-from api.calls import ONCE, CallResource, failure_response, with_ids
+from api.deferred import DeferredResponse
 from api.errors import as_openai_error, response_for
 from api.events import OR_EVENTS, STILL_HERE, event, event_stream
-from api.later import Later
 from api.resource import Shape, json_response, operation
+from api.resources.production.calls import ONCE, CallResource, failure_response, with_ids
 from engine.logs.run_log import Pending
 from runs.production.completions import Completion, call_id, turn_request
 from runs.production.results import TurnResult
@@ -60,14 +60,14 @@ class ChatCompletions(CallResource):
         also=_OTHER_ANSWERS,
         headers=ONCE,
     )
-    def post(self) -> Later:
+    def post(self) -> DeferredResponse:
         """Call an assistant from any OpenAI client
 
         With `stream`, the answer is server-sent events. Errors have OpenAI's shape.
         """
         request = Completion.read(self.json())
         answer = _Answer(self, request, self.claim(turn_request(self.actor, request)))
-        return Later(answer.produce)
+        return DeferredResponse(answer.produce)
 
 
 class _Answer:

@@ -7,7 +7,7 @@ from pydantic import RootModel
 
 from api.paging import Paging, page, page_of
 from api.resource import Resource, operation, without
-from api.runs import RunOut, shown_run
+from api.resources.runs.runs import RunOut, shown_run
 from assistants.drafts import draft_of
 from assistants.models import Assistant
 from engine.errors import Problem

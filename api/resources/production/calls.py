@@ -10,9 +10,9 @@ from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpResponse, HttpResponseBase
 from django.utils.crypto import salted_hmac
 
+from api.deferred import DeferredResponse
 from api.errors import Errors, error_response, response_for
 from api.events import EVENTS, OR_EVENTS, STILL_HERE, event, event_stream
-from api.later import Later
 from api.resource import Resource, Shape, json_response, operation
 from engine.logs.run_log import Pending, Usage
 from runs.production.requests import PauseAnswer, ResumeTurn, SendMessage, TurnRequest, UserMessage
@@ -70,8 +70,8 @@ class CallResource(Resource):
             received_at=cast(ASGIRequest, request._request).scope["received_at"],
         )
 
-    def respond(self, turn: LiveTurn, *, stream: bool = False) -> Later:
-        return Later(partial(self._response, turn, stream))
+    def respond(self, turn: LiveTurn, *, stream: bool = False) -> DeferredResponse:
+        return DeferredResponse(partial(self._response, turn, stream))
 
     async def _response(self, turn: LiveTurn, stream: bool) -> HttpResponseBase:
         await turn.start(stream=stream)

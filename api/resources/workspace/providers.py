@@ -6,7 +6,7 @@ from uuid import UUID
 from django.http import HttpResponse
 from pydantic import Field
 
-from api.later import Later
+from api.deferred import DeferredResponse
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from assistants import providers
@@ -76,7 +76,7 @@ class OneProvider(Resource):
 
 class ProviderConnection(Resource):
     @operation("admin", body=ConnectionTest, returns=ConnectionResult)
-    def post(self, name: str, body: ConnectionTest) -> Later:
+    def post(self, name: str, body: ConnectionTest) -> DeferredResponse:
         """Test the connection to a provider
 
         The answer is 200 also when the test fails: `ok` is then false, and `message` says why.
@@ -86,4 +86,4 @@ class ProviderConnection(Resource):
         async def respond() -> HttpResponse:
             return json_response(await try_connection(reach, name, body))
 
-        return Later(respond)
+        return DeferredResponse(respond)

@@ -13,7 +13,7 @@ _QUICKEST_POLL_SECONDS = 0.02
 _SLOWEST_POLL_SECONDS = 0.25
 
 
-class Later(HttpResponse):
+class DeferredResponse(HttpResponse):
     """A view's promise of a response. It passes the middleware, and is then replaced."""
 
     def __init__(self, produce: Callable[[], Awaitable[HttpResponseBase]]) -> None:
@@ -47,9 +47,9 @@ async def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
 
 def respond_when(
     condition: Callable[[], bool], respond: Callable[[], HttpResponseBase], seconds: float
-) -> Later:
+) -> DeferredResponse:
     async def produce() -> HttpResponseBase:
         await wait_until(condition, seconds)
         return await in_thread(respond)
 
-    return Later(produce)
+    return DeferredResponse(produce)

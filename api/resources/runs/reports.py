@@ -3,7 +3,7 @@ from uuid import UUID
 from django.http import HttpResponse
 
 from api.resource import operation
-from api.suite_runs import SuiteRunResource
+from api.resources.runs.suite_runs import SuiteRunResource
 from releases.reports.junit import junit_report
 from releases.reports.markdown import markdown_report
 

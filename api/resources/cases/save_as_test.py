@@ -5,9 +5,9 @@ from uuid import UUID
 
 from django.http import HttpResponse
 
-from api.cases import CaseOut, CaseResource
 from api.resource import Shape, json_response, operation
-from api.runs import RunResource
+from api.resources.cases.cases import CaseOut, CaseResource
+from api.resources.runs.runs import RunResource
 from engine.schema.base import Strict
 from runs.save_as_test import Preview, Saving, preview, save
 from testcases.pytest_text import pytest_file

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.http import HttpResponseBase
 from django.utils import timezone
 
-from api.later import Later
+from api.deferred import DeferredResponse
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from runs.agents import attachments, turns
@@ -109,7 +109,7 @@ class PollTurns(Resource):
                     return json_response(found)
             return json_response(Delivery([], []))
 
-        return Later(produce)
+        return DeferredResponse(produce)
 
 
 class AnswerTurns(Resource):

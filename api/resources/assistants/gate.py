@@ -2,7 +2,7 @@ from typing import Any
 from uuid import UUID
 
 from api.resource import Resource, Shape, operation
-from api.versions import VersionOut, shown_version
+from api.resources.assistants.versions import VersionOut, shown_version
 from assistants.drafts import GatePolicy
 from assistants.models import Assistant
 from releases.gate import State, gate_of, run_missing

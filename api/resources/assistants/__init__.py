@@ -1,0 +1,1 @@
+"""The routes of an assistant: its draft, versions, gate and attached agents."""

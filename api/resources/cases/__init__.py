@@ -1,0 +1,1 @@
+"""The routes that create, change, import and export test cases."""

@@ -1,0 +1,1 @@
+"""The routes that start test runs, and read and compare their results."""
