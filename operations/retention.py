@@ -11,7 +11,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from assistants.models import Assistant, Version
-from releases.survey import survey
+from releases.draft_cases import draft_cases_of
 from runs import histories
 from runs.models import Conversation, Exchange, Run, Transcript
 from testcases.models import TestCase
@@ -68,7 +68,7 @@ def _spared(assistant: Assistant) -> set[UUID]:
     last_runs = TestCase.everywhere.filter(**ours).values_list("last_run_id", flat=True)
     admitted = Version.everywhere.filter(**ours).values_list("results", flat=True).iterator()
     return {
-        *(case.result.run_id for case in survey(assistant) if case.result),
+        *(case.result.run_id for case in draft_cases_of(assistant) if case.result),
         *filter(None, last_runs),
         *(UUID(result["run"]) for results in admitted for result in results),
     }

@@ -14,9 +14,9 @@ from assistants.readiness import draft_problems
 from assistants.versions import published
 from engine.errors import Invalid
 from engine.wording import counted
+from releases.draft_cases import DraftCase, draft_cases_of, results_on_draft
 from releases.markers import open_suite_runs, queueing_marker
-from releases.regressions import Ruling, Status, rulings_against
-from releases.survey import Standing, results_on_draft, survey
+from releases.regressions import GateDecision, Status, decisions_against
 from runs.models import SuiteRun
 from runs.queue.presence import worker_warning
 from runs.results.current import Current
@@ -44,51 +44,51 @@ _BLOCKING = {
 class Gate:
     state: State
     reason: str
-    rulings: Sequence[Ruling]
+    decisions: Sequence[GateDecision]
     results: Mapping[str, Current]
     """All that counts on the draft, by evidence key."""
 
     @property
-    def standings(self) -> list[Standing]:
-        return [ruling.standing for ruling in self.rulings]
+    def draft_cases(self) -> list[DraftCase]:
+        return [decision.draft_case for decision in self.decisions]
 
     @property
-    def blocking(self) -> list[Ruling]:
-        return [each for status in _BLOCKING for each in self.rulings if each.status == status]
+    def blocking(self) -> list[GateDecision]:
+        return [each for status in _BLOCKING for each in self.decisions if each.status == status]
 
     @property
-    def failing(self) -> list[Standing]:
-        return [ruling.standing for ruling in self.blocking]
+    def failing(self) -> list[DraftCase]:
+        return [decision.draft_case for decision in self.blocking]
 
     @property
     def counts(self) -> Counter[str]:
         """By each case's newest result, whatever the policy makes of it."""
-        return Counter(standing.status for standing in self.standings)
+        return Counter(draft_case.status for draft_case in self.draft_cases)
 
     @property
-    def needs_run(self) -> list[Standing]:
+    def needs_run(self) -> list[DraftCase]:
         """What `run_missing` would start."""
-        return [ruling.standing for ruling in self.rulings if ruling.needs_run]
+        return [decision.draft_case for decision in self.decisions if decision.needs_run]
 
 
-class _Overtaken(Exception):
+class _ConcurrentChange(Exception):
     """Someone else queued runs or changed the draft while the gate was being read."""
 
 
 def gate_of(assistant: Assistant) -> Gate:
     is_filling = open_suite_runs(assistant).filter(for_gate=True, phase="filling").exists()
-    version, results = _held_against(assistant), results_on_draft(assistant)
-    standings = survey(assistant, results)
+    version, results = _reference_version(assistant), results_on_draft(assistant)
+    draft_cases = draft_cases_of(assistant, results)
     if version:
-        rulings = rulings_against(assistant, version, standings)
+        decisions = decisions_against(assistant, version, draft_cases)
     else:
-        rulings = [_must_pass(standing) for standing in standings]
+        decisions = [_must_pass(draft_case) for draft_case in draft_cases]
     if is_filling:  # The cases that it has yet to queue are as good as running.
-        rulings = [
+        decisions = [
             replace(each, status="running", needs_run=False) if each.needs_run else each
-            for each in rulings
+            for each in decisions
         ]
-    return Gate(*_state(assistant, rulings), rulings, results)
+    return Gate(*_state(assistant, decisions), decisions, results)
 
 
 def run_missing(
@@ -101,7 +101,7 @@ def run_missing(
     """
     attempt = partial(_start_missing, actor, assistant, suite_id, seen)
     for _ in range(TRIES_OUTSIDE_THE_LOCK):
-        with suppress(_Overtaken):
+        with suppress(_ConcurrentChange):
             return attempt()
     with editing(assistant):
         return attempt()
@@ -112,16 +112,16 @@ def _start_missing(
 ) -> SuiteRun | None:
     def unchanged() -> None:
         if queueing_marker(assistant) != before:
-            raise _Overtaken
+            raise _ConcurrentChange
 
     before = queueing_marker(assistant)
     if seen not in (None, assistant.draft_hash):
         return None
-    missing = [standing.test_case_id for standing in gate_of(assistant).needs_run]
+    missing = [draft_case.test_case_id for draft_case in gate_of(assistant).needs_run]
     if not missing:
         return SuiteRun.objects.by_id(actor.workspace.id, filter(None, [suite_id])).first()
     request = SuiteRequest.model_construct(
-        test_cases=missing, against="published" if _held_against(assistant) else None
+        test_cases=missing, against="published" if _reference_version(assistant) else None
     )
     try:
         return start_suite_run(
@@ -129,24 +129,24 @@ def _start_missing(
         )
     except Invalid as error:
         if error.problems[0].code == "does_not_exist":  # A case was deleted meanwhile.
-            raise _Overtaken from None
+            raise _ConcurrentChange from None
         raise
 
 
-def _held_against(assistant: Assistant) -> Version | None:
+def _reference_version(assistant: Assistant) -> Version | None:
     """With nothing published there is nothing to regress from, so every case must pass."""
     return published(assistant) if assistant.gate_policy == "no_regressions" else None
 
 
-def _must_pass(standing: Standing) -> Ruling:
-    reason = standing.result.reason if standing.result else ""
-    return Ruling(standing, cast(Status, standing.status), reason, not standing.result)
+def _must_pass(draft_case: DraftCase) -> GateDecision:
+    reason = draft_case.result.reason if draft_case.result else ""
+    return GateDecision(draft_case, cast(Status, draft_case.status), reason, not draft_case.result)
 
 
-def _state(assistant: Assistant, rulings: Sequence[Ruling]) -> tuple[State, str]:
-    cases: dict[str, list[Standing]] = defaultdict(list)
-    for ruling in rulings:
-        cases[ruling.status].append(ruling.standing)
+def _state(assistant: Assistant, decisions: Sequence[GateDecision]) -> tuple[State, str]:
+    cases: dict[str, list[DraftCase]] = defaultdict(list)
+    for decision in decisions:
+        cases[decision.status].append(decision.draft_case)
     if problems := draft_problems(assistant.workspace_id, draft_of(assistant)):
         return "blocked", f"The draft has a problem. {problems[0]}"
     if running := cases["running"]:
@@ -165,7 +165,7 @@ def _state(assistant: Assistant, rulings: Sequence[Ruling]) -> tuple[State, str]
             f"{_cases(unexamined)} failed on this draft, and must be run against {version} "
             f"to tell a regression from luck: {_names(unexamined)}."
         )
-    if not rulings:
+    if not decisions:
         return "open", "There are no active cases, so nothing was tested."
     passed = f"{_cases(cases['passed'])} passed on this draft."
     if excused := [
@@ -177,13 +177,13 @@ def _state(assistant: Assistant, rulings: Sequence[Ruling]) -> tuple[State, str]
     return "open", passed
 
 
-def _why_missing(assistant: Assistant, missing: Sequence[Standing]) -> str:
-    if all(standing.current.unproved for standing in missing):
+def _why_missing(assistant: Assistant, missing: Sequence[DraftCase]) -> str:
+    if all(draft_case.current.unproved for draft_case in missing):
         return (
             f"{_cases(missing)} passed without proof, on too few repeats or through an agent that "
             f'was attached with a key that lacks "write": {_names(missing)}.'
         )
-    ids = [standing.test_case_id for standing in missing[:1000]]
+    ids = [draft_case.test_case_id for draft_case in missing[:1000]]
     ran = cases_by_id(assistant, ids).exclude(last_run_status="idle")
     if ran.filter(last_spec_hash="").count() == len(ids):
         return f"{_cases(missing)} not run since the rules of grading changed: {_names(missing)}."
@@ -195,11 +195,11 @@ def _why_missing(assistant: Assistant, missing: Sequence[Standing]) -> str:
     return f"{_cases(missing)} not run yet: {_names(missing)}."
 
 
-def _cases(standings: Sequence[Standing]) -> str:
-    return counted(len(standings), "case")
+def _cases(draft_cases: Sequence[DraftCase]) -> str:
+    return counted(len(draft_cases), "case")
 
 
-def _names(standings: Sequence[Standing]) -> str:
-    shown = ", ".join(f'"{standing.name}"' for standing in standings[:_NAMES_IN_A_REASON])
-    more = len(standings) - _NAMES_IN_A_REASON
+def _names(draft_cases: Sequence[DraftCase]) -> str:
+    shown = ", ".join(f'"{draft_case.name}"' for draft_case in draft_cases[:_NAMES_IN_A_REASON])
+    more = len(draft_cases) - _NAMES_IN_A_REASON
     return f"{shown} and {more:,} more" if more > 0 else shown

@@ -53,7 +53,7 @@ class Trial(Owned):
         return bool(self.outcome) and not self.cut_short
 
     @property
-    def condemns(self) -> bool:
+    def blocks_gate(self) -> bool:
         """Whether it keeps the gate shut for as long as the case and both Specs stay the same."""
         return self.is_settled and self.outcome in BLOCKING
 

@@ -36,10 +36,12 @@ def notices_for(assistant: Assistant, gate: Gate) -> Notices:
     return Notices(
         live_tools=[tool.id for tool in draft_of(assistant).tools if tool.case_runs == "live"],
         passed_after_failing=[
-            each.name for each in gate.standings if each.status == "passed" and each.current.failure
+            each.name
+            for each in gate.draft_cases
+            if each.status == "passed" and each.current.failure
         ],
         changed_after_failing=_changed_after_failing(assistant, gate),
-        unproved=[each.name for each in gate.standings if each.current.unproved],
+        unproved=[each.name for each in gate.draft_cases if each.current.unproved],
     )
 
 
@@ -57,7 +59,7 @@ def _last_failures(assistant: Assistant, gate: Gate) -> dict[tuple[UUID, str], s
         for case_id, case_hash in [wording.split()]
         if version is None or UUID(result_id) > version
     ]
-    by_name = {each.name: each.test_case_id for each in gate.standings}
+    by_name = {each.name: each.test_case_id for each in gate.draft_cases}
     archived = cases_of(assistant).filter(archived=True).values_list("name", "id")
     by_name = dict(archived) | by_name
     for current in gate.results.values():
@@ -70,7 +72,7 @@ def _last_failures(assistant: Assistant, gate: Gate) -> dict[tuple[UUID, str], s
 
 
 def _changed_after_failing(assistant: Assistant, gate: Gate) -> list[ChangedCase]:
-    unchanged = {(each.test_case_id, each.case_hash) for each in gate.standings}
+    unchanged = {(each.test_case_id, each.case_hash) for each in gate.draft_cases}
     failures = {
         wording: name
         for wording, name in _last_failures(assistant, gate).items()

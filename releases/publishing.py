@@ -36,15 +36,15 @@ def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Ver
     """
     for _ in range(TRIES_OUTSIDE_THE_LOCK):
         marker = gate_marker(assistant)
-        version = _admitted(actor, assistant, publication)
+        version = _checked_version(actor, assistant, publication)
         with locked(assistant.workspace_id):
             if gate_marker(assistant) == marker:
                 return _store(actor, assistant, version)
     with editing(assistant):
-        return _store(actor, assistant, _admitted(actor, assistant, publication))
+        return _store(actor, assistant, _checked_version(actor, assistant, publication))
 
 
-def _admitted(actor: Actor, assistant: Assistant, publication: Publication) -> Version:
+def _checked_version(actor: Actor, assistant: Assistant, publication: Publication) -> Version:
     """Gives the draft as a version that is not saved yet, or refuses."""
     if publication.hash not in (None, assistant.draft_hash):
         raise Conflict(
@@ -55,7 +55,7 @@ def _admitted(actor: Actor, assistant: Assistant, publication: Publication) -> V
     gate = gate_of(assistant)
     if gate.state != "open":
         raise Conflict(gate.reason, f"gate_{gate.state}")
-    failed = [each.result.id for each in gate.standings if each.status != "passed"]
+    failed = [each.result.id for each in gate.draft_cases if each.status != "passed"]
     passed_checks = {
         result.id: {"passed_checks": [name for name, (ok, _) in result.checks.items() if ok]}
         for some in chunks(failed)
@@ -72,14 +72,14 @@ def _admitted(actor: Actor, assistant: Assistant, publication: Publication) -> V
         notices=notices_for(assistant, gate).model_dump(),
         results=[
             {
-                "name": each.standing.name,
-                "status": each.standing.status,
+                "name": each.draft_case.name,
+                "status": each.draft_case.status,
                 "ruling": each.status,
-                "run": each.standing.result.run_id,
-                "case_hash": each.standing.case_hash,
-                **passed_checks.get(each.standing.result.id, {}),
+                "run": each.draft_case.result.run_id,
+                "case_hash": each.draft_case.case_hash,
+                **passed_checks.get(each.draft_case.result.id, {}),
             }
-            for each in gate.rulings
+            for each in gate.decisions
         ],
     )
 

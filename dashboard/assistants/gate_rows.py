@@ -12,14 +12,14 @@ from engine.formats.yaml_text import write_yaml
 from engine.grading.checks.base import Check
 from engine.wording import clip
 from releases.gate import Gate
-from releases.regressions import Ruling
+from releases.regressions import GateDecision
 from runs.reading import summaries
 from testcases.finding import case_of, cases_by_id
 
 _TITLE_CHARACTERS = 160
 _CHECKS_SHOWN = 5
-# The look and the word of each ruling, in the order in which they are listed.
-_RULINGS = {
+# The look and the word of each decision, in the order in which they are listed.
+_DECISIONS = {
     "regressed": ("regressed", "Regressed"),
     "failed": ("failed", "Failed"),
     "new_failing": ("failed", "Never passed"),
@@ -53,7 +53,7 @@ class Failure:
 @dataclass
 class Row:
     title: str
-    ruling: Ruling
+    decision: GateDecision
     look: str
     word: str
     failures: list[Failure] = field(default_factory=list)
@@ -62,34 +62,41 @@ class Row:
 
     @property
     def went_wrong(self) -> bool:
-        return self.ruling.status not in _UNREMARKABLE
+        return self.decision.status not in _UNREMARKABLE
 
     @property
     def run(self) -> UUID | None:
-        standing = self.ruling.standing
-        if not standing.result:
+        draft_case = self.decision.draft_case
+        if not draft_case.result:
             return None
-        return self.ruling.run if self.went_wrong else standing.result.run_id
+        return self.decision.run if self.went_wrong else draft_case.result.run_id
 
 
 def rows_of(gate: Gate) -> list[Row]:
     """What went wrong comes first. Cases that open alike are numbered in the order of the suite."""
     openings = [
-        clip(" ".join(standing.opening.split()), _TITLE_CHARACTERS) for standing in gate.standings
+        clip(" ".join(draft_case.opening.split()), _TITLE_CHARACTERS)
+        for draft_case in gate.draft_cases
     ]
     totals, seen, rows = Counter(openings), Counter[str](), []
-    for ruling, opening in zip(gate.rulings, openings, strict=True):
+    for decision, opening in zip(gate.decisions, openings, strict=True):
         seen[opening] += 1
         title = f"{opening} ({seen[opening]})" if totals[opening] > 1 else opening
         rows.append(
-            Row(title if opening else ruling.standing.name, ruling, *_RULINGS[ruling.status])
+            Row(
+                title if opening else decision.draft_case.name,
+                decision,
+                *_DECISIONS[decision.status],
+            )
         )
-    order = list(_RULINGS)
-    return sorted(rows, key=lambda r: order.index(r.ruling.status) if r.went_wrong else len(order))
+    order = list(_DECISIONS)
+    return sorted(
+        rows, key=lambda r: order.index(r.decision.status) if r.went_wrong else len(order)
+    )
 
 
 def with_failures(assistant: Assistant, rows: Sequence[Row]) -> None:
-    wrong = {row.ruling.standing.test_case_id: row for row in rows if row.went_wrong}
+    wrong = {row.decision.draft_case.test_case_id: row for row in rows if row.went_wrong}
     logged = summaries(assistant.workspace_id, [row.run for row in wrong.values() if row.run])
     shared = draft_of(assistant).evaluations
     for stored in cases_by_id(assistant, wrong).select_related("snapshot"):
@@ -98,9 +105,9 @@ def with_failures(assistant: Assistant, rows: Sequence[Row]) -> None:
         checks = [*case_of(stored).evaluations, *shared]
         failures = list(_failures(summary.get("evaluations", []), checks))
         row.failures = failures[:_CHECKS_SHOWN]
-        is_told = 0 < len(failures) <= _CHECKS_SHOWN and row.ruling.status == "failed"
+        is_told = 0 < len(failures) <= _CHECKS_SHOWN and row.decision.status == "failed"
         is_plain = is_told and stored.repeats == 1 and summary["ending"] == "completed"
-        row.reason = "" if is_plain else row.ruling.reason
+        row.reason = "" if is_plain else row.decision.reason
 
 
 def _failures(results: Sequence[dict[str, Any]], checks: Sequence[Check]) -> Iterator[Failure]:

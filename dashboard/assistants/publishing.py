@@ -73,7 +73,7 @@ def _changed(assistant: Assistant) -> str:
 def _start(request: Visit, assistant: Assistant) -> None:
     if "again" not in request.POST:
         run_missing(request.actor, assistant, seen=assistant.draft_hash)
-    elif ids := [standing.test_case_id for standing in gate_of(assistant).failing]:
+    elif ids := [draft_case.test_case_id for draft_case in gate_of(assistant).failing]:
         start_suite_run(request.actor, assistant, SuiteRequest.model_construct(test_cases=ids))
 
 
@@ -81,7 +81,7 @@ def _gate(request: Visit, assistant: Assistant, seen: str) -> dict[str, Any]:
     found, is_outdated = gate_of(assistant), seen != assistant.draft_hash
     rows = Paginator(rows_of(found), _CASES_ON_A_PAGE).get_page(request.GET.get("page"))
     with_failures(assistant, list(rows))
-    statuses = [ruling.status for ruling in found.rulings]
+    statuses = [decision.status for decision in found.decisions]
     has_problem = bool(draft_problems(assistant.workspace_id, draft_of(assistant)))
     can_run = "test" in request.actor.scopes and not is_outdated and not has_problem
     is_live = live_copy_of_draft(assistant) is not None

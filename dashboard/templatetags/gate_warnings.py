@@ -18,9 +18,9 @@ def gate_warnings(assistant: Assistant, rows: Iterable[Row]) -> dict[UUID, list[
     on_draft = warned_on(assistant).filter(spec_hash=assistant.draft_hash)
     texts = dict(on_draft.values_list("id", "texts"))
     return {
-        standing.test_case_id: texts[standing.result.id]
-        for standing in (row.ruling.standing for row in rows)
-        if standing.result and standing.result.id in texts
+        draft_case.test_case_id: texts[draft_case.result.id]
+        for draft_case in (row.decision.draft_case for row in rows)
+        if draft_case.result and draft_case.result.id in texts
     }
 
 

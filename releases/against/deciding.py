@@ -13,10 +13,17 @@ from assistants.versions import SpecVersion
 from engine import limits
 from engine.errors import OWN_ERROR
 from engine.verdicts.sequential import CUT_SHORT, Decided, More, next_step
+from releases.against.explanations import explain
 from releases.against.sides import Sides
-from releases.against.trials import REFERENCE, RERUN, Hearing, hearings_of, open_trials, trials_of
+from releases.against.trials import (
+    REFERENCE,
+    RERUN,
+    TrialState,
+    open_trials,
+    trial_states,
+    trials_of,
+)
 from releases.against.verdict import conclude_with_verdict
-from releases.against.words import explain
 from releases.models import Trial
 from runs.models import Run, SuiteRun
 from runs.queue.enqueue import Entry, Queue
@@ -56,48 +63,48 @@ def _step(suite: SuiteRun) -> None:
     sides = Sides(suite)
     if not trials_of(suite).exists():
         open_trials(suite, sides)
-    examined, pending = trials_of(suite).count(), hearings_of(suite, pending=_CASES_PER_STEP)
+    examined, pending = trials_of(suite).count(), trial_states(suite, pending=_CASES_PER_STEP)
     runs = Run.objects.of(suite.workspace_id).filter(suite_run=suite)
     room = limits.RUNS_PER_SUITE_RUN - runs.count() if pending else 0
 
     wanted: list[tuple[Entry, More]] = []
     decided = []
-    for hearing in pending:
-        step = _next(hearing, sides, examined=examined, room=room)
+    for state in pending:
+        step = _next(state, sides, examined=examined, room=room)
         if isinstance(step, More):
             room -= step.candidate + step.reference
-            wanted.append((hearing.entry, step))
+            wanted.append((state.entry, step))
             continue
-        trial = hearing.trial
+        trial = state.trial
         trial.outcome, trial.cut_short = step.outcome, step.cut_short
         trial.decayed, trial.checks = step.decayed, list(step.checks)
-        trial.reason = explain(hearing, sides)
+        trial.reason = explain(state, sides)
         written = ("id", "outcome", "cut_short", "decayed", "checks", "is_new", "vouched", "reason")
         decided.append({name: getattr(trial, name) for name in written})
     update_rows(Trial, suite.workspace_id, decided)
 
     if not trials_of(suite).filter(outcome="").exists():
-        conclude_with_verdict(suite, sides, hearings_of(suite))
+        conclude_with_verdict(suite, sides, trial_states(suite))
         return
     _queue(suite, sides.candidate, RERUN, [(entry, more.candidate) for entry, more in wanted])
     _queue(suite, sides.reference, REFERENCE, [(entry, more.reference) for entry, more in wanted])
 
 
-def _next(hearing: Hearing, sides: Sides, *, examined: int, room: int) -> More | Decided:
+def _next(state: TrialState, sides: Sides, *, examined: int, room: int) -> More | Decided:
     if sides.agent_was_replaced:
-        hearing.interrupted = (
+        state.interrupted = (
             f"One agent would answer for both sides, so version {sides.version.number} cannot be "
             "played. Name each revision, and serve each at its own URL or attach both."
         )
         return CUT_SHORT
-    fits = sides.fits_reference(hearing.entry.case)
-    hearing.trial.is_new |= not fits
+    fits = sides.fits_reference(state.entry.case)
+    state.trial.is_new |= not fits
     step = next_step(
-        *hearing.records(sides), examined=examined, is_new=hearing.trial.is_new, fits_reference=fits
+        *state.records(sides), examined=examined, is_new=state.trial.is_new, fits_reference=fits
     )
     if isinstance(step, More) and step.candidate + step.reference > room:
-        hearing.interrupted = f"A suite run holds {limits.RUNS_PER_SUITE_RUN:,} runs at most."
-    return CUT_SHORT if hearing.interrupted and isinstance(step, More) else step
+        state.interrupted = f"A suite run holds {limits.RUNS_PER_SUITE_RUN:,} runs at most."
+    return CUT_SHORT if state.interrupted and isinstance(step, More) else step
 
 
 def _queue(

@@ -39,7 +39,7 @@ class Side:
 
 
 @dataclass
-class Hearing:
+class TrialState:
     """A trial with all its runs so far."""
 
     trial: Trial
@@ -100,8 +100,8 @@ def open_trials(suite: SuiteRun, sides: Sides) -> None:
     failed = current_by_key(on_this_spec.filter(failed__gt=0).exclude(status="passed"))
     earlier = trials_by_key(suite.assistant, suite.spec_hash, sides.version.hash)
     unsettled = {key for key in failed if key not in earlier or not earlier[key][-1].is_settled}
-    condemned = {key for key, trials in earlier.items() if any(t.condemns for t in trials)}
-    suspect = unsettled | condemned
+    blocked = {key for key, trials in earlier.items() if any(t.blocks_gate for t in trials)}
+    suspect = unsettled | blocked
     carried = _carried([earlier[key][-1] for key in unsettled if key in earlier])
     for ids in chunks([trial.id for trials in earlier.values() for trial in _needless(trials)]):
         Trial.objects.by_id(suite.workspace_id, ids).update(superseded=True)
@@ -153,7 +153,7 @@ def _carried(unsettled: Sequence[Trial]) -> dict[str, dict[str, Any]]:
             "carried_checks": [each.candidate.checks, each.reference.checks],
         }
         for suite in suites.exclude(status="running")
-        for each in hearings_of(suite)
+        for each in trial_states(suite)
         if each.trial.id in wanted and each.trial.vouched
     }
 
@@ -162,10 +162,10 @@ def trials_of(suite: SuiteRun) -> QuerySet[Trial]:
     return Trial.objects.of(suite.workspace_id).filter(suite_run=suite).order_by("id")
 
 
-def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]:
+def trial_states(suite: SuiteRun, *, pending: int | None = None) -> list[TrialState]:
     """All of them, or only the first `pending` that have no outcome yet."""
     trials = trials_of(suite).select_related("result__snapshot")
-    hearings = {
+    states = {
         trial.case_name: _opened(trial)
         for trial in (trials.filter(outcome="")[:pending] if pending else trials)
     }
@@ -173,17 +173,17 @@ def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]
         suite_run=suite, purpose__in=[RERUN, REFERENCE]
     )
     if pending:
-        extra = extra.filter(case_name__in=hearings)
+        extra = extra.filter(case_name__in=states)
     columns = ("case_name", "purpose", "evidence_key", "status", "reason", "run_id", "vouched")
     for row in extra.order_by("id").values_list(*columns, "checks", *Tally._fields, named=True):
-        hearing = hearings[row.case_name]
-        hearing.trial.vouched &= row.vouched
-        side = hearing.candidate if row.purpose == RERUN else hearing.reference
-        if row.purpose == RERUN and row.evidence_key != hearing.trial.evidence_key:
-            hearing.interrupted = "A provider or the baseline was changed meanwhile."
+        state = states[row.case_name]
+        state.trial.vouched &= row.vouched
+        side = state.candidate if row.purpose == RERUN else state.reference
+        if row.purpose == RERUN and row.evidence_key != state.trial.evidence_key:
+            state.interrupted = "A provider or the baseline was changed meanwhile."
             continue
         if row.status == "cancelled":
-            hearing.interrupted = "One of its runs was cancelled."
+            state.interrupted = "One of its runs was cancelled."
         if row.errored and not row.failed:
             side.error = row.reason
         telling = (
@@ -193,10 +193,10 @@ def hearings_of(suite: SuiteRun, *, pending: int | None = None) -> list[Hearing]
             side.run = row.run_id
         side.tally = side.tally.plus(Tally(row.passed, row.failed, row.errored))
         side.checks = added(side.checks, row.checks)
-    return list(hearings.values())
+    return list(states.values())
 
 
-def _opened(trial: Trial) -> Hearing:
+def _opened(trial: Trial) -> TrialState:
     candidate, reference = trial.carried_tallies
     own, other = trial.carried_checks or ({}, {})
-    return Hearing(trial, Side(candidate, own), Side(reference, other))
+    return TrialState(trial, Side(candidate, own), Side(reference, other))

@@ -9,7 +9,7 @@ from engine.verdicts.sequential import BLOCKING, Outcome
 from engine.wording import counted, listing, quote
 from releases.against.drift import broad_drop
 from releases.against.sides import Sides
-from releases.against.trials import Hearing, Side, trials_by_key
+from releases.against.trials import Side, TrialState, trials_by_key
 from runs.models import Run, SuiteRun
 from runs.reading import results_of
 from runs.results.totals import conclude
@@ -60,21 +60,21 @@ def verdict_of(suite: SuiteRun) -> Verdict | None:
     return Verdict.model_validate(suite.verdict) if suite.verdict else None
 
 
-def conclude_with_verdict(suite: SuiteRun, sides: Sides, hearings: Sequence[Hearing]) -> None:
+def conclude_with_verdict(suite: SuiteRun, sides: Sides, states: Sequence[TrialState]) -> None:
     names = {
-        outcome: [each.trial.case_name for each in hearings if each.trial.outcome == outcome]
+        outcome: [each.trial.case_name for each in states if each.trial.outcome == outcome]
         for outcome in get_args(Outcome)
     }
-    cases = [_case_verdict(hearing) for hearing in hearings]
+    cases = [_case_verdict(state) for state in states]
     cases.sort(key=lambda case: (not case.blocks, _WORST_FIRST.index(case.verdict)))
     runs = Run.objects.of(suite.workspace_id).filter(suite_run=suite)
     verdict = Verdict(
         **names,
-        new_failing=[each.trial.case_name for each in hearings if _is_new_and_failing(each)],
+        new_failing=[each.trial.case_name for each in states if _is_new_and_failing(each)],
         against=sides.version.number,
         cases=cases,
-        extra_runs=runs.exclude(purpose="ordinary").count() if hearings else 0,
-        warnings=list(_warnings(suite, sides, hearings)),
+        extra_runs=runs.exclude(purpose="ordinary").count() if states else 0,
+        warnings=list(_warnings(suite, sides, states)),
     )
     suite.verdict = verdict.model_dump(mode="json")
     if verdict.regressed or verdict.new_failing:
@@ -84,22 +84,22 @@ def conclude_with_verdict(suite: SuiteRun, sides: Sides, hearings: Sequence[Hear
     conclude(suite, status, f"{_summary(verdict, suite.errored)} {suite.reason}".strip())
 
 
-def _is_new_and_failing(hearing: Hearing) -> bool:
-    trial = hearing.trial
-    never_passed = trial.is_settled and not hearing.ever_passed
+def _is_new_and_failing(state: TrialState) -> bool:
+    trial = state.trial
+    never_passed = trial.is_settled and not state.ever_passed
     return trial.is_new and never_passed and trial.outcome != "regressed"
 
 
-def _case_verdict(hearing: Hearing) -> CaseVerdict:
-    trial = hearing.trial
+def _case_verdict(state: TrialState) -> CaseVerdict:
+    trial = state.trial
     return CaseVerdict(
         name=trial.case_name,
         verdict=cast(Outcome, trial.outcome),
-        blocks=trial.outcome in BLOCKING or _is_new_and_failing(hearing),
+        blocks=trial.outcome in BLOCKING or _is_new_and_failing(state),
         reason=trial.reason,
         checks=trial.checks,
-        candidate=_reruns(hearing.candidate),
-        reference=_reruns(hearing.reference),
+        candidate=_reruns(state.candidate),
+        reference=_reruns(state.reference),
     )
 
 
@@ -122,8 +122,8 @@ def _summary(verdict: Verdict, errored: int) -> str:
     return f"Against version {verdict.against}: {said or 'no case failed'}."
 
 
-def _warnings(suite: SuiteRun, sides: Sides, hearings: Sequence[Hearing]) -> Iterator[str]:
-    regressed = {each.trial.case_name for each in hearings if each.trial.outcome == "regressed"}
+def _warnings(suite: SuiteRun, sides: Sides, states: Sequence[TrialState]) -> Iterator[str]:
+    regressed = {each.trial.case_name for each in states if each.trial.outcome == "regressed"}
     if drop := broad_drop(suite, sides, regressed=regressed):
         yield drop
 
@@ -138,7 +138,7 @@ def _warnings(suite: SuiteRun, sides: Sides, hearings: Sequence[Hearing]) -> Ite
 
     if suspects := [
         each
-        for each in (hearings if sides.changed_roles else ())
+        for each in (states if sides.changed_roles else ())
         if (each.trial.outcome == "already_failing" or each.trial.decayed)
         and not each.trial.is_new
         and sides.is_measured_differently(each.entry.case)

@@ -12,7 +12,7 @@ from runs.reading import results_of, summaries
 from workspaces.db.bulk import chunks
 
 # `excused` is a failure that `against` does not hold against the candidate.
-Standing = Literal["failed", "errored", "excused", "passed"]
+Category = Literal["failed", "errored", "excused", "passed"]
 
 _COLUMNS = ("case_name", "status", "reason", "run_id", "repeats", "passed", "total_ms")
 _UNENDED = {"running": "It has not ended yet.", "cancelled": "It was cancelled."}
@@ -22,7 +22,7 @@ _REPLY_LENGTH = 2000
 @dataclass(slots=True)
 class Finding:
     name: str
-    standing: Standing
+    category: Category
     label: str
     """The case's status, or what `against` made of it."""
     run: UUID
@@ -43,12 +43,12 @@ def findings_of(suite: SuiteRun) -> Iterator[Finding]:
 
 
 def _finding(row: Any, summary: dict[str, Any], examined: CaseVerdict | None) -> Finding:
-    standing: Standing = row.status if row.status in ("passed", "failed") else "errored"
-    found = Finding(row.case_name, standing, row.status, row.run_id, row.total_ms)
+    category: Category = row.status if row.status in ("passed", "failed") else "errored"
+    found = Finding(row.case_name, category, row.status, row.run_id, row.total_ms)
     if reason := _UNENDED.get(row.status, row.reason):
         found.said.append(reason)
     if examined:
-        found.label, found.standing = _judged(examined)
+        found.label, found.category = _judged(examined)
         found.said.insert(0 if examined.checks else len(found.said), examined.reason)
     elif row.repeats > 1:
         found.said.append(f"{row.passed} of {row.repeats} repeats passed.")
@@ -61,7 +61,7 @@ def _finding(row: Any, summary: dict[str, Any], examined: CaseVerdict | None) ->
     return found
 
 
-def _judged(case: CaseVerdict) -> tuple[str, Standing]:
+def _judged(case: CaseVerdict) -> tuple[str, Category]:
     if not case.blocks:
         return case.verdict.replace("_", " "), "excused"
     if case.verdict == "undecided":

@@ -18,7 +18,7 @@ def junit_report(suite: SuiteRun, *, site: str) -> bytes:
     slug, findings = suite.assistant.slug, list(findings_of(suite))
     warnings = warnings_by_case(suite)
     cases = [_case(slug, each, warnings.get(each.name, []), site) for each in findings]
-    counts = Counter(finding.standing for finding in findings)
+    counts = Counter(finding.category for finding in findings)
     if suite.status != "passed" and not counts["failed"] + counts["errored"]:
         cases.append(Element("testcase", classname=slug, name="The suite run as a whole"))
         message = _text(f"Its status is {suite.status}. {suite.reason}".strip())
@@ -52,7 +52,7 @@ def junit_report(suite: SuiteRun, *, site: str) -> bytes:
 def _case(slug: str, finding: Finding, warnings: list[str], site: str) -> Element:
     seconds = f"{finding.total_ms / 1000:.3f}"
     case = Element("testcase", classname=slug, name=_text(finding.name), time=seconds)
-    if tag := _ELEMENTS.get(finding.standing):
+    if tag := _ELEMENTS.get(finding.category):
         reply = [f"Last reply: {finding.reply}"] if finding.reply else []
         message = _text(next(iter(finding.said), finding.label))
         fault = SubElement(case, tag, type=finding.label, message=message)

@@ -63,10 +63,10 @@ def _faults(
     findings: Sequence[Finding], warnings: dict[str, list[str]], site: str
 ) -> Iterator[str]:
     room = _ROOM_FOR_CASES
-    for standing, heading in _HEADINGS.items():
+    for category, heading in _HEADINGS.items():
         # Cases that have not ended are only counted.
-        group = [f for f in findings if f.standing == standing and f.label not in _UNENDED]
-        group = [f for f in group if f.name in warnings or standing != "passed"]
+        group = [f for f in findings if f.category == category and f.label not in _UNENDED]
+        group = [f for f in group if f.name in warnings or category != "passed"]
         if not group:
             continue
         items: list[str] = []

@@ -51,8 +51,8 @@ def _shown(assistant: Assistant) -> GateOut:
     gate = gate_of(assistant)
     failures = [
         GateFailure(
-            name=each.standing.name,
-            test_case=each.standing.test_case_id,
+            name=each.draft_case.name,
+            test_case=each.draft_case.test_case_id,
             status=each.status,
             reason=each.reason,
             checks=list(each.checks),

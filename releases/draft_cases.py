@@ -16,7 +16,7 @@ _NOTHING = Current()
 
 
 @dataclass
-class Standing:
+class DraftCase:
     test_case_id: UUID
     name: str
     opening: str
@@ -41,14 +41,16 @@ def results_on_draft(assistant: Assistant) -> dict[str, Current]:
     )
 
 
-def survey(assistant: Assistant, results: Mapping[str, Current] | None = None) -> list[Standing]:
+def draft_cases_of(
+    assistant: Assistant, results: Mapping[str, Current] | None = None
+) -> list[DraftCase]:
     """`results` are those of `results_on_draft`, for a caller that has them already."""
     results = results_on_draft(assistant) if results is None else results
     keys = EvidenceKeys(assistant, target_of(assistant, "draft"))
     rows = active_cases(assistant).values_list("id", "name", "opening", "hash", "snapshot__body")
-    standings = []
+    draft_cases = []
     for case_id, name, opening, case_hash, body in rows:
         key = keys.of(Case.model_validate({"name": name, **body}), case_hash).key
         current = results.get(key, _NOTHING)
-        standings.append(Standing(case_id, name, opening, case_hash, key, current))
-    return standings
+        draft_cases.append(DraftCase(case_id, name, opening, case_hash, key, current))
+    return draft_cases

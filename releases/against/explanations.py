@@ -2,18 +2,18 @@
 
 from engine.wording import counted, listing, quote, sentence
 from releases.against.sides import Sides
-from releases.against.trials import Hearing
+from releases.against.trials import TrialState
 
 _CHECKS_NAMED = 5
 
 
-def explain(hearing: Hearing, sides: Sides) -> str:
-    parts = [_counts(hearing, sides), _checks(hearing, sides), _meaning(hearing, sides)]
-    return " ".join(filter(None, [*parts, _errors(hearing)]))
+def explain(state: TrialState, sides: Sides) -> str:
+    parts = [_counts(state, sides), _checks(state, sides), _meaning(state, sides)]
+    return " ".join(filter(None, [*parts, _errors(state)]))
 
 
-def _counts(hearing: Hearing, sides: Sides) -> str:
-    first, own, other = hearing.first, hearing.candidate.tally, hearing.reference.tally
+def _counts(state: TrialState, sides: Sides) -> str:
+    first, own, other = state.first, state.candidate.tally, state.reference.tally
     version = f"version {sides.version.number}"
     if first.status == "passed":
         opening = "Failed in an earlier run"
@@ -26,16 +26,16 @@ def _counts(hearing: Hearing, sides: Sides) -> str:
     again = f"{opening}, then passed {own.passed} of {counted(own.runs, 're-run')}"
     if other.runs:
         return f"{again}; {version} passed {other.passed} of {other.runs}."
-    if sides.fits_reference(hearing.entry.case):
+    if sides.fits_reference(state.entry.case):
         return f"{again}; {version} has no run with a verdict."
     return f"{again}; {version} lacks something that the case names, so it was not played."
 
 
-def _checks(hearing: Hearing, sides: Sides) -> str:
-    names = hearing.trial.checks
+def _checks(state: TrialState, sides: Sides) -> str:
+    names = state.trial.checks
     said = []
     for name in names[:_CHECKS_NAMED]:
-        own, other = hearing.candidate.tally_of(name), hearing.reference.tally_of(name)
+        own, other = state.candidate.tally_of(name), state.reference.tally_of(name)
         said.append(
             f"The check {quote(name)} passed {own.passed} of {own.runs} here, "
             f"and {other.passed} of {other.runs} on version {sides.version.number}."
@@ -45,11 +45,11 @@ def _checks(hearing: Hearing, sides: Sides) -> str:
     return " ".join(said)
 
 
-def _decay(hearing: Hearing, sides: Sides) -> str:
+def _decay(state: TrialState, sides: Sides) -> str:
     cause = "The model, a live tool or the grading may have changed since."
     if sides.provider_moved:
         cause = "Its provider has moved to another server since."
-    elif sides.is_measured_differently(hearing.entry.case):
+    elif sides.is_measured_differently(state.entry.case):
         cause = "Both sides were measured with the candidate's judge and simulator."
     return (
         f"It passed when version {sides.version.number} was published, and now fails on both "
@@ -57,21 +57,21 @@ def _decay(hearing: Hearing, sides: Sides) -> str:
     )
 
 
-def _lack_of_verdicts(hearing: Hearing, sides: Sides) -> str:
-    checks = hearing.records(sides)[1]
+def _lack_of_verdicts(state: TrialState, sides: Sides) -> str:
+    checks = state.records(sides)[1]
     if names := [quote(name) for name, check in checks.items() if check.mostly_errored]:
         return f"In most runs there was no verdict from {listing(names[:_CHECKS_NAMED])}."
     return "Too many runs errored."
 
 
-def _meaning(hearing: Hearing, sides: Sides) -> str:
-    trial = hearing.trial
+def _meaning(state: TrialState, sides: Sides) -> str:
+    trial = state.trial
     if trial.decayed:
-        return _decay(hearing, sides)
+        return _decay(state, sides)
     if trial.cut_short:
-        error = hearing.reference.error or hearing.candidate.error
-        error = error or _lack_of_verdicts(hearing, sides)
-        return f"The evidence was cut short. {hearing.interrupted or sentence(error)}"
+        error = state.reference.error or state.candidate.error
+        error = error or _lack_of_verdicts(state, sides)
+        return f"The evidence was cut short. {state.interrupted or sentence(error)}"
     if trial.outcome == "regressed":
         return "That drop is too large to be luck."
     if trial.outcome == "undecided":
@@ -83,6 +83,6 @@ def _meaning(hearing: Hearing, sides: Sides) -> str:
     return "It fails on that version too."
 
 
-def _errors(hearing: Hearing) -> str:
-    errors = hearing.candidate.tally.errored + hearing.reference.tally.errored
+def _errors(state: TrialState) -> str:
+    errors = state.candidate.tally.errored + state.reference.tally.errored
     return f"Not counted: {counted(errors, 'run')} that errored." if errors else ""
