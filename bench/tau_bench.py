@@ -39,7 +39,7 @@ Json = dict[str, Any]
 
 
 @dataclass
-class Outcome:
+class ReplayReport:
     conversations: int = 0
     calls_recorded: int = 0
     calls_logged: int = 0
@@ -88,7 +88,7 @@ def case_of(number: int, recording: Json) -> Json:
     }
 
 
-def replay(team: Any, mock: Any, data: Path) -> Outcome:
+def replay(team: Any, mock: Any, data: Path) -> ReplayReport:
     """Play every recording in a workspace whose provider `main` is the mock."""
     recordings = json.loads((data / "gpt-4o-airline.json").read_text("utf-8"))
 
@@ -108,7 +108,7 @@ def replay(team: Any, mock: Any, data: Path) -> Outcome:
         tools=[{"id": tool, "effects": "external" if tool in WRITES else "read"} for tool in tools],
     )
 
-    outcome = Outcome(conversations=len(recordings))
+    report = ReplayReport(conversations=len(recordings))
     for case, recording in zip(cases, recordings, strict=True):
         run, recorded = runs[case["name"]], recorded_calls(recording)
         logged = [
@@ -117,14 +117,14 @@ def replay(team: Any, mock: Any, data: Path) -> Outcome:
             for step in turn["steps"]
             if step["type"] == "tool_call"
         ]
-        outcome.calls_recorded += len(recorded)
-        outcome.calls_logged += len(logged)
+        report.calls_recorded += len(recorded)
+        report.calls_logged += len(logged)
         if logged != recorded or run["ending"] != "completed":
-            outcome.not_replayed.append(f"{case['name']}: {run['ending']}. {run['reason']}")
+            report.not_replayed.append(f"{case['name']}: {run['ending']}. {run['reason']}")
         if run["status"] != ("passed" if recording["reward"] == 1 else "failed"):
             verdicts = f"reward {recording['reward']:g}, but {run['status']}"
-            outcome.disagreements.append(f"{case['name']}: {verdicts}. {run['reason']}")
-    return outcome
+            report.disagreements.append(f"{case['name']}: {verdicts}. {run['reason']}")
+    return report
 
 
 def main() -> int:
@@ -138,14 +138,14 @@ def main() -> int:
         Team(server.url, server.printed("API key")) as team,
     ):
         team.provider(mock.url)
-        outcome = replay(team, mock, data)
-    total = outcome.conversations
+        report = replay(team, mock, data)
+    total = report.conversations
     print(f"Tool calls logged: {outcome.calls_logged:,} of {outcome.calls_recorded:,}")
     print(f"Conversations logged exactly, in order: {total - len(outcome.not_replayed)} of {total}")
     print(f"Verdicts that agree with the reward: {total - len(outcome.disagreements)} of {total}")
-    for line in outcome.not_replayed + outcome.disagreements:
+    for line in report.not_replayed + report.disagreements:
         print(f"  {line}")
-    return 1 if outcome.not_replayed else 0
+    return 1 if report.not_replayed else 0
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def _stop_runs(assistant: Assistant) -> None:
 
 def _recount_reserved(workspace_id: UUID) -> None:
     """A turn that began during the deletion may have been purged with its money still set aside."""
-    if purse := wallet.wallet_of(workspace_id):
+    if stored_wallet := wallet.wallet_of(workspace_id):
         held = Run.objects.by_id(workspace_id, claimed_ids(workspace_id))
-        lost = purse.reserved - sum(held.values_list("reserved", flat=True))
+        lost = stored_wallet.reserved - sum(held.values_list("reserved", flat=True))
         wallet.settle(workspace_id, released=lost, charges={})

@@ -15,7 +15,7 @@ OUTAGE = (OperationalError, InterfaceError, InternalError)
 
 
 @contextmanager
-def surviving(on_outage: Callable[[], object] = lambda: None) -> Iterator[None]:
+def logging_errors(on_outage: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Logs any error and drops the connection, so that the next try starts afresh."""
     try:
         yield

@@ -10,8 +10,8 @@ from uuid import UUID
 from runs.queue import leases
 from runs.queue.claims import Claim, claim_runs, mark_started
 from runs.queue.wake import wake_workers
-from runs.results.store import Finished, errored_log, still_held, store_logs
-from workers.database import OUTAGE, surviving
+from runs.results.store import FinishedRun, errored_log, still_held, store_logs
+from workers.database import OUTAGE, logging_errors
 from workspaces.db.locks import Busy, locked
 from workspaces.errors import NotFound
 
@@ -25,13 +25,13 @@ _FEWEST_FOR_STANDBY = 8
 
 
 @dataclass
-class Report:
+class LoopReport:
     """What happened on the loop since it last called the dispatcher."""
 
-    finished: list[Finished] = field(default_factory=list)
+    finished: list[FinishedRun] = field(default_factory=list)
     successors: dict[ClaimKey, Claim] = field(default_factory=dict)
     """The standby run that took over each finished run's slot."""
-    returned: list[Finished] = field(default_factory=list)
+    returned: list[FinishedRun] = field(default_factory=list)
     """The runs that go back to the queue."""
 
     @property
@@ -56,8 +56,8 @@ class Dispatcher:
         self._held: dict[ClaimKey, Claim] = {}
         self._standby: set[ClaimKey] = set()
         self._successors: dict[ClaimKey, Claim] = {}
-        self._unstored: list[Finished] = []
-        self._unreturned: list[Finished] = []
+        self._unstored: list[FinishedRun] = []
+        self._unreturned: list[FinishedRun] = []
         self._dropped: set[ClaimKey] = set()
         self._next_look = 0.0
 
@@ -66,36 +66,36 @@ class Dispatcher:
         if held := dict(self._held.copy().keys()):
             leases.renew(held)
 
-    def refill(self, report: Report) -> Assignment:
+    def refill(self, report: LoopReport) -> Assignment:
         """Fills the slots that runs left, so that storing them does not keep a model idle."""
         self._note(report)
         assignment = Assignment()
-        with surviving():
+        with logging_errors():
             self._claim(assignment, ahead=False)
         return assignment
 
-    def settle(self, report: Report) -> Assignment:
+    def store_and_claim(self, report: LoopReport) -> Assignment:
         self._note(report)
         assignment, was_busy = Assignment(), bool(self._held)
-        with surviving():
+        with logging_errors():
             self._store(wait=False)
-        with surviving():
+        with logging_errors():
             assignment.drop = self._unwanted()
-        with surviving():
+        with logging_errors():
             self._claim(assignment, ahead=True)
         if was_busy and not self._held:
             self._on_idle()
         return assignment
 
-    def close(self, report: Report) -> None:
+    def close(self, report: LoopReport) -> None:
         """Whatever cannot be stored now is taken back when its lease ends."""
         self._note(report)
         self._unreturned += [each for each in self._unstored if each.log.status == "cancelled"]
         self._unstored = [each for each in self._unstored if each.log.status != "cancelled"]
-        with surviving():
+        with logging_errors():
             self._store(wait=True)
 
-    def _note(self, report: Report) -> None:
+    def _note(self, report: LoopReport) -> None:
         self._unstored += report.finished
         self._unreturned += report.returned
         self._successors |= report.successors
@@ -117,7 +117,7 @@ class Dispatcher:
             self._unstored = [each for each in self._unstored if _key(each) in self._held]
             self._unreturned = [each for each in self._unreturned if _key(each) in self._held]
 
-    def _finish(self, workspace_id: UUID, finished: Sequence[Finished], wait: bool) -> None:
+    def _finish(self, workspace_id: UUID, finished: Sequence[FinishedRun], wait: bool) -> None:
         """If the database refuses a batch, this finds the one result that it objects to."""
         try:
             self._write(workspace_id, finished, wait)
@@ -130,9 +130,9 @@ class Dispatcher:
                 return
             logger.exception("The result of run %s cannot be stored.", finished[0].run_id)
             reason = "The run's result could not be stored. The server's log has the cause."
-            self._write(workspace_id, [Finished(*_key(finished[0]), errored_log(reason))], wait)
+            self._write(workspace_id, [FinishedRun(*_key(finished[0]), errored_log(reason))], wait)
 
-    def _write(self, workspace_id: UUID, finished: Sequence[Finished], wait: bool) -> None:
+    def _write(self, workspace_id: UUID, finished: Sequence[FinishedRun], wait: bool) -> None:
         """A slot passes to its next run in the transaction that frees it, so caps stay exact."""
         successors = [claim for each in finished if (claim := self._successors.get(_key(each)))]
         with locked(workspace_id, wait=wait):
@@ -145,7 +145,7 @@ class Dispatcher:
         self._standby.discard(key)
         self._dropped.discard(key)
 
-    def _by_workspace(self, finished: Sequence[Finished]) -> dict[UUID, list[Finished]]:
+    def _by_workspace(self, finished: Sequence[FinishedRun]) -> dict[UUID, list[FinishedRun]]:
         groups = defaultdict(list)
         for each in finished:
             groups[self._held[_key(each)].lane.workspace_id].append(each)
@@ -196,9 +196,9 @@ class Dispatcher:
         return unwanted
 
 
-def _key(finished: Finished) -> ClaimKey:
+def _key(finished: FinishedRun) -> ClaimKey:
     return finished.run_id, finished.token
 
 
-def _hand_back(workspace_id: UUID, runs: Sequence[Finished], wait: bool) -> None:
+def _hand_back(workspace_id: UUID, runs: Sequence[FinishedRun], wait: bool) -> None:
     leases.hand_back(workspace_id, runs, wait=wait)

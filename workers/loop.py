@@ -26,10 +26,10 @@ from runs.agents.switchboard import AgentLine, Switchboard
 from runs.environment import WorkspaceEnvironment
 from runs.queue import presence
 from runs.queue.claims import Claim
-from runs.results.store import Finished, errored_log
+from runs.results.store import FinishedRun, errored_log
 from workers import maintenance
-from workers.database import release_locks_if_frozen, surviving
-from workers.dispatcher import Assignment, ClaimKey, Dispatcher, Report
+from workers.database import logging_errors, release_locks_if_frozen
+from workers.dispatcher import Assignment, ClaimKey, Dispatcher, LoopReport
 from workers.schedule import Job, Schedule
 from workers.tuning import tune_interpreter
 from workspaces.db.fair_pool import tenant
@@ -71,7 +71,7 @@ class WorkerLoop:
         self._outbound = Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
         self._playing: dict[ClaimKey, asyncio.Task[RunLog]] = {}
         self._standby: dict[UUID, deque[tuple[float, Claim]]] = {}  # By lane, with each one's end.
-        self._report = Report()
+        self._report = LoopReport()
         self._woken, self._idle, self._slot_free = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._stopping = False
 
@@ -96,7 +96,7 @@ class WorkerLoop:
             schedule.start()
         self._loop.run_until_complete(self._work())
         self._heartbeat.stop()
-        with surviving():
+        with logging_errors():
             presence.note_gone(self._id)
         maintenance.FREQUENT.stop()
         maintenance.SLOW.stop()
@@ -107,7 +107,7 @@ class WorkerLoop:
                 await self._dispatch(self._dispatcher.refill)
             self._woken.clear()
             self._return_standby(lambda until, _: until < monotonic())
-            if not (await self._dispatch(self._dispatcher.settle)).ask_again:
+            if not (await self._dispatch(self._dispatcher.store_and_claim)).ask_again:
                 await self._gather()
         await self._shut_down()
         await self._switchboard.close()
@@ -121,8 +121,8 @@ class WorkerLoop:
         if self._report.finished:
             await _wait(self._idle, _GATHER_SECONDS)
 
-    async def _dispatch(self, step: Callable[[Report], Assignment]) -> Assignment:
-        report, self._report = self._report, Report()
+    async def _dispatch(self, step: Callable[[LoopReport], Assignment]) -> Assignment:
+        report, self._report = self._report, LoopReport()
         assignment = await self._loop.run_in_executor(self._dispatcher_thread, step, report)
         dropped = set(assignment.drop)
         for key in dropped & self._playing.keys():
@@ -164,7 +164,7 @@ class WorkerLoop:
             log = errored_log(OWN_ERROR)
         else:
             log = task.result()
-        self._report.finished.append(Finished(*claim.key, log))
+        self._report.finished.append(FinishedRun(*claim.key, log))
         del self._playing[claim.key]
         if successor := self._successor(claim, log):
             self._report.successors[claim.key] = successor
@@ -188,7 +188,7 @@ class WorkerLoop:
         for lane_id, line in lines.items():
             for until, claim in line:
                 if is_unwanted(until, claim):
-                    self._report.returned.append(Finished(*claim.key, _cancelled_log()))
+                    self._report.returned.append(FinishedRun(*claim.key, _cancelled_log()))
                 else:
                     self._standby.setdefault(lane_id, deque()).append((until, claim))
 

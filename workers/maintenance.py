@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import connection
 
 from operations import retention
-from releases.against.deciding import move_on_deciding
+from releases.against.deciding import advance_verdicts
 from runs.agents import attachments
 from runs.production.pauses import end_expired_pauses
 from runs.queue import leases
@@ -30,7 +30,7 @@ def _task(function: Callable[[], object]) -> Any:
     return app.task(function, name=f"greenroom.{function.__name__}")
 
 
-DECIDING = Job(0.5, _task(move_on_deciding))
+DECIDING = Job(0.5, _task(advance_verdicts))
 FREQUENT = Schedule(
     "maintenance",
     DECIDING,

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from workers.database import surviving
+from workers.database import logging_errors
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Schedule:
 
     def _run(self, job: Job) -> None:
         job.due = retry_at = time.monotonic() + min(1, job.every_seconds)
-        with surviving(self._note_outage):
+        with logging_errors(self._note_outage):
             job.run()
             if job.due == retry_at:
                 job.due = time.monotonic() + job.every_seconds

@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 _CASES_PER_STEP = 500
 
 
-def move_on_deciding() -> None:
+def advance_verdicts() -> None:
     """For all workspaces. One that is busy is left for the next call."""
     waiting = SuiteRun.everywhere.filter(finished_at=None, phase="deciding")
     for workspace_id, suite_id in list(waiting.values_list("workspace_id", "id")):

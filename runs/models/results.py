@@ -18,7 +18,7 @@ _KEPT = models.Q(log__isnull=False)
 UNPROVED = 'The agent was attached with a key that lacks "write", so its passes open no gate.'
 
 
-class Played(Owned):
+class AbstractRun(Owned):
     """What was played on, how it ended and what it used. Null usage is unknown, never 0."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
@@ -35,7 +35,7 @@ class Played(Owned):
         abstract = True
 
 
-class SuiteRun(Played):
+class SuiteRun(AbstractRun):
     author = models.TextField(default="")
     inline = models.BooleanField(default=False)
     # The gate started it, for the cases that it still needed.
@@ -95,7 +95,7 @@ class SuiteRun(Played):
         return warnings
 
 
-class OfCase(Played):
+class AbstractCaseRun(AbstractRun):
     suite_run = models.ForeignKey(SuiteRun, null=True, **LOOSE)
     # Null for an inline case. It stays when the case is deleted.
     test_case = models.ForeignKey(TestCase, null=True, **LOOSE)
@@ -110,7 +110,7 @@ class OfCase(Played):
         abstract = True
 
 
-class Result(OfCase):
+class Result(AbstractCaseRun):
     """One case's repeats, and their joint verdict."""
 
     snapshot = models.ForeignKey(CaseSnapshot, **LOOSE)
@@ -148,7 +148,7 @@ class Result(OfCase):
         ]
 
 
-class Run(OfCase):
+class Run(AbstractCaseRun):
     """The narrow row that lists and workers read. What was said is in its `Transcript`."""
 
     source = models.CharField(max_length=10, default="test")

@@ -31,16 +31,16 @@ def reserve_funds(
 
     Declining costs nothing, so an empty wallet lets it through with no money for what follows.
     """
-    purse = wallet.wallet_of(assistant.workspace_id)
-    budget = wallet.run_budget(purse, assistant.run_budget, charged=charged)
-    if purse is None or budget is None or not served.providers:
+    stored_wallet = wallet.wallet_of(assistant.workspace_id)
+    budget = wallet.run_budget(stored_wallet, assistant.run_budget, charged=charged)
+    if stored_wallet is None or budget is None or not served.providers:
         return Funds(budget)
     amount = max(1, budget - charged)
-    if reason := wallet.shortfall(purse, amount):
+    if reason := wallet.shortfall(stored_wallet, amount):
         if declining:
             return Funds(WholeBalance(charged))
         raise WalletEmpty(reason)
-    if purse.balance - purse.reserved < amount:
+    if stored_wallet.balance - stored_wallet.reserved < amount:
         raise WalletHeld
     wallet.reserve(assistant.workspace_id, amount)
     return Funds(budget, amount)

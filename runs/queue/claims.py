@@ -28,7 +28,7 @@ from runs.agents.attachments import room_for_runs
 from runs.environment import Reach
 from runs.models import Lane, Run
 from runs.queue.leases import SUSPECT_AFTER_LOSSES, lease_end
-from runs.results.store import HELD, Finished, errored_log, store_logs
+from runs.results.store import HELD, FinishedRun, errored_log, store_logs
 from workspaces import wallet
 from workspaces.db.locks import Busy, locked
 from workspaces.errors import NotFound
@@ -73,7 +73,7 @@ def claim_runs(
     room: int,
     *,
     room_for_suspect: bool,
-    ended: Sequence[Finished],
+    ended: Sequence[FinishedRun],
     standby: Mapping[UUID, int],
     skip: Set[UUID],
 ) -> ClaimBatch:

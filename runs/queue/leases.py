@@ -17,7 +17,7 @@ from runs.models import Lane, Run, SuiteRun
 from runs.production.closing import cut_off
 from runs.queue.cancelling import cancel_suite_run
 from runs.queue.wake import wake_workers
-from runs.results.store import HELD, Finished, errored_log, still_held, store_logs
+from runs.results.store import HELD, FinishedRun, errored_log, still_held, store_logs
 from workspaces import wallet
 from workspaces.db.bulk import Row, update_rows
 from workspaces.db.locks import Busy, locked
@@ -51,7 +51,7 @@ def unwanted(held: Set[tuple[UUID, UUID]]) -> Set[tuple[UUID, UUID]]:
     return held - {(run, token) for run, token, status in rows if status in ("queued", "running")}
 
 
-def hand_back(workspace_id: UUID, interrupted: Sequence[Finished], *, wait: bool = True) -> None:
+def hand_back(workspace_id: UUID, interrupted: Sequence[FinishedRun], *, wait: bool = True) -> None:
     """Pays for what the runs used, and queues them again."""
     with locked(workspace_id, wait=wait):
         held = still_held(workspace_id, interrupted)

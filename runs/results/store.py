@@ -20,7 +20,7 @@ from engine.verdicts.coverage import parts_reached
 from runs import counters
 from runs.histories import SHORTEST_SHARED, store_history
 from runs.models import Lane, Run, SuiteRun, Transcript
-from runs.results.totals import Outcome, add_outcomes
+from runs.results.totals import EndedRun, add_ended_runs
 from runs.results.warnings import add_warnings
 from workspaces import wallet
 from workspaces.db.bulk import Row, insert_rows, update_rows
@@ -38,19 +38,19 @@ _NOT_IN_SUMMARY: Any = {"turns": True, "evaluations": {"__all__": {"steps"}}}
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedRun:
     run_id: UUID
     token: UUID
     log: RunLog
 
 
-def finish_runs(workspace_id: UUID, finished: Sequence[Finished], *, wait: bool = True) -> None:
+def finish_runs(workspace_id: UUID, finished: Sequence[FinishedRun], *, wait: bool = True) -> None:
     """A log whose status is `running` is a paused turn: it gives up its lease and its money."""
     with locked(workspace_id, wait=wait):
         store_logs(workspace_id, still_held(workspace_id, finished))
 
 
-def still_held(workspace_id: UUID, finished: Sequence[Finished]) -> list[tuple[Row, RunLog]]:
+def still_held(workspace_id: UUID, finished: Sequence[FinishedRun]) -> list[tuple[Row, RunLog]]:
     """Those that are left to store. Any that were deleted meanwhile are charged here."""
     found = Run.objects.by_id(workspace_id, [each.run_id for each in finished]).values(*HELD)
     runs = {(run["id"], run["claim_token"]): run for run in found}
@@ -78,7 +78,7 @@ def store_logs(
     `noted` is false if no turn among them can have an earlier log to replace.
     """
     now = timezone.now()
-    runs, transcripts, outcomes, charges = [], [], [], {}
+    runs, transcripts, test_runs, charges = [], [], [], {}
     for run, played in ended:
         log, transcript = _storable(workspace_id, run, played)
         # A test that was handed back starts afresh; a paused turn's log goes on growing.
@@ -104,7 +104,7 @@ def store_logs(
             }
         )
         if run["result_id"]:
-            outcomes.append(Outcome(run["id"], run["result_id"], log))
+            test_runs.append(EndedRun(run["id"], run["result_id"], log))
     update_rows(Run, workspace_id, runs)
     turns = [run["id"] for run, _ in ended if not run["result_id"]]
     if turns and noted:
@@ -114,9 +114,9 @@ def store_logs(
     for status, runs_ended in Counter(run["status"] for run in runs).items():
         if status not in ("running", "cancelled"):
             transaction.on_commit(partial(counters.count, "runs", status, runs_ended))
-    if outcomes:
-        add_warnings(workspace_id, outcomes)
-        add_outcomes(workspace_id, outcomes)
+    if test_runs:
+        add_warnings(workspace_id, test_runs)
+        add_ended_runs(workspace_id, test_runs)
         _stop_hopeless_runs(workspace_id, ended)
 
 

@@ -32,14 +32,14 @@ _READ = (
 
 
 @dataclass(frozen=True)
-class Outcome:
+class EndedRun:
     run_id: UUID
     result_id: UUID
     log: RunLog
 
 
-def add_outcomes(workspace_id: UUID, outcomes: Sequence[Outcome]) -> None:
-    found = Result.objects.by_id(workspace_id, {outcome.result_id for outcome in outcomes})
+def add_ended_runs(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
+    found = Result.objects.by_id(workspace_id, {run.result_id for run in test_runs})
     results: dict[UUID, dict[str, Any]] = {
         row["id"]: row for row in found.values(*_WRITTEN, *_READ)
     }
@@ -48,23 +48,23 @@ def add_outcomes(workspace_id: UUID, outcomes: Sequence[Outcome]) -> None:
     now, ended = timezone.now(), []
     tools: dict[UUID, set[str]] = defaultdict(set)
 
-    for outcome in outcomes:
-        result = results[outcome.result_id]
+    for run in test_runs:
+        result = results[run.result_id]
         suite = suites.get(result["suite_run_id"])
         # A cancelled run has no verdict, but what it used still counts.
         for totals in (result, vars(suite)) if suite else (result,):
             for name in _USAGE:
-                used = getattr(outcome.log.usage, name)
+                used = getattr(run.log.usage, name)
                 totals[name] = None if None in (used, totals[name]) else totals[name] + used
-        if suite and outcome.log.stand_in:
-            suite.stand_in |= any(c.stand_in and c.provider for c in outcome.log.model_calls())
+        if suite and run.log.stand_in:
+            suite.stand_in |= any(c.stand_in and c.provider for c in run.log.model_calls())
         if result["status"] != "running":
             continue
         if suite and result["purpose"] == "ordinary":
-            checks = outcome.log.evaluations
+            checks = run.log.evaluations
             suite.out_of_bounds += any(c.warning and c.type == "baseline" for c in checks)
-        tools[result["id"]].update(call.tool for call in outcome.log.tool_calls())
-        _count(result, outcome)
+        tools[result["id"]].update(call.tool for call in run.log.tool_calls())
+        _count(result, run)
         if result["status"] != "running":
             result["finished_at"] = now
             ended.append(result)
@@ -111,16 +111,16 @@ def _has_failed(result: Row) -> bool:
     return bool(result["repeats"] - result["failed"] < needed)
 
 
-def _count(result: dict[str, Any], outcome: Outcome) -> None:
-    status = outcome.log.status
+def _count(result: dict[str, Any], run: EndedRun) -> None:
+    status = run.log.status
     if not result["failed"] and (
         status == "failed" or (status == "errored" and not result[status])
     ):
-        result["run_id"], result["reason"] = outcome.run_id, outcome.log.reason
+        result["run_id"], result["reason"] = run.run_id, run.log.reason
     result[status] += 1
     if status != "errored":
-        result["checks"] = added(result["checks"], counts_of(outcome.log))
-    result["total_ms"] += outcome.log.timing.total_ms
+        result["checks"] = added(result["checks"], counts_of(run.log))
+    result["total_ms"] += run.log.timing.total_ms
     if result["passed"] + result["failed"] + result["errored"] < result["repeats"]:
         return
     if _has_failed(result):

@@ -10,21 +10,21 @@ from assistants.models import Assistant
 from engine.wording import clip
 from runs.models import Result, SuiteRun
 from runs.models.warnings import ResultWarnings
-from runs.results.totals import Outcome
+from runs.results.totals import EndedRun
 from workspaces.db.bulk import chunks, insert_rows, update_rows
 
 _KEPT = 20
 _CHARACTERS = 500
 
 
-def add_warnings(workspace_id: UUID, outcomes: Sequence[Outcome]) -> None:
+def add_warnings(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
     """Call it under the workspace's lock, before the outcomes are counted."""
     found: dict[UUID, list[str]] = defaultdict(list)
     first_runs: dict[UUID, UUID] = {}
-    for outcome in outcomes:
-        for warning in outcome.log.all_warnings:
-            found[outcome.result_id].append(clip(warning, _CHARACTERS))
-            first_runs.setdefault(outcome.result_id, outcome.run_id)
+    for run in test_runs:
+        for warning in run.log.all_warnings:
+            found[run.result_id].append(clip(warning, _CHARACTERS))
+            first_runs.setdefault(run.result_id, run.run_id)
     if not found:
         return
     stored = warnings_of(workspace_id, found)

@@ -1,6 +1,9 @@
+from workspaces.models.audit import AuditEvent
 from workspaces.models.base import Owned, Workspace, index, unique
-from workspaces.models.books import AuditEvent, IdempotencyKey, LedgerEntry, Secret, Wallet
+from workspaces.models.idempotency import IdempotencyKey
 from workspaces.models.people import ApiKey, Invitation, Member, User
+from workspaces.models.secrets import Secret
+from workspaces.models.wallet import LedgerEntry, Wallet
 
 __all__ = [
     "ApiKey",

@@ -1,18 +1,8 @@
-"""What a workspace keeps: secrets, money and the record of who did what."""
+"""Stores a workspace's spending limit, and the ledger that explains its balance."""
 
 from django.db import models
 
-from workspaces.fields import CleanTextField, JsonTextField
 from workspaces.models.base import Owned, index, unique
-
-
-class Secret(Owned):
-    name = models.CharField(max_length=200)
-    origin = models.TextField()
-    sealed_value = models.TextField()
-
-    class Meta:
-        constraints = [unique("secret_name", "name")]
 
 
 class Wallet(Owned):
@@ -39,23 +29,3 @@ class LedgerEntry(Owned):
 
     class Meta:
         indexes = [index("ledger", "id")]
-
-
-class AuditEvent(Owned):
-    actor = models.TextField()
-    action = models.CharField(max_length=50)
-    subject = CleanTextField()
-    detail = JsonTextField(default=dict)
-
-    class Meta:
-        indexes = [index("audit_log", "id")]
-
-
-class IdempotencyKey(Owned):
-    """Its id is also the id of the work that the request started."""
-
-    key = models.CharField(max_length=64)
-    request = models.CharField(max_length=64)
-
-    class Meta:
-        constraints = [unique("idempotency_key", "key")]
