@@ -25,7 +25,7 @@ class Trial(Owned):
     against_hash = models.CharField(max_length=64)
 
     # False if any of its results is no evidence at the gate. Then nor is the trial.
-    vouched = models.BooleanField(default=True)
+    trusted = models.BooleanField(default=True, db_column="vouched")
     is_new = models.BooleanField(default=False)
     # Each side's passes and failures in an earlier trial that was cut short, which this resumes.
     carried = JsonTextField(default=list)

@@ -79,7 +79,7 @@ def _step(suite: SuiteRun) -> None:
         trial.outcome, trial.cut_short = step.outcome, step.cut_short
         trial.decayed, trial.checks = step.decayed, list(step.checks)
         trial.reason = explain(state, sides)
-        written = ("id", "outcome", "cut_short", "decayed", "checks", "is_new", "vouched", "reason")
+        written = ("id", "outcome", "cut_short", "decayed", "checks", "is_new", "trusted", "reason")
         decided.append({name: getattr(trial, name) for name in written})
     update_rows(Trial, suite.workspace_id, decided)
 

@@ -86,7 +86,7 @@ def trials_by_key(assistant: Assistant, spec_hash: str, against: str) -> dict[st
     )
     by_key = defaultdict(list)
     for trial in trials.order_by("id"):
-        if trial.vouched:
+        if trial.trusted:
             by_key[trial.evidence_key].append(trial)
     return dict(by_key)
 
@@ -107,7 +107,7 @@ def open_trials(suite: SuiteRun, sides: Sides) -> None:
         Trial.objects.by_id(suite.workspace_id, ids).update(superseded=True)
 
     own = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
-    columns = ("id", "case_name", "case_hash", "evidence_key", "status", "vouched")
+    columns = ("id", "case_name", "case_hash", "evidence_key", "status", "trusted")
     with ordered_ids(suite.workspace_id) as next_id:
         rows = [
             {
@@ -115,7 +115,7 @@ def open_trials(suite: SuiteRun, sides: Sides) -> None:
                 "result_id": result.id,
                 "case_name": result.case_name,
                 "evidence_key": result.evidence_key,
-                "vouched": result.vouched,
+                "trusted": result.trusted,
                 "is_new": sides.is_new(result.case_hash),
                 **carried.get(result.evidence_key, {"carried": [], "carried_checks": []}),
             }
@@ -154,7 +154,7 @@ def _carried(unsettled: Sequence[Trial]) -> dict[str, dict[str, Any]]:
         }
         for suite in suites.exclude(status="running")
         for each in trial_states(suite)
-        if each.trial.id in wanted and each.trial.vouched
+        if each.trial.id in wanted and each.trial.trusted
     }
 
 
@@ -174,10 +174,10 @@ def trial_states(suite: SuiteRun, *, pending: int | None = None) -> list[TrialSt
     )
     if pending:
         extra = extra.filter(case_name__in=states)
-    columns = ("case_name", "purpose", "evidence_key", "status", "reason", "run_id", "vouched")
+    columns = ("case_name", "purpose", "evidence_key", "status", "reason", "run_id", "trusted")
     for row in extra.order_by("id").values_list(*columns, "checks", *Tally._fields, named=True):
         state = states[row.case_name]
-        state.trial.vouched &= row.vouched
+        state.trial.trusted &= row.trusted
         side = state.candidate if row.purpose == RERUN else state.reference
         if row.purpose == RERUN and row.evidence_key != state.trial.evidence_key:
             state.interrupted = "A provider or the baseline was changed meanwhile."

@@ -106,7 +106,7 @@ def _take(attachment: Attachment, attached: Sequence[Attachment], room: int) -> 
         AgentTurn.objects.by_id(workspace_id, taken).update(taken_by=attachment.id)
         if not attachment.counts_at_gate:
             results = Run.objects.by_id(workspace_id, taken.values()).values_list("result_id")
-            Result.objects.by_id(workspace_id, [id for (id,) in results]).update(vouched=False)
+            Result.objects.by_id(workspace_id, [id for (id,) in results]).update(trusted=False)
     return list(taken)
 
 

@@ -25,13 +25,14 @@ class Lane(Owned):
     stop_reason = CleanTextField(default="")
 
 
-class Pace(Owned):
+class RateLimit(Owned):
     """The next free moment, in Unix time, under a provider's or the workspace's rate limit."""
 
     provider = models.CharField(max_length=64)  # Empty for the workspace's own limit.
     next_call_at = models.FloatField(default=0)
 
     class Meta:
+        db_table = "runs_pace"
         constraints = [unique("pace", "provider")]
 
 

@@ -117,9 +117,9 @@ class Result(AbstractCaseRun):
     case_hash = models.CharField(max_length=64)
     baseline = JsonTextField(null=True)
     # A stored case on the stored draft, so that it may set `last_run_status`.
-    standing = models.BooleanField(default=False)
+    sets_last_status = models.BooleanField(default=False, db_column="standing")
     # False once an agent attached with a test-only key has played a turn. Its pass is unproved.
-    vouched = models.BooleanField(default=True)
+    trusted = models.BooleanField(default=True, db_column="vouched")
     # It has fewer repeats than its case asks for, so that its pass is unproved too.
     short_of_repeats = models.BooleanField(default=False)
     # Its Spec's hash, for as long as the gate needs this result; see `runs.results.current`.

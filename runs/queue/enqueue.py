@@ -66,7 +66,7 @@ class Queue:
         self._keys = EvidenceKeys(assistant, target)
         self._lanes: dict[str, UUID] = {}
         self._unsaved_lanes: list[Lane] = []
-        self._standing = (
+        self._sets_last_status = (
             purpose == "ordinary"
             and target.hash == assistant.draft_hash
             and not (suite and suite.inline)
@@ -124,7 +124,7 @@ class Queue:
             Result,
             self._workspace_id,
             results,
-            standing=self._standing,
+            sets_last_status=self._sets_last_status,
             evidence_for=shared["spec_hash"] if shared["purpose"] == "ordinary" else None,
             grading_rules=GRADING_RULES,
             **shared,
@@ -137,7 +137,7 @@ class Queue:
         while self._unsaved_lanes:
             self._unsaved_lanes.pop().save(force_insert=True)
         execute(prepared.statements)
-        if self._standing:
+        if self._sets_last_status:
             last_status.mark_running(self._workspace_id, results, self._shared["spec_hash"])
         if self._suite:
             SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(

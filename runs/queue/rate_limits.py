@@ -6,7 +6,7 @@ from uuid import UUID
 from django.db import transaction
 
 from engine.errors import RunError
-from runs.models import Pace
+from runs.models import RateLimit
 
 _LONGEST_WAIT_SECONDS = 300
 
@@ -14,16 +14,16 @@ _LONGEST_WAIT_SECONDS = 300
 def book_call(workspace_id: UUID, provider: str, per_minute: int) -> float:
     """The seconds to wait before calling. An empty `provider` is the workspace's own limit."""
     with transaction.atomic():
-        paces = Pace.objects.of(workspace_id).select_for_update()
-        pace, _ = paces.get_or_create(workspace_id=workspace_id, provider=provider)
+        rows = RateLimit.objects.of(workspace_id).select_for_update()
+        limit, _ = rows.get_or_create(workspace_id=workspace_id, provider=provider)
         now = time.time()
-        moment = max(now, pace.next_call_at)
+        moment = max(now, limit.next_call_at)
         if moment - now > _LONGEST_WAIT_SECONDS:
             whose = f'the provider "{provider}"' if provider else "this workspace"
             raise RunError(
                 f"Over {_LONGEST_WAIT_SECONDS // 60} minutes of calls already wait for {whose}. "
                 "Raise its requests_per_minute, or try again later."
             )
-        pace.next_call_at = moment + 60 / per_minute
-        pace.save(update_fields=["next_call_at"])
+        limit.next_call_at = moment + 60 / per_minute
+        limit.save(update_fields=["next_call_at"])
     return moment - now

@@ -115,13 +115,13 @@ def _note_verdict(history: dict[str, Any], result: Row) -> None:
     history["test_case_id"] = result["test_case_id"]
     if status != "cancelled" and result["id"] > (history["last_result_id"] or UUID(int=0)):
         history["last_result_id"], history["last_status"] = result["id"], status
-    if not result["standing"]:
+    if not result["sets_last_status"]:
         return
     failures, result_id = history["failures"] or {}, str(result["id"])
     wording = f"{result['test_case_id']} {result['case_hash']}"
     is_newest = result_id > failures.get(wording, "")
     if is_newest and status == "passed":
-        if not is_unproved(status, result["vouched"], result["short_of_repeats"]):
+        if not is_unproved(status, result["trusted"], result["short_of_repeats"]):
             failures.pop(wording, None)
     elif is_newest and (status != "cancelled" or result["failed"]):
         failures[wording] = result_id

@@ -19,7 +19,7 @@ from workspaces.db.bulk import Row, chunks
 _WORST_FIRST = ("running", "failed", "errored", "passed")
 _COLUMNS = (
     *("id", "evidence_key", "status", "reason", "run_id", "suite_run_id", "passed", "failed"),
-    *("vouched", "short_of_repeats", "test_case_id", "case_name", "case_hash"),
+    *("trusted", "short_of_repeats", "test_case_id", "case_name", "case_hash"),
 )
 
 
@@ -37,9 +37,9 @@ class Current:
     """An unproved pass that is newer than `deciding`."""
 
 
-def is_unproved(status: str, vouched: bool, short_of_repeats: bool) -> bool:
+def is_unproved(status: str, trusted: bool, short_of_repeats: bool) -> bool:
     """A pass proves too little if a test-only key's agent gave it, or it had too few repeats."""
-    return status == "passed" and (not vouched or short_of_repeats)
+    return status == "passed" and (not trusted or short_of_repeats)
 
 
 def current_results(workspace_id: UUID, assistant_id: UUID, spec_hash: str) -> QuerySet[Result]:
@@ -83,11 +83,11 @@ def _summed_up(rows: Iterable[Any]) -> Current:
     for row in rows:
         if row.failed and row.status != "passed":
             failure = row
-        if is_unproved(row.status, row.vouched, row.short_of_repeats):
+        if is_unproved(row.status, row.trusted, row.short_of_repeats):
             unproved = row
-        elif row.status == "failed" or (row.vouched and row.status != "cancelled"):
+        elif row.status == "failed" or (row.trusted and row.status != "cancelled"):
             counting.append(row)
-            success, unproved = row if row.passed and row.vouched else success, None
+            success, unproved = row if row.passed and row.trusted else success, None
     deciding = counting[-1] if counting else None
     if deciding and deciding.suite_run_id and len(counting) > 1:
         twins = (row for row in counting if row.suite_run_id == deciding.suite_run_id)

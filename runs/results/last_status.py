@@ -45,7 +45,7 @@ def note_ended(workspace_id: UUID, results: Sequence[Row], tools: Mapping[UUID, 
         if not (case := cases.get(result["test_case_id"])):
             continue
         status, is_newest = result["status"], case["last_result_id"] == result["id"]
-        if is_unproved(status, result["vouched"], result["short_of_repeats"]):
+        if is_unproved(status, result["trusted"], result["short_of_repeats"]):
             status = "unproved"
         if status != "cancelled":
             called = sorted(tools.get(result["id"], ()))
@@ -67,10 +67,10 @@ def _recompute(workspace_id: UUID, case_ids: Sequence[UUID]) -> None:
     """Goes back to the newest result that still counts."""
     newest = (
         Result.objects.of(workspace_id)
-        .filter(test_case=OuterRef("id"), standing=True, id__gt=OuterRef("cleared_at_id"))
+        .filter(test_case=OuterRef("id"), sets_last_status=True, id__gt=OuterRef("cleared_at_id"))
         .filter(case_hash=OuterRef("hash"), grading_rules=GRADING_RULES)
         .exclude(status="cancelled")
-        .exclude(Q(vouched=False) | Q(short_of_repeats=True), status="passed")
+        .exclude(Q(trusted=False) | Q(short_of_repeats=True), status="passed")
         .order_by("-id")
     )
     for some in chunks(case_ids):

@@ -26,7 +26,7 @@ _WRITTEN = (
 )
 _READ = (
     *("assistant_id", "suite_run_id", "test_case_id", "case_name", "case_hash", "purpose"),
-    *("standing", "repeats", "min_pass_rate", "vouched", "short_of_repeats"),
+    *("sets_last_status", "repeats", "min_pass_rate", "trusted", "short_of_repeats"),
     *("evidence_key", "evidence_for"),
 )
 
@@ -72,7 +72,7 @@ def add_ended_runs(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
                 suite.unfinished -= 1
                 if result["purpose"] == "ordinary":
                     vars(suite)[result["status"]] += 1
-                    suite.unproved += result["status"] == "passed" and not result["vouched"]
+                    suite.unproved += result["status"] == "passed" and not result["trusted"]
 
     rows = [{name: result[name] for name in _WRITTEN} for result in results.values()]
     update_rows(Result, workspace_id, rows)
@@ -99,7 +99,9 @@ def cancel_results(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
 
 
 def _note_ended(workspace_id: UUID, ended: Sequence[Row], tools: Mapping[UUID, set[str]]) -> None:
-    last_status.note_ended(workspace_id, [result for result in ended if result["standing"]], tools)
+    last_status.note_ended(
+        workspace_id, [result for result in ended if result["sets_last_status"]], tools
+    )
     current.retire_older(workspace_id, ended)
     played = [each for each in ended if each["passed"] + each["failed"] + each["errored"]]
     case_history.note_ended(workspace_id, played)

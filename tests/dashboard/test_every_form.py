@@ -143,7 +143,7 @@ def test_every_form_acts_once_and_in_its_own_workspace(owner, states, team, outs
         made = {
             name: [row["id"] for row in table if not row.get("run_id")]
             for name, table in rows.items()
-            if name not in ("Transcript", "Pace")
+            if name not in ("Transcript", "RateLimit")
         }
         return made, Member.everywhere.filter(user=owner.user).count()
 

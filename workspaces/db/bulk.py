@@ -102,11 +102,11 @@ def inserts(
     fixed = [field.attname for field in model._meta.fields if field.attname not in own]
     template = vars(model(workspace_id=workspace_id, **shared)) if fixed else {}
     constants = _prepared(model, fixed, [template])[0]
-    into = f'INSERT INTO "{model._meta.db_table}" ({_listed(own + fixed)})'
+    into = f'INSERT INTO "{model._meta.db_table}" ({_listed(_stored_names(model, own + fixed))})'
     if len(rows) == 1:  # This is planned in a fraction of the time that a table expression takes.
         values = _prepared(model, own, rows)[0] + constants
         return [Statement(f"{into} VALUES ({', '.join(['%s'] * len(values))})", values)]
-    select = f"SELECT {', '.join(_columns(own))}{', %s' * len(fixed)}"
+    select = f"SELECT {', '.join(_columns(_stored_names(model, own)))}{', %s' * len(fixed)}"
     return [
         Statement(f"{into} {select} FROM {table} AS new", [*constants, *values])
         for table, values in _tables(model, own, rows)
@@ -118,7 +118,10 @@ def updates(model: type[Owned], workspace_id: UUID, rows: Sequence[Row]) -> list
     if not rows:
         return []
     names = [*(name for name in rows[0] if name != "id"), "id"]
-    new = dict(zip(names, ["%s"] * len(names) if len(rows) == 1 else _columns(names), strict=True))
+    stored = _stored_names(model, names)
+    new = dict(
+        zip(stored, ["%s"] * len(names) if len(rows) == 1 else _columns(stored), strict=True)
+    )
     changes = ", ".join(f'"{name}" = {column}' for name, column in new.items() if name != "id")
     update = f'UPDATE "{model._meta.db_table}" AS old SET {changes}'
     # The workspace is compared as in `Scoped.by_id`.
@@ -136,6 +139,17 @@ def _on_postgres() -> bool:
     return connections["default"].vendor == "postgresql"
 
 
+def _stored_names(model: type[Owned], names: list[str]) -> list[str]:
+    """Return the column of each field, which differs from its name if it has a `db_column`."""
+    columns = _column_by_field(model)
+    return [columns[name] for name in names]
+
+
+@cache
+def _column_by_field(model: type[Owned]) -> dict[str, str]:
+    return {field.attname: field.db_column or field.attname for field in model._meta.fields}
+
+
 def _listed(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)
 
@@ -150,8 +164,9 @@ def _tables(model: type[Owned], names: list[str], rows: Sequence[Row]) -> Iterat
     """Gives the rows as table expressions. PostgreSQL reads one JSON value faster than a list."""
     if _on_postgres():
         table = f'json_populate_recordset(NULL::"{model._meta.db_table}", %s)'
+        stored = _stored_names(model, names)
         for some in chunks(rows):
-            records = [dict(zip(names, row, strict=True)) for row in _prepared(model, names, some)]
+            records = [dict(zip(stored, row, strict=True)) for row in _prepared(model, names, some)]
             yield Statement(table, [orjson.dumps(records).decode()])
         return
     prepared, start = _prepared(model, names, rows), 0

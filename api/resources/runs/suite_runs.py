@@ -139,7 +139,7 @@ def _shown_results(view: Resource, suite: SuiteRun, results: Sequence[Result]) -
                 "verdict": verdicts.get(result.case_name),
                 "name": result.case_name,
                 "warnings": warnings.get(result.id, [])
-                + [UNPROVED] * (result.status == "passed" and not result.vouched),
+                + [UNPROVED] * (result.status == "passed" and not result.trusted),
                 "test_case": result.test_case_id,
                 "usage": vars(result),
                 "run": result.run_id,
