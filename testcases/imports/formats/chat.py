@@ -36,7 +36,7 @@ def read(source: Source) -> Reading:
     items = [("", document)] if isinstance(document, dict) else listed(reading, document, "")
     instructed, left_out = 0, set[str]()
     for path, item in items:
-        if reading.is_hopeless:
+        if reading.has_too_many_faults:
             break
         if not _is_chat(item):
             if isinstance(item, dict) and (unknown := unknown_keys(item, _KEYS, path)):

@@ -18,7 +18,7 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Reading:
     reading = Reading("checks", faults=unknown_keys(source.document, _KEYS))
     for path, item in listed(reading, source.document["checks"], "checks"):
-        if reading.is_hopeless:
+        if reading.has_too_many_faults:
             break
         kind = item.get("kind") if isinstance(item, dict) else None
         if kind == _KIND:

@@ -44,7 +44,7 @@ def read(source: Source) -> Reading:
     columns = read_columns(source, reading, Row("", keys), body)
     covers, read_value = cache(partial(coverage, source)), partial(_value, CellData())
     for path, record in records.items() if columns else ():
-        if reading.is_hopeless:
+        if reading.has_too_many_faults:
             break
         # A key that is absent leaves a stored value alone. One that is null or "" clears it.
         own = tuple(column for column in columns if keys[column.at] in record)

@@ -30,7 +30,7 @@ def case_rows(reading: Reading, rows: list[Row], start: int, asking: Collection[
                 "Put a cell that holds the separator in double quotes."
             )
             reading.faults.append(Remark(message, place=row.place, code="too_many_cells"))
-            if reading.is_hopeless:
+            if reading.has_too_many_faults:
                 break
         elif width > 1 and row.cells == header.cells:
             reading.warn("Left out, since it repeats the header.", place=row.place)

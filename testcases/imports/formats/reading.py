@@ -74,8 +74,8 @@ class Reading:
     setup: Setup | None = None
 
     @property
-    def is_hopeless(self) -> bool:
-        """More faults than would be reported, so there is no use in reading on."""
+    def has_too_many_faults(self) -> bool:
+        """Say whether the faults already fill the report, so that reading can stop."""
         return len(self.faults) >= limits.IMPORT_REMARKS
 
     def warn(self, message: str, path: str = "", place: str = "") -> None:

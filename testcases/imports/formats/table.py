@@ -44,7 +44,7 @@ def read_table(source: Source, reading: Reading, rows: list[Row]) -> set[int]:
         return target.value(cell.replace("\r\n", "\n"), cell_data)
 
     for place, cells, _ in body if columns else ():
-        if reading.is_hopeless:
+        if reading.has_too_many_faults:
             break
         filled = [(c, cell) for c in columns if c.at < len(cells) and (cell := cells[c.at].strip())]
         if (data := case_of(source, reading, place, filled, value)) is not None:

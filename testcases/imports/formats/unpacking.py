@@ -156,21 +156,21 @@ class Package:
             parts = [self.sheets[name].part for name in names]
             if len(set(parts)) < len(parts) or any("worksheets/" not in part for part in parts):
                 raise ValueError("Each sheet has a part of its own.")
-            survey, findings, packed = _Survey(self._formats()), {}, io.BytesIO()
+            scanner, findings, packed = _SheetScanner(self._formats()), {}, io.BytesIO()
             with ZipFile(packed, "w") as archive:
                 for name, part in zip(names, parts, strict=True):
                     content = self._read(part)
-                    findings[name] = survey.sheet(content)
+                    findings[name] = scanner.sheet(content)
                     archive.writestr(self._parts[part].filename, content)
                 for part in self._parts.keys() & {_BOOK, _LINKS, _STRINGS, _STYLES, _ROOT}:
                     content = self._read(part)
                     if part == _STRINGS:
-                        survey.strings(content)
+                        scanner.strings(content)
                     archive.writestr(self._parts[part].filename, content)
             return packed.getvalue(), findings
 
 
-class _Survey:
+class _SheetScanner:
     """Raises as soon as the sheets, taken together, pass a limit."""
 
     def __init__(self, formats: dict[str, str]) -> None:

@@ -154,7 +154,7 @@ def _listed(given: Any, path: str) -> list[tuple[str, Any]]:
 def _tests(files: Files, given: Any, under: str) -> list[Test]:
     tests: list[Test] = []
     for path, item in _listed(given, under):
-        if files.reading.is_hopeless:
+        if files.reading.has_too_many_faults:
             break
         try:
             if isinstance(item, dict) and "path" in item:
