@@ -140,9 +140,9 @@ def main() -> int:
         team.provider(mock.url)
         report = replay(team, mock, data)
     total = report.conversations
-    print(f"Tool calls logged: {outcome.calls_logged:,} of {outcome.calls_recorded:,}")
-    print(f"Conversations logged exactly, in order: {total - len(outcome.not_replayed)} of {total}")
-    print(f"Verdicts that agree with the reward: {total - len(outcome.disagreements)} of {total}")
+    print(f"Tool calls logged: {report.calls_logged:,} of {report.calls_recorded:,}")
+    print(f"Conversations logged exactly, in order: {total - len(report.not_replayed)} of {total}")
+    print(f"Verdicts that agree with the reward: {total - len(report.disagreements)} of {total}")
     for line in report.not_replayed + report.disagreements:
         print(f"  {line}")
     return 1 if report.not_replayed else 0
