@@ -1,7 +1,7 @@
-"""Each test process has one real server and worker, and each test a workspace of its own.
+"""Each test process serves Greenroom on its own threads, and each test has its own workspace.
 
-The test process shares the server's database, so a test can set up what no route can.
-`GREENROOM_TEST_HOSTED=1` puts that server on PostgreSQL and Redis, which are started here.
+Workspaces keep tests apart, so the database is never emptied, and a test can set up in it what no
+route can. `GREENROOM_TEST_HOSTED=1` uses PostgreSQL and Redis, which are started here.
 """
 
 import contextlib
@@ -10,14 +10,14 @@ import signal
 import tempfile
 import uuid
 
-import django
 import httpx
 import pytest
-from hypothesis import settings
+from hypothesis import settings as hypothesis_settings
 
 from tests.support.cli import Cli
+from tests.support.databases import migrated_environment, migrated_postgres
 from tests.support.mock import Mock
-from tests.support.processes import Postgres, Redis, Server, can_host, environment
+from tests.support.processes import ROOT, Redis, Server, can_host, environment
 from tests.support.team import Team
 
 pytest_plugins = ["tests.support.dashboard"]
@@ -28,30 +28,41 @@ SLOWEST = ("tests/hosting", "tests/security", "tests/agents", "tests/dashboard/t
 
 collect_ignore = ["promises/releases"]  # The client's plugin would run the suite files there.
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.load_profile("seeded")
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
 
 
 def pytest_configure(config):
     # A background job ignores Ctrl-C, and so would the processes that the tests send it to.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    only_hands_out_tests = config.getoption("numprocesses") and not hasattr(config, "workerinput")
+    paths = [config.invocation_params.dir / argument for argument in config.args]
+    only_the_engine = all(path.resolve().is_relative_to(ROOT / "tests/engine") for path in paths)
+    if not (only_hands_out_tests or only_the_engine):
+        _set_up_django(config)
+
+
+def _set_up_django(config):
+    """The settings read the environment, so the services that it names are started first."""
+    import django
+    from django.conf import settings
+
     stack = contextlib.ExitStack()
     config.add_cleanup(stack.close)
-    env = environment(stack.enter_context(tempfile.TemporaryDirectory()))
-    only_hands_out_tests = config.getoption("numprocesses") and not hasattr(config, "workerinput")
-    if only_hands_out_tests:
-        return
+    data_dir = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
+    env = (environment if HOSTED else migrated_environment)(data_dir)
+    env["GREENROOM_ALLOW_OUTBOUND"] = "127.0.0.0/8,::1"  # As `serve` allows on one machine.
     if HOSTED:
-        env["DATABASE_URL"] = stack.enter_context(Postgres("-F")).url
+        env["DATABASE_URL"] = stack.enter_context(migrated_postgres()).url
         env["REDIS_URL"] = stack.enter_context(Redis()).url
-        env["GREENROOM_ALLOW_OUTBOUND"] = "127.0.0.0/8,::1"  # As in the embedded shape.
     options = {name: value for name, value in os.environ.items() if "GREENROOM_TEST_" in name}
     os.environ.clear()
     os.environ.update(options)
-    # Playwright runs an event loop in the test's thread, which Django would take for a mistake.
-    os.environ.update(env, DJANGO_SETTINGS_MODULE="config.settings", DJANGO_ALLOW_ASYNC_UNSAFE="1")
+    os.environ.update(env, DJANGO_SETTINGS_MODULE="config.settings")
     config.server_env = env
     django.setup()
+    quick_hasher = "django.contrib.auth.hashers.MD5PasswordHasher"
+    settings.PASSWORD_HASHERS = [quick_hasher, *settings.PASSWORD_HASHERS]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -78,8 +89,27 @@ def pytest_runtest_makereport(item):
 
 
 @pytest.fixture(scope="session")
-def server(pytestconfig):
-    with Server(pytestconfig.server_env) as running:
+def django_db_setup():
+    """Replaces pytest-django's own, since the settings already name a migrated copy."""
+
+
+@pytest.fixture(scope="session")
+def in_process_server(pytestconfig, django_db_setup, django_db_blocker):
+    from tests.support.in_process import InProcessServer
+
+    with django_db_blocker.unblock(), InProcessServer(pytestconfig.server_env) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def server(in_process_server):
+    return in_process_server
+
+
+@pytest.fixture(scope="module")
+def server_process(in_process_server):
+    """`manage.py serve` and its worker on the same database, for tests about those processes."""
+    with in_process_server.worker_paused(), Server(in_process_server.env) as running:
         yield running
 
 

@@ -23,7 +23,7 @@ def test_a_member_logs_in_by_keyboard_and_out_again(browse, team):
     page.keyboard.press("Tab")
     page.keyboard.type(PASSWORD)
     page.keyboard.press("Enter")
-    page.wait_for_url("**/account/password")
+    page.wait_for_url(lambda url: url.endswith("/account/password") and "/login" not in url)
     check_page(page)
     page.get_by_label(f"Account: {email}").click()
     page.get_by_role("button", name="Log out").click()

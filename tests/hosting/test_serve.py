@@ -16,6 +16,11 @@ from tests.support.team import Team
 pytestmark = pytest.mark.standalone
 
 
+@pytest.fixture
+def server(server_process):
+    return server_process
+
+
 def children_of(server):
     return eventually(psutil.Process(server.process.pid).children)
 

@@ -23,6 +23,11 @@ MB = 1024 * 1024
 CASES = "assistants/bot/test-cases"
 
 
+@pytest.fixture
+def server(server_process):
+    return server_process
+
+
 @pytest.fixture(autouse=True)
 def capped(server, team):
     """The web process and the worker may each grow by 1 GB, and must still be there afterwards."""

@@ -1,10 +1,16 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
+import pytest
 
 from tests.support.mock import Say
 from tests.support.processes import eventually
 from tests.support.team import Api
+
+
+@pytest.fixture
+def server(server_process):
+    return server_process
 
 
 def test_requests_that_wait_hold_no_thread(server, team, mock):

@@ -1,9 +1,11 @@
 """Fixtures for the dashboard: a logged-in HTTP client, and a logged-in Chromium."""
 
+import asyncio
 import contextlib
 import re
 import shutil
 import uuid
+from unittest.mock import patch
 
 import httpx
 import pytest
@@ -11,6 +13,8 @@ import pytest
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 PHONE = {"width": 390, "height": 800}
 DESKTOP = {"width": 1360, "height": 860}
+# Only the violations leave the browser, since axe's whole report is slow to pass to Python.
+_VIOLATIONS = "axe.run({resultTypes: ['violations'], preload: false}).then(all => all.violations)"
 
 
 def member(team, role):
@@ -95,13 +99,14 @@ def check_page(page):
     """axe finds nothing serious and nothing overflows: wide and light, then narrow and dark."""
     from axe_playwright_python.sync_playwright import Axe
 
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
     for size, scheme in ((PHONE, "dark"), (DESKTOP, "light")):
         page.set_viewport_size(size)
         page.emulate_media(color_scheme=scheme)
-        found = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
         serious = [
             (fault["id"], [node["html"] for node in fault["nodes"][:3]])
-            for fault in found.response["violations"]
+            for fault in page.evaluate(_VIOLATIONS)
             if fault["impact"] in ("serious", "critical")
         ]
         assert not serious, f"{page.url} in {scheme}: {serious}"
@@ -118,16 +123,36 @@ def visit(server):
         )
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    """Not for the whole session: while Playwright runs, no other test can start an event loop."""
+@pytest.fixture(scope="session")
+def launched_chromium():
+    """The browser, and the event loop that Playwright runs in the tests' own thread."""
     if not CHROMIUM:
         pytest.skip("Chromium is not installed")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        loop = asyncio.get_running_loop()
+        yield browser, loop
+        asyncio._set_running_loop(loop)
+
+
+@pytest.fixture
+def chromium(launched_chromium):
+    """Playwright's loop counts as running only during this test, so others can run their own."""
+    browser, loop = launched_chromium
+
+    def servers_loop():
+        if (running := asyncio.get_running_loop()) is loop:
+            raise RuntimeError
+        return running
+
+    asyncio._set_running_loop(loop)
+    # Django refuses queries on an event loop. It should go on doing so on the server's.
+    with patch("django.utils.asyncio.get_running_loop", servers_loop):
+        yield browser
+    asyncio._set_running_loop(None)
 
 
 @pytest.fixture

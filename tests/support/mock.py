@@ -1,6 +1,7 @@
 """A real HTTP server on loopback that plays a provider, a tool's server or a web site."""
 
 import json
+import socketserver
 import sys
 import threading
 import zlib
@@ -77,7 +78,7 @@ class Mock:
         self._closed = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.mock = self
-        self.port = self._server.server_port
+        self.port = self._server.server_address[1]
         self.origin = f"http://127.0.0.1:{self.port}"
         self.url = f"{self.origin}/v1"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
@@ -166,6 +167,9 @@ def _embeddings(texts):
 class _Server(ThreadingHTTPServer):
     request_queue_size = 1024
     mock: Mock
+
+    def server_bind(self):
+        socketserver.TCPServer.server_bind(self)  # HTTPServer would look up the host's name.
 
     def handle_error(self, request, client_address):
         if not isinstance(sys.exception(), ConnectionError):

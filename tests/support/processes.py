@@ -33,7 +33,7 @@ def eventually(condition, seconds=60):
 
 def environment(data_dir, **settings):
     """For an installation of its own, whatever this process has been told."""
-    ours = ("GREENROOM_", "OPENAI_", "DATABASE_URL", "REDIS_URL", "DJANGO_ALLOW_")
+    ours = ("GREENROOM_", "OPENAI_", "DATABASE_URL", "REDIS_URL", "DJANGO_")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
     return inherited | {"GREENROOM_DATA_DIR": str(data_dir)} | settings
 
@@ -105,7 +105,8 @@ class Server(Process):
         super().__init__([*serve, *arguments], env=env)
 
     def ready(self):
-        with contextlib.suppress(httpx.TransportError):
+        with contextlib.suppress(ConnectionError, httpx.TransportError):
+            socket.create_connection(("127.0.0.1", self.port)).close()  # Far cheaper than a client.
             return httpx.get(f"{self.url}/healthz", verify=False).status_code == 200
 
     def printed(self, label):
@@ -130,15 +131,22 @@ def can_host():
 
 
 class Postgres(Process):
-    def __init__(self, *settings):
+    def __init__(self, *settings, template=None):
+        """`template` is a data folder to start from a copy of."""
         self.port, self._folder = free_port(), tempfile.TemporaryDirectory()
+        self.data = Path(self._folder.name, "data")
         self.url = f"postgres://greenroom@127.0.0.1:{self.port}/postgres"
         options = {"cwd": self._folder.name}
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
             options["user"] = "nobody"
             shutil.chown(self._folder.name, "nobody")
         initdb = [postgres_program("initdb"), "-D", "data", "-U", "greenroom", "-E", "UTF8"]
-        subprocess.run([*initdb, "--no-sync"], check=True, capture_output=True, **options)
+        if template:
+            shutil.copytree(template, self.data)
+            for path in [self.data, *self.data.rglob("*")] if "user" in options else []:
+                shutil.chown(path, options["user"])
+        else:
+            subprocess.run([*initdb, "--no-sync"], check=True, capture_output=True, **options)
         command = [postgres_program("postgres"), "-D", "data", "-k", "", "-h", "127.0.0.1"]
         super().__init__([*command, "-p", str(self.port), *settings], **options)
 
