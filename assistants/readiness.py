@@ -31,8 +31,7 @@ class SecretUse:
 def secrets_used(spec: Spec) -> Iterator[SecretUse]:
     for index, tool in enumerate(spec.tools):
         yield from _sent_by(f"tools.{index}", tool)
-    if spec.agent:
-        yield from _sent_by("agent", spec.agent)
+    yield from _sent_by("agent", spec.agent)
     for stage in ("input", "output"):
         for index, guard in enumerate(getattr(spec.guards, stage)):
             if isinstance(guard.when, Http):
@@ -46,7 +45,9 @@ def secrets_of_checks(checks: Iterable[Check]) -> Iterator[SecretUse]:
             yield from _sent_by(f"evaluations.{index}", check)
 
 
-def _sent_by(field: str, sender: Tool | Agent | Http) -> Iterator[SecretUse]:
+def _sent_by(field: str, sender: Tool | Agent | Http | None) -> Iterator[SecretUse]:
+    if sender is None:
+        return
     for header, value in sender.headers.items():
         if sender.url and isinstance(value, SecretName):
             yield SecretUse(f"{field}.headers.{header}", value.secret, sender.url)

@@ -178,7 +178,7 @@ def _add_documents(request: Visit, form: NestedForm) -> None:
 
 def _warnings(offers: Offers) -> Iterator[str]:
     spec = offers.spec
-    if spec.agent:
+    if not spec.target.uses_provider:
         yield "An agent answers in place of this model. See the section Agent."
     if spec.provider and spec.provider not in offers.providers:
         yield f"This workspace has no provider named “{spec.provider}”. Choose another, or add it."

@@ -28,7 +28,7 @@ def doubt_about_ban(tool: str, turns: list[Turn], spec: "Spec") -> str | None:
             "which is declined because the case does not name it in approve."
         )
     declared = [each.id for each in spec.tools]
-    if spec.agent is None or tool in declared:
+    if not spec.target.runs_own_tools or tool in declared:
         return None
     lists = [turn.agent_tools for turn in turns if turn.agent_tools is not None]
     known = sorted({name for each in lists for name in each})

@@ -37,7 +37,7 @@ class Names:
         """Whatever an outside agent reports is external, unless it is declared to only read."""
         if tool in self._declared:
             return self._declared[tool].effects == "external"
-        return self.spec.agent is not None or tool not in self.spec.built_in_tools
+        return self.spec.target.runs_own_tools or tool not in self.spec.built_in_tools
 
     def check_tool(self, tool: str, calls: Iterable[dict[str, Any]] = ()) -> Iterator[str]:
         """`calls` holds the arguments that each of some calls is to match."""
@@ -46,12 +46,12 @@ class Names:
                 each for call in calls for each in argument_mistakes(self._declared[tool], call)
             )
             yield from dict.fromkeys(found)
-        elif self.spec.agent is None and tool not in self.spec.built_in_tools:
+        elif not self.spec.target.runs_own_tools and tool not in self.spec.built_in_tools:
             yield _unknown("tool", tool, [*self._declared, *self.spec.built_in_tools])
 
     def check_ban(self, tool: str) -> Iterator[str]:
         """A Spec may list only some of an agent's tools, so only a near miss is a mistake."""
-        if self.spec.agent is None or tool in self._declared:
+        if not self.spec.target.runs_own_tools or tool in self._declared:
             return
         known = [name.lower() for name in self._declared]
         if get_close_matches(tool[:100].lower(), known, cutoff=_MISSPELT_FROM):
@@ -72,7 +72,7 @@ class Names:
 
     def check_document(self, title: str) -> Iterator[str]:
         titles = [document.title for document in self.spec.knowledge]
-        if self.spec.agent:
+        if self.spec.target.runs_own_tools:
             yield _NOT_OF_AN_AGENT
         elif title not in titles:
             remarks = (hidden_difference(each, title) for each in titles)
@@ -86,7 +86,7 @@ class Names:
             yield f"The guard {guard} cannot {action}. Expect {possible}."
 
     def check_field(self, collection: str, field: str, *, compared: bool) -> Iterator[str]:
-        if self.spec.agent:
+        if self.spec.target.runs_own_tools:
             yield _NOT_OF_AN_AGENT
         elif collection not in self.spec.collections:
             yield _unknown("collection", collection, self.spec.collections)

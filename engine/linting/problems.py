@@ -46,7 +46,7 @@ def tools_named(case: Case) -> set[str]:
 def _of_spec(spec: Spec, names: Names) -> Iterator[Problem]:
     for index, tool in enumerate(spec.tools):
         # An attached agent has the tool itself, so it needs no url.
-        agents_own = spec.agent is not None and spec.agent.attached and tool.effects == "read"
+        agents_own = spec.target.runs_in_users_process and tool.effects == "read"
         if tool.case_runs == "live" and not tool.is_live_in_tests and not agents_own:
             needs = "a url" if tool.effects == "read" else "effects: read, if it changes nothing"
             advice = f"Use case_runs: stub, or give {tool.id} {needs}."
@@ -129,7 +129,8 @@ def _of_check(place: str, check: Check, names: Names) -> Iterator[Problem]:
 
 
 def _check_role(role: Role, spec: Spec) -> Iterator[str]:
-    if spec.agent and not ((choice := spec.choice(role)).provider and choice.model):
+    choice = spec.choice(role)
+    if not spec.target.uses_provider and not (choice.provider and choice.model):
         yield f"An agent has no model to lend. Give the Spec {role}: {{provider, model}}."
 
 

@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 def per_spec(build: Callable[[Spec], T], *, keep: int) -> Callable[[Spec], T]:
-    """`build`, remembered for the `keep` Specs that were used last. It suits small results.
+    """Cache the results of `build`, which should be small, for the last `keep` Specs used.
 
     The key is the hash, so the cache keeps no Spec's documents in memory.
     """

@@ -10,20 +10,20 @@ from engine.linting.problems import case_problems, spec_problems
 from engine.logs.run_log import Ending, RunLog, Turn
 from engine.logs.steps import Step
 from engine.model.calls import Calls
-from engine.play import agents
 from engine.play.caching import per_spec
 from engine.play.context import PlayContext
-from engine.play.doubts import doubts_of
 from engine.play.endings import Unfinished, see_through
 from engine.play.needs import is_offline
+from engine.play.run_warnings import run_warnings
 from engine.play.simulator import next_move
 from engine.play.state import State
 from engine.play.turn import TurnLoop
 from engine.schema.case import Case
 from engine.schema.content import Content, parts_of, text_of
 from engine.schema.spec import Spec
+from engine.targets.selection import target_for
 
-_DOUBTS_LOGGED = 200
+_WARNINGS_LOGGED = 200
 _spec_problems = per_spec(spec_problems, keep=128)
 
 
@@ -35,7 +35,7 @@ async def run_case(
     budget: int | None = None,
     baseline: dict[str, Any] | None = None,
 ) -> RunLog:
-    """Never raises. A run that is cancelled returns its log so far."""
+    """Play and grade a case. This never raises: a cancelled run returns its log so far."""
     log = RunLog(variables=case.variables, offline=is_offline(spec, case))
     context = PlayContext(
         spec, Calls(environment, budget), log, case, stream=case.test_type == "streaming"
@@ -52,9 +52,9 @@ async def run_case(
             log.ending, log.reason = stop.ending, str(stop)
             if stop.fails:
                 log.status = "failed"
-        for doubt in islice(doubts_of(log, spec, case), _DOUBTS_LOGGED):
-            context.warn(doubt)
-        context.settle()
+        for warning in islice(run_warnings(log, spec, case), _WARNINGS_LOGGED):
+            context.warn(warning)
+        context.update_totals()
         await grade(log, spec, case, context.calls, baseline)
 
     await see_through(context, work)
@@ -62,10 +62,10 @@ async def run_case(
 
 
 def _check_before_running(context: PlayContext, case: Case) -> None:
-    """Whatever can be known to be wrong stops the run before any call is paid for."""
+    """Raise `RunError` for any mistake that can be found before a call is paid for."""
     if problems := [*_spec_problems(context.spec), *case_problems(context.spec, case)]:
         raise RunError(" ".join(map(str, problems[:10])))
-    agents.check_case(context.spec, case)
+    target_for(context).check_case(case)
     context.prompt()
 
 
@@ -84,7 +84,7 @@ class _Conversation:
             self.log.turns.append(turn)
             given = [{"role": "assistant", "content": turn.reply}] if turn.given else []
             if turn.content:
-                await self._take(turn, turn.content, given)
+                await self._play_turn(turn, turn.content, given)
             else:
                 self.state = State(history=given)
 
@@ -102,7 +102,7 @@ class _Conversation:
                 turns[-1].steps += steps
             if move.message:
                 turns[-1].content = parts_of(move.message)
-                await self._take(turns[-1], move.message, [])
+                await self._play_turn(turns[-1], move.message, [])
             if move.state == "silent":
                 self.context.warn(
                     "The simulated user gave no text, so the conversation ended there."
@@ -115,7 +115,7 @@ class _Conversation:
         self.log.reason = f"The conversation reached its limit of {self.case.turn_cap} turns."
         return "turn_limit"
 
-    async def _take(self, turn: Turn, content: Content, given: list[dict[str, Any]]) -> None:
+    async def _play_turn(self, turn: Turn, content: Content, given: list[dict[str, Any]]) -> None:
         loop = TurnLoop(self.context, self.state, turn, self.state.begin_turn())
         self.state = await loop.start(content, given)
         if self.state.paused and (pending := self.state.paused.pending):
@@ -123,7 +123,7 @@ class _Conversation:
 
 
 def _scripted_turns(case: Case) -> list[Turn]:
-    """A turn for each user's message. An assistant's entry is the given reply of the last one."""
+    """Make a turn of each user's message. An assistant's entry becomes that turn's given reply."""
     turns: list[Turn] = []
     for entry in case.script:
         if entry.role == "user":

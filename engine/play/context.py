@@ -1,4 +1,4 @@
-"""What stays the same through a run's turns: the Spec, its calls, and who answers for the user."""
+"""Holds what a run's turns share: the Spec, the model calls, the log and the case."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ class PlayContext:
 
     @cached_property
     def conversation(self) -> str:
-        """Tells an attached agent which turns belong together."""
+        """Return the id that tells an agent which turns belong together."""
         return str(uuid4())
 
     def prompt(self) -> str:
@@ -45,7 +45,7 @@ class PlayContext:
         if warning not in self.log.warnings:
             self.log.warnings.append(warning)
 
-    def settle(self) -> None:
+    def update_totals(self) -> None:
         """Bring the log's usage and total time up to date. A pause is not counted."""
         elapsed = round((perf_counter() - self._started) * 1000)
         self._started += elapsed / 1000

@@ -1,4 +1,4 @@
-"""Every run ends with a log, whatever stopped it."""
+"""Makes sure that every run ends with a log, whatever stopped it."""
 
 import asyncio
 import logging
@@ -18,7 +18,7 @@ class Unfinished(Exception):
     def __init__(self, ending: Ending, reason: str, *, fails: bool = False) -> None:
         super().__init__(reason)
         self.ending = ending
-        self.fails = fails  # Even in a case that expects this ending.
+        self.fails = fails  # The run then fails even if its case expects this ending.
 
 
 async def see_through(context: PlayContext, work: Callable[[], Awaitable[None]]) -> None:
@@ -40,7 +40,7 @@ async def see_through(context: PlayContext, work: Callable[[], Awaitable[None]])
             logger.exception("A run met an internal error.")
             reason = OWN_ERROR
         _stop(log, "errored", "error", reason)
-    context.settle()
+    context.update_totals()
 
 
 def _stop(log: RunLog, status: Status, ending: Ending, reason: str) -> None:

@@ -1,4 +1,4 @@
-"""Which providers a run will call. It is known before the run, and is part of its evidence."""
+"""Works out before a run which providers it will call. They are part of its evidence."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from engine.schema.spec import Role, Spec
 class ModelUse:
     role: Role
     provider: str | None
-    """Null for an outside agent."""
+    """An outside agent has no provider."""
     model: str | None
 
     def __str__(self) -> str:
@@ -21,20 +21,21 @@ class ModelUse:
 
 
 def models_used(spec: Spec, case: Case) -> list[ModelUse]:
-    """The parts of a case that call a model or an agent. None do if it is offline."""
-    agent = [ModelUse("assistant", None, None)] if spec.agent and case.replies is None else []
+    """List the models and the agent that a case calls. An offline case calls none."""
+    asks_agent = not spec.target.uses_provider and case.replies is None
+    agent = [ModelUse("assistant", None, None)] if asks_agent else []
     choices = ((role, spec.choice(role)) for role in sorted(_roles(spec, case)))
     return agent + [ModelUse(role, choice.provider, choice.model) for role, choice in choices]
 
 
 def providers_used(spec: Spec, case: Case | None) -> tuple[str, ...]:
-    """The providers' names, sorted. Without a case, those of a production turn."""
+    """Name the providers that a case calls or, without a case, that a production turn calls."""
     names = {spec.choice(role).provider for role in _roles(spec, case)}
     return tuple(sorted(name for name in names if name is not None))
 
 
 def is_offline(spec: Spec, case: Case) -> bool:
-    """Whether the case runs with no model and no agent at all."""
+    """Say whether the case runs with no model and no agent at all."""
     return case.replies is not None and not _roles(spec, case)
 
 
@@ -44,7 +45,7 @@ def _roles(spec: Spec, case: Case | None) -> set[Role]:
     if case is None or case.replies != []:
         checks += [guard.when for guard in spec.guards.output]
     roles = set(roles_used(checks))
-    if spec.agent is None and (case is None or case.replies is None):
+    if spec.target.uses_provider and (case is None or case.replies is None):
         roles.add("assistant")
     if case is not None and case.simulated_scenario:
         roles.add("simulator")

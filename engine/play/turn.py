@@ -1,4 +1,4 @@
-"""The turn loop: guards on the message, model and tools in turn, then guards on the reply."""
+"""Plays one turn: it guards the message, alternates target and tools, and guards the reply."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,15 +7,16 @@ from typing import Any
 from engine import clock
 from engine.logs.run_log import Turn
 from engine.logs.steps import ModelCall
-from engine.play.actions import Actions
 from engine.play.context import PlayContext
 from engine.play.endings import Unfinished
 from engine.play.guards import Blocked, screen_message, screen_reply
 from engine.play.history import Message, user_message
-from engine.play.speakers import Speech, speak
 from engine.play.state import Progress, State
+from engine.play.tools.runner import ToolRunner
 from engine.schema.content import Content, parts_of
 from engine.scrubbing import scrub
+from engine.targets.base import TargetReply, TargetRequest
+from engine.targets.selection import target_for
 
 
 class TurnLoop:
@@ -27,16 +28,17 @@ class TurnLoop:
 
     def __init__(self, context: PlayContext, state: State, turn: Turn, progress: Progress) -> None:
         self.context, self.state, self.turn, self.progress = context, state, turn, progress
-        self.actions = Actions(context, turn, progress)
+        self.target = target_for(context)
+        self.tools = ToolRunner(context, turn, progress)
         # Text that a guard may yet stop is held back until the whole reply has been accepted.
         self._may_show = context.stream and not context.spec.guards.output
         self._shown: list[str] = []
         self._separator = ""
         self._started = clock.now()
-        self._others_before = self._others_ms()
+        self._excluded_before = self._excluded_ms()
 
     async def start(self, content: Content, rest: list[Message] | None = None) -> State:
-        """`rest` follows the message in a history: a given reply, or a caller's tool results."""
+        """Play a user's message. `rest` follows it: a given reply, or a caller's tool results."""
         with self._timed():
             try:
                 seen = await screen_message(
@@ -48,47 +50,58 @@ class TurnLoop:
                 )
             except Blocked as blocked:
                 self.turn.final_action = "blocked"
-                return self._reply(blocked.reply)
+                return self._finish(blocked.reply)
             if seen is not content:
                 self.turn.redacted = parts_of(seen)
             self.progress.messages += [user_message(seen), *(rest or ())]
-            return self.state.after(self.progress) if self.turn.given else await self._go_on()
+            return self.state.after(self.progress) if self.turn.given else await self._continue()
 
     async def resume(self, answer: dict[str, Any]) -> State:
         with self._timed():
-            await self.actions.take_answer(answer)
-            await self.actions.work_through()
-            return await self._go_on()
+            await self.tools.take_answer(answer)
+            await self.tools.run_queued()
+            return await self._continue()
 
-    async def _go_on(self) -> State:
+    async def _continue(self) -> State:
         progress, limit = self.progress, self.context.spec.max_steps
         while not progress.pending:
             if progress.model_calls >= limit:
                 reason = f"The assistant was still calling tools after {limit} model calls."
                 raise Unfinished("step_limit", reason)
-            speech = await self._speak()
-            if speech.tool_calls:
-                self._queue(speech)
-                await self.actions.work_through()
-            elif not speech.text or not speech.text.strip():
+            reply = await self._ask_target()
+            if reply.tool_calls:
+                self._queue(reply)
+                await self.tools.run_queued()
+            elif not reply.text or not reply.text.strip():
                 raise Unfinished("no_reply", "The assistant ended its turn without a reply.")
-            elif message := await self._vet(speech, speech.text):
+            elif message := await self._guard_reply(reply, reply.text):
                 progress.messages.append(message)
                 self.turn.final_action = "answered"
-                return self._reply(message["content"])
+                return self._finish(message["content"])
         return self.state.model_copy(update={"paused": progress})
 
-    async def _speak(self) -> Speech:
+    async def _ask_target(self) -> TargetReply:
         self.progress.model_calls += 1
         on_text = self._show if self._may_show else None
+        number = self.state.turns + 1
+        request = TargetRequest(self._messages(), self.turn, number, self.progress, on_text)
         try:
-            speech = await speak(self.context, self.turn, self.state, self.progress, on_text)
+            reply = await self.target.reply(request)
         except BaseException:
             self.turn.reply = "".join(self._shown) or None
             raise
         if self._shown:
-            self._log_aside("" if speech.tool_calls else speech.text or "")
-        return speech
+            self._log_aside("" if reply.tool_calls else reply.text or "")
+        return reply
+
+    def _messages(self) -> list[Message]:
+        """Build the prompt. It has one system message, first, since many servers take no other."""
+        history = [*self.state.history, *self.progress.messages]
+        callers = (message["content"] for message in history if message["role"] == "system")
+        parts = [self.context.prompt(), *callers, self.progress.correction]
+        prompt = "\n\n".join(filter(None, parts))
+        rest = [message for message in history if message["role"] != "system"]
+        return [{"role": "system", "content": prompt}, *rest] if prompt else rest
 
     def _log_aside(self, reply: str) -> None:
         """Keep for the checks whatever the last call showed before, or in place of, a reply."""
@@ -96,29 +109,29 @@ class TurnLoop:
         if shown.endswith(reply) and (aside := shown.removesuffix(reply).strip()):
             next(s for s in reversed(self.turn.steps) if isinstance(s, ModelCall)).aside = aside
 
-    def _queue(self, speech: Speech) -> None:
+    def _queue(self, reply: TargetReply) -> None:
         written: dict[str, dict[str, Any]] = {}
-        for request, original in zip(speech.tool_calls, speech.message["tool_calls"], strict=True):
+        for request, original in zip(reply.tool_calls, reply.message["tool_calls"], strict=True):
             # Two results with one id could not be told apart.
             call_id = request.id
             while call_id in written:
                 call_id += f"_{len(written)}"
             self.progress.queue.append(request.model_copy(update={"id": call_id}))
             written[call_id] = {**original, "id": call_id}
-        self.progress.messages.append({**speech.message, "tool_calls": list(written.values())})
+        self.progress.messages.append({**reply.message, "tool_calls": list(written.values())})
         self.progress.first_step = len(self.turn.steps)
         if self._shown:
             self._shown, self._separator = [], "\n\n"
 
-    async def _vet(self, speech: Speech, text: str) -> Message | None:
-        """The message that the user gets, or nothing if the assistant must try again."""
+    async def _guard_reply(self, reply: TargetReply, text: str) -> Message | None:
+        """Return the message that the user gets, or None if the assistant must try again."""
         self.turn.candidates.append(text)
         history = [*self.state.history, *self.progress.messages]
         stopped = await screen_reply(
             self.context, self.turn, history, text, may_regenerate=self._may_regenerate()
         )
         if stopped is None:
-            return {**speech.message, "role": "assistant", "content": text}
+            return {**reply.message, "role": "assistant", "content": text}
         guard, result = stopped
         if self.turn.decisions[-1] == "replace":
             return {"role": "assistant", "content": guard.reply}
@@ -132,11 +145,11 @@ class TurnLoop:
     def _may_regenerate(self) -> bool:
         spec = self.context.spec
         # An outside agent starts its turn afresh, and would make its calls a second time.
-        if spec.agent and any(step.type == "tool_call" for step in self.turn.steps):
+        if spec.target.runs_own_tools and any(s.type == "tool_call" for s in self.turn.steps):
             return False
         return self.progress.model_calls < spec.max_steps
 
-    def _reply(self, text: str) -> State:
+    def _finish(self, text: str) -> State:
         if not self.turn.given:
             self.turn.reply = text
             if self.context.stream and not self._shown:
@@ -146,7 +159,7 @@ class TurnLoop:
     def _show(self, text: str) -> None:
         timing = self.context.log.timing
         if timing.first_token_ms is None:
-            timing.first_token_ms = self._own_ms()
+            timing.first_token_ms = self._assistant_ms()
         self._shown.append(text)
         if self.context.on_text:
             self.context.on_text(self._separator + text)
@@ -157,14 +170,14 @@ class TurnLoop:
         try:
             yield
         finally:
-            self.context.log.timing.assistant_ms += self._own_ms()
+            self.context.log.timing.assistant_ms += self._assistant_ms()
 
-    def _own_ms(self) -> int:
-        others = self._others_ms() - self._others_before
+    def _assistant_ms(self) -> int:
+        others = self._excluded_ms() - self._excluded_before
         return max(0, clock.milliseconds_since(self._started) - others)
 
-    def _others_ms(self) -> int:
-        """Time that is not the assistant's: waiting in line, and the judges of its guards."""
+    def _excluded_ms(self) -> int:
+        """Add up the time that is not the assistant's: waiting in line, and guards' judges."""
         calls = (step for step in self.turn.steps if isinstance(step, ModelCall))
         judging = sum(step.duration_ms for step in calls if step.role != "assistant")
         return judging + self.context.calls.waited_ms

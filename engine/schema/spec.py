@@ -15,6 +15,7 @@ from engine.schema.guards import Guards
 from engine.schema.headers import Headers
 from engine.schema.stubs import StubRules
 from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Collection, Input, Tool
+from engine.targets import kinds
 
 _RESERVED_PARAMETERS = ("model", "messages", "stream", "stream_options", "tools", "n")
 _TOOL_NAME_LENGTH = 64
@@ -97,7 +98,7 @@ class Spec(ModelChoice):
     @model_validator(mode="after")
     def _has_a_model_or_an_agent(self) -> Self:
         for name in ("provider", "model", "prompt"):
-            if self.agent is None and getattr(self, name) is None:
+            if self.target.uses_provider and getattr(self, name) is None:
                 raise FieldError(name, "This field is required, unless the Spec has an agent.")
         return self
 
@@ -119,6 +120,17 @@ class Spec(ModelChoice):
                 raise FieldError(f"knowledge.{index}.title", message)
             titles.add(document.title)
         return self
+
+    @property
+    def target(self) -> kinds.TargetKind:
+        """Say which kind of target answers. Other code asks the kind what it can do."""
+        if self.agent is None:
+            return kinds.MODEL
+        return kinds.ATTACHED if self.agent.attached else kinds.HTTP
+
+    @property
+    def agent_revision(self) -> str | None:
+        return self.agent.revision if self.agent else None
 
     @property
     def built_in_tools(self) -> list[str]:

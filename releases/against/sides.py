@@ -51,7 +51,7 @@ class Sides:
             return False
         if old.revision is None:
             return new.revision is not None or self.candidate.hash == self.version.hash
-        return not old.attached and new.revision != old.revision
+        return not self.published.target.runs_in_users_process and new.revision != old.revision
 
     def fits_reference(self, case: Case) -> bool:
         """Not if it names a tool, a guard or a field that the version does not have."""
@@ -85,7 +85,7 @@ class Sides:
         name = self.published.provider or ""
         url = provider_urls(self._workspace_id).get(name)
         was = self.version.origins.get(name)
-        return bool(url and was and not self.published.agent and origin_of(url) != was)
+        return bool(url and was and self.published.target.uses_provider and origin_of(url) != was)
 
     @cached_property
     def _published_with(self) -> dict[str, dict[str, Any]]:

@@ -52,7 +52,7 @@ def served_version(
         spec_hash, origins = stored.hash, stored.origins
 
     spec = load_spec(workspace.id, spec_hash)
-    if spec.agent and spec.agent.attached:
+    if spec.target.runs_in_users_process:
         raise Conflict(
             "This assistant is an attached agent, which runs in its owner's process and only for "
             "tests. Call it there, or serve it at a URL and set agent.url.",

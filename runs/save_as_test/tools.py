@@ -9,7 +9,7 @@ from engine.grading.bans import is_attempt
 from engine.linting.names import Names
 from engine.logs.run_log import Turn
 from engine.logs.steps import Card, Form, Record, ToolCall
-from engine.play.stubs import DEFAULT_RESULT
+from engine.play.tools.stubs import DEFAULT_RESULT
 from engine.schema.spec import Spec
 from engine.wording import listing
 from runs.save_as_test.facts import Facts
@@ -57,7 +57,7 @@ class RecordedTools:
                 "Spec's, so these calls are left out."
             )
         by_tool = _by_tool([c for c in made if self._is_known(c) and c.mode != "built_in"])
-        if by_tool and self._spec.agent and self._spec.agent.url:
+        if by_tool and not self._spec.target.takes_stubs:
             self._warnings.append("An agent at a URL takes no stubs, so its tools run for real.")
             return {}
         stubs, rules = {}, {}
@@ -79,7 +79,7 @@ class RecordedTools:
                     expect |= self._saved(record)
             elif self._approve.get(tool) is False and not any(map(is_attempt, own)):
                 expect[f"tool:{tool}"] = "not_called"
-        acts = self._spec.agent or any(map(self._names.is_external, self._schemas))
+        acts = self._spec.target.runs_own_tools or any(map(self._names.is_external, self._schemas))
         if acts and not self._mixed and not turn.calls_unreported:
             expect["other_external_calls"] = "none"
         return expect

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from engine.caching import SizedCache
-from engine.play import knowledge
+from engine.play.tools import knowledge
 from engine.schema.spec import Spec
 
 pytestmark = pytest.mark.standalone

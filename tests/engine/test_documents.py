@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from pypdf import PdfReader, PdfWriter
 
 from engine.formats.documents import read_document
-from engine.play.knowledge import search
-from engine.play.words import PASSAGE_CHARACTERS, passages_of
+from engine.play.tools.knowledge import search
+from engine.play.tools.passages import PASSAGE_CHARACTERS, passages_of
 from engine.schema.spec import Spec
 from tests.support.pdf import pdf_with
 

@@ -99,7 +99,7 @@ class Cost(AtMost):
             return Decimal(spend.cost) / USD
         if spend.input_tokens is None or spend.output_tokens is None:
             raise RunError("The cost is unknown, because no usage was reported.")
-        if subject.spec.agent:
+        if not subject.spec.target.uses_provider:
             raise RunError("The cost is unknown, because an outside agent has no price.")
         raise RunError(
             f"The cost is unknown, because the model {subject.spec.model} has no price. "

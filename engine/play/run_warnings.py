@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from engine.logs.run_log import RunLog
-from engine.play.stubs import stub_warnings
+from engine.play.tools.stubs import stub_warnings
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from engine.wording import clip, sentence
@@ -11,8 +11,8 @@ from engine.wording import clip, sentence
 _EARLY_ENDINGS = ("gave_up", "turn_limit")
 
 
-def doubts_of(log: RunLog, spec: Spec, case: Case) -> Iterator[str]:
-    """A run that errored has no verdict to doubt."""
+def run_warnings(log: RunLog, spec: Spec, case: Case) -> Iterator[str]:
+    """Yield the run's warnings. A run that errored has no verdict, so it gets none."""
     if log.ending in ("error", "budget"):
         return
     if log.ending in _EARLY_ENDINGS and log.ending != case.expect.get("ending"):

@@ -46,7 +46,7 @@ def _property(field: RecordField) -> dict[str, Any]:
 
 
 def prepare(call: ToolCall, name: str, collection: Collection, inputs: Mapping[str, str]) -> Record:
-    """The record that a call asks for, or a `ValueError` that names each broken rule.
+    """Build the record that a call asks for, or raise a `ValueError` naming each broken rule.
 
     No message quotes a value, since it may have come from a form.
     """
@@ -82,7 +82,7 @@ def _is_whole(number: float) -> bool:
 
 
 def _from_text(text: str | None, field: RecordField) -> Any:
-    """A form's answer as the field's type. Text that is not one stays text, and is refused."""
+    """Convert a form's answer to the field's type. Other text stays text, and is refused."""
     if text is None or field.type == "string":
         return text
     if field.type == "boolean":

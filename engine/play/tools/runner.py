@@ -1,4 +1,4 @@
-"""Takes a step's tool calls through checks, cards and forms to their answers.
+"""Runs a model's tool calls: it validates each, asks for its approval, and gets its result.
 
 Calls start in the order that the model wrote them, so a save sees the form before it. A call
 that has to wait holds back those after it, and the turn goes on from there when it is answered.
@@ -12,26 +12,26 @@ from engine.errors import did_you_mean
 from engine.json_schemas import violations
 from engine.logs.run_log import Pending, Turn
 from engine.logs.steps import Card, Form, Record, RequestedCall, ToolCall
-from engine.play import forms, knowledge, save_tool, stubs
 from engine.play.context import PlayContext
 from engine.play.history import read_arguments, tool_message
-from engine.play.http_tools import send_all
 from engine.play.state import Progress
-from engine.play.toolbox import toolbox_of
+from engine.play.tools import forms, knowledge, saving, stubs
+from engine.play.tools.http import send_all
+from engine.play.tools.toolbox import toolbox_of
 from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
 
 _NOT_MADE = "The run ended before this call was made."
-_CHECKED_ON_THE_LOOP = 10_000  # Characters of arguments.
+_INLINE_CHECK_CHARACTERS = 10_000  # Longer arguments are validated on a thread.
 
 
-class Actions:
+class ToolRunner:
     def __init__(self, context: PlayContext, turn: Turn, progress: Progress) -> None:
         self.context, self.turn, self.progress = context, turn, progress
         self.spec, self.case = context.spec, context.case
         self.toolbox = toolbox_of(context.spec)
         self._to_send: list[tuple[Tool, ToolCall]] = []
 
-    async def work_through(self) -> None:
+    async def run_queued(self) -> None:
         """Answer the queued calls and hand the results to the model, or set `progress.pending`."""
         progress = self.progress
         while progress.queue and not progress.pending:
@@ -40,10 +40,10 @@ class Actions:
             requests, self._to_send = self._to_send, []
             await send_all(self.context, requests)
         if not progress.pending:
-            self._hand_over_results()
+            self._add_result_messages()
 
-    def _hand_over_results(self) -> None:
-        """Measured one by one, since each call that a large stub answers makes a copy of it."""
+    def _add_result_messages(self) -> None:
+        """Add each result to the history. The size is checked as it grows, to bound memory."""
         size = 0
         for step in self.turn.steps[self.progress.first_step :]:
             if isinstance(step, ToolCall):
@@ -53,7 +53,7 @@ class Actions:
                 self.progress.messages.append(message)
 
     async def take_answer(self, answer: dict[str, Any]) -> None:
-        """Give the call that waits its answer. It is the last one that was started."""
+        """Answer the waiting call, which is the last one that was started."""
         self.progress.pending = None
         call = next(step for step in reversed(self.turn.steps) if isinstance(step, ToolCall))
         match self.turn.steps[-1]:
@@ -69,19 +69,23 @@ class Actions:
         call = ToolCall(id=request.id, tool=request.name, arguments=arguments)
         call.status, call.error = "refused", _NOT_MADE
         self.turn.steps.append(call)
-        heavy = len(request.arguments) > _CHECKED_ON_THE_LOOP
-        call.error = await asyncio.to_thread(self._fault, call) if heavy else self._fault(call)
+        heavy = len(request.arguments) > _INLINE_CHECK_CHARACTERS
+        call.error = (
+            await asyncio.to_thread(self._why_refused, call) if heavy else self._why_refused(call)
+        )
         if call.error is not None:
             return
         call.status = "ok"
         if approver := self.spec.approvals.get(call.tool):
-            await self._ask(call, Card(tool=call.tool, approver=approver, arguments=arguments))
+            await self._ask_approval(
+                call, Card(tool=call.tool, approver=approver, arguments=arguments)
+            )
         else:
             await self._make(call)
 
-    def _fault(self, call: ToolCall) -> str | None:
+    def _why_refused(self, call: ToolCall) -> str | None:
         schemas = self.toolbox.schemas
-        if call.tool not in schemas and not self._is_the_callers(call):
+        if call.tool not in schemas and not self._is_callers_tool(call):
             return f"There is no tool named {call.tool[:100]}.{did_you_mean(call.tool, schemas)}"
         if isinstance(call.arguments, str):
             return f"The arguments must be a JSON object, but were: {call.arguments[:200]}"
@@ -93,17 +97,18 @@ class Actions:
             return str(error)
         return None
 
-    def _is_the_callers(self, call: ToolCall) -> bool:
+    def _is_callers_tool(self, call: ToolCall) -> bool:
         offered = (tool["function"]["name"] for tool in self.progress.caller_tools)
-        return self.spec.agent is not None or call.tool in offered
+        return self.spec.target.runs_own_tools or call.tool in offered
 
     def _record(self, call: ToolCall) -> Record | None:
         name = call.tool.removeprefix(SAVE)
-        if name == call.tool or name not in self.spec.collections or self.spec.agent:
+        is_save = name != call.tool and name in self.spec.collections
+        if not is_save or self.spec.target.runs_own_tools:
             return None
-        return save_tool.prepare(call, name, self.spec.collections[name], self.progress.inputs)
+        return saving.prepare(call, name, self.spec.collections[name], self.progress.inputs)
 
-    async def _ask(self, call: ToolCall, card: Card) -> None:
+    async def _ask_approval(self, call: ToolCall, card: Card) -> None:
         self.turn.steps.append(card)
         if self.case is None:
             self._wait(call, type="approval", approver=card.approver)

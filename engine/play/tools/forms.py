@@ -1,4 +1,4 @@
-"""`show_form` asks the user for inputs. Those that fill a record's field stay from the model."""
+"""`show_form` asks the user for inputs. The model never sees one that fills a record's field."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -13,7 +13,7 @@ DEFAULT_RESULT = {"ok": True, "simulated": True}
 
 
 def answer_from_stubs(call: ToolCall, spec: Spec, case: Case | None, uses: dict[str, int]) -> bool:
-    """Try the case's rules, then its stubs, then the Spec's rules. False if none applies."""
+    """Try the case's rules, its stubs and the Spec's rules, and return whether one answered."""
     if case is not None:
         if _answer_by_rule(call, case.stub_rules.get(call.tool, ()), "case", uses):
             return True
@@ -25,7 +25,7 @@ def answer_from_stubs(call: ToolCall, spec: Spec, case: Case | None, uses: dict[
 
 
 def rules_left(spec: Spec, case: Case, uses: dict[str, int]) -> dict[str, list[StubRule]]:
-    """By tool, the rules to try ahead of the case's stubs, with `times` cut to what remains."""
+    """List each tool's rules that come before the case's stubs, with the `times` they have left."""
     left: dict[str, list[StubRule]] = {}
     # A case's stub answers before the Spec's rules would.
     shared = {tool: rules for tool, rules in spec.stub_rules.items() if tool not in case.stubs}
@@ -48,7 +48,7 @@ def no_stub_warning(tool: str) -> str:
 
 
 def stub_warnings(calls: Iterable[ToolCall], spec: Spec, case: Case) -> Iterator[str]:
-    """Names the calls that lacked a stub, and the case's stubs that answered no call.
+    """Name the calls that lacked a stub, and the case's stubs that answered no call.
 
     The Spec's rules serve all cases, so they are missed only where their tool was called.
     """

@@ -1,10 +1,10 @@
-"""The tools that a Spec offers its model: its own, and the built-in ones for its other parts."""
+"""Lists the tools that a Spec offers its model: its own, and the built-in ones."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from engine.play import forms, knowledge, save_tool
 from engine.play.caching import per_spec
+from engine.play.tools import forms, knowledge, saving
 from engine.schema.spec import Spec
 from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
 
@@ -12,14 +12,14 @@ from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
 @dataclass(frozen=True)
 class Toolbox:
     definitions: list[dict[str, Any]]
-    """In OpenAI's form."""
+    """The model is offered these definitions."""
     schemas: dict[str, dict[str, Any]]
-    """What each tool's arguments must fit, by its name."""
+    """Each tool's arguments must fit the schema under its name."""
     own: dict[str, Tool]
 
 
 def _build(spec: Spec) -> Toolbox:
-    if spec.agent:  # An agent runs its own tools. The Spec lists them only for cases to name.
+    if spec.target.runs_own_tools:  # The Spec lists an agent's tools only for cases to name.
         return Toolbox([], {}, {})
     offered = {tool.id: (tool.description, tool.parameters) for tool in spec.tools}
     if spec.knowledge:
@@ -28,7 +28,7 @@ def _build(spec: Spec) -> Toolbox:
         offered[SHOW_FORM] = forms.describe(spec)
     schemas = {name: schema for name, (_, schema) in offered.items()}
     for name, collection in spec.collections.items():
-        offered[SAVE + name] = save_tool.describe(name, collection)
+        offered[SAVE + name] = saving.describe(name, collection)
         schemas[SAVE + name] = {}  # The field rules check a record, and name the one it breaks.
     definitions = [
         {"type": "function", "function": {"name": name, "description": text, "parameters": schema}}

@@ -11,7 +11,7 @@ from engine.errors import RunError
 from engine.hashing import content_hash
 from engine.logs.steps import Passage
 from engine.play.caching import per_spec
-from engine.play.words import passages_of, terms_of
+from engine.play.tools.passages import passages_of, terms_of
 from engine.schema.spec import Spec
 
 _RESULTS = 4
@@ -19,7 +19,7 @@ _QUERY_CHARACTERS = 2000
 _TITLES_LISTED = 30
 # A passage that shares only a common word with the query is not worth the model's attention.
 _SHARE_OF_BEST = 0.3
-# What one process keeps of indexes. A term takes a string, a number and a dictionary's slot.
+# One process caches this much of indexes. A term takes a string, a number and a dictionary's slot.
 _CACHED_BYTES = 256 * limits.MB
 _BYTES_PER_TERM = 150
 

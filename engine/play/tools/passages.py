@@ -14,13 +14,13 @@ _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
     "\U00020000-\U0003ffff"
 )
-# Accents, and the vowel points of Hebrew and Arabic, which people often leave out.
+# People often leave out accents, and the vowel points of Hebrew and Arabic.
 _OPTIONAL_MARKS = re.compile("[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f]")
 _BREAKS = (("\n#",), ("\n\n",), ("\n", ". ", "? ", "! ", "\u3002", "\u0964"), (" ",))
 
 
 def passages_of(text: str) -> Iterator[str]:
-    """Pieces of at most `PASSAGE_CHARACTERS`, cut at a heading, paragraph, sentence or word."""
+    """Cut a text into short passages, each at a heading, paragraph, sentence or word."""
     start = 0
     while start < len(text):
         end = start + PASSAGE_CHARACTERS
@@ -47,7 +47,7 @@ def _word() -> re.Pattern[str]:
 
 
 def terms_of(text: str, *, skip: frozenset[str] = frozenset()) -> list[str]:
-    """Each word, and its first letters, which lets "refunds" find "refunded"."""
+    """List each word and its first letters, so that "refunds" finds "refunded"."""
     bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
     terms: list[str] = []
     for run, word in _word().findall(unicodedata.normalize("NFC", bare)):

@@ -1,0 +1,79 @@
+"""Answers with an agent that runs in the user's own process, through the client."""
+
+from typing import Any
+
+from engine import clock
+from engine.errors import RunError
+from engine.logs.steps import ModelCall
+from engine.model.media import Media, by_reference
+from engine.play.endings import Unfinished
+from engine.play.tools.stubs import answer_from_stubs, rules_left
+from engine.schema.case import Case
+from engine.scrubbing import scrub_json
+from engine.targets.base import Target, TargetReply, TargetRequest
+from engine.targets.reported_calls import log_reported_calls
+
+
+class AttachedTarget(Target):
+    async def reply(self, request: TargetRequest) -> TargetReply:
+        context, case, turn = self.context, self.context.case, request.turn
+        context.calls.prompt_sizes.add(request.messages)
+        if case is None:
+            raise RunError(
+                "An attached agent runs in your own process, and only for tests. "
+                "To call it from here, serve it and set agent.url."
+            )
+        if self.spec.agent_revision is None:
+            context.warn(
+                "The Spec has no agent.revision, so the gate cannot tell when the code changes."
+            )
+        body = await self._body(request, case)
+        step = ModelCall(role="assistant", model="agent")
+        step.messages = context.calls.prompts.add(step.role, by_reference(request.messages))
+        turn.steps.append(step)
+        answer = await self._send(body, step)
+        turn.agent_tools = answer.get("tools")
+        first_call = len(turn.steps)
+        log_reported_calls(turn, step, answer.get("tool_calls"))
+        # The uses of stub rules are counted here, so that any process can play the next turn.
+        for call in turn.steps[first_call:]:
+            if call.type == "tool_call" and call.mode == "stubbed":
+                answer_from_stubs(call.model_copy(), self.spec, case, request.progress.stub_uses)
+        if step.error is not None:
+            raise RunError(f"The agent failed: {step.error}")
+        if answer.get("waiting"):
+            raise Unfinished("waiting", "The agent stopped to wait for an answer.")
+        return TargetReply(step.reply)
+
+    async def _body(self, request: TargetRequest, case: Case) -> dict[str, Any]:
+        context = self.context
+        rules = rules_left(self.spec, case, request.progress.stub_uses)
+        return {
+            "conversation": context.conversation,
+            "turn": request.number,
+            "messages": (await Media(context.calls.environment).prompt(request.messages)).sent,
+            "variables": context.variables,
+            "stubs": case.stubs,
+            "stub_rules": {tool: [rule.dump() for rule in rules[tool]] for tool in rules},
+            "live_tools": [tool.id for tool in self.spec.tools if tool.case_runs == "live"],
+        }
+
+    async def _send(self, body: dict[str, Any], step: ModelCall) -> dict[str, Any]:
+        """Wait for the agent's answer, and log its text, time and usage in the step."""
+        calls, started = self.context.calls, clock.now()
+        try:
+            given = await calls.environment.attached_turn(self.spec.agent_revision, body)
+        except RunError as error:
+            step.error = str(error)
+            raise
+        finally:
+            step.duration_ms = elapsed = clock.milliseconds_since(started)
+        answer: dict[str, Any] = scrub_json(given, calls.environment.confidential)
+        if answer.get("duration_ms") is not None:
+            step.duration_ms = min(elapsed, answer["duration_ms"])
+        usage = answer.get("usage") or {}
+        step.input_tokens = usage.get("input_tokens")
+        step.output_tokens = usage.get("output_tokens")
+        step.reply, step.error = answer.get("text"), answer.get("error")
+        calls.count(step, waited_ms=elapsed - step.duration_ms)
+        return answer
