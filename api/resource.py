@@ -11,6 +11,7 @@ from uuid import UUID
 import orjson
 from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpResponse, HttpResponseBase
+from django.utils.crypto import salted_hmac
 from pydantic import BaseModel, ConfigDict
 from rest_framework.request import Request
 from rest_framework.views import APIView
@@ -145,10 +146,12 @@ class Resource(APIView):
         if not key:
             yield make_id(self.workspace_id)
             return
-        request = hashlib.sha256(
+        unkeyed = hashlib.sha256(
             self.request.path.encode()
             + orjson.dumps(self.json(), default=repr, option=orjson.OPT_SORT_KEYS)
         ).hexdigest()
+        # Without the server's secret, redacted text could be found by hashing guesses at it.
+        request = salted_hmac("idempotency", unkeyed, algorithm="sha256").hexdigest()
         known, is_new = IdempotencyKey.objects.of(self.workspace_id).get_or_create(
             workspace_id=self.workspace_id,
             key=digest(key),

@@ -16,16 +16,15 @@ _OLD_NAME, _NEW_NAME = "max_tokens", "max_completion_tokens"
 _TAKES_NEW_NAME = re.compile(r"o\d|gpt-[5-9]")
 _OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
 _DATED = r"(-\d{4}-?\d\d-?\d\d|-latest)?"
-# The longest reply that a model writes, in tokens. Other models tell theirs when they refuse.
+# The longest reply that a model writes, in tokens, from models.dev and Google's model pages.
+# A figure that is too low would let a reply go unbounded, so list none without a source.
+# Other models tell theirs when they refuse.
 _LONGEST_REPLIES = (
-    (r"gpt-3\.5-turbo(-\d{4})?|gpt-4-turbo|gpt-4o-2024-05-13", 4096),
     (r"gpt-4o(-mini)?", 16_384),
-    (r"gpt-4\.1(-mini|-nano)?", 32_768),
-    (r"o1|o3(-mini)?|o4-mini", 100_000),
-    (r"gpt-5(-mini|-nano)?", 128_000),
-    (r"claude-opus-4(-[01])?", 32_000),
-    (r"claude-(sonnet-4(-[05])?|haiku-4-5|opus-4-5)", 64_000),
-    (r"gemini-2\.5-(pro|flash|flash-lite)", 65_536),
+    (r"gpt-4\.1(-mini)?", 32_768),
+    (r"gpt-5\.[1245]|gpt-5\.4-(mini|nano)", 128_000),
+    (r"claude-(sonnet|haiku|opus)-4-5", 64_000),
+    (r"gemini-2\.5-flash(-lite)?", 65_536),
 )
 # No server is sent a bound above this, since a reply that long would pass `REPLY_BYTES`.
 _LONGEST_OF_ANY = 1_000_000

@@ -7,7 +7,6 @@ from django.db import migrations, models
 
 import workspaces.fields
 import workspaces.ids
-from engine.logs.run_log import CHECKS_NOTHING
 
 _BATCH = 500
 
@@ -36,7 +35,7 @@ def gather_warnings(apps, schema_editor):
 
 def _warnings_in(summary):
     if summary.get("checks_nothing"):
-        yield CHECKS_NOTHING
+        yield "The case checks nothing, so it passes whenever it completes."
     if summary.get("ending") == "gave_up":
         yield "The simulated user gave up."
     # Retention adds a notice of its own, which casts no doubt on the verdict.
