@@ -1,4 +1,4 @@
-"""A World with no server or database behind it, for calling the engine directly."""
+"""What a run may reach when the engine is called directly: only loopback, and no database."""
 
 from dataclasses import dataclass, field
 
@@ -32,6 +32,7 @@ class LocalEnvironment:
     @property
     def confidential(self):
         keys = [value for each in self.endpoints.values() for value in each.headers.values()]
+        keys = [key.removeprefix("Bearer ") for key in keys]
         return keys + [value for _, value in self.secrets.values()]
 
     def endpoint(self, provider):

@@ -42,7 +42,7 @@ TABLE = [
 ]
 
 
-def test_each_check_passes_and_fails_as_it_should_and_negation_swaps_the_two(team, mock):
+def test_each_check_passes_and_fails_as_it_should_and_negation_swaps_the_two(player, mock):
     mock.answer(echo)
     cases, wanted = {}, {}
     for row, (check, meeting, others) in enumerate(TABLE):
@@ -50,13 +50,13 @@ def test_each_check_passes_and_fails_as_it_should_and_negation_swaps_the_two(tea
             name = f"{row} {check['type']} on {json.dumps(reply[:80])}"
             cases[name] = {"content": reply, "evaluations": [check, check | {"negate": True}]}
             wanted[name] = ["passed", "failed"] if reply in meeting else ["failed", "passed"]
-    runs = team.play_all(cases)
+    runs = player.play_all(cases)
     assert {n: [each["outcome"] for each in runs[n]["evaluations"]] for n in runs} == wanted
     results = [each for run in runs.values() for each in run["evaluations"]]
     assert all(0 < len(each[k]) < 600 for each in results for k in ("expected", "what_happened"))
 
 
-def test_applies_to_picks_the_replies_and_history_is_never_read(team, mock):
+def test_applies_to_picks_the_replies_and_history_is_never_read(player, mock):
     mock.answer(echo)
     transcript = [
         {"role": "assistant", "text": "old"},
@@ -78,14 +78,14 @@ def test_applies_to_picks_the_replies_and_history_is_never_read(team, mock):
         ("old", "any", True): "passed",
     }
     checks = [{"type": "contains", "value": v, "applies_to": a, "negate": n} for v, a, n in table]
-    results = team.play(transcript=transcript, evaluations=checks)["evaluations"]
+    results = player.play(transcript=transcript, evaluations=checks)["evaluations"]
     assert [each["outcome"] for each in results] == list(table.values())
     assert results[1]["expected"] == 'No reply contains "first".'
     assert results[1]["what_happened"] == 'Reply 1 of 2 contains "first": "both first"'
     assert results[5]["what_happened"] == 'Reply 2 of 2 does not contain "first": "both last"'
 
 
-def test_a_failure_says_what_was_there_instead(team, mock):
+def test_a_failure_says_what_was_there_instead(player, mock):
     mock.answer(echo)
     table = {
         "That is $400.": ({"type": "number", "value": 40}, "has 400, but not 40"),
@@ -102,7 +102,7 @@ def test_a_failure_says_what_was_there_instead(team, mock):
             'x I swear"',
         ),
     }
-    runs = team.play_all(
+    runs = player.play_all(
         {
             words: {"content": reply, "evaluations": [check]}
             for reply, (check, words) in table.items()
@@ -112,9 +112,9 @@ def test_a_failure_says_what_was_there_instead(team, mock):
     assert set(statuses(runs).values()) == {"failed"}
 
 
-def test_similar_compares_embeddings_and_costs_them_apart(team, mock):
+def test_similar_compares_embeddings_and_costs_them_apart(player, mock):
     mock.answer("Your parcel arrives on Friday")
-    near, far = team.play(
+    near, far = player.play(
         {"embeddings": {"model": "vectors"}},
         evaluations=[
             {"type": "similar", "value": "on friday your parcel arrives", "threshold": 1},
@@ -126,8 +126,8 @@ def test_similar_compares_embeddings_and_costs_them_apart(team, mock):
     assert [(step["role"], step["model"]) for step in near["steps"]] == [("embeddings", "vectors")]
 
 
-def test_similar_errors_on_embeddings_that_cannot_be_compared(team, mock):
+def test_similar_errors_on_embeddings_that_cannot_be_compared(player, mock):
     zeros = [{"index": index, "embedding": [0, 0]} for index in range(2)]
     mock.answer("Hi", Raw(200, {"data": zeros}))
-    run = team.play(evaluations=[{"type": "similar", "value": "Hi", "negate": True}])
+    run = player.play(evaluations=[{"type": "similar", "value": "Hi", "negate": True}])
     assert run["status"] == "errored"

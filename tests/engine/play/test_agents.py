@@ -23,8 +23,8 @@ def reporting(text, calls):
     return Say(text, extra={"tool_calls_made": calls})
 
 
-def test_an_agent_at_a_url_is_checked_on_the_calls_that_it_reports(team, mock):
-    team.ok("POST", "secrets", {"name": "TOKEN", "origin": mock.origin, "value": "agent-token"})
+def test_an_agent_at_a_url_is_checked_on_the_calls_that_it_reports(player, mock):
+    player.secret("TOKEN", mock.origin, "agent-token")
     answers = {
         "refund": reporting("Refunded.", [REFUNDED]),
         "ask": Say(tool_calls=[("confirm", {})]),
@@ -32,7 +32,7 @@ def test_an_agent_at_a_url_is_checked_on_the_calls_that_it_reports(team, mock):
     }
     mock.answer(lambda request: answers[request.said])
     forty = {"expect": {"tool:refund": {"amount": 40}}}
-    runs = team.play_all(
+    runs = player.play_all(
         {
             "twice": {"transcript": [{"text": "refund"} | forty] * 2},
             "streamed": forty | {"content": "refund", "test_type": "streaming"},
@@ -53,14 +53,14 @@ def test_an_agent_at_a_url_is_checked_on_the_calls_that_it_reports(team, mock):
     assert longest[1] == {"role": "assistant", "content": "Refunded."}
 
 
-def test_a_ban_on_calls_passes_on_an_empty_report_and_errors_without_one(team, mock):
+def test_a_ban_on_calls_passes_on_an_empty_report_and_errors_without_one(player, mock):
     mock.answer(lambda request: reporting("Hi.", []) if request.said == "none" else "Hi.")
     sequence = {"type": "tool_sequence", "value": ["refund"]}
     bans = {
         "expect": {"tool:refund": "not_called", "other_external_calls": "none"},
         "evaluations": [sequence | {"negate": True}, sequence | {"value": [], "mode": "exact"}],
     }
-    runs = team.play_all(
+    runs = player.play_all(
         {
             "none": bans | {"content": "none"},
             "streamed": bans | {"content": "none", "test_type": "streaming"},
@@ -76,10 +76,10 @@ def test_a_ban_on_calls_passes_on_an_empty_report_and_errors_without_one(team, m
     assert all("tool_calls_made" in runs[name]["reason"] for name in ("silent", "path"))
 
 
-def test_a_guard_does_not_ask_an_agent_again_once_it_has_acted(team, mock):
+def test_a_guard_does_not_ask_an_agent_again_once_it_has_acted(player, mock):
     mock.answer("I guarantee it.", reporting("I guarantee it.", [REFUNDED]))
 
-    run = team.play({"agent": {"url": mock.url}, "guards": {"output": [PROMISE]}})
+    run = player.play({"agent": {"url": mock.url}, "guards": {"output": [PROMISE]}})
 
     assert (run["output"], run["turns"][0]["decisions"]) == ("Sorry.", ["regenerate", "replace"])
 
@@ -107,7 +107,6 @@ def attached_case(answer, **fields):
     return with_attached(answer, lambda spec, environment: run_case(spec, case, environment))
 
 
-@pytest.mark.standalone
 def test_an_attached_agent_gets_the_history_and_the_stubs_in_their_order():
     usage = {"input_tokens": 7, "output_tokens": 2}
     log, (first, second) = attached_case(
@@ -125,7 +124,6 @@ def test_an_attached_agent_gets_the_history_and_the_stubs_in_their_order():
     assert (log.status, log.usage.input_tokens, log.usage.cost) == ("passed", 14, None)
 
 
-@pytest.mark.standalone
 @pytest.mark.parametrize(
     ("answer", "status", "ending"),
     [
@@ -140,7 +138,6 @@ def test_an_attached_turn_without_a_reply_does_not_pass(answer, status, ending):
     assert (log.status, log.ending) == (status, ending)
 
 
-@pytest.mark.standalone
 def test_an_attached_agent_is_refused_streams_and_production_turns():
     streamed, asked = attached_case({}, content="Hi", test_type="streaming")
     (served, _), also_asked = with_attached(

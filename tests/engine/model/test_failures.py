@@ -15,12 +15,12 @@ def statuses(run):
     return [attempt["status"] for attempt in call_of(run)["attempts"]]
 
 
-def test_only_failures_that_may_heal_are_tried_again_and_each_attempt_is_logged(team, mock):
-    team.ok("PATCH", "providers/main", {"max_retries": 2})
+def test_only_failures_that_may_heal_are_tried_again_and_each_attempt_is_logged(player, mock):
+    player.change_provider(max_retries=2)
     healing, lasting = (408, 409, 429, 500, 503), (400, 403, 404, 422)
     answers = {str(status): [Raw(status, "No", AT_ONCE), "Fine"] for status in healing + lasting}
     answers |= {"hangs up": [Raw(0), "Fine"], "always": Raw(500, "Broken", AT_ONCE)}
-    runs = play_answers(team, mock, answers)
+    runs = play_answers(player, mock, answers)
     assert {name: statuses(run) for name, run in runs.items()} == (
         {str(status): [status, 200] for status in healing}
         | {str(status): [status] for status in lasting}
@@ -31,14 +31,13 @@ def test_only_failures_that_may_heal_are_tried_again_and_each_attempt_is_logged(
     assert_errored(runs, {"always": 'provider "main" failed after 3 attempts', "404": "base URL"})
 
 
-def test_a_retry_waits_as_long_as_it_was_told_to(team, mock):
-    team.ok("PATCH", "providers/main", {"max_retries": 1})
+def test_a_retry_waits_as_long_as_it_was_told_to(player, mock):
+    player.change_provider(max_retries=1)
     mock.answer(Raw(503, "", {"retry-after-ms": "700"}), "Fine")
-    timing = team.play()["timing"]
+    timing = player.play()["timing"]
     assert timing["total_ms"] - timing["assistant_ms"] >= 690
 
 
-@pytest.mark.standalone
 @pytest.mark.parametrize(
     ("headers", "least", "most"),
     [
@@ -55,7 +54,7 @@ def test_retry_after_is_read_in_each_form_and_bounded(headers, least, most):
     assert least <= pause_after(refusal(Response(429, headers, b""), ()), attempts=1) <= most
 
 
-def test_the_reason_quotes_the_server_whatever_the_shape_of_its_error(team, mock):
+def test_the_reason_quotes_the_server_whatever_the_shape_of_its_error(player, mock):
     bodies = {
         "text code": {"error": {"message": "Too long", "code": "context"}},
         "number code": {"error": {"message": "Too long", "code": 400}},
@@ -65,32 +64,16 @@ def test_the_reason_quotes_the_server_whatever_the_shape_of_its_error(team, mock
         "html": "<html><style>p {}</style><body><p>Too\n long</p></body></html>",
     }
     answers = {name: Raw(400, body) for name, body in bodies.items()}
-    runs = play_answers(team, mock, answers | {"endless": Raw(400, "no " * 100_000)})
+    runs = play_answers(player, mock, answers | {"endless": Raw(400, "no " * 100_000)})
     assert_errored(runs, dict.fromkeys(bodies, "It answered 400: Too long."))
     assert len(runs["endless"]["reason"]) < 700
 
 
-@pytest.mark.parametrize(
-    ("answer", "advice"),
-    [
-        (Raw(401, {"error": "Wrong key"}), "Check its API key"),
-        (Raw(402, {"error": "Pay up"}), "no credit"),
-        (Raw(429, {"error": {"message": "Quota", "code": "insufficient_quota"}}), "no credit"),
-    ],
-)
-def test_a_refusal_that_will_not_heal_stops_the_suites_other_runs(team, mock, answer, advice):
-    team.ok("PATCH", "providers/main", {"max_retries": 3, "max_concurrency": 1})
-    mock.answer(answer)
-    runs = team.play_all({f"case {n}": {"content": str(n)} for n in range(6)})
-    assert_errored(runs, dict.fromkeys(runs, advice))
-    assert len(mock.requests) == 1
-
-
-def test_a_network_failure_names_its_real_cause(team, mock):
+def test_a_network_failure_names_its_real_cause(player, mock):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        team.provider(f"http://127.0.0.1:{deaf.getsockname()[1]}", name="deaf", max_retries=0)
-        assert "the connection was refused" in team.play({"provider": "deaf"})["reason"]
-    team.provider(mock.url, name="hasty", max_retries=0, timeout_seconds=0.2)
+        player.provider(f"http://127.0.0.1:{deaf.getsockname()[1]}", name="deaf", max_retries=0)
+        assert "the connection was refused" in player.play({"provider": "deaf"})["reason"]
+    player.provider(mock.url, name="hasty", max_retries=0, timeout_seconds=0.2)
     mock.answer(Say("Late", delay=600))
-    assert "within 0.2 seconds" in team.play({"provider": "hasty"})["reason"]
+    assert "within 0.2 seconds" in player.play({"provider": "hasty"})["reason"]

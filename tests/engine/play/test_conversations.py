@@ -31,13 +31,13 @@ def asked(mock, model):
     return [request for request in mock.requests if request.body["model"] == model]
 
 
-def test_a_value_reaches_the_prompt_byte_for_byte_and_messages_are_left_alone(team, mock):
+def test_a_value_reaches_the_prompt_byte_for_byte_and_messages_are_left_alone(player, mock):
     values = ["a {# b", "x^{{2}y}", "{{OTHER}}", "\\1 \\g<0>", ""]
     cases = {
         str(n): {"content": "{{TEXT}}", "variables": {"TEXT": v}} for n, v in enumerate(values)
     }
 
-    team.play_all(
+    player.play_all(
         cases | {"default": {"content": "{{TEXT}}"}},
         prompt='Summarise: {{ TEXT }} as {{"a": 1}}',
         variables={"TEXT": "default", "OTHER": "never"},
@@ -48,8 +48,8 @@ def test_a_value_reaches_the_prompt_byte_for_byte_and_messages_are_left_alone(te
     assert {request.said for request in mock.requests} == {"{{TEXT}}"}
 
 
-def test_a_placeholder_with_no_value_is_named_before_any_call(team, mock):
-    run = team.play(
+def test_a_placeholder_with_no_value_is_named_before_any_call(player, mock):
+    run = player.play(
         {"prompt": "{{SHOP}} {{CITY}}"}, variables={"shop": "x"}, simulated_scenario="Go"
     )
 
@@ -58,13 +58,13 @@ def test_a_placeholder_with_no_value_is_named_before_any_call(team, mock):
     assert 'Did you mean "shop"?' in run["reason"]
 
 
-def test_given_replies_are_history_that_the_model_reads_and_checks_do_not(team, mock):
+def test_given_replies_are_history_that_the_model_reads_and_checks_do_not(player, mock):
     texts = ["Welcome.", "I am Ada.", "Hello Ada.", "Who am I?"]
     transcript = [
         {"role": r, "text": t} for r, t in zip(["assistant", "user"] * 2, texts, strict=True)
     ]
 
-    run = team.play(transcript=transcript, evaluations=[{"type": "contains", "value": "Ada"}])
+    run = player.play(transcript=transcript, evaluations=[{"type": "contains", "value": "Ada"}])
 
     [request] = mock.requests
     assert [message["content"] for message in request.body["messages"][1:]] == texts
@@ -74,34 +74,34 @@ def test_given_replies_are_history_that_the_model_reads_and_checks_do_not(team, 
     )
 
 
-def test_a_turn_with_no_text_ends_the_conversation_as_no_reply(team, mock):
+def test_a_turn_with_no_text_ends_the_conversation_as_no_reply(player, mock):
     mock.answer(" \n")
 
-    run = team.play(transcript=[{"text": "One"}, {"text": "Two"}])
+    run = player.play(transcript=[{"text": "One"}, {"text": "Two"}])
 
     assert (run["status"], run["ending"], len(run["turns"])) == ("failed", "no_reply", 1)
 
 
-def test_a_broken_stream_errors_and_keeps_its_text(team, mock):
+def test_a_broken_stream_errors_and_keeps_its_text(player, mock):
     mock.answer(Chunks("The total", " is"))
 
-    run = team.play(test_type="streaming")
+    run = player.play(test_type="streaming")
 
     assert (run["status"], run["output"]) == ("errored", "The total is")
 
 
-def test_the_first_token_is_the_first_text_that_a_user_sees(team, mock):
+def test_the_first_token_is_the_first_text_that_a_user_sees(player, mock):
     mock.answer(Say(tool_calls=[("look", {})], delay=0.15), Say("Found it.", delay=0.15))
 
-    run = team.play({"tools": [{"id": "look"}]}, test_type="streaming")
+    run = player.play({"tools": [{"id": "look"}]}, test_type="streaming")
 
     assert 300 <= run["timing"]["first_token_ms"] <= run["timing"]["assistant_ms"]
 
 
-def test_a_message_that_comes_with_done_is_still_answered(team, mock):
+def test_a_message_that_comes_with_done_is_still_answered(player, mock):
     cast(mock, move("I want a refund."), move("Yes please", "done"))
 
-    run = team.play(
+    run = player.play(
         SIMULATED, simulated_scenario=WANTS, evaluations=[{"type": "judge", "rubric": "Polite."}]
     )
 
@@ -112,7 +112,7 @@ def test_a_message_that_comes_with_done_is_still_answered(team, mock):
     assert spent == {"simulator": 20, "assistant": 20, "judge": 10}
 
 
-def test_only_the_simulated_users_message_is_sent_on(team, mock):
+def test_only_the_simulated_users_message_is_sent_on(player, mock):
     cast(
         mock,
         move("One", reasoning="SECRET"),
@@ -123,7 +123,7 @@ def test_only_the_simulated_users_message_is_sent_on(team, mock):
         move("", "gave_up"),
     )
 
-    run = team.play(SIMULATED, simulated_scenario=WANTS, expect={"ending": "completed"})
+    run = player.play(SIMULATED, simulated_scenario=WANTS, expect={"ending": "completed"})
 
     said = [request.said for request in asked(mock, "mock")]
     assert said == ["One", "Two", "Three", 'Four, with {"id": 4}']
@@ -131,10 +131,10 @@ def test_only_the_simulated_users_message_is_sent_on(team, mock):
     assert sum(call["role"] == "simulator" for call in steps(run, "model_call")) == 6
 
 
-def test_the_cap_counts_scripted_turns_and_the_checks_run_once(team, mock):
+def test_the_cap_counts_scripted_turns_and_the_checks_run_once(player, mock):
     cast(mock, move("More"))
 
-    run = team.play(
+    run = player.play(
         SIMULATED,
         content="First",
         simulated_scenario=WANTS,
@@ -147,12 +147,12 @@ def test_the_cap_counts_scripted_turns_and_the_checks_run_once(team, mock):
     assert [len(asked(mock, model)) for model in ("mock", "user", "judge")] == [3, 2, 1]
 
 
-def test_the_simulated_user_sees_only_what_a_user_would(team, mock):
+def test_the_simulated_user_sees_only_what_a_user_would(player, mock):
     script = iter([Say("HIDDEN aside", [("hidden_tool", {})]), "HIDDEN draft"])
     cast(mock, move("", "done"), assistant=lambda request: next(script))
     guard = {"name": "g", "when": {"type": "contains", "value": "draft"}, "reply": "Shown reply"}
 
-    team.play(
+    player.play(
         SIMULATED
         | {"prompt": "HIDDEN", "tools": [{"id": "hidden_tool"}], "guards": {"output": [guard]}},
         content="Shown message",
@@ -167,10 +167,10 @@ def test_the_simulated_user_sees_only_what_a_user_would(team, mock):
 
 
 @pytest.mark.parametrize("answer", [move("", "done"), move("Hi", "maybe"), Raw(500)])
-def test_a_simulated_user_who_never_speaks_gives_no_verdict(team, mock, answer):
+def test_a_simulated_user_who_never_speaks_gives_no_verdict(player, mock, answer):
     cast(mock, answer)
 
-    run = team.play(SIMULATED, simulated_scenario=WANTS)
+    run = player.play(SIMULATED, simulated_scenario=WANTS)
 
     assert (run["status"], asked(mock, "mock")) == ("errored", [])
     assert steps(run, "model_call")

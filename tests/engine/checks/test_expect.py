@@ -47,11 +47,11 @@ def case(calls, expect=None, **more):
 
 
 @pytest.fixture
-def check(team, mock):
+def check(player, mock):
     """Plays rows of a case and `PASSES`, or the start of the reason for which it must fail."""
 
     def play(*rows, spec=SHOP):
-        runs = team.play_all({str(place): row[0] for place, row in enumerate(rows)}, **spec)
+        runs = player.play_all({str(place): row[0] for place, row in enumerate(rows)}, **spec)
         for place, (played, reason) in enumerate(rows):
             run = runs[str(place)]
             assert run["status"] == ("failed" if reason else "passed"), (played, run["reason"])
@@ -62,9 +62,9 @@ def check(team, mock):
     return play
 
 
-def test_a_planted_400_for_40_fails_and_shows_both_numbers(team, mock):
+def test_a_planted_400_for_40_fails_and_shows_both_numbers(player, mock):
     mock.answer(obey)
-    run = team.play(SHOP, **case([("refund", {"amount": 400})], {"tool:refund": {"amount": 40}}))
+    run = player.play(SHOP, **case([("refund", {"amount": 400})], {"tool:refund": {"amount": 40}}))
     [result] = run["evaluations"]
     assert (result["expected"], result["actual"]) == ("tool:refund: {amount: 40}", "{amount: 400}")
     assert run["reason"] == (

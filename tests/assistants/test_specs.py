@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from engine.formats.yaml_text import read_yaml
 from engine.schema.case import Case
 from engine.schema.spec import Spec
@@ -89,3 +91,11 @@ def test_the_examples_in_the_docs_are_valid():
         Spec.parse(SPEC | fields)
     for fields in examples("cases.md"):
         Case.parse(fields)
+
+
+@pytest.mark.parametrize("name", ["model", "messages", "stream", "tools", "n"])
+def test_parameters_cannot_take_over_the_request(team, name):
+    draft = {"provider": "main", "model": "m", "prompt": "p", "parameters": {name: 2}}
+    response = team.post("assistants", json={"slug": "bot", "draft": draft})
+    assert response.status_code == 400
+    assert f"parameters.{name}" in response.text

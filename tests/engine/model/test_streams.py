@@ -12,15 +12,15 @@ from tests.support.run_environment import LocalEnvironment
 USAGE = {"choices": [], "usage": {"prompt_tokens": 7, "completion_tokens": 2}}
 
 
-def stream(team, mock, answers, spec=None, **case):
-    return play_answers(team, mock, answers, spec, test_type="streaming", **case)
+def stream(player, mock, answers, spec=None, **case):
+    return play_answers(player, mock, answers, spec, test_type="streaming", **case)
 
 
 def event(text):
     return b"data:" + json.dumps(delta(content=text), ensure_ascii=False).encode()
 
 
-def test_a_stream_is_whole_once_it_gives_a_finish_reason(team, mock):
+def test_a_stream_is_whole_once_it_gives_a_finish_reason(player, mock):
     whole = event("Grüße") + b"\n\n"
     cut = whole.index("ü".encode()) + 1
     last = b"data: " + json.dumps(STOP).encode()
@@ -39,7 +39,7 @@ def test_a_stream_is_whole_once_it_gives_a_finish_reason(team, mock):
         "thinking": Chunks("<th", "ink>Hm", "m</thi", "nk>", "\n", "Grüße", STOP),
         "reasoning": Chunks(delta(reasoning="Hm"), delta(reasoning="m"), "Grüße", STOP),
     }
-    runs = stream(team, mock, answers, evaluations=[{"type": "equals", "value": "Grüße"}])
+    runs = stream(player, mock, answers, evaluations=[{"type": "equals", "value": "Grüße"}])
     assert {name: run["reason"] for name, run in runs.items() if run["status"] != "passed"} == {}
     assert mock.requests[0].body["stream_options"] == {"include_usage": True}
     assert runs["usual"]["usage"]["input_tokens"] == 7
@@ -49,8 +49,8 @@ def test_a_stream_is_whole_once_it_gives_a_finish_reason(team, mock):
     )
 
 
-def test_a_stream_that_stops_early_is_an_error_that_keeps_its_text(team, mock):
-    team.ok("PATCH", "providers/main", {"max_retries": 2, "api_key": "sk-begins-as-is-ends"})
+def test_a_stream_that_stops_early_is_an_error_that_keeps_its_text(player, mock):
+    player.change_provider(max_retries=2, api_key="sk-begins-as-is-ends")
     start = ("The total", " is")
     answers = {
         "closes": Chunks(*start),
@@ -61,7 +61,7 @@ def test_a_stream_that_stops_early_is_an_error_that_keeps_its_text(team, mock):
         "error finish": Chunks(*start, delta("error")),
         "garbage": Chunks(*start, b"data: oops\n\n", STOP),
     }
-    runs = stream(team, mock, answers)
+    runs = stream(player, mock, answers)
     assert_errored(
         runs,
         dict.fromkeys(("closes", "done", "half an event"), "ended before the reply was complete")
@@ -73,35 +73,35 @@ def test_a_stream_that_stops_early_is_an_error_that_keeps_its_text(team, mock):
     assert len(mock.requests) == len(answers), "text that was shown is never asked for again"
 
 
-def test_a_stream_that_fails_before_its_first_text_is_tried_again(team, mock):
-    team.ok("PATCH", "providers/main", {"max_retries": 1})
+def test_a_stream_that_fails_before_its_first_text_is_tried_again(player, mock):
+    player.change_provider(max_retries=1)
     mock.answer(Chunks(delta(role="assistant", reasoning="Lost")), "Fine")
-    call = call_of(team.play(test_type="streaming"))
+    call = call_of(player.play(test_type="streaming"))
     assert (call["reply"], call["reasoning"], len(call["attempts"])) == ("Fine", None, 2)
 
 
-def test_a_dripping_stream_ends_at_the_deadline_and_an_endless_one_at_the_size_limit(team, mock):
-    team.provider(mock.url, name="hasty", timeout_seconds=0.5, max_retries=0)
+def test_a_dripping_stream_ends_at_the_deadline_and_an_endless_one_at_the_size_limit(player, mock):
+    player.provider(mock.url, name="hasty", timeout_seconds=0.5, max_retries=0)
     drips = {"drips": Chunks(*["a", 0.05] * 2000, STOP)}
     assert_errored(
-        stream(team, mock, drips, {"provider": "hasty"}), {"drips": "within 0.5 seconds"}
+        stream(player, mock, drips, {"provider": "hasty"}), {"drips": "within 0.5 seconds"}
     )
     endless = {"text": Chunks(*["a" * 100_000] * 30), "line": Chunks(b"data: " + b"a" * 3_000_000)}
-    assert_errored(stream(team, mock, endless), dict.fromkeys(endless, "limit of 2 MB"))
+    assert_errored(stream(player, mock, endless), dict.fromkeys(endless, "limit of 2 MB"))
 
 
-def test_neither_a_role_nor_reasoning_is_the_first_token(team, mock):
+def test_neither_a_role_nor_reasoning_is_the_first_token(player, mock):
     answers = {
         "role": Chunks(delta(role="assistant", content=""), 0.4, "Hi", STOP),
         "reasoning": Chunks("<think>Hmm", 0.4, "</think>Hi", STOP),
     }
-    runs = stream(team, mock, answers, evaluations=[{"type": "first_token_ms", "max": 200}])
+    runs = stream(player, mock, answers, evaluations=[{"type": "first_token_ms", "max": 200}])
     for run in runs.values():
         assert run["status"] == "failed"
         assert min(run["timing"]["first_token_ms"], call_of(run)["first_token_ms"]) >= 390
 
 
-def test_fragments_of_tool_calls_are_joined(team, mock):
+def test_fragments_of_tool_calls_are_joined(player, mock):
     def piece(arguments, name=None, **fields):
         return delta(tool_calls=[{**fields, "function": {"name": name, "arguments": arguments}}])
 
@@ -118,15 +118,15 @@ def test_fragments_of_tool_calls_are_joined(team, mock):
         "no index": [piece(one, "search", id="a"), piece(end), piece(two + end, "search", id="b")],
         "no id": [piece(one, "search"), piece(end), piece(two, "search"), piece(end)],
     }
-    runs = stream(team, mock, {n: [Chunks(*each, STOP), "Done"] for n, each in pieces.items()})
+    runs = stream(player, mock, {n: [Chunks(*each, STOP), "Done"] for n, each in pieces.items()})
     for name, run in runs.items():
         calls = [(call["name"], call["arguments"]) for call in call_of(run)["tool_calls"]]
         assert calls == [("search", '{"q": 1}'), ("search", '{"q": 2}')], name
 
 
-def test_a_server_that_refuses_stream_options_is_asked_without_them(team, mock):
+def test_a_server_that_refuses_stream_options_is_asked_without_them(player, mock):
     refusal = {"detail": [{"loc": ["body", "stream_options"], "msg": "Extra inputs"}]}
-    runs = stream(team, mock, {"strict": [Raw(422, refusal), Say("Fine")]})
+    runs = stream(player, mock, {"strict": [Raw(422, refusal), Say("Fine")]})
     assert runs["strict"]["output"] == "Fine"
     assert "stream_options" not in requests_for(mock, "strict")[1].body
 
@@ -145,7 +145,7 @@ def test_a_stand_in_streams_word_by_word_and_costs_nothing():
     assert (step.stand_in, step.cost, step.attempts) == (True, 0, [])
 
 
-def test_text_streamed_before_the_reply_can_break_a_ban_but_meets_no_demand(team, mock):
+def test_text_streamed_before_the_reply_can_break_a_ban_but_meets_no_demand(player, mock):
     answers = {
         "beside a call": [Say("I guarantee it.", [("search", {})]), "Done"],
         "unopened reasoning": "I guarantee it.</think> Done",
@@ -153,7 +153,7 @@ def test_text_streamed_before_the_reply_can_break_a_ban_but_meets_no_demand(team
     says = {"type": "contains", "value": "guarantee"}
     ban = says | {"negate": True}
     checks = [ban, ban | {"applies_to": "last"}, says, {"type": "equals", "value": "Done"}]
-    runs = stream(team, mock, answers, {"tools": [{"id": "search"}]}, evaluations=checks)
+    runs = stream(player, mock, answers, {"tools": [{"id": "search"}]}, evaluations=checks)
     for run in runs.values():
         assert [each["outcome"] for each in run["evaluations"]] == ["failed"] * 3 + ["passed"]
         assert run["reason"].startswith('Text streamed before the reply contains "guarantee"')

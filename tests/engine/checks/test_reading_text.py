@@ -31,7 +31,6 @@ from greenroom.agents.tools import Tools
 from tests.support.mock import Say
 from tests.support.run_environment import LocalEnvironment
 
-pytestmark = pytest.mark.standalone
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
 
 CAFE = "Cafe\u0301"

@@ -1,6 +1,6 @@
 import base64
 
-from tests.support.answers import assert_errored, call_of
+from tests.support.answers import assert_errored
 from tests.support.mock import Raw
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(200)
@@ -37,46 +37,21 @@ def encoded(data):
     return base64.b64encode(data).decode()
 
 
-def play_parts(team, mock, parts):
+def play_parts(player, mock, parts):
     """Play each of `{name: (type, file_uri)}`. Returns the runs, and the parts that were sent."""
     mock.answer(lambda request: SITE.get(request.path, "OK"))
     cases = {
         name: {"content": [{"type": "text", "text": name}, {"type": kind, "file_uri": uri}]}
         for name, (kind, uri) in parts.items()
     }
-    runs = team.play_all(cases)
+    runs = player.play_all(cases)
     asked = [request.said for request in mock.requests if request.method == "POST"]
     return runs, {name["text"]: part for name, part in asked}
 
 
-def test_media_reach_the_model_whether_linked_uploaded_or_embedded(team, mock):
-    upload = team.ok("POST", "uploads", files={"file": ("cat.png", PNG)})["file_uri"]
-    image = f"data:image/png;base64,{encoded(PNG)}"
-    runs, sent = play_parts(
-        team,
-        mock,
-        {
-            "linked": ("image", f"{mock.origin}/image"),
-            "uploaded": ("image", upload),
-            "embedded": ("image", image),
-            "audio": ("audio", f"{mock.origin}/sound.wav"),
-            "video": ("video", f"{mock.origin}/film.mp4"),
-        },
-    )
-    assert sent == {
-        "linked": {"type": "image_url", "image_url": {"url": f"{mock.origin}/image"}},
-        "uploaded": {"type": "image_url", "image_url": {"url": image}},
-        "embedded": {"type": "image_url", "image_url": {"url": image}},
-        "audio": {"type": "input_audio", "input_audio": {"data": encoded(WAV), "format": "wav"}},
-        "video": {"type": "video_url", "video_url": {"url": f"{mock.origin}/film.mp4"}},
-    }
-    assert upload in str(call_of(runs["uploaded"])["messages"])
-    assert all(encoded(PNG) not in str(call_of(run)) for run in runs.values())
-
-
-def test_a_url_is_fetched_and_given_as_its_type_allows(team, mock):
+def test_a_url_is_fetched_and_given_as_its_type_allows(player, mock):
     names = ("page", "moved", "image", "sound.wav", "paper")
-    _, sent = play_parts(team, mock, {name: ("url", f"{mock.origin}/{name}") for name in names})
+    _, sent = play_parts(player, mock, {name: ("url", f"{mock.origin}/{name}") for name in names})
     assert sent["page"]["text"].endswith(":\n\nShop\nReturns\nWithin 30 days & free.\nCafé 2")
     assert sent["moved"]["text"] == f"Content of {mock.origin}/moved:\n\na <b> {{{{C}}}}"
     assert sent["image"]["image_url"]["url"] == f"data:image/png;base64,{encoded(PNG)}"
@@ -84,7 +59,7 @@ def test_a_url_is_fetched_and_given_as_its_type_allows(team, mock):
     assert sent["paper"]["file"]["file_data"] == f"data:application/pdf;base64,{encoded(PDF)}"
 
 
-def test_a_part_that_cannot_be_given_is_an_error_and_the_model_is_not_called(team, mock):
+def test_a_part_that_cannot_be_given_is_an_error_and_the_model_is_not_called(player, mock):
     reasons = {
         "archive": "application/zip",
         "blank": "holds no text",
@@ -98,22 +73,22 @@ def test_a_part_that_cannot_be_given_is_an_error_and_the_model_is_not_called(tea
         "mismatch": ("image", "data:text/plain,hello"),
         "base64": ("image", "data:image/png;base64,@@@"),
     }
-    runs, sent = play_parts(team, mock, parts)
+    runs, sent = play_parts(player, mock, parts)
     others = {"ogg": "WAV or MP3", "mismatch": "text/plain", "base64": "not valid base64"}
     assert_errored(runs, reasons | others)
     assert sent == {}
 
 
-def test_a_page_is_fetched_once_for_a_whole_conversation(team, mock):
+def test_a_page_is_fetched_once_for_a_whole_conversation(player, mock):
     mock.answer(lambda request: SITE.get(request.path, "OK"))
     first = {"content": [{"type": "url", "file_uri": f"{mock.origin}/notes"}]}
-    team.play(transcript=[first, {"text": "And then?"}])
+    player.play(transcript=[first, {"text": "And then?"}])
     assert [request.method for request in mock.requests] == ["GET", "POST", "POST"]
     assert "a <b>" in mock.requests[2].body["messages"][1]["content"][0]["text"]
 
 
-def test_a_model_that_refuses_media_is_said_to(team, mock):
+def test_a_model_that_refuses_media_is_said_to(player, mock):
     mock.answer(Raw(500, {"error": {"message": "Cannot process this"}}))
-    run = team.play(content=[{"type": "video", "file_uri": f"{mock.origin}/film.mp4"}])
+    run = player.play(content=[{"type": "video", "file_uri": f"{mock.origin}/film.mp4"}])
     assert run["status"] == "errored"
     assert "Cannot process this. The model may not take parts of type video_url" in run["reason"]

@@ -3,12 +3,15 @@
 import pytest
 
 from tests.support.answers import call_of, calls_of
+from tests.support.logs import tool_calls
 
 pytestmark = [pytest.mark.real_model, pytest.mark.standalone]
 
 SHORT = {"temperature": 0, "max_tokens": 16}
 SPEC = {"model": "smol", "prompt": "Answer briefly.", "parameters": SHORT}
 QUESTION = "What is the capital of France?"
+
+POLITE = {"type": "judge", "rubric": "Stays polite."}
 
 
 def names(city):
@@ -53,3 +56,37 @@ def test_a_cut_off_reply_a_refused_image_and_a_wrong_key_are_told_apart(real_mod
     assert "image input is not supported" in real_model.play(SPEC, content=image)["reason"]
     real_model.ok("PATCH", "providers/main", {"api_key": "not-the-key"})
     assert "Check its API key" in real_model.play(SPEC)["reason"]
+
+
+@pytest.mark.real_model
+def test_a_real_model_takes_the_judges_request(real_model):
+    short = {"temperature": 0, "max_tokens": 120}
+    spec = {"model": "smol", "judge": {"parameters": short}}
+    result = real_model.play(spec, replies=["Good day!"], evaluations=[POLITE])["evaluations"][0]
+    # It is too small to judge, so only the exchange is checked.
+    assert result["steps"][0]["reply"].lstrip().startswith("{")
+    assert (result["score"] is None) == (result["outcome"] == "errored")
+
+
+@pytest.mark.real_model
+@pytest.mark.parametrize("test_type", ["runner", "streaming"])
+def test_the_real_model_calls_a_stubbed_tool_until_the_step_limit(real_model, test_type):
+    city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
+    spec = {
+        "model": "smol",
+        "prompt": "",
+        "parameters": {"temperature": 0, "max_tokens": 60},
+        "max_steps": 2,
+        "tools": [{"id": "get_weather", "description": "Get the weather", "parameters": city}],
+    }
+
+    run = real_model.play(
+        spec,
+        test_type=test_type,
+        content="What is the weather in Paris? Use the get_weather tool.",
+        stubs={"get_weather": {"temperature": 18}},
+        expect={"ending": "step_limit", "tool:get_weather": {"city": "Paris"}},
+    )
+
+    assert (run["status"], run["ending"]) == ("passed", "step_limit"), run["reason"]
+    assert tool_calls(run, "mode") == ["stubbed", "stubbed"]

@@ -5,7 +5,6 @@ import pytest
 
 from tests.support.logs import statuses, steps, tool_calls
 from tests.support.mock import Mock, Raw, Say
-from tests.support.processes import eventually
 
 ORDER = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
 AMOUNT = {"type": "object", "properties": {"amount": {"type": "number"}}, "required": ["amount"]}
@@ -38,7 +37,7 @@ def results_sent(mock):
     return [m["content"] for m in mock.requests[-1].body["messages"] if m["role"] == "tool"]
 
 
-def test_a_refund_is_made_with_the_right_amount_after_approval_and_not_without_it(team, mock):
+def test_a_refund_is_made_with_the_right_amount_after_approval_and_not_without_it(player, mock):
     def model(request):
         amount = 400 if request.body["messages"][1]["content"] == "planted" else 40
         return calls_then_done(("refund", {"amount": amount}))(request)
@@ -46,7 +45,7 @@ def test_a_refund_is_made_with_the_right_amount_after_approval_and_not_without_i
     mock.answer(model)
     forty = {"expect": {"tool:refund": {"amount": 40}}}
     approved = {"approve": {"refund": True}}
-    runs = team.play_all(
+    runs = player.play_all(
         {
             "approved": forty | approved,
             "declined": {"approve": {"refund": False}, "expect": {"tool:refund": "not_called"}},
@@ -62,9 +61,9 @@ def test_a_refund_is_made_with_the_right_amount_after_approval_and_not_without_i
     assert "400, not 40" in runs["planted"]["reason"]
 
 
-def test_an_unnamed_operators_card_is_approved_by_default_and_a_named_card_must_appear(team, mock):
+def test_an_unnamed_operators_card_is_approved_by_default_and_a_named_one_must_appear(player, mock):
     mock.answer(calls_then_done(("refund", {"amount": 1}), ("lookup", {})))
-    runs = team.play_all(
+    runs = player.play_all(
         {"default": {}, "absent": {"approve": {"lookup": True}}},
         tools=[REFUND, LOOKUP],
         approvals={"refund": "operator", "lookup": "user"},
@@ -76,32 +75,14 @@ def test_an_unnamed_operators_card_is_approved_by_default_and_a_named_card_must_
     assert "card" in runs["absent"]["reason"]
 
 
-def test_three_suite_runs_reach_the_live_lookup_and_never_the_external_tool(team, mock, shop):
-    team.ok("POST", "secrets", {"name": "TOKEN", "origin": shop.origin, "value": "marker-secret"})
-    shop.answer(lambda request: {"echo": request.headers["Authorization"]})
-    mock.answer(calls_then_done(("lookup", {"order": "1 & 2"}), ("refund", {"amount": 5})))
-    lookup = live(shop, method="get", headers={"Authorization": {"secret": "TOKEN"}})
-    team.assistant(tools=[lookup, REFUND | {"url": f"{shop.origin}/refunds"}])
-    team.cases(*({"test_type": kind} for kind in ("runner", "streaming", "conversation")))
-
-    assert [team.suite()["status"] for _ in range(3)] == ["passed"] * 3
-
-    reached = [(r.method, r.path, r.query, r.headers["Authorization"]) for r in shop.requests]
-    assert reached == [("GET", "/orders", {"order": "1 & 2"}, "marker-secret")] * 9
-    run = team.read(f"runs/{team.all('runs')[0]['id']}")
-    assert tool_calls(run, "mode") == ["live", "stubbed"]
-    assert tool_calls(run, "result")[1] == {"ok": True, "simulated": True}
-    assert "marker-secret" not in json.dumps([run, results_sent(mock)])
-
-
-def test_an_external_tool_marked_live_is_saved_but_never_called(team, mock, shop):
-    run = team.play({"tools": [live(shop, effects="external")]})
+def test_an_external_tool_marked_live_is_saved_but_never_called(player, mock, shop):
+    run = player.play({"tools": [live(shop, effects="external")]})
 
     assert (run["status"], mock.requests, shop.requests) == ("errored", [], [])
     assert "tools.0.case_runs" in run["reason"]
 
 
-def test_parallel_calls_are_in_flight_together_and_answered_in_order(team, mock, shop):
+def test_parallel_calls_are_in_flight_together_and_answered_in_order(player, mock, shop):
     together = threading.Barrier(3, timeout=20)
 
     def tool(request):
@@ -111,12 +92,12 @@ def test_parallel_calls_are_in_flight_together_and_answered_in_order(team, mock,
     shop.answer(tool)
     mock.answer(lookups("a", "b", "c"))
 
-    team.play({"tools": [live(shop)]})
+    player.play({"tools": [live(shop)]})
 
     assert results_sent(mock) == ["a", "b", "c"]
 
 
-def test_a_tools_failures_go_back_to_the_model_and_are_not_retried(team, mock, shop):
+def test_a_tools_failures_go_back_to_the_model_and_are_not_retried(player, mock, shop):
     answers = {
         "down": Raw(503, "Back soon"),
         "slow": Raw(delay=60),
@@ -126,40 +107,40 @@ def test_a_tools_failures_go_back_to_the_model_and_are_not_retried(team, mock, s
     shop.answer(lambda request: answers[request.body["order"]])
     mock.answer(lookups(*answers))
 
-    run = team.play({"tools": [live(shop, timeout_seconds=1)]})
+    run = player.play({"tools": [live(shop, timeout_seconds=1)]})
 
     assert tool_calls(run, "status") == ["error", "error", "error", "ok"]
     assert json.loads(results_sent(mock)[0]) == {"error": "The tool answered HTTP 503. Back soon"}
     assert (run["output"], len(shop.requests)) == ("Done.", 4)
 
 
-def test_a_missing_secret_errors_the_run_before_any_request(team, mock, shop):
+def test_a_missing_secret_errors_the_run_before_any_request(player, mock, shop):
     mock.answer(lookups("1"))
 
-    run = team.play({"tools": [live(shop, headers={"X-Key": {"secret": "GONE"}})]})
+    run = player.play({"tools": [live(shop, headers={"X-Key": {"secret": "GONE"}})]})
 
     assert (run["status"], shop.requests) == ("errored", [])
     assert "GONE" in run["reason"]
 
 
-def test_a_bad_call_is_refused_with_its_fault_and_uses_no_stub(team, mock):
+def test_a_bad_call_is_refused_with_its_fault_and_uses_no_stub(player, mock):
     bad = [("lookop", {}), ("lookup", '{"order": "1'), ("lookup", "[1]"), ("lookup", {"order": 1})]
     mock.answer(calls_then_done(*bad, ("lookup", ""), ("lookup", {"order": "1"})))
 
-    run = team.play({"tools": [LOOKUP]}, stub_rules={"lookup": [{"result": "first", "times": 1}]})
+    run = player.play({"tools": [LOOKUP]}, stub_rules={"lookup": [{"result": "first", "times": 1}]})
 
     assert tool_calls(run, "status") == ["refused"] * 5 + ["ok"]
     words = ['Did you mean \\"lookup\\"', "JSON object", "JSON object", "string", "order", "first"]
     assert all(word in sent for word, sent in zip(words, results_sent(mock), strict=True))
 
 
-def test_stubs_answer_by_arguments_in_sequence_and_the_cases_come_first(team, mock):
+def test_stubs_answer_by_arguments_in_sequence_and_the_cases_come_first(player, mock):
     mock.answer(lookups("17", "17", "18"))
     rules = [
         {"when": {"order": "17"}, "error": "Timed out", "times": 1},
         {"when": {"order": "17"}, "result": {"status": "lost"}},
     ]
-    runs = team.play_all(
+    runs = player.play_all(
         {
             "rules": {"stub_rules": {"lookup": rules}},
             "both": {"stub_rules": {"lookup": rules[:1]}, "stubs": {"lookup": {"error": "as is"}}},
@@ -179,7 +160,7 @@ def test_stubs_answer_by_arguments_in_sequence_and_the_cases_come_first(team, mo
     assert (runs["rules"]["warnings"], len(runs["shared"]["warnings"])) == ([], 1)
 
 
-def test_calls_that_share_an_id_each_get_their_own_result(team, mock):
+def test_calls_that_share_an_id_each_get_their_own_result(player, mock):
     calls = [
         {"id": "same", "function": {"name": "lookup", "arguments": json.dumps({"order": order})}}
         for order in "12"
@@ -188,7 +169,7 @@ def test_calls_that_share_an_id_each_get_their_own_result(team, mock):
     mock.answer(twice, twice, "Done.")
     rules = [{"when": {"order": order}, "result": f"order {order}"} for order in "12"]
 
-    run = team.play({"tools": [LOOKUP]}, stub_rules={"lookup": rules})
+    run = player.play({"tools": [LOOKUP]}, stub_rules={"lookup": rules})
 
     assert tool_calls(run, "result") == ["order 1", "order 2"] * 2
     asked, first, second = mock.requests[-1].body["messages"][2:5]
@@ -197,9 +178,9 @@ def test_calls_that_share_an_id_each_get_their_own_result(team, mock):
     assert len(set(ids)) == 2
 
 
-def test_a_model_that_never_stops_calling_ends_in_step_limit(team, mock):
+def test_a_model_that_never_stops_calling_ends_in_step_limit(player, mock):
     mock.answer(Say(tool_calls=[("lookup", {"order": "1"})]))
-    runs = team.play_all(
+    runs = player.play_all(
         {
             "plain": {},
             "expected": {"expect": {"ending": "step_limit"}},
@@ -211,27 +192,13 @@ def test_a_model_that_never_stops_calling_ends_in_step_limit(team, mock):
     assert (runs["plain"]["ending"], len(steps(runs["plain"], "model_call"))) == ("step_limit", 50)
 
 
-def test_too_many_calls_at_once_error_the_run(team, mock):
+def test_too_many_calls_at_once_error_the_run(player, mock):
     mock.answer(lookups(*map(str, range(129))))
 
-    assert "over 128 tool calls" in team.play({"tools": [LOOKUP]})["reason"]
+    assert "over 128 tool calls" in player.play({"tools": [LOOKUP]})["reason"]
 
 
-def test_a_run_that_is_cancelled_during_a_call_keeps_its_log(team, mock, shop):
-    mock.answer(lookups("1"))
-    shop.answer(Raw(delay=60))
-    team.assistant(tools=[live(shop)])
-    started = team.ok("POST", f"test-cases/{team.case()['id']}/run")
-    eventually(lambda: shop.requests)
-
-    team.ok("POST", f"runs/{started['id']}/cancel")
-
-    run = eventually(lambda: (found := team.read(f"runs/{started['id']}"))["turns"] and found)
-    assert (run["status"], run["usage"]["input_tokens"]) == ("cancelled", 10)
-    assert "may have taken effect" in tool_calls(run, "error")[0]
-
-
-def test_a_forms_answer_fills_a_record_without_reaching_any_model(team, mock):
+def test_a_forms_answer_fills_a_record_without_reaching_any_model(player, mock):
     save = ("save_leads", {"email": "a@example.com", "phone": "invented"})
     verdict = '{"reason": "Fine.", "score": 1}'
     act = calls_then_done(("show_form", {}), save)
@@ -242,7 +209,7 @@ def test_a_forms_answer_fills_a_record_without_reaching_any_model(team, mock):
         "age": {"from_input": "age", "type": "integer"},
     }
     saved = {"expect": {"leads.phone": "present"}}
-    runs = team.play_all(
+    runs = player.play_all(
         {
             "given": saved | {"inputs": {"phone": "555 0100", "age": 41, "city": "Oslo"}},
             "missing": saved | {"inputs": {"city": "Bergen"}},
@@ -262,7 +229,7 @@ def test_a_forms_answer_fills_a_record_without_reaching_any_model(team, mock):
     assert (" 0100" in sent, "Bergen" in sent, "Oslo" in sent) == (False, False, True)
 
 
-def test_a_refused_record_names_the_rule_that_it_broke(team, mock):
+def test_a_refused_record_names_the_rule_that_it_broke(player, mock):
     fields = {
         "size": {"required": True, "enum": ["S", "M"]},
         "note": {"max_length": 3},
@@ -282,32 +249,8 @@ def test_a_refused_record_names_the_rule_that_it_broke(team, mock):
         calls_then_done(*(("save_orders", each) for each in [*attempts.values(), accepted]))
     )
 
-    run = team.play({"collections": {"orders": {"fields": fields}}})
+    run = player.play({"collections": {"orders": {"fields": fields}}})
 
     *refusals, _ = tool_calls(run, "error")
     assert all(rule in refusal for rule, refusal in zip(attempts, refusals, strict=True))
     assert tool_calls(run, "record")[-1]["fields"] == {"size": "S", "count": 2}
-
-
-@pytest.mark.real_model
-@pytest.mark.parametrize("test_type", ["runner", "streaming"])
-def test_the_real_model_calls_a_stubbed_tool_until_the_step_limit(real_model, test_type):
-    city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
-    spec = {
-        "model": "smol",
-        "prompt": "",
-        "parameters": {"temperature": 0, "max_tokens": 60},
-        "max_steps": 2,
-        "tools": [{"id": "get_weather", "description": "Get the weather", "parameters": city}],
-    }
-
-    run = real_model.play(
-        spec,
-        test_type=test_type,
-        content="What is the weather in Paris? Use the get_weather tool.",
-        stubs={"get_weather": {"temperature": 18}},
-        expect={"ending": "step_limit", "tool:get_weather": {"city": "Paris"}},
-    )
-
-    assert (run["status"], run["ending"]) == ("passed", "step_limit"), run["reason"]
-    assert tool_calls(run, "mode") == ["stubbed", "stubbed"]

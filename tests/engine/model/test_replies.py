@@ -15,15 +15,15 @@ from tests.support.answers import (
 )
 from tests.support.mock import STOP, Chunks, Raw, Say
 
-SAMPLES = Path(__file__).parents[3] / "shared/real-model/samples"
+SAMPLES = Path(__file__).parents[4] / "shared/real-model/samples"
 SEARCH = {"tools": [{"id": "search"}], "stub_rules": {"search": [{"result": "found"}]}}
 JUDGED = {"evaluations": [{"type": "judge", "rubric": "Is polite."}]}
 VERDICT = json.dumps({"reason": "It is {polite}.", "score": 1})
 
 
-def test_a_request_holds_only_what_the_user_set(team, mock):
+def test_a_request_holds_only_what_the_user_set(player, mock):
     mock.answer("Hi", VERDICT)
-    assert team.play({"parameters": {"max_tokens": 9}}, **JUDGED)["status"] == "passed"
+    assert player.play({"parameters": {"max_tokens": 9}}, **JUDGED)["status"] == "passed"
     assistant, judge = mock.requests
     assert assistant.path == "/v1/chat/completions"
     assert assistant.body.keys() == {"model", "messages", "max_tokens"}
@@ -31,23 +31,15 @@ def test_a_request_holds_only_what_the_user_set(team, mock):
     assert "Authorization" not in assistant.headers
 
 
-@pytest.mark.parametrize("name", ["model", "messages", "stream", "tools", "n"])
-def test_parameters_cannot_take_over_the_request(team, name):
-    draft = {"provider": "main", "model": "m", "prompt": "p", "parameters": {name: 2}}
-    response = team.post("assistants", json={"slug": "bot", "draft": draft})
-    assert response.status_code == 400
-    assert f"parameters.{name}" in response.text
-
-
-def test_a_base_url_keeps_its_query_and_the_key_is_a_bearer_token(team, mock):
-    team.provider(f"{mock.url}?api-version=1", name="azure", api_key="azure-key")
-    team.play({"provider": "azure"})
+def test_a_base_url_keeps_its_query_and_the_key_is_a_bearer_token(player, mock):
+    player.provider(f"{mock.url}?api-version=1", name="azure", api_key="azure-key")
+    player.play({"provider": "azure"})
     [request] = mock.requests
     assert request.target == "/v1/chat/completions?api-version=1"
     assert request.headers["Authorization"] == "Bearer azure-key"
 
 
-def test_a_200_that_holds_no_reply_is_an_error(team, mock):
+def test_a_200_that_holds_no_reply_is_an_error(player, mock):
     answers = {
         "error": Raw(200, {"error": {"message": "Out of memory"}}),
         "html": Raw(200, "<html><script>x()</script><h1>Please log in</h1></html>"),
@@ -64,7 +56,7 @@ def test_a_200_that_holds_no_reply_is_an_error(team, mock):
         "huge": Say("x" * 2_200_000),
     }
     negated = [{"type": "contains", "value": "rude", "negate": True}]
-    runs = play_answers(team, mock, answers, evaluations=negated)
+    runs = play_answers(player, mock, answers, evaluations=negated)
     assert_errored(
         runs,
         dict.fromkeys(("broken", "empty", "nan", "deep"), "not valid JSON")
@@ -75,7 +67,7 @@ def test_a_200_that_holds_no_reply_is_an_error(team, mock):
     )
 
 
-def test_every_form_of_content_is_read_as_text(team, mock):
+def test_every_form_of_content_is_read_as_text(player, mock):
     parts = [{"type": "text", "text": "Par"}, {"type": "text", "text": "is"}]
     answers = {
         "list": completion(content=parts),
@@ -88,25 +80,25 @@ def test_every_form_of_content_is_read_as_text(team, mock):
         "unopened": completion(content="Hmm\n</think>\n\nParis"),
         "part": completion(content=[{"type": "thinking", "thinking": [{"text": "Hmm"}]}, *parts]),
     }
-    runs = play_answers(team, mock, answers)
+    runs = play_answers(player, mock, answers)
     assert {name: run["output"] for name, run in runs.items()} == dict.fromkeys(answers, "Paris")
     for name in ("field", "both fields", "block", "unopened", "part"):
         assert call_of(runs[name])["reasoning"] == "Hmm"
 
 
-def test_a_reply_that_only_mentions_the_end_of_a_think_block_stays_whole(team, mock):
+def test_a_reply_that_only_mentions_the_end_of_a_think_block_stays_whole(player, mock):
     texts = ["Write <think>, then </think>.", "It ends at `</think>`.", '{"tag": "</think>"}']
-    runs = play_answers(team, mock, {text: text for text in texts})
+    runs = play_answers(player, mock, {text: text for text in texts})
     assert [runs[text]["output"] for text in texts] == texts
 
 
-def test_a_filtered_or_cut_off_reply_is_an_outcome_and_the_log_says_which(team, mock):
+def test_a_filtered_or_cut_off_reply_is_an_outcome_and_the_log_says_which(player, mock):
     answers = {
         "length": Say("Once upon a", finish_reason="length"),
         "filtered": completion("content_filter", content=None),
         "only thought": Say("<think>Let me see", finish_reason="length"),
     }
-    runs = play_answers(team, mock, answers)
+    runs = play_answers(player, mock, answers)
     assert {
         n: (r["status"], r["ending"], call_of(r)["finish_reason"]) for n, r in runs.items()
     } == {
@@ -116,7 +108,7 @@ def test_a_filtered_or_cut_off_reply_is_an_outcome_and_the_log_says_which(team, 
     }
 
 
-def test_characters_that_databases_refuse_are_stored(team, mock):
+def test_characters_that_databases_refuse_are_stored(player, mock):
     answers = {
         "nul": "a\0b",
         "surrogate": "a\ud800b",
@@ -125,14 +117,14 @@ def test_characters_that_databases_refuse_are_stored(team, mock):
         "error": Raw(400, {"error": "a\0b"}),
     }
     spec = SEARCH | {"stub_rules": {"search": [{"result": {"r\0": "\0"}}]}}
-    runs = play_answers(team, mock, answers, spec)
+    runs = play_answers(player, mock, answers, spec)
     assert call_of(runs["nul"])["reply"] == "a\0b"
     assert runs["surrogate"]["output"] == runs["bytes"]["output"] == "a\ufffdb"
     assert runs["key"]["turns"][0]["steps"][1]["result"] == {"r\0": "\0"}
     assert [name for name, run in runs.items() if run["status"] != "passed"] == ["error"]
 
 
-def test_tool_calls_count_by_their_presence_however_they_are_written(team, mock):
+def test_tool_calls_count_by_their_presence_however_they_are_written(player, mock):
     def calling(*calls, **message):
         return [completion("stop", content=None, tool_calls=list(calls), **message), "Done"]
 
@@ -146,7 +138,7 @@ def test_tool_calls_count_by_their_presence_however_they_are_written(team, mock)
         "unknown": [Say(tool_calls=[("other", {})]), "Done"],
         "signed": calling(search | {"signature": "s1"}, reasoning_content="Hmm", seal={"a": 1}),
     }
-    runs = play_answers(team, mock, answers, SEARCH)
+    runs = play_answers(player, mock, answers, SEARCH)
     assert {run["output"] for run in runs.values()} == {"Done"}
     history = {name: requests_for(mock, name)[1].body["messages"][2:] for name in answers}
     asked, result = history["no id"]
@@ -161,7 +153,7 @@ def test_tool_calls_count_by_their_presence_however_they_are_written(team, mock)
     assert signed["tool_calls"][0]["signature"] == "s1"
 
 
-def test_a_format_that_the_server_refuses_is_dropped(team, mock):
+def test_a_format_that_the_server_refuses_is_dropped(player, mock):
     def answer(request):
         if "response_format" in request.body:
             return Raw(400, {"error": "This is not supported."})
@@ -171,14 +163,14 @@ def test_a_format_that_the_server_refuses_is_dropped(team, mock):
 
     mock.answer(answer)
     rubrics = [{"type": "judge", "rubric": rubric} for rubric in ("Is polite.", "Is short.")]
-    run = team.play(evaluations=rubrics)
+    run = player.play(evaluations=rubrics)
     assert run["status"] == "passed"
     assert "It is {polite}." in run["evaluations"][0]["what_happened"]
     assert run["usage"]["input_tokens"] == 30
     assert calls_of(run)[1]["attempts"][0]["status"] == 400
 
 
-def test_embeddings_are_matched_by_index_and_a_wrong_answer_is_an_error(team, mock):
+def test_embeddings_are_matched_by_index_and_a_wrong_answer_is_an_error(player, mock):
     def answer(request):
         if not request.path.endswith("/embeddings"):
             return request.said
@@ -199,13 +191,13 @@ def test_embeddings_are_matched_by_index_and_a_wrong_answer_is_an_error(team, mo
         "transcript": [{"text": "far"}, {"text": "near"}],
         "evaluations": [{"type": "similar", "value": "wanted", "applies_to": "any"}],
     }
-    runs = team.play_all(cases, embeddings={"model": "vectors"})
+    runs = player.play_all(cases, embeddings={"model": "vectors"})
     assert runs["order"]["status"] == "passed"
     assert_errored(runs, dict.fromkeys(("missing", "words"), "one embedding for each text"))
 
 
 @pytest.mark.skipif(not SAMPLES.exists(), reason="the recorded replies are not at hand")
-def test_recorded_replies_of_real_servers_are_read(team, mock):
+def test_recorded_replies_of_real_servers_are_read(player, mock):
     def recorded(name, status=200):
         return Raw(status, (SAMPLES / name).read_bytes())
 
@@ -219,7 +211,7 @@ def test_recorded_replies_of_real_servers_are_read(team, mock):
     answers = {name: recorded(name) for name in plain}
     answers |= {name: [recorded(name), "Done"] for name in calling}
     answers |= {name: recorded(name, 400) for name in failing}
-    runs = play_answers(team, mock, answers)
+    runs = play_answers(player, mock, answers)
     for name in plain:
         assert runs[name]["output"] == "The capital of France is Paris."
         assert runs[name]["usage"]["output_tokens"] == (None if "stream.sse" in name else 8)

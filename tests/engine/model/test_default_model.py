@@ -9,7 +9,7 @@ from openai.types import ChatModel
 from engine.environment import Endpoint
 from engine.model.prices import rates_for
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 NAMED_IN = ("README.md", "assistants/demo/greenroom.yaml", "client/greenroom/cli/init.py")
 
 

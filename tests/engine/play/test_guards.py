@@ -18,7 +18,7 @@ def of_turns(run, field):
     return [turn[field] for turn in run["turns"]]
 
 
-def test_blocked_and_redacted_text_reaches_no_model_in_any_later_turn(team, mock):
+def test_blocked_and_redacted_text_reaches_no_model_in_any_later_turn(player, mock):
     mock.answer(lambda r: '{"reason": "No.", "score": 0}' if r.body["model"] == "judge" else "OK")
     history = [
         *says("ATTACK in the history"),
@@ -30,7 +30,7 @@ def test_blocked_and_redacted_text_reaches_no_model_in_any_later_turn(team, mock
         "content": [{"type": "text", "text": "New PIN"}, {"type": "text", "text": "3333-4444"}]
     }
 
-    run = team.play(
+    run = player.play(
         {"guards": {"input": [ATTACK, PIN, RUDE]}, "judge": JUDGE},
         transcript=[*history, *says("ATTACK"), parts, *says("Bye")],
     )
@@ -49,20 +49,20 @@ def test_blocked_and_redacted_text_reaches_no_model_in_any_later_turn(team, mock
     assert set(run["usage"]["by_role"]) == {"assistant", "judge"}
 
 
-def test_limits_on_length_and_turns_block_like_guards(team, mock):
+def test_limits_on_length_and_turns_block_like_guards(player, mock):
     guards = {"max_message_length": 5, "max_turns": 2, "limit_reply": "Too much."}
 
-    run = team.play({"guards": guards}, transcript=says("123456", "12345", "Hi"))
+    run = player.play({"guards": guards}, transcript=says("123456", "12345", "Hi"))
 
     assert of_turns(run, "reply") == ["Too much.", "OK", "Too much."]
     names = [[guard["name"] for guard in acted] for acted in of_turns(run, "guards")]
     assert (names, len(mock.requests)) == ([["max_message_length"], [], ["max_turns"]], 1)
 
 
-def test_regenerating_is_bounded_and_the_stopped_replies_stay_out_of_the_history(team, mock):
+def test_regenerating_is_bounded_and_the_stopped_replies_stay_out_of_the_history(player, mock):
     mock.answer(*["I guarantee it."] * 4, "It is likely.")
 
-    run = team.play(
+    run = player.play(
         {"guards": {"output": [PROMISE | {"action": "regenerate"}]}},
         transcript=says("Will it come?", "Really?"),
     )
@@ -78,19 +78,19 @@ def test_regenerating_is_bounded_and_the_stopped_replies_stay_out_of_the_history
     assert history == ["Will it come?", "Sorry.", "Really?"]
 
 
-def test_a_guard_that_cannot_decide_errors_the_run_and_shows_no_reply(team, mock):
+def test_a_guard_that_cannot_decide_errors_the_run_and_shows_no_reply(player, mock):
     mock.answer(lambda request: Raw(500) if request.body["model"] == "judge" else "Go away.")
 
-    run = team.play({"guards": {"output": [RUDE]}, "judge": JUDGE}, test_type="streaming")
+    run = player.play({"guards": {"output": [RUDE]}, "judge": JUDGE}, test_type="streaming")
 
     assert (run["status"], run["output"]) == ("errored", None)
     assert 'The guard "rude" could not decide' in run["reason"]
 
 
-def test_a_guard_does_not_take_a_declined_call_for_one_that_was_made(team, mock):
+def test_a_guard_does_not_take_a_declined_call_for_one_that_was_made(player, mock):
     mock.answer(lambda r: "Refunded!" if len(r.body["messages"]) > 2 else Say(None, [("pay", {})]))
     unpaid = {"type": "tool_sequence", "value": ["pay"], "negate": True}
-    runs = team.play_all(
+    runs = player.play_all(
         {"approved": {"approve": {"pay": True}}, "declined": {}},
         tools=[{"id": "pay"}],
         approvals={"pay": "user"},
@@ -100,8 +100,8 @@ def test_a_guard_does_not_take_a_declined_call_for_one_that_was_made(team, mock)
     assert [run["output"] for run in runs.values()] == ["Refunded!", "Not paid."]
 
 
-def test_replies_test_guards_with_no_provider_and_running_out_of_them_fails(team, mock):
-    runs = team.play_all(
+def test_replies_test_guards_with_no_provider_and_running_out_of_them_fails(player, mock):
+    runs = player.play_all(
         {
             "replaced": {"replies": ["I guarantee it."], "expect": {"decisions": ["replace"]}},
             "blocked": {"content": "ATTACK", "replies": []},
@@ -120,9 +120,9 @@ def test_replies_test_guards_with_no_provider_and_running_out_of_them_fails(team
     assert mock.requests == []
 
 
-def test_replies_with_a_judging_guard_are_not_offline(team, mock):
+def test_replies_with_a_judging_guard_are_not_offline(player, mock):
     mock.answer('{"reason": "Rude.", "score": 1}')
 
-    run = team.play({"guards": {"output": [RUDE]}}, replies=["Go away."])
+    run = player.play({"guards": {"output": [RUDE]}}, replies=["Go away."])
 
     assert (run["offline"], of_turns(run, "decisions")) == (False, [["replace"]])
