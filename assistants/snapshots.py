@@ -4,7 +4,7 @@ import sys
 from uuid import UUID
 
 from assistants.models import DocumentText, SpecSnapshot
-from assistants.uploads import read_upload
+from assistants.uploads import encoding_warning, read_upload
 from engine import limits
 from engine.caching import SizedCache
 from engine.errors import Invalid
@@ -31,6 +31,20 @@ def with_documents_read(workspace_id: UUID, spec: Spec) -> Spec:
             except (NotFound, ValueError) as error:
                 raise Invalid.at(f"knowledge.{place}.file_uri", str(error)) from None
     return Spec.parse(data)
+
+
+def document_warnings(workspace_id: UUID, spec: Spec) -> list[str]:
+    """Return a warning for each uploaded document that is read as Windows-1252.
+
+    Call it after `with_documents_read` has accepted the Spec, and pass the Spec as it was sent.
+    """
+    return [
+        f"knowledge.{place}.file_uri: {warning}"
+        for place, document in enumerate(spec.knowledge)
+        if document.file_uri
+        and not document.encoding
+        and (warning := encoding_warning(workspace_id, document.file_uri))
+    ]
 
 
 def store_spec(workspace_id: UUID, spec: Spec) -> str:

@@ -65,6 +65,13 @@ def upload_warnings(upload: Upload, file: "File[bytes]") -> list[str]:
     return [text.warning] if text and text.warning else []
 
 
+def encoding_warning(workspace_id: UUID, file_uri: str) -> str | None:
+    """Return the warning for a stored upload that is read as Windows-1252, if it is one."""
+    data, mime_type = read_upload(workspace_id, file_uri)
+    text = _as_text(data) if mime_type == "text/plain" else None
+    return text.warning if text else None
+
+
 def read_upload(workspace_id: UUID, file_uri: str) -> tuple[bytes, str]:
     """An upload's bytes and MIME type, or `NotFound`."""
     found = UPLOAD_URI.fullmatch(file_uri)

@@ -1,4 +1,7 @@
-"""The words of an HTML page."""
+"""Extracts the readable text of an HTML page.
+
+HTML parsers take quadratic time on some broken markup, and a tenant chooses which page is fetched.
+"""
 
 import html
 import re
@@ -19,7 +22,7 @@ _BLOCK = re.compile(
 
 
 def readable_text(page: str) -> str:
-    """Without tags, scripts and styles, and with a line for each block."""
+    """Return the text without tags, scripts and styles, with a line for each block."""
     text = _ENDLESS_ENTITY.sub("\ufffd", _MARKUP.sub(_in_place_of, page))
     lines = html.unescape(text).split("\n")
     return "\n".join(filter(None, (" ".join(line.split()) for line in lines)))

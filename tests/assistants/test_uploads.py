@@ -64,6 +64,25 @@ def test_a_document_keeps_its_letters_in_windows_1252_or_in_the_encoding_that_it
     ]
 
 
+@pytest.mark.parametrize(
+    ("saved_as", "named", "warns"),
+    [("cp1252", {}, True), ("cp1252", {"encoding": "cp1252"}, False), ("utf-8", {}, False)],
+)
+def test_saving_a_draft_warns_of_a_document_read_as_windows_1252(team, saved_as, named, warns):
+    upload = team.post("uploads", files={"file": ("a.txt", "Costs £5".encode(saved_as))}).json()
+    team.assistant()
+    document = {"title": "a", "file_uri": upload["file_uri"], **named}
+    spec = team.read("assistants/bot/draft") | {"knowledge": [document]}
+    for answer in (
+        team.put("assistants/bot/draft", json=spec),
+        team.patch("assistants/bot", json={"draft": spec}),
+        team.put("assistants/bot", json={"slug": "bot", "draft": spec}),
+        team.post("assistants", json={"slug": "other", "draft": spec}),
+    ):
+        assert answer.is_success
+        assert ("Windows-1252" in answer.headers.get("X-Warning", "")) == warns
+
+
 @pytest.mark.parametrize("kind", ["application/yaml", "application/json"])
 def test_a_request_body_that_is_not_utf_8_is_refused(team, kind):
     team.assistant()

@@ -11,11 +11,15 @@ from assistants import drafts
 from assistants.drafts import AssistantSettings, GatePolicy, draft_of
 from assistants.models import Assistant
 from assistants.readiness import Readiness, draft_problems
+from assistants.snapshots import document_warnings
 from assistants.versions import published
 from engine.errors import Problem
 from engine.money import Money
 from engine.schema.spec import Spec
 from runs.removal import delete_assistant
+
+# Proxies refuse a response whose headers take more than a few kilobytes.
+_WARNINGS_IN_HEADER = 10
 
 # Shown as it is hashed, without its defaults.
 WrittenSpec = Annotated[Spec, PlainSerializer(Spec.dump, return_type=dict[str, Any])]
@@ -57,6 +61,13 @@ def _tagged(data: Any, assistant: Assistant) -> HttpResponse:
     return json_response(data, ETag=f'"{assistant.draft_hash}"')
 
 
+def _with_warnings(view: Resource, sent: Spec, response: HttpResponse) -> HttpResponse:
+    """Put the warnings in a header, so that the body can be sent back as it is."""
+    if warnings := document_warnings(view.workspace_id, sent):
+        response["X-Warning"] = " ".join(warnings[:_WARNINGS_IN_HEADER])
+    return response
+
+
 class Assistants(Resource):
     @operation("read", query=Paging, returns=page_of(AssistantOut))
     def get(self, query: Paging) -> Any:
@@ -67,7 +78,8 @@ class Assistants(Resource):
     @operation("write", body=AssistantSettings, returns=AssistantOut, status=201)
     def post(self, body: AssistantSettings) -> Any:
         """Create an assistant"""
-        return _shown(drafts.create_assistant(self.actor, body))
+        shown = _shown(drafts.create_assistant(self.actor, body))
+        return _with_warnings(self, body.draft, json_response(shown, 201))
 
 
 class OneAssistant(Resource):
@@ -105,7 +117,10 @@ class OneAssistant(Resource):
     def _change(self, slug: str, changes: object) -> HttpResponse:
         assistant = self.assistant(slug)
         drafts.update_assistant(self.actor, assistant, changes, based_on=_based_on(self))
-        return _tagged(_shown(assistant), assistant)
+        response = _tagged(_shown(assistant), assistant)
+        if isinstance(changes, dict) and "draft" in changes:
+            return _with_warnings(self, Spec.parse(changes["draft"]), response)
+        return response
 
 
 class Draft(Resource):
@@ -123,7 +138,8 @@ class Draft(Resource):
         """Replace the draft
 
         With `If-Match`, a draft that has changed since is left alone, and the answer is 412.
+        The header `X-Warning` names the uploaded documents that were read as Windows-1252.
         """
         assistant = self.assistant(slug)
         drafts.save_draft(self.actor, assistant, body, based_on=_based_on(self))
-        return _tagged(draft_of(assistant).dump(), assistant)
+        return _with_warnings(self, body, _tagged(draft_of(assistant).dump(), assistant))

@@ -59,6 +59,8 @@ def push(
     pushed = send(api, suite, lambda: api.post(path, body, dry_run=dry_run))
     for problem in pushed["problems"]:
         warn(suite.locate(Problem(problem["code"], problem["message"], problem["field"])))
+    for warning in pushed.get("warnings", ()):
+        warn(warning)
     if not dry_run:
         BaselineFile.beside(suite).follow_push(api, force=force)
     return pushed
