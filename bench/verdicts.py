@@ -25,7 +25,7 @@ from engine.verdicts.sequential import (  # noqa: E402
     BLOCKING,
     Decided,
     More,
-    Record,
+    Observations,
     Tally,
     is_broad_drop,
     next_step,
@@ -140,9 +140,9 @@ def examine(
     other: list[Run] = []
     while True:
         mine, theirs = (tally([run.passed for run in side]) for side in (own, other))
-        case = Record(mine, theirs, passed_when_published=stored.passed)
+        case = Observations(mine, theirs, passed_when_published=stored.passed)
         checks = {
-            str(place): Record(
+            str(place): Observations(
                 tally([run.checks[place] for run in own]),
                 tally([run.checks[place] for run in other]),
                 first.checks[place],

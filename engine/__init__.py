@@ -1,1 +1,1 @@
-"""Plays cases and judges them. Data in, run log out; nothing here knows of Django."""
+"""Plays cases and grades them. It takes data, returns a run log, and never imports Django."""

@@ -1,4 +1,4 @@
-"""A cache that is bounded by the size of what it holds, for use from any thread."""
+"""Provides a thread-safe cache that is bounded by the total size of its values."""
 
 import threading
 from collections import OrderedDict
@@ -19,7 +19,10 @@ class SizedCache(Generic[T]):
         self._building: dict[Hashable, threading.Lock] = {}
 
     def get(self, key: Hashable, build: Callable[[], T]) -> T:
-        """Threads that miss the same key wait for one build, and hold up no other key."""
+        """Return the value for a key, building it if it is missing.
+
+        Threads that miss the same key wait for one build, and hold up no other key.
+        """
         with self._lock:
             if found := self._find(key):
                 return found[0]

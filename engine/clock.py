@@ -1,4 +1,4 @@
-"""The clock for an assistant's latency. It leaves out what a task waited in our own queues."""
+"""Measures an assistant's latency, leaving out the time that a task waited in our queues."""
 
 import asyncio
 import socket
@@ -26,7 +26,7 @@ def _tally() -> list[float]:
 
 
 def now() -> float:
-    """Gives seconds that compare only with others from the same task."""
+    """Return a time in seconds, which can be compared only with others from the same task."""
     return perf_counter() - _tally()[0] if _left_out else perf_counter()
 
 
@@ -35,7 +35,7 @@ def milliseconds_since(start: float) -> int:
 
 
 def pause() -> Callable[[], None]:
-    """Leaves out the time until the function that it returns is called, from any thread."""
+    """Stop this task's clock. Return a function that restarts it, from any thread."""
     tally, start = _tally(), perf_counter()
 
     def resume() -> None:
@@ -54,7 +54,7 @@ def paused() -> Iterator[None]:
 
 
 def leave_out_since(moment: float) -> None:
-    """Leaves out the time since a child task ended, by that task's `now`."""
+    """Leave out the time since a child task ended. `moment` is that task's `now()`."""
     _tally()[0] += max(0, perf_counter() - moment)
 
 
@@ -70,7 +70,7 @@ class Arrivals:
         self._late = 0.0
 
     def note(self) -> None:
-        """Sets the task's clock back to when the newest data arrived."""
+        """Set the task's clock back to when the newest data arrived."""
         elapsed = perf_counter() - self._start
         transport = self._transport
         if elapsed < _TICK_SECONDS or transport is None or transport.is_closing():

@@ -1,4 +1,4 @@
-"""All that a run may reach. The server gives each run a RunEnvironment bound to its workspace."""
+"""Defines what a run may call. The server binds each run's environment to its workspace."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Price:
-    """USD per million tokens."""
+    """A model's price in USD per million tokens."""
 
     input: Decimal
     output: Decimal
@@ -32,22 +32,25 @@ class Endpoint:
 
 
 class RunEnvironment(Protocol):
-    """Look-ups that fail raise `RunError`, in words that a user can act on."""
+    """A run's providers, secrets and uploads.
+
+    A look-up that fails raises `RunError`, in words that a user can act on.
+    """
 
     @property
     def outbound(self) -> "Outbound": ...
 
     @property
     def confidential(self) -> Sequence[str]:
-        """The values of keys and secrets, which are blanked in whatever a server sends back."""
+        """List the values of keys and secrets, which are blanked in whatever a server sends."""
 
     def endpoint(self, provider: str) -> Endpoint: ...
 
     def secret(self, name: str, url: str) -> str:
-        """A secret's value, if it was saved for this URL's origin."""
+        """Return a secret's value, if it was saved for this URL's origin."""
 
     async def upload(self, file_uri: str) -> tuple[bytes, str]:
-        """An upload's bytes and MIME type."""
+        """Return an upload's bytes and MIME type."""
 
     async def before_call(self, endpoint: Endpoint) -> None:
         """Wait until the rate limits allow one more request."""

@@ -1,4 +1,4 @@
-"""The two ways in which work is refused: bad input, and a run that cannot reach a verdict."""
+"""Defines the two errors: `Invalid` for bad input, and `RunError` for a run that must stop."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class Invalid(Exception):
 class RunError(Exception):
     """A run cannot go on. The message is shown to users, so it says what to do next.
 
-    `hopeless` marks a provider's refusal that will not heal, such as a wrong key: the suite's
+    `refusing_provider` names a provider whose refusal is permanent, as for a wrong key. The suite's
     other runs on that provider stop with the same reason. `code` names the cause for programs.
     """
 
@@ -51,16 +51,16 @@ class RunError(Exception):
         message: str,
         *,
         ending: Literal["error", "budget"] = "error",
-        hopeless: str | None = None,
+        refusing_provider: str | None = None,
         code: str | None = None,
     ) -> None:
         super().__init__(message)
         self.ending, self.code = ending, code
-        self.hopeless = hopeless  # The provider's name.
+        self.refusing_provider = refusing_provider
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A sentence to append to an error, or nothing if no known word is close."""
+    """Return a sentence that suggests the closest known word, or nothing if none is close."""
     by_lower = {name.lower(): name for name in known}
     close = get_close_matches(word[:100].lower(), by_lower, n=1)
     return f' Did you mean "{by_lower[close[0]]}"?' if close else ""

@@ -1,4 +1,4 @@
-"""Content hashes. Stored results are found by them, so the form hashed must never change."""
+"""Hashes content. Stored results are found by hash, so the hashed form must never change."""
 
 import hashlib
 from typing import Any
@@ -9,7 +9,7 @@ _FORMAT = b"greenroom-1\n"
 
 
 def content_hash(data: Any) -> str:
-    """The same for any two spellings of one JSON value: key order and `1.0` for `1` are ignored."""
+    """Hash a JSON value. The order of keys does not matter, and `1.0` is the same as `1`."""
     text = orjson.dumps(_canonical(data), option=orjson.OPT_SORT_KEYS)
     return hashlib.sha256(_FORMAT + text).hexdigest()
 

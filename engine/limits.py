@@ -1,4 +1,4 @@
-"""The fixed limits. `docs/limits.md` lists them for users."""
+"""Holds the fixed limits. `docs/limits.md` lists them for users."""
 
 MB = 1024 * 1024
 

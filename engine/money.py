@@ -9,7 +9,7 @@ USD = 10**9
 
 
 class WholeBalance(int):
-    """A run's budget that is all that the wallet holds, so that only credit can raise it."""
+    """Marks a run's budget as the wallet's whole balance, which only more credit can raise."""
 
 
 def to_nanos(usd: Decimal | str) -> int:
@@ -17,7 +17,7 @@ def to_nanos(usd: Decimal | str) -> int:
 
 
 def to_usd(nanos: int) -> str:
-    """`1500000000` is `"1.50"`, and `120` is `"0.00000012"`."""
+    """Write nano-dollars as USD: `1500000000` is `"1.50"`, and `120` is `"0.00000012"`."""
     whole, fraction = divmod(abs(nanos), USD)
     digits = f"{fraction:09d}".rstrip("0").ljust(2, "0")
     return f"{'-' if nanos < 0 else ''}{whole}.{digits}"

@@ -28,7 +28,7 @@ _PLACEHOLDER_KEYS = frozenset(
 
 @lru_cache(maxsize=256)
 def _spellings(confidential: tuple[str, ...]) -> tuple[str, ...]:
-    """The forms in which a server may echo these values, longest first."""
+    """List the forms in which a server may echo these values, longest first."""
     found: set[str] = set()
     for value in confidential:
         # A server that is sent "Bearer TOKEN" often names the token alone.
@@ -87,7 +87,7 @@ def scrub(text: str, confidential: Sequence[str]) -> str:
 
 
 def scrub_json(value: Any, confidential: Sequence[str]) -> Any:
-    """A copy of a JSON value with every secret blanked, in keys too."""
+    """Copy a JSON value with every secret blanked, in keys too."""
     return _blank_within(value, _spellings(tuple(confidential)))
 
 
@@ -114,14 +114,17 @@ class StreamScrubber:
         return shown
 
     def flush(self, *, cut_short: bool = False) -> str:
-        """What was held back. Text that was cut short may end with most of a secret."""
+        """Return what was held back.
+
+        If the text was cut short, it may end with most of a secret, so that is blanked too.
+        """
         held, self._held = self._held, ""
         if cut_short and len(held) >= limits.SHORTEST_SECRET:
             return BLANK
         return _blank(held, self._spellings)
 
     def _start_of_unfinished(self, text: str) -> int:
-        """Where the text's end may begin a secret, whichever of its characters are escaped."""
+        """Find where the text's end may begin a secret, whichever characters are escaped."""
         cut = self._start_of_prefix(text)
         if "%" not in text and "\\" not in text:
             return cut
@@ -134,7 +137,7 @@ class StreamScrubber:
         return min(cut, characters[at].start() if at < len(plain) else end)
 
     def _start_of_prefix(self, text: str) -> int:
-        """Where the longest ending starts that is the beginning, but not all, of a spelling."""
+        """Find the start of the longest ending that begins a secret but does not complete it."""
         cut = len(text)
         for spelling in self._spellings:
             at = text.find(spelling[0], max(0, len(text) - len(spelling) + 1), cut)

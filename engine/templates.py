@@ -10,7 +10,7 @@ PLACEHOLDER = re.compile(r"\{\{[ \t]{0,8}([A-Za-z_][A-Za-z0-9_-]{0,63})[ \t]{0,8
 
 
 def placeholders(template: str) -> list[str]:
-    """The names that a template uses, each once, in order."""
+    """List the names that a template uses, each once, in order."""
     return list(dict.fromkeys(PLACEHOLDER.findall(template)))
 
 

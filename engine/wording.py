@@ -1,4 +1,4 @@
-"""Pieces of the sentences that explain a result. What they quote is bounded in length."""
+"""Builds the sentences that explain a result, and limits the length of what they quote."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -22,7 +22,7 @@ def quote(text: str) -> str:
 
 
 def show(value: Any, length: int = QUOTED_CHARACTERS) -> str:
-    """A value as JSON, so that 40 and "40" can be told apart."""
+    """Write a value as JSON, so that 40 and "40" can be told apart."""
     if value is MISSING:
         return "missing"
     if isinstance(value, dict):
@@ -45,14 +45,14 @@ def _joined(pieces: Iterable[str], length: int) -> str:
 
 
 def listing(items: Sequence[str], last: str = "and") -> str:
-    """`a, b and c`, with a count in place of the end of a long list."""
+    """Join items as `a, b and c`. A count takes the place of the end of a long list."""
     if len(items) > LISTED_ITEMS:
         items = [*items[: LISTED_ITEMS - 1], f"{len(items) - LISTED_ITEMS + 1:,} more"]
     return f"{', '.join(items[:-1])} {last} {items[-1]}" if len(items) > 1 else "".join(items)
 
 
 def figure(number: float) -> str:
-    """40.0 is written 40."""
+    """Write a number without a needless decimal, so that 40.0 is 40."""
     return repr(number).removesuffix(".0")
 
 
@@ -61,13 +61,13 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 
 
 def sentence(text: str) -> str:
-    """Text from elsewhere, ended with a full stop so that another sentence can follow."""
+    """End a text with a full stop, so that another sentence can follow it."""
     text = text.strip()
     return text if text.endswith((".", "!", "?", "…")) else f"{text}."
 
 
 def mismatch(wanted: Any, actual: Any, *, exact: bool = False) -> str:
-    """`amount is 400, not 40`, for the first few places where `actual` falls short."""
+    """Describe the first few places where `actual` differs, as in `amount is 400, not 40`."""
     return "; ".join(
         f"{clip(each.path) or 'the value'} is {show(each.actual)}, not {show(each.wanted)}"
         + hidden_difference(each.wanted, each.actual)
@@ -76,7 +76,7 @@ def mismatch(wanted: Any, actual: Any, *, exact: bool = False) -> str:
 
 
 def hidden_difference(wanted: Any, actual: Any) -> str:
-    """A remark in brackets for two texts that look alike, or that are alike as far as shown."""
+    """Return a remark in brackets if two texts look alike, or differ only past what is shown."""
     if not isinstance(wanted, str) or not isinstance(actual, str):
         return ""
     if remark := difference(wanted, actual):

@@ -18,12 +18,15 @@ _CONTROLS = {"\n": "LINE FEED", "\r": "CARRIAGE RETURN", "\t": "TAB"}
 
 
 def has_twin_letters(text: str) -> bool:
-    """Whether the text has a Cyrillic or Greek letter that is drawn like a Latin one."""
+    """Say whether the text has a Cyrillic or Greek letter that is drawn like a Latin one."""
     return not text.isascii() and _TWIN_LETTER.search(text) is not None
 
 
 def difference(wanted: str, actual: str, *, within: bool = False, ignore_case: bool = False) -> str:
-    """A remark in brackets if `actual`, or with `within` a part of it, only looks like `wanted`."""
+    """Return a remark in brackets if `actual` only looks like `wanted`.
+
+    With `within`, any part of `actual` may look like it.
+    """
     rules = (*_LOOKS, CASE) if ignore_case else _LOOKS
     looks, seen = normalize(wanted, rules), normalize(actual, rules)
     if within:
@@ -42,7 +45,7 @@ def difference(wanted: str, actual: str, *, within: bool = False, ignore_case: b
 
 
 def shared_length(one: str, other: str) -> int:
-    """How many characters the two texts have in common at their start."""
+    """Count the characters that the two texts have in common at their start."""
     unequal = (at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(unequal, min(len(one), len(other)))
 

@@ -1,4 +1,4 @@
-"""Matching of JSON values: objects as a subset at any depth, lists in order and length."""
+"""Matches JSON values: objects as a subset at any depth, and lists in order and length."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,7 +19,7 @@ class Difference(NamedTuple):
     path: str
     wanted: Any
     actual: Any
-    """`MISSING` if the field is not there."""
+    """The value found, or `MISSING` if the field is not there."""
 
 
 def is_subset(wanted: Any, actual: Any) -> bool:
@@ -34,7 +34,10 @@ def is_equal(one: Any, other: Any, *, exact: bool = False) -> bool:
 def differences(
     wanted: Any, actual: Any, path: str = "", *, exact: bool = False
 ) -> Iterator[Difference]:
-    """Each place where `actual` falls short. 40 equals 40.0, but not "40", and 1 is not true."""
+    """Yield each place where `actual` does not match.
+
+    40 equals 40.0 but not "40", and 1 does not equal true.
+    """
     prefix = f"{path}." if path else ""
     if isinstance(wanted, dict) and isinstance(actual, dict):
         for key, item in wanted.items():
@@ -61,7 +64,7 @@ def _is_same(one: Any, other: Any, exact: bool) -> bool:
 
 
 def pair_up(candidates: list[list[int]]) -> dict[int, int]:
-    """Gives as many entries as possible a candidate of their own, as `{entry: candidate}`.
+    """Give as many entries as possible a candidate of their own, as `{entry: candidate}`.
 
     Taking the first that fits is not enough: a loose entry would use up a strict one's only match.
     """

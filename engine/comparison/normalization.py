@@ -54,14 +54,14 @@ _CACHED_CHARACTERS = 10_000
 
 
 def same_value(one: str, other: str) -> bool:
-    """Whether two values differ at most in Unicode form and in look-alike spaces and quotes."""
+    """Say whether two values differ at most in Unicode form and look-alike spaces and quotes."""
     if one == other or (one.isascii() and other.isascii()):
         return one == other
     return compose(one.translate(_VALUE_TABLE)) == compose(other.translate(_VALUE_TABLE))
 
 
 def compose(text: str) -> str:
-    """The text in Unicode's form NFC."""
+    """Return the text in Unicode's form NFC."""
     if text.isascii() or unicodedata.is_normalized("NFC", text):
         return text
     return "".join(unicodedata.normalize("NFC", piece) for piece in _PILE.split(text))
@@ -89,7 +89,7 @@ def _stands_apart(letter: str, following: str) -> bool:
 
 @lru_cache(maxsize=20_000)
 def plain_character(character: str) -> str:
-    """The character as a keyboard types it, or the empty text if it is invisible."""
+    """Return the character as a keyboard types it, or the empty text if it is invisible."""
     if character in _TYPOGRAPHY:
         return _TYPOGRAPHY[character]
     if unicodedata.category(character) == "Cf":
@@ -116,7 +116,7 @@ def _fold_case(text: str) -> str:
 
 
 def _emphasis_edits(text: str) -> list[Edit]:
-    """Finds the marks that stand in pairs around words, so that bullets and `2*3*4` stay."""
+    """Find the marks that stand in pairs around words, so that bullets and `2*3*4` stay."""
     if "*" not in text and "_" not in text and "`" not in text:
         return []
     edits: set[Edit] = set()
@@ -180,7 +180,10 @@ LINES: Rules = (TYPOGRAPHY, FORM, EMPHASIS)
 
 
 def normalize(text: str, rules: Rules = WORDS) -> str:
-    """A case's checks all read the same reply, so the result for a short text is kept."""
+    """Apply the rules to a text.
+
+    The result for a short text is cached, because all of a case's checks read the same reply.
+    """
     return (_remembered if len(text) <= _CACHED_CHARACTERS else _normalize)(text, rules)
 
 
@@ -194,7 +197,7 @@ _remembered = lru_cache(maxsize=512)(_normalize)
 
 
 def original_spans(text: str, rules: Rules, spans: Iterable[Span]) -> list[Span]:
-    """Maps spans of `normalize(text, rules)` to the parts of `text` that they came from."""
+    """Map spans of `normalize(text, rules)` to the parts of `text` that they came from."""
     found, stages = list(spans), []
     for rule in rules if found else ():
         if (changed := rule.apply(text)) != text:
@@ -224,7 +227,10 @@ def _undo(edits: Iterable[Edit], spans: list[Span]) -> list[Span]:
 
 
 def has_words(text: str) -> bool:
-    """False for a text of only punctuation, spaces and marks, which names those very characters."""
+    """Say whether a text has more than punctuation, spaces and marks.
+
+    A text that has only those is searched for exactly as it is written.
+    """
     return any(
         each.isalnum() or unicodedata.category(each) == "So" for each in _plain_typography(text)
     )
@@ -234,7 +240,7 @@ Comparisons = tuple[tuple[Rules, str], ...]
 
 
 def comparisons(wanted: str, *, exact: bool, ignore_case: bool) -> Comparisons:
-    """The ways to look for a text. Each gives rules for the reply, and the text to find in it."""
+    """List the ways to look for a text, each as rules for the reply and the text to find."""
     compare = _remembered_comparisons if len(wanted) <= _CACHED_CHARACTERS else _comparisons
     return compare(wanted, exact, ignore_case)
 

@@ -1,26 +1,25 @@
-"""Holds what `not_called` and a negated `tool_sequence` share.
+"""Holds what the two bans share: `not_called` and a negated `tool_sequence`.
 
 A ban passes when nothing happens, so it must name a real tool, and count calls that went wrong.
 """
 
-from typing import TYPE_CHECKING
-
 from engine.errors import RunError, did_you_mean
+from engine.grading.checks.base import SpecView
 from engine.logs.run_log import Turn
 from engine.logs.steps import Card, ToolCall
 from engine.wording import listing, quote
 
-if TYPE_CHECKING:
-    from engine.schema.spec import Spec
-
 
 def is_attempt(call: ToolCall) -> bool:
-    """Only a declined card excuses a call. A form that was declined was still shown."""
+    """Say whether a call breaks a ban.
+
+    Only a declined card excuses one, because a form that was declined was still shown.
+    """
     return call.status != "declined" or call.mode is not None
 
 
-def doubt_about_ban(tool: str, turns: list[Turn], spec: "Spec") -> str | None:
-    """Why a ban that held may prove little. Raises RunError if the agent has no such tool."""
+def ban_warning(tool: str, turns: list[Turn], spec: SpecView) -> str | None:
+    """Say why a ban that held may prove little. Raise `RunError` if the agent has no such tool."""
     steps = [step for turn in turns for step in turn.steps]
     if any(isinstance(s, Card) and s.tool == tool and s.by_default for s in steps):
         return (

@@ -1,4 +1,4 @@
-"""What stood in the way of something that a run was expected to do."""
+"""Explains why a run did not do something that it was expected to do."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -12,7 +12,7 @@ _TOLD = 3
 
 
 def causes(turns: list[Turn], tool: str) -> list[str]:
-    """Sentences on why a call to `tool` did not succeed. Blocked messages come second."""
+    """Say why a call to `tool` did not succeed, and then which guards blocked a message."""
     found = dict.fromkeys([*_of_tool(turns, tool), *blocks(turns)])
     return list(islice(found, _TOLD))
 

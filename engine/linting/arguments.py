@@ -21,7 +21,7 @@ _NOUNS = {
 
 
 def argument_mistakes(tool: Tool, wanted: dict[str, Any]) -> Iterator[str]:
-    """`wanted` is matched as a subset, so what it leaves out is no mistake."""
+    """Yield the mistakes in `wanted`. It is matched as a subset, so it may leave arguments out."""
     return (f"The tool {tool.id} {each}" for each in _mistakes(tool.parameters, wanted, ""))
 
 
@@ -51,7 +51,10 @@ def _mistakes(schema: Any, value: Any, path: str) -> Iterator[str]:
 
 
 def _of_object(schema: dict[str, Any], value: dict[str, Any], prefix: str) -> Iterator[str]:
-    """An undeclared argument is a mistake if the schema forbids it, or has one much like it."""
+    """Yield the mistakes in an object.
+
+    An undeclared argument is one if the schema forbids it, or declares a very similar name.
+    """
     declared, extra = schema.get("properties", {}), schema.get("additionalProperties")
     for name, item in value.items():
         if name in declared:

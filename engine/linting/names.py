@@ -1,4 +1,4 @@
-"""What a Spec defines by name. Each `check_` method yields what is wrong with a use of one."""
+"""Looks up what a Spec defines by name. A `check_` method yields what is wrong with a use."""
 
 from collections.abc import Collection, Iterable, Iterator
 from difflib import get_close_matches
@@ -26,7 +26,7 @@ class Names:
 
     @cached_property
     def _guards(self) -> dict[str, set[str]]:
-        """The actions that each guard can take."""
+        """Return the actions that each guard can take."""
         guards = self.spec.guards
         actions = {limit: {"block"} for limit in LIMITS if getattr(guards, limit)}
         actions |= {each.name: {each.action} for each in guards.input}
@@ -34,13 +34,16 @@ class Names:
         return actions | {each.name: {each.action, "replace"} for each in guards.output}
 
     def is_external(self, tool: str) -> bool:
-        """Whatever an outside agent reports is external, unless it is declared to only read."""
+        """Say whether a tool has effects.
+
+        An outside agent's tools do, unless declared to only read.
+        """
         if tool in self._declared:
             return self._declared[tool].effects == "external"
         return self.spec.target.runs_own_tools or tool not in self.spec.built_in_tools
 
     def check_tool(self, tool: str, calls: Iterable[dict[str, Any]] = ()) -> Iterator[str]:
-        """`calls` holds the arguments that each of some calls is to match."""
+        """Check that a tool exists, and that it could take each set of arguments in `calls`."""
         if tool in self._declared:
             found = (
                 each for call in calls for each in argument_mistakes(self._declared[tool], call)
@@ -50,7 +53,10 @@ class Names:
             yield _unknown("tool", tool, [*self._declared, *self.spec.built_in_tools])
 
     def check_ban(self, tool: str) -> Iterator[str]:
-        """A Spec may list only some of an agent's tools, so only a near miss is a mistake."""
+        """Check a banned tool's name.
+
+        A Spec may list only some of an agent's tools, so only a near miss is a mistake.
+        """
         if not self.spec.target.runs_own_tools or tool in self._declared:
             return
         known = [name.lower() for name in self._declared]

@@ -1,7 +1,7 @@
-"""Checks before running: mistakes that show only when a Spec's parts, or a case, are compared.
+"""Finds mistakes that show only when a Spec's parts, or a Spec and a case, are compared.
 
-They do not stop anything from being saved, since the other side may be edited next. They make a
-run `errored` before any call is paid for, and they keep the gate shut.
+They do not stop anything from being saved, since the other side may be edited next. They make a run
+`errored` before any call is paid for, and they keep the gate shut.
 """
 
 from collections.abc import Iterable, Iterator
@@ -28,12 +28,12 @@ def spec_problems(spec: Spec) -> list[Problem]:
 
 
 def case_problems(spec: Spec, case: Case) -> list[Problem]:
-    """The case's own problems on this Spec, without the Spec's."""
+    """List the case's own problems on this Spec, without the Spec's."""
     return list(islice(_of_case(case, Names(spec)), _REPORTED))
 
 
 def tools_named(case: Case) -> set[str]:
-    """The tools that a case stubs, approves or expects something of."""
+    """Return the tools that a case stubs, approves or expects something of."""
     tools = {*case.stubs, *case.stub_rules, *case.approve}
     for _, expect in _expects(case):
         tools.update(*(each.tools() for each in expectations(expect)))

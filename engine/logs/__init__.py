@@ -1,1 +1,1 @@
-"""The run log: its steps, its stored form, and how two logs differ."""
+"""Defines the run log, its steps and its stored form, and compares two logs."""

@@ -1,4 +1,4 @@
-"""Two runs side by side, with their differences marked."""
+"""Puts two runs side by side, and marks their differences."""
 
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
@@ -45,7 +45,7 @@ class LogDiff(Logged):
     lines: list[Line]
     """The two conversations, turn by turn."""
     checks: list[CheckChange]
-    """Those whose outcome differs."""
+    """The checks whose outcome differs."""
 
 
 def log_diff(before: RunLog, after: RunLog) -> LogDiff:
@@ -100,7 +100,7 @@ def _call(call: ToolCall) -> str:
 
 
 def marked(old: str | None, new: str | None) -> tuple[list[Piece] | None, list[Piece] | None]:
-    """Each text in pieces that join up to it, with the words that the other lacks marked."""
+    """Split both texts into pieces, and mark the words that the other text lacks."""
     left, right = _words(old or ""), _words(new or "")
     if old == new or not left or not right or max(len(left), len(right)) > limits.DIFFED_WORDS:
         whole = [None if t is None else [Piece(text=t, changed=old != new)] for t in (old, new)]
@@ -114,7 +114,7 @@ def marked(old: str | None, new: str | None) -> tuple[list[Piece] | None, list[P
 
 
 def _words(text: str) -> list[str]:
-    """Each with the space or line break after it."""
+    """Split a text into words, each with the space or line break that follows it."""
     words: list[str] = []
     for line in text.splitlines(keepends=True):
         *spaced, last = line.split(" ")

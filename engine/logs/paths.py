@@ -1,4 +1,4 @@
-"""A run's path: the tools that it called, in order, and none of its text."""
+"""Works out and compares paths. A run's path is the tools that it called, in order."""
 
 from collections.abc import Sequence
 from difflib import SequenceMatcher
@@ -22,7 +22,7 @@ class StepChange(Logged):
 
 
 def path_of(log: RunLog) -> list[str]:
-    """A call that was asked for but not made is another step than one that was."""
+    """List a run's tool calls. One that was asked for but not made is marked with its status."""
     return [
         clip(call.tool, _STEP_CHARACTERS)
         + ("" if call.status in ("ok", "error") else f" ({call.status})")
@@ -35,7 +35,10 @@ def fingerprint(path: Sequence[str], mode: Mode = "exact") -> str:
 
 
 def shaped(path: Sequence[str], mode: Mode) -> list[str]:
-    """In `structural` mode, steps that repeat at once count once: a b a b c is a b c."""
+    """Return the path as `mode` compares it.
+
+    In `structural` mode, steps that repeat at once count once, so a b a b c is a b c.
+    """
     if mode == "exact":
         return list(path)
     kept: list[str] = []
@@ -66,7 +69,7 @@ def in_words(path: Sequence[str]) -> str:
 
 
 def diff_in_words(changes: Sequence[StepChange]) -> str:
-    """`skips lookup (step 1) and adds refund (step 2)`, each numbered in its own path."""
+    """Describe the changes, as in `skips lookup (step 1) and adds refund (step 2)`."""
     said, old, new = [], 0, 0
     for each in changes:
         old, new = old + (each.change != "added"), new + (each.change != "removed")

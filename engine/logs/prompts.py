@@ -26,7 +26,7 @@ _FENCE_MARK = re.compile(r"<\w+-([0-9a-f]{12})>")
 class PromptTree:
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.nodes = list(nodes)
-        """Node 1 is the first. Nodes are only ever added."""
+        """The nodes, numbered from 1. They are only ever added to."""
         self._children: defaultdict[int, list[int]] = defaultdict(list)
         for number, (parent, _) in enumerate(self.nodes, 1):
             self._children[parent].append(number)
@@ -35,12 +35,16 @@ class PromptTree:
     def starting_with(cls, messages: Sequence[Message], more: Iterable[Node] = ()) -> "PromptTree":
         return cls([*enumerate(messages), *more])
 
-    def add(self, role: str, messages: Iterable[Message]) -> "Prompt":
-        """The system message is held apart, since it can change while the rest goes on."""
+    def add(self, role: str, messages: Iterable[Message]) -> "LoggedMessages":
+        """Add a call's messages.
+
+        The system message is held apart, because it can change while the rest of the conversation
+        stays the same.
+        """
         given = list(messages)
         first = 1 if given and given[0].get("role") == "system" else 0
         rest = map(self._in_pieces, given[first:]) if role in _READERS else given[first:]
-        return Prompt(self, [self._walk(given[:first]), self._walk(rest)])
+        return LoggedMessages(self, [self._walk(given[:first]), self._walk(rest)])
 
     def messages(self, node: int) -> list[Message]:
         return [item if isinstance(item, dict) else self._joined(*item) for item in self._to(node)]
@@ -80,7 +84,7 @@ class PromptTree:
         return {"role": role, "content": separator.join(self._to(node))}
 
 
-class Prompt(Sequence[Message]):
+class LoggedMessages(Sequence[Message]):
     """One call's messages, put together when they are read. Do not change them."""
 
     def __init__(self, tree: PromptTree, ends: list[int]) -> None:
@@ -98,7 +102,7 @@ class Prompt(Sequence[Message]):
         return [*iter(self)][place]
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, list | Prompt) and [*self] == [*other]
+        return isinstance(other, list | LoggedMessages) and [*self] == [*other]
 
     def __repr__(self) -> str:
         return repr([*self])

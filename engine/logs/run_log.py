@@ -1,4 +1,4 @@
-"""The run log: what was said and done in a run, and what the checks made of it."""
+"""Defines the run log: what was said and done in a run, and what the checks found."""
 
 from collections.abc import Iterator
 from typing import Any, Literal
@@ -23,6 +23,8 @@ Ending = Literal[
 ]
 Decision = Literal["accept", "replace", "regenerate"]
 
+# A run that ends in one of these ways fails, unless its case expects that ending.
+FAILING_ENDINGS = ("step_limit", "waiting", "no_reply")
 CHECKS_NOTHING = "The case checks nothing, so it passes whenever it completes."
 
 
@@ -43,7 +45,7 @@ class Turn(Logged):
     reply: str | None = None
     """What the user saw. After a broken stream, the text so far."""
     final_action: Literal["answered", "blocked"] | None = None
-    """Null if the turn did not finish."""
+    """How the turn ended, or null if it did not finish."""
     guards: list[GuardAction] = Field(default_factory=list)
     """The guards that acted, in order."""
     candidates: list[str] = Field(default_factory=list)
@@ -79,7 +81,7 @@ class EvaluationResult(Logged):
 
 
 class Spend(Logged):
-    """Null is unknown, never 0."""
+    """Tokens and cost. An unknown amount is null, and is never counted as 0."""
 
     input_tokens: int | None = 0
     output_tokens: int | None = 0
@@ -91,7 +93,7 @@ class Usage(Spend):
 
     @property
     def known_cost(self) -> int:
-        """What a spending limit is charged. An outside agent's own cost is no part of it."""
+        """Return what a spending limit is charged, which excludes an outside agent's own cost."""
         return self.cost or sum(spend.cost or 0 for spend in self.by_role.values())
 
 
@@ -114,7 +116,20 @@ class Pending(Logged):
     """For a form: `{name, label, required}` for each input."""
 
 
+class PlayResult(Logged):
+    """What playing found, before any check ran. Grading reads it and never changes it."""
+
+    ending: Ending | None = None
+    reason: str = ""
+    failed: bool = False
+    """The run fails whatever its case expects, as when its scripted replies ran out."""
+    warnings: list[str] = Field(default_factory=list)
+    usage: Usage = Field(default_factory=Usage)
+
+
 class RunLog(Logged):
+    """The log of one run. Its status, reason, ending, usage and warnings include the grade's."""
+
     format: int = 1
     status: Status = "running"
     reason: str = ""
@@ -134,7 +149,9 @@ class RunLog(Logged):
     error_code: str | None = None
     """Names the cause of an error for programs, such as `budget_ran_out`."""
     hopeless: str | None = None
-    """A provider that refused in a way that will not heal."""
+    """The name of a provider whose refusal is permanent, as for a wrong key."""
+    play: PlayResult | None = None
+    """What playing alone found. It is set when grading starts, and older logs lack it."""
 
     @property
     def output(self) -> str | None:
@@ -143,12 +160,12 @@ class RunLog(Logged):
 
     @property
     def played(self) -> list[Turn]:
-        """The turns that the assistant took: not history, nor a simulated user's silence."""
+        """List the turns that the assistant took, without given history or a silent user's turn."""
         return [t for t in self.turns if not t.given and (t.content or not t.simulated)]
 
     @property
     def all_warnings(self) -> list[str]:
-        """The run's own warnings, with those of its checks and its tool calls."""
+        """List the run's own warnings, with those of its checks and its tool calls."""
         holders: list[EvaluationResult | ToolCall] = [*self.evaluations, *self.tool_calls()]
         found = [CHECKS_NOTHING] if self.checks_nothing else []
         found += [*self.warnings, *(each.warning for each in holders if each.warning)]

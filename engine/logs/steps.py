@@ -1,4 +1,4 @@
-"""The things that can happen within a turn, as they are logged."""
+"""Defines the steps that a turn can log: model calls, tool calls, cards, forms and guards."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
@@ -7,14 +7,14 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
 
 from engine.money import Money
 
-# A list, or a `Prompt` that shares its messages with the run's other prompts.
+# A list, or a `LoggedMessages` that shares its messages with the run's other prompts.
 Messages = Annotated[
     Sequence[dict[str, Any]], PlainSerializer(list, return_type=list[dict[str, Any]])
 ]
 
 
 class Logged(BaseModel):
-    """Part of a stored run log. Fields are added with defaults, and never renamed or removed."""
+    """A part of a stored log. Fields are added with defaults, and never renamed or removed."""
 
     model_config = ConfigDict(json_schema_serialization_defaults_required=True)
 
@@ -30,7 +30,7 @@ class RequestedCall(Logged):
     id: str
     name: str
     arguments: str
-    """As the model wrote them, which may not be JSON."""
+    """The arguments as the model wrote them, which may not be valid JSON."""
 
 
 class ModelCall(Logged):
@@ -77,9 +77,11 @@ class ToolCall(Logged):
     id: str
     tool: str
     arguments: Any = None
-    """An object, or the model's own text if that was not one."""
+    """The arguments as an object, or the model's own text if that was not an object."""
     status: Literal["ok", "error", "refused", "declined", "waiting"] = "ok"
-    """`error`: made, and it failed. `refused`: broke a rule. `declined`: by a card or form."""
+    """A call is `error` if it was made and failed, `refused` if it broke a rule, and `declined` if
+    its card or form was declined.
+    """
     mode: Literal["live", "stubbed", "built_in", "caller", "reported"] | None = None
     """Who answered. `reported` is a call that an outside agent says it made."""
     result: Any = None
@@ -88,7 +90,10 @@ class ToolCall(Logged):
     passages: list[Passage] = Field(default_factory=list)
     record: Record | None = None
     record_stored: bool | None = None
-    """False in a test, and on the bench without real tools. Null if the log does not say."""
+    """Whether the record was stored, or null if the log does not say.
+
+    It is false in a test, and on the bench without real tools.
+    """
     duration_ms: int = 0
 
 
@@ -98,7 +103,7 @@ class Card(Logged):
     approver: Literal["user", "operator"]
     arguments: Any = None
     approved: bool | None = None
-    """Null while the card waits for its answer."""
+    """The answer, or null while the card waits for it."""
     by_default: bool = False
     answered_by: str | None = None
     """The member or the key that answered an operator's card."""

@@ -1,4 +1,4 @@
-"""A run log at rest.
+"""Writes a run log for storage, and reads it back.
 
 Format 1 is the log as JSON, with every prompt written out. Format 2 adds `prompts`, the nodes of a
 `PromptTree`, and gives each model call a `prompt` of node numbers in place of its `messages`. The
@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from engine.logs.prompts import Message, Prompt, PromptTree
+from engine.logs.prompts import LoggedMessages, Message, PromptTree
 from engine.logs.run_log import RunLog
 
 _IN_STEPS = {"__all__": {"steps": {"__all__": {"messages"}}}}
@@ -18,7 +18,7 @@ _WITHOUT_PROMPTS: Any = {"turns": _IN_STEPS, "evaluations": _IN_STEPS}
 
 
 def earlier_messages(log: RunLog) -> list[Message]:
-    """What a production turn's prompt repeats of the turns before it."""
+    """Return the messages of earlier turns that a production turn's prompt repeats."""
     for call in log.model_calls():
         if call.role == "assistant":
             said = [message for message in call.messages if message["role"] != "system"]
@@ -28,7 +28,7 @@ def earlier_messages(log: RunLog) -> list[Message]:
 
 
 def pack(log: RunLog, earlier: Sequence[Message] = ()) -> bytes:
-    """A log with one prompt has nothing to share, and is written in format 1."""
+    """Serialize a log. One with a single prompt has nothing to share, so it takes format 1."""
     calls = list(log.model_calls())
     if len(calls) < 2 and not earlier:
         return log.model_dump_json().encode()
@@ -40,12 +40,12 @@ def pack(log: RunLog, earlier: Sequence[Message] = ()) -> bytes:
 
 
 def unpack(stored: dict[str, Any], earlier: Sequence[Message] = ()) -> RunLog:
-    """`earlier` is what `pack` was given."""
+    """Read a stored log of either format. `earlier` must be what `pack` was given."""
     log = RunLog.model_validate(stored | {"format": 1})
     if stored.get("format") == 2:
         tree = PromptTree.starting_with(earlier, map(tuple, stored["prompts"]))
         for call, step in zip(log.model_calls(), _model_calls(stored), strict=True):
-            call.messages = Prompt(tree, step["prompt"])
+            call.messages = LoggedMessages(tree, step["prompt"])
     return log
 
 

@@ -243,7 +243,7 @@ def _blame(error: RunError, step: ModelCall, provider: Endpoint | None) -> None:
     tries = f" after {len(step.attempts)} attempts" if len(step.attempts) > 1 else ""
     error.args = (f"The call to {who} failed{tries}. {error}",)
     if provider and isinstance(error, ProviderError) and error.lasting:
-        error.hopeless = provider.name
+        error.refusing_provider = provider.name
 
 
 def _charge(

@@ -1,4 +1,4 @@
-"""The one way out to tenants' URLs. It connects only where the operator allows."""
+"""Makes every request to tenants' URLs, and connects only where the operator allows."""
 
 from engine.outbound.addresses import AllowList, origin_of
 from engine.outbound.client import Outbound, OutboundError, Response

@@ -1,4 +1,4 @@
-"""Which addresses tenants' URLs may reach. Nothing here touches the network."""
+"""Decides which addresses tenants' URLs may reach. Nothing here touches the network."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
@@ -39,7 +39,7 @@ _CARRY_IPV4 = (IPv6Network("::ffff:0:0/96"), IPv6Network("64:ff9b::/96"))
 
 
 def _destination(address: str) -> Address:
-    """Where packets end up: an IPv4 address written inside an IPv6 one is that IPv4 address."""
+    """Parse an address. An IPv4 address written inside an IPv6 one is returned as IPv4."""
     parsed = ip_address(address)
     if any(parsed in network for network in _CARRY_IPV4):
         return IPv4Address(parsed.packed[-4:])
@@ -54,7 +54,7 @@ def is_public(address: str) -> bool:
 
 
 def origin_of(url: str) -> str:
-    """`https://host:443`: in lower case, with the port spelled out."""
+    """Return a URL's origin in lower case and with its port, such as `https://host:443`."""
     parts = urlsplit(url)
     host = parts.hostname or ""
     port = parts.port or (443 if parts.scheme == "https" else 80)
@@ -79,7 +79,7 @@ class AllowList:
         return cls(tuple(networks), frozenset(pairs))
 
     def names(self, host: str, port: int) -> bool:
-        """Whether this host is allowed by name, wherever the name leads."""
+        """Say whether this host is allowed by name, whatever address the name resolves to."""
         return (host.lower().rstrip("."), port) in self.pairs
 
     def permits(self, address: str, port: int) -> bool:

@@ -1,4 +1,4 @@
-"""Requests to a tenant's own services: tools, `http` checks and agents."""
+"""Sends requests to a tenant's own services: tools, `http` checks and agents."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ _SET_BY_THE_CLIENT = {"host", "content-length", "transfer-encoding", "connection
 
 
 def resolve_headers(environment: RunEnvironment, url: str, headers: Headers) -> dict[str, str]:
-    """The headers to send to this URL, with each `{secret: NAME}` replaced by its value."""
+    """Return the headers for this URL, with each `{secret: NAME}` replaced by its value."""
     return {
         name: environment.secret(value.secret, url) if isinstance(value, SecretName) else value
         for name, value in headers.items()
@@ -31,7 +31,10 @@ async def send_json(
     payload: Any,
     timeout: float,
 ) -> tuple[int, str]:
-    """The answer's status, and its text without secrets. GET and DELETE use the query string."""
+    """Send a payload, and return the answer's status and its text with secrets blanked.
+
+    GET and DELETE put the payload in the query string.
+    """
     resolved = resolve_headers(environment, url, headers)
     params = body = None
     if method in ("GET", "DELETE"):
@@ -47,7 +50,7 @@ async def send_json(
 
 
 def _in_query(value: Any) -> str | list[str]:
-    """A list repeats its name. Whatever is not text is written as JSON."""
+    """Write a value for a query string. A list repeats its name; what is not text becomes JSON."""
     if isinstance(value, list):
         return [item if isinstance(item, str) else orjson.dumps(item).decode() for item in value]
     return value if isinstance(value, str) else orjson.dumps(value).decode()

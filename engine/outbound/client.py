@@ -1,4 +1,5 @@
-"""The HTTP client. An address is judged as its socket opens, so a name cannot change in between.
+"""Provides the HTTP client. It checks each address as the socket opens, so a host name cannot
+resolve elsewhere between the check and the connection.
 
 aiohttp is slow to import, and most processes that import this package never make a client.
 """
@@ -54,7 +55,7 @@ class Response:
 
 
 class Outbound:
-    """One for each event loop. All tenants share it, so it keeps no cookies."""
+    """The HTTP client of one event loop. All tenants share it, so it keeps no cookies."""
 
     def __init__(self, allowed: AllowList) -> None:
         import_module("aiohttp")  # Now, or it would count towards the first call's latency.
@@ -147,7 +148,7 @@ def _timed_response() -> "type[aiohttp.ClientResponse]":
     import aiohttp
 
     class TimedResponse(aiohttp.ClientResponse):
-        """Keeps the socket in reach, which aiohttp lets go of once the body has arrived."""
+        """Keeps hold of the socket, which aiohttp releases once the body has arrived."""
 
         async def start(self, connection: "aiohttp.connector.Connection") -> aiohttp.ClientResponse:
             self.arrivals = Arrivals(connection.transport)
@@ -159,7 +160,7 @@ def _timed_response() -> "type[aiohttp.ClientResponse]":
 async def _send_once(
     request: "aiohttp.ClientRequest", send: "aiohttp.ClientHandlerType"
 ) -> "aiohttp.ClientResponse":
-    """aiohttp repeats a GET, PUT or DELETE after these errors, though the server may have acted."""
+    """Stop aiohttp from repeating a GET, PUT or DELETE on which the server may have acted."""
     import aiohttp
 
     try:
@@ -180,7 +181,7 @@ def _parse(url: str, relative_to: URL | None = None) -> URL:
 
 
 def _place(url: URL) -> str:
-    """Errors name only the host and port: a path or a query may hold a token."""
+    """Return the host and port, which are all that errors name: a path may hold a token."""
     return f"{url.host_subcomponent}:{url.port}"
 
 
@@ -215,7 +216,7 @@ async def _read(
 
 
 def _explain(error: Exception, place: str) -> OutboundError | None:
-    """The real cause in plain words. It quotes nothing that was sent or received."""
+    """Explain a failure in plain words, without quoting anything that was sent or received."""
     import aiohttp
 
     match error:

@@ -1,4 +1,4 @@
-"""The one owner of users' regular expressions. RE2 never backtracks, so none can hang a worker."""
+"""Compiles all of users' regular expressions. RE2 never backtracks, so none hangs a worker."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -25,7 +25,7 @@ class Compiled(Protocol):
 
 
 def compile(pattern: str, *, ignore_case: bool = False) -> Compiled:
-    """Raises ValueError, in words for the pattern's author."""
+    """Compile a user's pattern, or raise `ValueError` with a message for its author."""
     if len(pattern) > limits.PATTERN_LENGTH:
         raise ValueError(f"A pattern may have at most {limits.PATTERN_LENGTH:,} characters.")
     return compile_rewritten(pattern, ignore_case=ignore_case)
@@ -33,7 +33,7 @@ def compile(pattern: str, *, ignore_case: bool = False) -> Compiled:
 
 @lru_cache(maxsize=512)
 def compile_rewritten(pattern: str, *, ignore_case: bool = False) -> Compiled:
-    """Has no limit of length, because rewriting makes a pattern longer than its author's."""
+    """Compile a pattern of any length, since rewriting makes one longer than its author's."""
     options = re2.Options()
     options.case_sensitive = not ignore_case
     options.never_capture = True
@@ -46,7 +46,7 @@ def compile_rewritten(pattern: str, *, ignore_case: bool = False) -> Compiled:
 
 
 def matches_everything(pattern: Compiled) -> bool:
-    """True if it matches the empty text at the start, whatever kind of character comes next."""
+    """Say whether a pattern matches the empty text at the start, whatever comes next."""
     return all(pattern.fullmatch(text, 0, 0) for text in ("", "a", " ", "\n"))
 
 

@@ -26,7 +26,7 @@ _CODE_POINTS = re.compile(r"\\x|\\[0-7]|\[:\^?(?:ascii|print|graph):\]|[ !]-~")
 
 
 def find(pattern: str, text: str, *, exact: bool, ignore_case: bool, most: int) -> Iterator[Span]:
-    """Spans of the original text: the first `most` from each way of reading it."""
+    """Yield the matches as spans of the original text, up to `most` for each normalized form."""
     tried = set()
     for rules, wanted in (((), pattern),) if exact else _comparisons(pattern):
         seen = normalize(text, rules)
@@ -37,7 +37,7 @@ def find(pattern: str, text: str, *, exact: bool, ignore_case: bool, most: int) 
 
 
 def names_words(pattern: str) -> bool:
-    """False for a pattern of only punctuation, spaces and anchors."""
+    """Say whether a pattern matches more than punctuation, spaces and anchors."""
     return any(map(_matches_words, tokens(pattern)))
 
 
@@ -70,7 +70,7 @@ def _matches_words(token: Token) -> bool:
 
 
 def _tells_characters_apart(token: Token) -> bool:
-    """Whether normalizing would hide what the set rules out, as in `^[^*]+$` or `^[ -~]+$`."""
+    """Say whether normalizing would hide what the set rules out, as in `^[^*]+$`."""
     if token.kind != "set":
         return False
     negated, listed = members(token)

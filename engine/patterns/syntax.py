@@ -20,7 +20,7 @@ class Token(NamedTuple):
     kind: Literal["literal", "set", "operator"]
     """A set matches one character: it is a class, a dot or an escape such as `\\d` or `\\n`."""
     text: str
-    """For a literal, the character itself."""
+    """The token's source or, for a literal, the character itself."""
     start: int
 
     @property
@@ -40,7 +40,7 @@ def tokens(pattern: str) -> Iterator[Token]:
 
 
 def members(token: Token) -> tuple[bool, list[str]]:
-    """Whether a set is negated, and what it lists. A range comes as three members."""
+    """Return whether a set is negated, and what it lists. A range comes as three members."""
     if not token.text.startswith("["):
         return False, [token.text]
     negated = token.text.startswith("[^")
@@ -48,5 +48,5 @@ def members(token: Token) -> tuple[bool, list[str]]:
 
 
 def escape(text: str) -> str:
-    """A pattern that matches just this text. It may also stand inside a class."""
+    """Return a pattern that matches just this text, and may also stand inside a class."""
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", text)

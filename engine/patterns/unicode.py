@@ -40,7 +40,7 @@ _IS_JOINED = re.compile(f"[{JOINED_SCRIPTS}]")
 
 
 def find(pattern: str, text: str, *, ignore_case: bool) -> Iterator[Span]:
-    """The spans of all matches. Raises ValueError if the pattern is too large to rewrite."""
+    """Yield the spans of all matches. Raise `ValueError` if the pattern is too large to rewrite."""
     if text.isascii() or not _KNOWS_ONLY_ASCII.search(pattern) or not _needs_tags(text):
         compiled = patterns.compile_rewritten(pattern, ignore_case=ignore_case)
         yield from (match.span() for match in compiled.finditer(text))
@@ -52,7 +52,10 @@ def find(pattern: str, text: str, *, ignore_case: bool) -> Iterator[Span]:
 
 
 def _needs_tags(text: str) -> bool:
-    """RE2 is right about punctuation and symbols, such as a curly quote or an emoji."""
+    """Say whether the text has letters, digits or spaces outside ASCII.
+
+    RE2 is already right about punctuation and symbols, such as a curly quote or an emoji.
+    """
     return any(_kind(found[0]) != _OTHER for found in _NOT_ASCII.finditer(text))
 
 
@@ -68,7 +71,7 @@ def _kind(character: str) -> str:
 
 
 def _tag(text: str) -> tuple[str, "array[int]"]:
-    """The tagged text, and where in it each character starts."""
+    """Return the tagged text, and the position in it at which each character starts."""
     kinds = text.translate({ord(each): _kind(each) for each in set(text)}) + _OTHER
     tagged, starts, position, in_word = bytearray(), array("q"), 0, False
     for index, character in enumerate(text):

@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.environment import RunEnvironment
 from engine.errors import RunError
-from engine.grading.grade import grade
+from engine.grading.grade import grade_and_record
 from engine.linting.problems import case_problems, spec_problems
 from engine.logs.run_log import Ending, RunLog, Turn
 from engine.logs.steps import Step
@@ -46,8 +46,8 @@ async def run_case(
             _check_before_running(context, case)
             log.ending = await _Conversation(context, case).play()
         except RunError as error:
-            log.ending, log.reason, log.hopeless = error.ending, str(error), error.hopeless
-            log.error_code = error.code
+            log.ending, log.reason = error.ending, str(error)
+            log.hopeless, log.error_code = error.refusing_provider, error.code
         except Unfinished as stop:
             log.ending, log.reason = stop.ending, str(stop)
             if stop.fails:
@@ -55,7 +55,7 @@ async def run_case(
         for warning in islice(run_warnings(log, spec, case), _WARNINGS_LOGGED):
             context.warn(warning)
         context.update_totals()
-        await grade(log, spec, case, context.calls, baseline)
+        await grade_and_record(log, spec, case, context.calls, baseline)
 
     await see_through(context, work)
     return log

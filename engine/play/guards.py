@@ -118,7 +118,7 @@ async def _consult(
     if error:
         cause = without_quotes_of(context.spec, text, str(error))
         reason = f'The guard "{guard.name}" could not decide. {cause}'
-        raise RunError(reason, hopeless=error.hopeless)
+        raise RunError(reason, refusing_provider=error.refusing_provider)
     if result.outcome == "passed":
         return result
     turn.steps.append(

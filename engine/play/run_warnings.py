@@ -8,15 +8,11 @@ from engine.schema.case import Case
 from engine.schema.spec import Spec
 from engine.wording import clip, sentence
 
-_EARLY_ENDINGS = ("gave_up", "turn_limit")
-
 
 def run_warnings(log: RunLog, spec: Spec, case: Case) -> Iterator[str]:
     """Yield the run's warnings. A run that errored has no verdict, so it gets none."""
     if log.ending in ("error", "budget"):
         return
-    if log.ending in _EARLY_ENDINGS and log.ending != case.expect.get("ending"):
-        yield log.reason
     yield from stub_warnings(log.tool_calls(), spec, case)
     for call in log.tool_calls():
         if call.status == "error" and call.mode != "stubbed":

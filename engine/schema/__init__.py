@@ -1,1 +1,1 @@
-"""The one definition of Spec and Case. Validation, OpenAPI and the editors' schema come from it."""
+"""Defines Spec and Case. Validation, OpenAPI and the editors' schema all come from here."""

@@ -1,4 +1,4 @@
-"""What an attached agent may say about a turn that it played."""
+"""Defines what an attached agent may report about a turn that it played."""
 
 from typing import Annotated, Self
 

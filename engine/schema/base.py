@@ -1,4 +1,7 @@
-"""What every user-written model shares: unknown keys are errors, and errors name their field."""
+"""Defines the base of every model that users write.
+
+Unknown keys are errors, and each error names its field.
+"""
 
 import math
 from dataclasses import dataclass
@@ -61,7 +64,7 @@ class Strict(BaseModel):
         return cls.parse(current | changes if isinstance(changes, dict) else changes)
 
     def dump(self) -> dict[str, Any]:
-        """Plain data without defaults, so that a field added later changes no hash."""
+        """Return plain data without defaults, so that a field added later changes no hash."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
@@ -91,7 +94,7 @@ def _problem(error: ErrorDetails, data: Any) -> Problem:
 
 
 def _path(error: ErrorDetails, data: Any) -> str:
-    """The error's place in the user's data, without the tags that pydantic adds for unions."""
+    """Return the error's path in the user's data, without the tags that pydantic adds."""
     path, tagged = [], None
     for part in error["loc"]:
         if isinstance(data, dict) and data.get("type") == part and tagged is not data:
@@ -106,7 +109,7 @@ def _path(error: ErrorDetails, data: Any) -> str:
 
 
 class FieldError(ValueError):
-    """Raised by a validator of a whole model to blame one of its fields."""
+    """A validator of a whole model raises this to name the field that is at fault."""
 
     def __init__(self, field: str, message: str) -> None:
         super().__init__(message)

@@ -66,9 +66,9 @@ class Message(Strict):
 class Case(Strict):
     name: Label
     previous_names: list[Label] = Field(default_factory=list, max_length=100)
-    """Earlier names, so that a rename in a file keeps the case's history."""
+    """The case's earlier names, so that a rename in a file keeps its history."""
     test_type: TestType = "runner"
-    """`conversation` by default if there is a transcript or a simulated scenario."""
+    """The default is `conversation` if there is a transcript or a simulated scenario."""
     content: Content | None = None
     transcript: list[Message] = Field(
         default_factory=list, max_length=2 * limits.CONVERSATION_TURNS
@@ -76,7 +76,7 @@ class Case(Strict):
     variables: dict[Identifier, Text] = Field(default_factory=dict)
     simulated_scenario: Text | None = None
     max_conversation_turns: int | None = Field(None, ge=1, le=limits.CONVERSATION_TURNS)
-    """Counts the user's messages, scripted ones too."""
+    """The most messages that the user may send, scripted ones included."""
     tags: list[Label] = Field(default_factory=list, max_length=100)
     repeats: int = Field(1, ge=1, le=limits.REPEATS)
     min_pass_rate: float = Field(1.0, gt=0, le=1)
@@ -150,14 +150,14 @@ class Case(Strict):
 
     @property
     def script(self) -> list[Message]:
-        """The scripted messages, whether they were given as content or as a transcript."""
+        """List the scripted messages, whether they were given as content or as a transcript."""
         if self.content is None:
             return self.transcript
         return [Message.model_construct(role="user", text=None, content=self.content, expect={})]
 
     @property
     def asked(self) -> list[tuple[int, Message]]:
-        """The user's messages whose reply is not given, each with its turn's number, from 1."""
+        """List the user's messages whose reply is not given, each with its turn's number from 1."""
         script = self.script
         answered = [each.role == "assistant" for each in script[1:]] + [False]
         users = (pair for pair in zip(script, answered, strict=False) if pair[0].role == "user")
@@ -169,13 +169,13 @@ class Case(Strict):
 
     @property
     def turn_cap(self) -> int:
-        """How many messages the user may send, scripted and simulated together."""
+        """Return how many messages the user may send, scripted and simulated together."""
         default = max(limits.DEFAULT_CONVERSATION_TURNS, self._scripted_turns)
         return self.max_conversation_turns or default
 
     @property
     def opening(self) -> str:
-        """The words of the first user message, if the case has one."""
+        """Return the words of the first user message, if the case has one."""
         if self.content is not None:
             return text_of(self.content)
         return next((text_of(each.said) for each in self.script if each.role == "user"), "")
@@ -189,7 +189,7 @@ class Case(Strict):
 
     @cached_property
     def body(self) -> dict[str, Any]:
-        """What decides the result: the case without its labels."""
+        """Return the case without its name and tags, which is all that decides its result."""
         return {key: value for key, value in self.dump().items() if key not in LABELS}
 
     @cached_property

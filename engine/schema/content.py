@@ -1,4 +1,4 @@
-"""What a user's message is made of."""
+"""Defines the parts of a user's message: text and media."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -54,7 +54,7 @@ def parts_of(content: Content) -> list[Part]:
 
 
 def text_of(content: Content) -> str:
-    """The words of a message, without its media."""
+    """Return the words of a message, without its media."""
     if isinstance(content, str):
         return content
     return "\n".join(part.text for part in content if isinstance(part, TextPart))

@@ -1,4 +1,4 @@
-"""JSON Schema in which the docstring beneath a field is its description.
+"""Generates JSON Schema in which the docstring beneath a field is its description.
 
 pydantic's own `use_attribute_docstrings` reads the source as each class is defined, which is a
 quarter of the time that a process takes to start. Here it is read when a schema is asked for.
@@ -29,7 +29,7 @@ class Described(GenerateJsonSchema):
 
 @cache
 def _docstrings(module: str) -> dict[tuple[str, str], str]:
-    """By class and field."""
+    """Return the docstrings of a module's fields, keyed by class name and field name."""
     found = {}
     if hasattr(sys.modules[module], "__file__"):
         source = ast.parse(inspect.getsource(sys.modules[module]))

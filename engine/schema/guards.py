@@ -1,4 +1,4 @@
-"""Rules that stand between the user and the model."""
+"""Defines guards, which check users' messages and the model's replies before they pass."""
 
 from typing import Literal, Self
 

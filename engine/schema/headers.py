@@ -1,4 +1,4 @@
-"""Request headers in a Spec: plain text, or the name of one of the workspace's secrets."""
+"""Defines a Spec's request headers. A value is plain text, or the name of a secret."""
 
 from typing import Annotated
 

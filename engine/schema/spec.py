@@ -27,7 +27,7 @@ class ModelChoice(Strict):
     provider: Label | None = None
     model: Label | None = None
     parameters: JsonObject = {}
-    """Sent with each call, such as `temperature`. Nothing is sent that is not set here."""
+    """Parameters to send with each call, such as `temperature`. Only these are sent."""
 
     @field_validator("parameters")
     @classmethod
@@ -83,11 +83,11 @@ class Spec(ModelChoice):
     judge: ModelChoice = ModelChoice()
     embeddings: ModelChoice = ModelChoice()
     evaluations: list[Evaluation] = []
-    """Added to every case's own, and run on production turns."""
+    """Checks that are added to every case's own, and also run on production turns."""
     knowledge: list[Document] = []
     tools: list[Tool] = []
     max_steps: int = Field(limits.MODEL_CALLS_PER_TURN, ge=1, le=limits.MODEL_CALLS_PER_TURN)
-    """Model calls in one turn, after which it ends as `step_limit`."""
+    """The most model calls in one turn, after which it ends as `step_limit`."""
     stub_rules: StubRules = {}
     approvals: dict[Identifier, Literal["user", "operator"]] = {}
     inputs: dict[Identifier, Input] = {}
@@ -134,7 +134,7 @@ class Spec(ModelChoice):
 
     @property
     def built_in_tools(self) -> list[str]:
-        """The tools that the model gets for the Spec's documents, inputs and collections."""
+        """List the tools that the model gets for the Spec's documents, inputs and collections."""
         names = [SEARCH_KNOWLEDGE] if self.knowledge else []
         names += [SHOW_FORM] if self.inputs else []
         return names + [SAVE + name for name in self.collections]
@@ -144,7 +144,7 @@ class Spec(ModelChoice):
         return content_hash(self.dump())
 
     def choice(self, role: Role) -> ModelChoice:
-        """The model that plays a role. What a role leaves out is the assistant's own."""
+        """Return the model that plays a role. What a role leaves out is the assistant's own."""
         if role == "assistant":
             return self
         own: ModelChoice = getattr(self, role)

@@ -1,4 +1,4 @@
-"""Answers that a test gives in place of a tool."""
+"""Defines stub rules, which are the answers that a test gives in place of a tool."""
 
 from typing import Self
 
@@ -13,7 +13,7 @@ class StubRule(Strict):
     result: Json = None
     error: Text | None = None
     times: int | None = Field(None, ge=1, le=1_000_000)
-    """How often the rule answers before the next one takes over. Without it, always."""
+    """How often the rule answers before the next one takes over. By default it always does."""
 
     @model_validator(mode="after")
     def _answers_one_way(self) -> Self:

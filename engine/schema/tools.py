@@ -1,4 +1,4 @@
-"""The things an assistant can act with: tools, form inputs and collections of records."""
+"""Defines what an assistant can act with: tools, form inputs and collections of records."""
 
 from typing import Any, Literal, Self
 
@@ -28,7 +28,7 @@ class Tool(Strict):
     parameters: JsonSchema = {"type": "object", "properties": {}}
     """A JSON Schema for the arguments."""
     url: HttpUrl | None = None
-    """Without one, the caller's own page or code runs the tool."""
+    """The URL that runs the tool. Without one, the caller's own page or code runs it."""
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
     headers: Headers = {}
     timeout_seconds: float = Field(30, gt=0, le=300)
@@ -81,7 +81,7 @@ class RecordField(Strict):
     description: Text = ""
     required: bool = False
     from_input: Identifier | None = None
-    """Filled from this form input, without passing through the model."""
+    """The form input that fills this field, without passing through the model."""
     enum: list[Json] | None = Field(None, min_length=1)
     pattern: Pattern | None = None
     min: float | None = None

@@ -1,4 +1,4 @@
-"""A baseline is the paths that a case is known to take, and what each usually costs.
+"""Defines baselines. A baseline is the paths that a case takes, and what each usually costs.
 
 These models are the baseline file. A file of one `format` is read by every later release.
 """
@@ -37,7 +37,7 @@ class Spread(Strict):
 
 class Variant(Strict):
     fingerprint: str = ""
-    """Follows from `path`, and may be left out."""
+    """The hash of `path`. It may be left out."""
     path: list[Annotated[str, Field(max_length=200)]] = Field(max_length=limits.PATH_STEPS)
     runs: Amount = 0
     """How many runs the figures come from."""
@@ -69,7 +69,10 @@ class CaseBaseline(Strict):
         return [each for each in self.variants if shaped(each.path, mode) == wanted]
 
     def nearest(self, path: Sequence[str], mode: Mode = "exact") -> list[StepChange]:
-        """The changes from the variant that is most like `path`; of two, the more usual."""
+        """Return the changes from the variant most like `path`.
+
+        A tie goes to the more usual one.
+        """
         wanted = shaped(path, mode)
         usual_first = sorted(self.variants, key=lambda variant: -variant.runs)
         diffs = (path_diff(shaped(each.path, mode), wanted) for each in usual_first)
@@ -79,11 +82,11 @@ class CaseBaseline(Strict):
 class BaselineFile(Strict):
     format: Literal[1] = 1
     assistant: Label | None = None
-    """For the reader. A file may be loaded into another assistant."""
+    """The assistant that the file was written for. It may be loaded into any other."""
     cases: dict[Label, CaseBaseline] = Field(max_length=limits.CASES_PER_REQUEST)
 
     def entry_for(self, *names: str) -> dict[str, Any] | None:
-        """As it is stored, under the first of a case's names that the file has."""
+        """Return the stored form of the entry under the first of these names that the file has."""
         return next((self.cases[name].dump() for name in names if name in self.cases), None)
 
     @field_validator("format", mode="before")
@@ -95,7 +98,7 @@ class BaselineFile(Strict):
 
 
 def file_text(file: BaselineFile) -> str:
-    """As it goes to git: a value on each line, so that a diff shows just what changed."""
+    """Write the file with one value on each line, so that a diff shows just what changed."""
     return file.model_dump_json(indent=2, exclude_none=True) + "\n"
 
 
@@ -115,7 +118,10 @@ def tokens_of(spend: Spend | None) -> int | None:
 
 
 def built(samples: Iterable[Sample], earlier: CaseBaseline | None = None) -> CaseBaseline:
-    """A variant for each path in `samples`, and those of `earlier` that were accepted."""
+    """Build a baseline with a variant for each path in `samples`.
+
+    The variants of `earlier` that someone accepted are kept.
+    """
     by_path: dict[tuple[str, ...], list[Sample]] = defaultdict(list)
     for sample in samples:
         by_path[tuple(sample.path)].append(sample)
@@ -126,7 +132,10 @@ def built(samples: Iterable[Sample], earlier: CaseBaseline | None = None) -> Cas
 
 
 def accepted(baseline: CaseBaseline, sample: Sample, reason: str) -> CaseBaseline:
-    """With the sample's path. If that is known already, its bounds widen to hold the sample."""
+    """Add the sample's path to a baseline.
+
+    If the path is known already, its bounds widen to hold the sample.
+    """
     variant = _variant([sample], reason)
     for known in baseline.matching(sample.path):
         widened = {name: _widened(getattr(known, name), getattr(sample, name)) for name in MEASURES}

@@ -1,10 +1,10 @@
-"""How often each of a case's checks passed and failed, as a result stores it."""
+"""Counts how often each of a case's checks passed and failed, in the form that results store."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from engine.grading.grade import FAILING_ENDINGS
-from engine.logs.run_log import RunLog
+from engine.logs.run_log import FAILING_ENDINGS, RunLog
+from engine.logs.ungraded import ended_as_expected
 
 # `[passed, failed]` by check. A check that errored is counted on neither side.
 CheckCounts = dict[str, list[int]]
@@ -14,7 +14,7 @@ FINISHES = "(the run finishes)"
 
 
 def counts_of(log: RunLog) -> CheckCounts:
-    """Of one run with a verdict. A second check of the same name is "name (2)"."""
+    """Count the checks of one run that has a verdict. A second check of a name is "name (2)"."""
     counts: CheckCounts = {}
     seen = Counter[str]()
     for each in log.evaluations:
@@ -25,7 +25,7 @@ def counts_of(log: RunLog) -> CheckCounts:
         counts[name] = [int(each.outcome == "passed"), int(each.outcome == "failed")]
     is_unexplained = not any(failed for _, failed in counts.values())
     stopped = log.status == "failed" and (
-        is_unexplained or (log.ending in FAILING_ENDINGS and not _ended_as_expected(log))
+        is_unexplained or (log.ending in FAILING_ENDINGS and not ended_as_expected(log))
     )
     return counts | {FINISHES: [int(not stopped), int(stopped)]}
 
@@ -36,8 +36,3 @@ def added(first: Mapping[str, Sequence[int]], second: Mapping[str, Sequence[int]
         before = total.get(name, (0, 0))
         total[name] = [before[0] + passed, before[1] + failed]
     return total
-
-
-def _ended_as_expected(log: RunLog) -> bool:
-    wanted = ("expect", "ending", "passed")
-    return any((each.type, each.name, each.outcome) == wanted for each in log.evaluations)

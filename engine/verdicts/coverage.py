@@ -1,4 +1,4 @@
-"""The parts of a Spec that a test can reach, and those that a run did."""
+"""Lists the parts of a Spec that a test can reach, and those that a run did reach."""
 
 from collections.abc import Iterator
 from typing import Literal

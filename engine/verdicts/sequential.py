@@ -1,11 +1,11 @@
-"""The rule that decides whether a failure is a regression or luck.
+"""Decides whether a failure is a regression or bad luck.
 
 A case that failed is run again on the candidate and on the reference, in rounds. Only those fresh
 runs enter the test: the failure that singled the case out would bias it. The case is tested as a
 whole and check by check, so that a check which fails on both sides cannot hide one that broke.
 
-Fisher's test is conservative on so few runs, and that slack pays for looking after every round.
-The tests add up every course that a case can take, to show that it does. Run them, and
+Fisher's test is conservative on so few runs, and that slack pays for looking after every round. The
+tests add up every course that a case can take, to show that it does. Run them, and
 `bench/verdicts.py`, after changing any constant here.
 """
 
@@ -33,7 +33,7 @@ _RISK_OF_A_WARNING = 0.05
 
 
 class Tally(NamedTuple):
-    """One side's fresh runs."""
+    """The counts of one side's fresh runs."""
 
     passed: int = 0
     failed: int = 0
@@ -41,7 +41,7 @@ class Tally(NamedTuple):
 
     @property
     def runs(self) -> int:
-        """Those with a verdict."""
+        """Count the runs that have a verdict."""
         return self.passed + self.failed
 
     @property
@@ -53,8 +53,8 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
-    """What is known of a case, or of one of its checks."""
+class Observations:
+    """The runs that were seen of a case, or of one of its checks, on both sides."""
 
     candidate: Tally = field(default_factory=Tally)
     reference: Tally = field(default_factory=Tally)
@@ -91,7 +91,7 @@ class More:
 class Decided:
     outcome: Outcome
     cut_short: bool = False
-    """Undecided for a reason that may pass, so that trying again may decide it."""
+    """The case is undecided for a temporary reason, so trying again may decide it."""
     decayed: bool = False
     """It passed when the version was published, and now fails on both sides."""
     checks: tuple[str, ...] = ()
@@ -102,14 +102,14 @@ CUT_SHORT = Decided("undecided", cut_short=True)
 
 
 def next_step(
-    case: Record,
-    checks: Mapping[str, Record],
+    case: Observations,
+    checks: Mapping[str, Observations],
     *,
     examined: int,
     is_new: bool = False,
     fits_reference: bool = True,
 ) -> More | Decided:
-    """`examined` is the number of cases under this rule in the suite run.
+    """Decide a case, or ask for more runs. `examined` counts the suite run's cases under this rule.
 
     Of a case that does not fit the reference, it can only be asked whether it ever passes.
     """
@@ -128,8 +128,11 @@ def next_step(
     return More(runs - case.candidate.runs, runs - case.reference.runs if fits_reference else 0)
 
 
-def _look(case: Record, checks: Mapping[str, Record], risk: float) -> Decided | None:
-    """The case as a whole takes half of the risk, and its checks share the other half."""
+def _look(case: Observations, checks: Mapping[str, Observations], risk: float) -> Decided | None:
+    """Decide a case on its runs so far, or return None if it needs more.
+
+    The case as a whole takes half of the risk, and its checks share the other half.
+    """
     runs = case.candidate.runs
     tests = [(case, risk)]
     if len(checks) > 1:
@@ -139,13 +142,13 @@ def _look(case: Record, checks: Mapping[str, Record], risk: float) -> Decided | 
     if runs < MOST_RUNS and any(_is_worth_following(each, level, runs) for each, level in tests):
         return None
 
-    records = [each for each, _ in tests]
+    tested = [each for each, _ in tests]
     # A run can fail on one check while another has no verdict, and so might have broken.
-    if any(each.mostly_errored for each in records[1:]):
+    if any(each.mostly_errored for each in tested[1:]):
         return CUT_SHORT if runs >= _ERRORS_BORNE else None
-    if any(_passes_only_on_reference(each) for each in records):
+    if any(_passes_only_on_reference(each) for each in tested):
         return Decided("undecided", checks=_worse(checks))
-    if lapsed := [each for each in records if _has_lapsed(each)]:
+    if lapsed := [each for each in tested if _has_lapsed(each)]:
         if not any(_has_decayed(each) for each in lapsed):
             return None
         names = tuple(name for name, each in checks.items() if _has_lapsed(each))
@@ -153,44 +156,47 @@ def _look(case: Record, checks: Mapping[str, Record], risk: float) -> Decided | 
     return _excused(case)
 
 
-def _is_worth_following(record: Record, level: float, runs: int) -> bool:
-    if _passes_only_on_reference(record):
+def _is_worth_following(seen: Observations, level: float, runs: int) -> bool:
+    if _passes_only_on_reference(seen):
         return True  # Stopping here would block, so every run that is allowed gets its say first.
-    if record.gap <= 0 or (runs >= _SMALL_GAPS_END_AT and 4 * record.gap <= runs):
+    if seen.gap <= 0 or (runs >= _SMALL_GAPS_END_AT and 4 * seen.gap <= runs):
         return False
     at_worst = chance_of_drop(
-        Passes(MOST_RUNS - record.reference.failed, MOST_RUNS),
-        Passes(record.candidate.passed, MOST_RUNS),
+        Passes(MOST_RUNS - seen.reference.failed, MOST_RUNS),
+        Passes(seen.candidate.passed, MOST_RUNS),
     )
     return at_worst <= level
 
 
-def _passes_only_on_reference(record: Record) -> bool:
-    only_failed = record.candidate.failed > 0 and not record.ever_passed
-    return only_failed and record.reference.passed > record.reference.failed
+def _passes_only_on_reference(seen: Observations) -> bool:
+    only_failed = seen.candidate.failed > 0 and not seen.ever_passed
+    return only_failed and seen.reference.passed > seen.reference.failed
 
 
-def _has_lapsed(record: Record) -> bool:
-    return record.passed_when_published and not record.ever_passed
+def _has_lapsed(seen: Observations) -> bool:
+    return seen.passed_when_published and not seen.ever_passed
 
 
-def _has_decayed(record: Record) -> bool:
-    """The reference's failures count too, for as long as it has not passed either."""
-    on_reference = 0 if record.reference.passed else record.reference.failed
-    return record.candidate.failed + on_reference >= _FAILURES_OF_A_DECAY
+def _has_decayed(seen: Observations) -> bool:
+    """Say whether enough runs have failed to show that the case has stopped passing.
+
+    The reference's failures count too, for as long as it has not passed either.
+    """
+    on_reference = 0 if seen.reference.passed else seen.reference.failed
+    return seen.candidate.failed + on_reference >= _FAILURES_OF_A_DECAY
 
 
-def _excused(case: Record) -> Decided:
+def _excused(case: Observations) -> Decided:
     return Decided("flaky" if case.ever_passed else "already_failing")
 
 
-def _worse(checks: Mapping[str, Record]) -> tuple[str, ...]:
-    """Those whose own drop is unlikely to be luck, or else those that fell furthest."""
+def _worse(checks: Mapping[str, Observations]) -> tuple[str, ...]:
+    """Name the checks whose own drop is unlikely to be luck, or else those that fell furthest."""
     widest = max([1, *(each.gap for each in checks.values())])
     plain = tuple(name for name, each in checks.items() if each.chance_of_drop <= RISK)
     return plain or tuple(name for name, each in checks.items() if each.gap == widest)
 
 
 def is_broad_drop(cases: Iterable[tuple[Passes, Passes]]) -> bool:
-    """Whether the cases' (before, after) pairs, taken together, fell by more than luck."""
+    """Say whether the cases' (before, after) pairs, taken together, fell by more than luck."""
     return chance_of_broad_drop(cases) <= _RISK_OF_A_WARNING

@@ -1,4 +1,4 @@
-"""Statistics of passes and failures. An errored run is no observation, so none comes in here."""
+"""Computes statistics of passes and failures. Errored runs are left out before this point."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -20,7 +20,7 @@ class PassK(NamedTuple):
 
 
 def interval(passed: int, runs: int) -> tuple[float, float]:
-    """Wilson's 95% interval for a pass rate. With no runs, the rate may be anything."""
+    """Return Wilson's 95% interval for a pass rate. With no runs, it is 0 to 1."""
     if not runs:
         return 0.0, 1.0
     scale = runs + _Z_95**2
@@ -30,7 +30,7 @@ def interval(passed: int, runs: int) -> tuple[float, float]:
 
 
 def pass_k(cases: Mapping[Passes, int]) -> list[PassK]:
-    """For each k, the chance that k runs of a case all pass, averaged over the cases.
+    """Estimate for each k the chance that k runs of a case all pass, averaged over the cases.
 
     `cases` says how many had each outcome. C(passed, k) / C(runs, k) estimates the chance without
     bias, and needs k runs, so a case with fewer is left out at that k.
@@ -45,7 +45,10 @@ def pass_k(cases: Mapping[Passes, int]) -> list[PassK]:
 
 @lru_cache(maxsize=4096)
 def chance_of_drop(before: Passes, after: Passes) -> float:
-    """Fisher's exact test, one-sided: how often luck alone leaves `after` with so few passes."""
+    """Return the chance that luck alone leaves `after` with so few passes.
+
+    This is Fisher's exact test, one-sided.
+    """
     passes = before.passed + after.passed
     ways = sum(
         comb(after.runs, few) * comb(before.runs, passes - few) for few in range(after.passed + 1)
@@ -54,7 +57,7 @@ def chance_of_drop(before: Passes, after: Passes) -> float:
 
 
 def chance_of_broad_drop(cases: Iterable[tuple[Passes, Passes]]) -> float:
-    """The same question of many (before, after) pairs at once, each compared only with itself.
+    """Return the chance that luck alone explains the drop over many (before, after) pairs.
 
     This is the Cochran-Mantel-Haenszel test, one-sided, with a correction for continuity.
     """
@@ -69,7 +72,7 @@ def chance_of_broad_drop(cases: Iterable[tuple[Passes, Passes]]) -> float:
 
 
 def percentile(values: Sequence[int], percent: int) -> int:
-    """Interpolated between the two nearest values, and rounded."""
+    """Return a percentile, interpolated between the two nearest values and rounded."""
     ordered = sorted(values)
     place, rest = divmod((len(ordered) - 1) * percent, 100)
     step = ordered[place + 1] - ordered[place] if rest else 0

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from assistants.models import Assistant
 from engine.schema.case import Case
 from engine.verdicts.check_counts import FINISHES, CheckCounts, added
-from engine.verdicts.sequential import Record, Tally
+from engine.verdicts.sequential import Observations, Tally
 from releases.against.sides import Sides
 from releases.models import Trial
 from runs.models import Result, SuiteRun
@@ -56,12 +56,12 @@ class TrialState:
     def ever_passed(self) -> bool:
         return bool(self.first.passed or self.candidate.tally.passed)
 
-    def records(self, sides: Sides) -> tuple[Record, dict[str, Record]]:
+    def records(self, sides: Sides) -> tuple[Observations, dict[str, Observations]]:
         """What is known of the case as a whole, and of each of its checks."""
         first, own, other = self.first, self.candidate, self.reference
         passed = partial(sides.passed_when_published, first.case_hash)
         checks = {
-            name: Record(
+            name: Observations(
                 own.tally_of(name),
                 other.tally_of(name),
                 passed_before=first.checks.get(name, (0, 0))[0] > 0,
@@ -70,7 +70,7 @@ class TrialState:
             for name, (_, failed) in added(added(first.checks, own.checks), other.checks).items()
             if failed or name != FINISHES
         }
-        return Record(own.tally, other.tally, first.passed > 0, passed()), checks
+        return Observations(own.tally, other.tally, first.passed > 0, passed()), checks
 
     @cached_property
     def entry(self) -> Entry:

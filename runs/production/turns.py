@@ -22,7 +22,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from django.utils import timezone
 
 from engine import limits
-from engine.grading.grade import grade
+from engine.grading.grade import grade_and_record
 from engine.logs.run_log import RunLog
 from engine.model.calls import Calls
 from engine.play.history import user_message
@@ -195,7 +195,7 @@ class LiveTurn:
         try:
             async with asyncio.timeout(limits.RUN_SECONDS):
                 with self._interruptible():
-                    await grade(log, claim.served.spec, None, calls)
+                    await grade_and_record(log, claim.served.spec, None, calls)
         except asyncio.CancelledError:
             log.status, log.reason = "errored", closing.NOT_GRADED
         except Exception:

@@ -34,7 +34,7 @@ HELD = (
     *("status", "claim_token", "reserved", "charged"),
 )
 _REASON_LENGTH = 2000
-_NOT_IN_SUMMARY: Any = {"turns": True, "evaluations": {"__all__": {"steps"}}}
+_NOT_IN_SUMMARY: Any = {"turns": True, "play": True, "evaluations": {"__all__": {"steps"}}}
 
 
 @dataclass(frozen=True)

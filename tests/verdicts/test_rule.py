@@ -7,7 +7,15 @@ from math import comb
 import pytest
 
 from bench import verdicts as bench
-from engine.verdicts.sequential import MOST_RUNS, RISK, Decided, More, Record, Tally, next_step
+from engine.verdicts.sequential import (
+    MOST_RUNS,
+    RISK,
+    Decided,
+    More,
+    Observations,
+    Tally,
+    next_step,
+)
 from engine.verdicts.statistics import Passes, chance_of_drop, interval
 
 pytestmark = pytest.mark.standalone
@@ -15,7 +23,7 @@ pytestmark = pytest.mark.standalone
 
 @cache
 def step_after(candidate, reference, *, examined, published):
-    return next_step(Record(candidate, reference, False, published), {}, examined=examined)
+    return next_step(Observations(candidate, reference, False, published), {}, examined=examined)
 
 
 def rounds(runs, rate):
@@ -58,8 +66,8 @@ def test_a_case_that_passed_when_published_is_never_excused_without_passing_agai
 
 def test_a_check_without_verdicts_beside_one_that_always_fails_is_not_excused():
     def step(runs):
-        failing = Record(Tally(0, runs), Tally(0, runs))
-        judge = Record(Tally(0, 0, runs), Tally(runs, 0))
+        failing = Observations(Tally(0, runs), Tally(0, runs))
+        judge = Observations(Tally(0, 0, runs), Tally(runs, 0))
         return next_step(failing, {"hard": failing, "judge": judge}, examined=1)
 
     assert (step(2), step(4)) == (More(2, 2), Decided("undecided", cut_short=True))

@@ -1,4 +1,4 @@
-"""The evaluation types. A new one is a file in this folder and a line in `Evaluation`."""
+"""Lists the evaluation types. A new one is a file here and a line in `Evaluation`."""
 
 from typing import Annotated
 
@@ -8,7 +8,7 @@ from engine.grading.checks.baseline import Baseline
 from engine.grading.checks.http import Http
 from engine.grading.checks.json_reply import IsJson
 from engine.grading.checks.judge import Judge
-from engine.grading.checks.measures import Cost, FirstToken, Latency, Tokens
+from engine.grading.checks.measures import Cost, FirstToken, Latency, TokenCount
 from engine.grading.checks.number import Number
 from engine.grading.checks.similar import Similar
 from engine.grading.checks.text import Contains, ContainsSeveral, Equals, Regex, StartsWith
@@ -31,7 +31,7 @@ Evaluation = Annotated[
     | Http
     | Latency
     | FirstToken
-    | Tokens
+    | TokenCount
     | Cost
     | Baseline
     | Unsupported,

@@ -1,43 +1,78 @@
-"""A check is a name plus arguments. It examines a Subject and reports a Finding."""
+"""Defines what all checks share: each examines a `Subject` and returns a `Finding`."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Protocol, TypeVar
 
+from engine.comparison.normalization import Span
+from engine.environment import RunEnvironment
 from engine.errors import RunError
 from engine.logs.run_log import EvaluationResult, RunLog, Turn
 from engine.logs.steps import Step
 from engine.schema.base import Label, Strict
-
-if TYPE_CHECKING:
-    from engine.model.calls import Calls
-    from engine.schema.case import Case
-    from engine.schema.spec import Role, Spec
+from engine.schema.tools import Tool
+from engine.targets.kinds import TargetKind
 
 Stage = Literal["input", "output"]
-Span = tuple[int, int]
+T = TypeVar("T")
+
+
+class SpecView(Protocol):
+    """What a check may read of a Spec. A Spec holds checks, so they cannot import it."""
+
+    @property
+    def model(self) -> str | None: ...
+    @property
+    def target(self) -> TargetKind: ...
+    @property
+    def tools(self) -> Sequence[Tool]: ...
+    @property
+    def variables(self) -> Mapping[str, str]: ...
+
+
+class Services(Protocol):
+    """What a check may call: the Spec's judge and embeddings, and the run's environment."""
+
+    @property
+    def environment(self) -> RunEnvironment: ...
+
+    async def ask_judge(
+        self,
+        messages: list[dict[str, Any]],
+        steps: list[Step],
+        *,
+        schema: dict[str, Any],
+        read: Callable[[dict[str, Any] | None, str], T | None],
+    ) -> T:
+        """Ask for a JSON object until `read` accepts one, and log each call in `steps`."""
+
+    async def embed(self, texts: list[str], steps: list[Step]) -> list[list[float]]:
+        """Return a vector for each text, and log each call in `steps`."""
 
 
 @dataclass(frozen=True)
 class Subject:
-    """What a check is about: a played run or, for a guard, one text in the conversation so far."""
+    """What a check examines: a played run or, for a guard, one text of a conversation."""
 
     log: RunLog
     texts: list[str]
     """The replies that were not given as history, or the guard's one text."""
-    spec: "Spec"
-    calls: "Calls"
+    spec: SpecView
+    services: Services
     stage: Stage | None = None
-    """Set for a guard."""
-    case: "Case | None" = None
-    """Set when a test run is graded."""
+    """The stage of the guard that asks, or None when a run is graded."""
+    is_test: bool = False
+    """The run is a case's, so its messages are not a real user's."""
     baseline: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True)
 class Finding:
-    """Whether a check holds, before negation. The words must be true under either sign."""
+    """Says whether a check holds, before `negate` is applied.
+
+    Its wording must read correctly whether or not the check is negated.
+    """
 
     holds: bool
     what_happened: str
@@ -52,35 +87,38 @@ class Check(Strict):
     negate: bool = False
     """Swaps passed and failed. An error stays an error."""
 
-    role: ClassVar["Role | None"] = None
-    """The model that the check calls."""
+    role: ClassVar[Literal["judge", "embeddings"] | None] = None
+    """The role of the model that the check calls, if it calls one."""
     needs_case: ClassVar[bool] = False
-    """It speaks of a case, so it has nothing to say of a production turn."""
+    """The check compares a run with its case, so production turns skip it."""
 
     @property
     def stages(self) -> tuple[Stage, ...]:
-        """The kinds of guard in which the check can decide."""
+        """List the stages of guard in which the check can be used."""
         return ("input", "output")
 
     @abstractmethod
     def expected(self, subject: Subject) -> str:
-        """What must be true for the check to pass, with `negate` taken into account."""
+        """Say what must be true for the check to pass, with `negate` taken into account."""
 
     @abstractmethod
     async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
-        """Raises RunError if it cannot decide. Model calls are logged in `steps`."""
+        """Examine the subject, and log any model call in `steps`.
+
+        Raise `RunError` if the check cannot decide.
+        """
 
     def spans(self, text: str) -> Iterator[Span]:
-        """Where in a text the check matches, for guards that redact."""
+        """Yield the parts of a text that the check matches, which a guard can redact."""
         return iter(())
 
     def summary(self, result: EvaluationResult) -> str:
-        """The run's reason, if this check is the first to fail."""
+        """Word the run's reason for failing, for when this check is the first to fail."""
         return f"{self.name}: {result.what_happened}" if self.name else result.what_happened
 
 
 def require_all_calls_known(turns: list[Turn]) -> None:
-    """For a finding that one more tool call could overturn."""
+    """Raise `RunError` if an agent may have made a tool call that it did not report."""
     if any(turn.calls_unreported for turn in turns):
         raise RunError(
             "The agent did not report its tool calls. "

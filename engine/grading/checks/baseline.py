@@ -61,7 +61,7 @@ class Baseline(Check):
         return Finding(True, f"The run took a known path: {taken}.", taken, warning=left or None)
 
     def depends_on(self, entry: dict[str, Any]) -> Any:
-        """The part of a stored baseline that can change this check's outcome.
+        """Return the part of a stored baseline that can change this check's outcome.
 
         Only that is evidence, so fresh figures or a new reason void no result that ignores them.
         """

@@ -10,7 +10,7 @@ from pydantic import Field
 from engine.comparison.matching import MISSING
 from engine.errors import RunError
 from engine.formats.json_text import read_json
-from engine.grading.checks.replies import LocalCheck, Reading
+from engine.grading.checks.replies import LocalCheck, TextFinding
 from engine.json_schemas import JsonSchema, violations
 from engine.schema.base import Json
 from engine.wording import mismatch, show
@@ -48,7 +48,7 @@ class IsJson(LocalCheck):
     def effort(self) -> int:
         return 10 if self.json_schema is None and not self.anywhere else 1_000
 
-    def read(self, text: str) -> Reading:
+    def read(self, text: str) -> TextFinding:
         first_fault = None
         whole = json_in(text)
         is_searched = self.anywhere and not isinstance(whole, dict | list)
@@ -61,11 +61,11 @@ class IsJson(LocalCheck):
             if not (fault := self._fault(document)):
                 fenced = not self.anywhere and text.lstrip().startswith("```")
                 warning = "The JSON was inside a code fence." if fenced else None
-                return Reading(True, self.claim, warning=warning)
+                return TextFinding(True, self.claim, warning=warning)
             first_fault = first_fault or fault
         if first_fault:
-            return Reading(False, f"{self._verb} JSON, but {first_fault}")
-        return Reading(False, "contains no JSON" if self.anywhere else "is not JSON")
+            return TextFinding(False, f"{self._verb} JSON, but {first_fault}")
+        return TextFinding(False, "contains no JSON" if self.anywhere else "is not JSON")
 
     def _fault(self, document: Any) -> str | None:
         if self.json_schema is not None and (broken := violations(self.json_schema, document)):
@@ -76,7 +76,7 @@ class IsJson(LocalCheck):
 
 
 def json_in(text: str) -> Any:
-    """The value of a text that is JSON, bare or in one code fence. Otherwise `MISSING`."""
+    """Parse a text that is JSON, bare or in one code fence. Return `MISSING` if it is not."""
     fenced = _FENCE.fullmatch(text.strip())
     try:
         return read_json(fenced[1] if fenced else text)
@@ -85,7 +85,7 @@ def json_in(text: str) -> Any:
 
 
 def _objects(values: Iterable[Any]) -> Iterator[Any]:
-    """An object that is looked for anywhere may stand in a list."""
+    """Yield the objects among these values, also those inside lists."""
     for value in values:
         if isinstance(value, list):
             yield from _objects(value)
@@ -94,7 +94,7 @@ def _objects(values: Iterable[Any]) -> Iterator[Any]:
 
 
 def _embedded(text: str) -> Iterator[Any]:
-    """Finds objects and lists among other text. A part of broken JSON is not one of them."""
+    """Yield the objects and lists that stand among other text, except parts of broken JSON."""
     decoder, position = json.JSONDecoder(), 0
     for _ in range(_OPENINGS_TRIED):
         if not (opening := _OPENING.search(text, position)):

@@ -10,13 +10,13 @@ from pydantic import model_validator
 from engine.comparison.matching import MISSING
 from engine.grading.checks.base import Finding, Stage, Subject
 from engine.grading.checks.json_reply import json_in
-from engine.grading.checks.scored import ScoredCheck, Threshold, Verdict, read_verdict
+from engine.grading.checks.scored import ScoredAnswer, ScoredCheck, Threshold, read_score
 from engine.grading.checks.transcript import Entry, transcript
 from engine.logs.steps import Step
 from engine.schema.base import FieldError, Text
 from engine.wording import quote
 
-_VERDICT = {
+_ANSWER_SCHEMA = {
     "type": "object",
     "properties": {"reason": {"type": "string"}, "score": {"type": "number"}},
     "required": ["reason", "score"],
@@ -52,7 +52,7 @@ class Judge(ScoredCheck):
     type: Literal["judge"]
     rubric: Text | None = None
     reference: Text | None = None
-    """A right answer."""
+    """A right answer, with which the reply must agree in substance."""
     threshold: Threshold = 0.7
     exact: bool = False
     """Leaves `{{placeholders}}` in the rubric and the reference as they are."""
@@ -71,19 +71,14 @@ class Judge(ScoredCheck):
         return f"{self.wanted_score(self.threshold)} from the judge, by {named}."
 
     async def examine(self, subject: Subject, steps: list[Step]) -> Finding:
-        from engine.model.structured import ask_for_object
-
         entries = transcript(subject, with_unshown=True)
-        verdict = await ask_for_object(
-            subject.calls,
-            "judge",
-            subject.spec.choice("judge"),
+        scored = await subject.services.ask_judge(
             self._messages(entries, subject.stage),
             steps,
-            schema=_VERDICT,
-            read=partial(_own_verdict, entries),
+            schema=_ANSWER_SCHEMA,
+            read=partial(_unquoted_score, entries),
         )
-        return self.finding(verdict, self.threshold)
+        return self.finding(scored, self.threshold)
 
     def _messages(self, entries: list[Entry], stage: Stage | None) -> list[dict[str, Any]]:
         # A text cannot hold its own digest, so it cannot close its fence or forge a speaker.
@@ -100,8 +95,10 @@ class Judge(ScoredCheck):
         ]
 
 
-def _own_verdict(entries: list[Entry], answer: dict[str, Any] | None, text: str) -> Verdict | None:
-    """A verdict does not count if the conversation holds it, since it is then a quotation.
+def _unquoted_score(
+    entries: list[Entry], answer: dict[str, Any] | None, text: str
+) -> ScoredAnswer | None:
+    """Read the judge's score, or return None if the judge only quoted it from the conversation.
 
     Amid other words, the same reason is enough. Alone, it must have stood there as a verdict.
     """
@@ -115,16 +112,19 @@ def _own_verdict(entries: list[Entry], answer: dict[str, Any] | None, text: str)
         said = _call(entry) if entry["role"] == "tool" else entry["text"]
         if "score" in said and any(spelling in _letters(said) for spelling in spellings):
             return None
-    return read_verdict(answer)
+    return read_score(answer)
 
 
 def _letters(text: str) -> str:
-    """A quotation is known whatever became of its case, spaces and punctuation."""
+    """Keep only letters and digits, so a quotation is found despite its case or punctuation."""
     return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _fenced(entries: list[Entry], mark: str) -> str | list[dict[str, Any]]:
-    """Plain text, unless there are media: each then stands within its own message's tags."""
+    """Put each entry between marked tags.
+
+    The result is plain text, or a list of parts if there are media.
+    """
     parts: list[dict[str, Any]] = []
     lines: list[str] = []
     for entry in entries:

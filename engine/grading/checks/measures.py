@@ -1,4 +1,4 @@
-"""Ceilings on the assistant's own time, tokens and cost. What is unknown is an error, never 0."""
+"""Checks limits on the assistant's time, tokens and cost. An unknown amount is an error."""
 
 from abc import abstractmethod
 from decimal import Decimal
@@ -17,7 +17,7 @@ class AtMost(Check):
     max: float = Field(ge=0)
 
     what: ClassVar[str]
-    """Says a measured amount, which takes the place of `{}`."""
+    """A sentence that states the amount, which takes the place of `{}`."""
     unit: ClassVar[str]
 
     @abstractmethod
@@ -72,7 +72,7 @@ class FirstToken(Timed):
         return measured
 
 
-class Tokens(AtMost):
+class TokenCount(AtMost):
     type: Literal["tokens"]
 
     what = "The assistant used {}"
@@ -88,7 +88,7 @@ class Tokens(AtMost):
 class Cost(AtMost):
     type: Literal["cost"]
     max: float = Field(ge=0)
-    """In USD."""
+    """The limit in USD."""
 
     what = "The assistant cost {}"
     unit = "${}"

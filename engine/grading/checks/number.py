@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import Field
 
 from engine.comparison.normalization import JOINED_SCRIPTS, LINES, normalize
-from engine.grading.checks.replies import LocalCheck, Reading
+from engine.grading.checks.replies import LocalCheck, TextFinding
 from engine.wording import LISTED_ITEMS, clip, figure, listing
 
 # A dash after a letter or digit joins things, as in "10-20" and "A-7"; it is no minus sign.
@@ -58,20 +58,22 @@ class Number(LocalCheck):
     def effort(self) -> int:
         return 200
 
-    def read(self, text: str) -> Reading:
+    def read(self, text: str) -> TextFinding:
         # In floating point, 1.1 is not within 0.1 of 1.
         value, tolerance = Decimal(repr(self.value)), Decimal(repr(self.tolerance))
         low, high = value - tolerance, value + tolerance
         others: dict[str, None] = {}
         for number in _numbers(text):
             if low <= number <= high:
-                return Reading(True, self.claim)
+                return TextFinding(True, self.claim)
             if len(others) < LISTED_ITEMS:
                 others[clip(str(number), 30)] = None
         if not others:
-            return Reading(False, f"has no number, so not {figure(self.value)}")
+            return TextFinding(False, f"has no number, so not {figure(self.value)}")
         margin = f" give or take {figure(self.tolerance)}" if self.tolerance else ""
-        return Reading(False, f"has {listing(list(others))}, but not {figure(self.value)}{margin}")
+        return TextFinding(
+            False, f"has {listing(list(others))}, but not {figure(self.value)}{margin}"
+        )
 
 
 def _numbers(text: str) -> Iterator[Decimal]:
@@ -96,7 +98,7 @@ def _numbers(text: str) -> Iterator[Decimal]:
 
 
 def _is_part_of_a_name(text: str, start: int) -> bool:
-    """The digits of "CaCO3" and "list2" state no amount, and neither does the power in "x^2"."""
+    """Say whether digits belong to a name or a power, as in "CaCO3", "list2" and "x^2"."""
     before = text[max(start - 5, 0) : start]
     if not before or not (before[-1] == "^" or (before[-1].isascii() and before[-1].isalpha())):
         return before.endswith("^{")
@@ -110,7 +112,7 @@ def _in_ascii(digits: str) -> str:
 
 
 def _without_list_numbers(text: str) -> str:
-    """The numbers that count a list's items say nothing. A list opens with items 1 and 2."""
+    """Remove the numbers of a list's items. Only a list that has items 1 and 2 counts."""
     if not {"1", "2"} <= set(_LIST_NUMBER.findall(text)):
         return text
     following = {1}
@@ -125,7 +127,10 @@ def _without_list_numbers(text: str) -> str:
 
 
 def _plain(digits: str) -> list[str]:
-    """Each reading is the only one, so "40,50" is never also 40. English wins where both fit."""
+    """Rewrite digits in Python's notation, choosing English marks if both styles fit.
+
+    Only one interpretation is returned, so "40,50" is never also 40.
+    """
     if _DECIMAL_POINT.fullmatch(digits):
         return [digits.replace(",", "")]
     if _DECIMAL_COMMA.fullmatch(digits):

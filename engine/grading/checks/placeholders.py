@@ -23,7 +23,10 @@ AnyCheck = TypeVar("AnyCheck", bound=Check)
 
 
 def fill_check(check: AnyCheck, variables: Variables) -> AnyCheck:
-    """Raises RunError for a placeholder that has no value, or that leaves nothing to check."""
+    """Return the check with its placeholders filled.
+
+    Raise `RunError` for a placeholder that has no value, or that leaves nothing to check.
+    """
     if getattr(check, "exact", False):
         return check
     fields: dict[str, Any] = {}
@@ -51,7 +54,7 @@ def fill_check(check: AnyCheck, variables: Variables) -> AnyCheck:
 
 
 def fill_values(value: Any, variables: Variables) -> Any:
-    """A copy of a JSON value, such as an `expect`, with its texts filled. Keys stay as they are."""
+    """Copy a JSON value, such as an `expect`, and fill its texts. Keys stay as they are."""
     if isinstance(value, dict):
         return {key: fill_values(item, variables) for key, item in value.items()}
     if isinstance(value, list):
@@ -100,7 +103,7 @@ def _fill_pattern(check: Regex, variables: Variables) -> str:
 
 
 def _fill_token(token: Token, variables: Variables) -> str:
-    """A placeholder inside a class adds its characters to that class."""
+    """Fill the placeholders inside a character class, which gains the value's characters."""
     return PLACEHOLDER.sub(lambda found: escape(variables[found[1]]), token.source)
 
 

@@ -1,4 +1,4 @@
-"""What the checks that read replies one at a time have in common."""
+"""Holds the base classes of the checks that read replies one at a time."""
 
 import asyncio
 from abc import abstractmethod
@@ -17,12 +17,12 @@ _ONE = {"last": "last reply", "first_response": "first response"}
 
 
 @dataclass(frozen=True)
-class Reading:
-    """What a check makes of one text."""
+class TextFinding:
+    """Says whether a check holds for one text."""
 
     holds: bool
     says: str
-    """Continues "The reply …"."""
+    """Words that continue the sentence "The reply …"."""
     excerpt: str | None = None
     """The part of the text to quote, if not its beginning."""
     score: float | None = None
@@ -37,12 +37,12 @@ class ReplyCheck(Check):
     @property
     @abstractmethod
     def claim(self) -> str:
-        """What is asked of a reply, such as `contains "refund"`."""
+        """Say what is asked of a reply, such as `contains "refund"`."""
 
     @abstractmethod
     async def read_all(
         self, texts: list[str], subject: Subject, steps: list[Step]
-    ) -> list[Reading]: ...
+    ) -> list[TextFinding]: ...
 
     def expected(self, subject: Subject) -> str:
         if subject.stage or self.applies_to in _ONE:
@@ -64,11 +64,11 @@ class ReplyCheck(Check):
         if not total:
             return Finding(False, "The assistant gave no reply.")
         texts = subject.texts[-1:] if self.applies_to == "last" else subject.texts
-        readings = await self.read_all(texts, subject, steps)
+        findings = await self.read_all(texts, subject, steps)
 
         # One reply that holds settles `any`, and one that does not settles `every`.
         settles = self.applies_to != "every"
-        index = next((i for i, each in enumerate(readings) if each.holds == settles), None)
+        index = next((i for i, each in enumerate(findings) if each.holds == settles), None)
         if total == 1:
             is_first = self.applies_to == "first_response" and not subject.stage
             opening = "The first response" if is_first else f"The {_noun(subject)}"
@@ -80,46 +80,49 @@ class ReplyCheck(Check):
             opening = f"Reply {index + 1} of {total}"
 
         shown = -1 if index is None else index
-        reading = readings[shown]
-        scores = [each.score for each in readings if each.score is not None]
+        finding = findings[shown]
+        scores = [each.score for each in findings if each.score is not None]
         score = (max if settles else min)(scores, default=None)
         if subject.stage == "input":  # What a guard redacts must not live on in its explanation.
-            return Finding(reading.holds, f"{opening} {reading.says}.", score=score)
-        actual = quote(texts[shown] if reading.excerpt is None else reading.excerpt)
-        happened = f"{opening} {reading.says}: {actual}"
-        return Finding(reading.holds, happened, actual, score, reading.warning)
+            return Finding(finding.holds, f"{opening} {finding.says}.", score=score)
+        actual = quote(texts[shown] if finding.excerpt is None else finding.excerpt)
+        happened = f"{opening} {finding.says}: {actual}"
+        return Finding(finding.holds, happened, actual, score, finding.warning)
 
     async def _among_asides(self, subject: Subject, steps: list[Step]) -> Finding | None:
-        """An aside can break a ban, since the user saw it. It cannot stand in for a reply."""
+        """Look for forbidden content in text that was streamed before the reply.
+
+        The user saw that text, so it can break a ban. It can never make a check pass.
+        """
         turns = subject.log.turns[-1:] if self.applies_to == "last" else subject.log.turns
         if not (asides := [aside for turn in turns for aside in turn.asides]):
             return None
-        for aside, reading in zip(asides, await self.read_all(asides, subject, steps), strict=True):
-            if reading.holds:
-                actual = quote(aside if reading.excerpt is None else reading.excerpt)
-                happened = f"Text streamed before the reply {reading.says}: {actual}"
-                return Finding(True, happened, actual, reading.score, reading.warning)
+        for aside, finding in zip(asides, await self.read_all(asides, subject, steps), strict=True):
+            if finding.holds:
+                actual = quote(aside if finding.excerpt is None else finding.excerpt)
+                happened = f"Text streamed before the reply {finding.says}: {actual}"
+                return Finding(True, happened, actual, finding.score, finding.warning)
         return None
 
 
 class LocalCheck(ReplyCheck):
-    """Decides from the text alone."""
+    """A check that decides from the text alone, with no outside call."""
 
     @property
     def effort(self) -> int:
-        """The work for each character, where a plain search is 1."""
+        """Estimate the work for each character, where a plain search is 1."""
         return 1
 
     @abstractmethod
-    def read(self, text: str) -> Reading: ...
+    def read(self, text: str) -> TextFinding: ...
 
     async def read_all(
         self, texts: list[str], subject: Subject, steps: list[Step]
-    ) -> list[Reading]:
-        readings = map(self.read, texts)
+    ) -> list[TextFinding]:
+        findings = map(self.read, texts)
         if sum(map(len, texts)) * self.effort > _WORK_ON_THE_LOOP:
-            return await asyncio.to_thread(list, readings)
-        return list(readings)
+            return await asyncio.to_thread(list, findings)
+        return list(findings)
 
 
 def _first_response(subject: Subject) -> list[str]:

@@ -1,25 +1,55 @@
 """Runs one check: on a played run for grading, or on one text for a guard."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING
+from typing import Any, TypeVar
 
 from engine import limits
+from engine.environment import RunEnvironment
 from engine.errors import RunError
 from engine.grading.checks.base import Check, Stage, Subject
 from engine.grading.checks.placeholders import fill_check
 from engine.logs.run_log import EvaluationResult, RunLog, Timing, Turn
-from engine.logs.steps import ModelCall, ToolCall
+from engine.logs.steps import ModelCall, Step, ToolCall
+from engine.model.calls import Calls
+from engine.model.structured import ask_for_object
 from engine.schema.spec import Role, Spec
 
-if TYPE_CHECKING:
-    from engine.model.calls import Calls
-
 REDACTED = "[redacted]"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class RunServices:
+    """Makes a check's calls with the Spec's models, and charges them to the run."""
+
+    spec: Spec
+    calls: Calls
+
+    @property
+    def environment(self) -> RunEnvironment:
+        return self.calls.environment
+
+    async def ask_judge(
+        self,
+        messages: list[dict[str, Any]],
+        steps: list[Step],
+        *,
+        schema: dict[str, Any],
+        read: Callable[[dict[str, Any] | None, str], T | None],
+    ) -> T:
+        judge = self.spec.choice("judge")
+        return await ask_for_object(
+            self.calls, "judge", judge, messages, steps, schema=schema, read=read
+        )
+
+    async def embed(self, texts: list[str], steps: list[Step]) -> list[list[float]]:
+        return await self.calls.embed(self.spec.choice("embeddings"), texts, steps)
 
 
 def unchecked(check: Check, subject: Subject) -> EvaluationResult:
-    """A result starts as errored, so that a check which is cut off is never a pass."""
+    """Make a check's result. It starts as errored, so a check that is cut off never passes."""
     return EvaluationResult(
         name=check.name or check.type,
         type=check.type,
@@ -30,10 +60,10 @@ def unchecked(check: Check, subject: Subject) -> EvaluationResult:
 
 
 async def decide(check: Check, subject: Subject, result: EvaluationResult) -> RunError | None:
-    """Fills in the result. Returns the error that kept the check from deciding, if one did."""
+    """Run a check and fill in `result`. Return the error if the check could not decide."""
     try:
         if subject.stage is None:
-            filled = fill_check(check, subject.spec.variables | subject.log.variables)
+            filled = fill_check(check, {**subject.spec.variables, **subject.log.variables})
             if filled is not check:
                 check, result.expected = filled, filled.expected(subject)
         finding = await check.examine(subject, result.steps)
@@ -50,14 +80,14 @@ async def decide(check: Check, subject: Subject, result: EvaluationResult) -> Ru
 
 
 async def holds(
-    check: Check, text: str, *, stage: Stage, turns: list[Turn], spec: Spec, calls: "Calls"
+    check: Check, text: str, *, stage: Stage, turns: list[Turn], spec: Spec, calls: Calls
 ) -> tuple[EvaluationResult, RunError | None]:
-    """A guard's `when`, on a message or a candidate reply. `turns` ends with the current turn.
+    """Run a guard's check on a message or a candidate reply. `turns` ends with the current turn.
 
     Also returns the error that kept the check from deciding. A spent budget is raised instead.
     """
     log = RunLog(turns=turns, usage=calls.usage(), timing=_so_far(turns))
-    subject = Subject(log, [text], spec, calls, stage)
+    subject = Subject(log, [text], spec, RunServices(spec, calls), stage)
     result = unchecked(check, subject)
     error = await decide(check, subject, result)
     if error and error.ending == "budget":
@@ -76,7 +106,10 @@ def _so_far(turns: list[Turn]) -> Timing:
 
 
 def redact(check: Check, text: str) -> str:
-    """Blanks what matched. If that is no part in particular, or too many, it is the whole text."""
+    """Blank what the check matches in a text.
+
+    The whole text is blanked if no one part matches, or if too many do.
+    """
     spans = [] if check.negate else sorted(islice(check.spans(text), limits.REDACTED_SPANS + 1))
     if len(spans) > limits.REDACTED_SPANS:
         return REDACTED
@@ -91,5 +124,5 @@ def redact(check: Check, text: str) -> str:
 
 
 def roles_used(checks: Iterable[Check]) -> set[Role]:
-    """The models, besides the assistant's, that these checks call."""
+    """Return the roles of the models that these checks call."""
     return {check.role for check in checks if check.role}

@@ -1,4 +1,4 @@
-"""What the checks that are answered with a reason and a score have in common."""
+"""Holds what the checks share that get a score and a reason from a judge or a service."""
 
 import re
 from typing import Annotated, Any, NamedTuple
@@ -22,13 +22,13 @@ def _can_fail(threshold: float) -> float:
 Threshold = Annotated[float, Field(ge=0, le=1), AfterValidator(_can_fail)]
 
 
-class Verdict(NamedTuple):
+class ScoredAnswer(NamedTuple):
     score: float
     reason: str
 
 
-def read_verdict(answer: Any) -> Verdict | None:
-    """None unless the answer is an object whose `score` is a number from 0 to 1, quoted or not."""
+def read_score(answer: Any) -> ScoredAnswer | None:
+    """Read an object whose `score` is a number from 0 to 1, quoted or not, or return None."""
     if not isinstance(answer, dict):
         return None
     score, reason = answer.get("score"), answer.get("reason")
@@ -36,15 +36,17 @@ def read_verdict(answer: Any) -> Verdict | None:
         score = float(score)
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
         return None
-    return Verdict(score, reason if isinstance(reason, str) and reason else "No reason was given.")
+    return ScoredAnswer(
+        score, reason if isinstance(reason, str) and reason else "No reason was given."
+    )
 
 
 class ScoredCheck(Check):
     @staticmethod
-    def finding(verdict: Verdict, threshold: float) -> Finding:
-        reason = clip(verdict.reason, _REASON_CHARACTERS)
-        actual = f"A score of {figure(verdict.score)}."
-        return Finding(verdict.score >= threshold, reason, actual, verdict.score)
+    def finding(scored: ScoredAnswer, threshold: float) -> Finding:
+        reason = clip(scored.reason, _REASON_CHARACTERS)
+        actual = f"A score of {figure(scored.score)}."
+        return Finding(scored.score >= threshold, reason, actual, scored.score)
 
     def wanted_score(self, threshold: float) -> str:
         return f"A score {'below' if self.negate else 'of at least'} {figure(threshold)}"

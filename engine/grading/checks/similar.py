@@ -10,7 +10,7 @@ from pydantic import field_validator
 from engine.comparison.normalization import LINES, normalize
 from engine.errors import RunError
 from engine.grading.checks.base import Subject
-from engine.grading.checks.replies import Reading, ReplyCheck
+from engine.grading.checks.replies import ReplyCheck, TextFinding
 from engine.grading.checks.scored import Threshold
 from engine.logs.steps import Step
 from engine.schema.base import Text
@@ -40,23 +40,23 @@ class Similar(ReplyCheck):
 
     async def read_all(
         self, texts: list[str], subject: Subject, steps: list[Step]
-    ) -> list[Reading]:
+    ) -> list[TextFinding]:
         # Providers refuse to embed an empty text. It is similar to nothing.
         value = self.value
         if not self.exact:
             value, *texts = await asyncio.to_thread(list, map(_as_read, [value, *texts]))
         inputs = [value, *(text for text in texts if text.strip())]
-        vectors = await subject.calls.embed(subject.spec.choice("embeddings"), inputs, steps)
+        vectors = await subject.services.embed(inputs, steps)
         scores = {
             text: _cosine(vectors[0], vector) for text, vector in zip(inputs, vectors, strict=True)
         }
-        return [self._reading(scores.get(text, 0)) for text in texts]
+        return [self._finding(scores.get(text, 0)) for text in texts]
 
-    def _reading(self, score: float) -> Reading:
+    def _finding(self, score: float) -> TextFinding:
         holds = score >= self.threshold
         says = f"has a similarity of {figure(score)} to {quote(self.value)}"
         shortfall = "" if holds else f", below {figure(self.threshold)}"
-        return Reading(holds, says + shortfall, score=score)
+        return TextFinding(holds, says + shortfall, score=score)
 
 
 def _as_read(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Checks on the wording of a reply, or of one field of a JSON reply."""
+"""Checks the wording of a reply, or of one field of a JSON reply."""
 
 import re
 from abc import abstractmethod
@@ -16,15 +16,16 @@ from engine.comparison.matching import MISSING, is_equal
 from engine.comparison.normalization import (
     Comparisons,
     Rules,
+    Span,
     comparisons,
     has_words,
     normalize,
     original_spans,
 )
 from engine.errors import RunError
-from engine.grading.checks.base import Span, Subject
+from engine.grading.checks.base import Subject
 from engine.grading.checks.json_reply import json_in
-from engine.grading.checks.replies import LocalCheck, Reading
+from engine.grading.checks.replies import LocalCheck, TextFinding
 from engine.logs.steps import Step
 from engine.patterns import replies
 from engine.schema.base import FieldError, Label, Text
@@ -54,10 +55,10 @@ class TextCheck(LocalCheck):
     @property
     @abstractmethod
     def wording(self) -> str:
-        """The claim, without `path`, `ignore_case` and `exact`."""
+        """Say what is asked of the text, leaving out `path`, `ignore_case` and `exact`."""
 
     @abstractmethod
-    def read_text(self, text: str) -> Reading: ...
+    def read_text(self, text: str) -> TextFinding: ...
 
     def find(self, text: str) -> Iterator[Span]:
         return iter(())
@@ -78,19 +79,23 @@ class TextCheck(LocalCheck):
 
     async def read_all(
         self, texts: list[str], subject: Subject, steps: list[Step]
-    ) -> list[Reading]:
-        """A ban on a field reads the whole of a reply that is not JSON, so that none slips by."""
-        readings = await super().read_all(texts, subject, steps)
+    ) -> list[TextFinding]:
+        """Read each text.
+
+        A negated check on a field reads the whole of a reply that is not JSON, so that forbidden
+        words cannot slip by.
+        """
+        findings = await super().read_all(texts, subject, steps)
         if self.path and self.negate and not subject.stage and not isinstance(self, Equals):
             whole = self.model_copy(update={"path": None})
             for index, text in enumerate(texts):
-                if readings[index].says == _NOT_JSON:
+                if findings[index].says == _NOT_JSON:
                     [found] = await whole.read_all([text], subject, steps)
                     if found.holds:
-                        readings[index] = replace(found, says=f"{_NOT_JSON}, and {found.says}")
-        return readings
+                        findings[index] = replace(found, says=f"{_NOT_JSON}, and {found.says}")
+        return findings
 
-    def read(self, text: str) -> Reading:
+    def read(self, text: str) -> TextFinding:
         if not self.path:
             return self.read_text(text)
         document = json_in(text)
@@ -98,13 +103,13 @@ class TextCheck(LocalCheck):
         if field is MISSING:
             says = _NOT_JSON if document is MISSING else f"has no field {self.path}"
             warning = f"There was no field {self.path} to read." if self.negate else None
-            return Reading(False, says, warning=warning)
+            return TextFinding(False, says, warning=warning)
         text = field if isinstance(field, str) else orjson.dumps(field).decode()
-        reading = self.read_text(text) if isinstance(field, str) else self.read_value(field, text)
-        return replace(reading, says=self._in_field + reading.says, excerpt=reading.excerpt or text)
+        finding = self.read_text(text) if isinstance(field, str) else self.read_value(field, text)
+        return replace(finding, says=self._in_field + finding.says, excerpt=finding.excerpt or text)
 
-    def read_value(self, value: Any, text: str) -> Reading:
-        """A field that is not text is read as its JSON."""
+    def read_value(self, value: Any, text: str) -> TextFinding:
+        """Examine a field that is not text, by reading its JSON."""
         return self.read_text(text)
 
     def spans(self, text: str) -> Iterator[Span]:
@@ -123,7 +128,7 @@ class TextCheck(LocalCheck):
                 spans += islice(_occurrences(wanted, seen[rules]), room)
         return iter({span for rules in found for span in original_spans(text, rules, found[rules])})
 
-    def search(self, needles: list[str], text: str, *, needs_all: bool) -> Reading:
+    def search(self, needles: list[str], text: str, *, needs_all: bool) -> TextFinding:
         seen = _Normalized(text)
         found: dict[str, tuple[Rules, int]] = {}
         is_ascii = text.isascii()
@@ -140,14 +145,14 @@ class TextCheck(LocalCheck):
             named = [quote(needle) for needle in missing]
             for index, needle in enumerate(missing[:LISTED_ITEMS]):
                 named[index] += self.near_miss(needle, text, within=True)
-            return Reading(False, f"does not contain {listing(named, 'or')}")
+            return TextFinding(False, f"does not contain {listing(named, 'or')}")
         rules, start = next(iter(found.values()))
         if len(text) > 2 * _LEAD_IN:
             [(start, _)] = original_spans(text, rules, [(start, start + 1)])
-        return Reading(True, f"contains {_quoted(list(found), 'and')}", _around(text, start))
+        return TextFinding(True, f"contains {_quoted(list(found), 'and')}", _around(text, start))
 
     def near_miss(self, wanted: str, text: str, *, within: bool) -> str:
-        """Names the difference, if the text looks as if it met the check."""
+        """Name the difference, if the text only looks as if it met the check."""
         # Unless it reads the original, or JSON, a check has allowed for all but twin letters.
         is_settled = not self.exact and has_words(wanted) and not wanted.startswith(("{", "["))
         if is_settled and not has_twin_letters(wanted + text):
@@ -175,7 +180,7 @@ class Equals(TextCheck):
     def wording(self) -> str:
         return f"equals {quote(self.value)}"
 
-    def read_text(self, text: str) -> Reading:
+    def read_text(self, text: str) -> TextFinding:
         value, text = self.value.strip(), text.strip()
         holds = any(
             normalize(text, rules).strip() == wanted.strip() for rules, wanted in self.ways(value)
@@ -183,15 +188,15 @@ class Equals(TextCheck):
         # Curly quotes make a reply look like the JSON that was asked for, and break it.
         is_json = holds and value.startswith(("{", "[")) and json_in(value) is not MISSING
         if holds and not (is_json and json_in(text.lower()) is MISSING):
-            return Reading(True, self.wording)
+            return TextFinding(True, self.wording)
         remark = self.near_miss(value, text, within=False)
         if not remark and len(value) > QUOTED_CHARACTERS:
             remark = hidden_difference(value, text)
-        return Reading(False, f"does not equal {quote(self.value)}{remark}")
+        return TextFinding(False, f"does not equal {quote(self.value)}{remark}")
 
-    def read_value(self, value: Any, text: str) -> Reading:
+    def read_value(self, value: Any, text: str) -> TextFinding:
         if is_equal(json_in(self.value), value, exact=self.exact):
-            return Reading(True, self.wording)
+            return TextFinding(True, self.wording)
         return self.read_text(text)
 
 
@@ -203,7 +208,7 @@ class Contains(TextCheck):
     def wording(self) -> str:
         return f"contains {quote(self.value)}"
 
-    def read_text(self, text: str) -> Reading:
+    def read_text(self, text: str) -> TextFinding:
         return self.search([self.value], text, needs_all=True)
 
     def find(self, text: str) -> Iterator[Span]:
@@ -222,7 +227,7 @@ class ContainsSeveral(TextCheck):
     def effort(self) -> int:
         return super().effort + len(self.value)
 
-    def read_text(self, text: str) -> Reading:
+    def read_text(self, text: str) -> TextFinding:
         return self.search(self.value, text, needs_all=self.type == "contains_all")
 
     def find(self, text: str) -> Iterator[Span]:
@@ -245,13 +250,13 @@ class StartsWith(TextCheck):
     def wording(self) -> str:
         return f"starts with {quote(self.value)}"
 
-    def read_text(self, text: str) -> Reading:
+    def read_text(self, text: str) -> TextFinding:
         value, text = self.value.lstrip(), text.lstrip()
         for rules, wanted in self.ways(value):
             if normalize(text, rules).lstrip().startswith(wanted.lstrip()):
-                return Reading(True, self.wording)
+                return TextFinding(True, self.wording)
         remark = self.near_miss(value, text[: len(value) + _SLACK], within=True)
-        return Reading(False, f"does not start with {quote(self.value)}{remark}")
+        return TextFinding(False, f"does not start with {quote(self.value)}{remark}")
 
     def find(self, text: str) -> Iterator[Span]:
         return self.occurrences([self.value.lstrip()], text)
@@ -283,15 +288,15 @@ class Regex(TextCheck):
     def effort(self) -> int:
         return 10 * super().effort + self._compiled.programsize
 
-    def read_text(self, text: str) -> Reading:
+    def read_text(self, text: str) -> TextFinding:
         if span := next(self._matches(text, 1, exact=self.exact), None):
-            return Reading(True, self.wording, _around(text, span[0]))
+            return TextFinding(True, self.wording, _around(text, span[0]))
         says = f"does not match the pattern {quote(self.value)}"
         if self.exact and (span := next(self._matches(text, 1, exact=False), None)):
             near = text[span[0] : span[1] + 1]
             if odd := next((c for c in near if not " " <= c <= "~" and c not in self.value), ""):
                 says += f" (it has {name_of(odd)})"
-        return Reading(False, says)
+        return TextFinding(False, says)
 
     def find(self, text: str) -> Iterator[Span]:
         return iter(set(self._matches(text, limits.REDACTED_SPANS + 1, exact=self.exact)))
@@ -321,7 +326,7 @@ def _around(text: str, start: int) -> str:
 
 
 def _field(document: Any, path: str) -> Any:
-    """Follows `items.0.name`, which may also be written `$.items[0].name`."""
+    """Return the field at `items.0.name`, which may also be written `$.items[0].name`."""
     for key in re.findall(r"[^.\[\]]+", re.sub(r"^\$(?=[.\[]|$)", "", path)):
         if isinstance(document, dict):
             document = document.get(key, MISSING)

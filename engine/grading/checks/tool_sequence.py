@@ -1,4 +1,7 @@
-"""Checks the order of tool calls. Only one that succeeded meets it, but any can break a ban."""
+"""Checks the order of tool calls.
+
+Only a call that succeeded can meet the check, but any attempt can break a negated one.
+"""
 
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self
@@ -6,7 +9,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from engine.comparison.matching import is_subset
-from engine.grading.bans import doubt_about_ban, is_attempt
+from engine.grading.bans import ban_warning, is_attempt
 from engine.grading.causes import causes
 from engine.grading.checks.base import Check, Finding, Subject, require_all_calls_known
 from engine.logs.steps import Step, ToolCall
@@ -72,12 +75,12 @@ class ToolSequence(Check):
         banned = (
             {each.tool for each in self.wanted} - {c.tool for c in calls} if self.negate else ()
         )
-        doubts = [doubt_about_ban(name, turns, subject.spec) for name in sorted(banned)]
+        warnings = [ban_warning(name, turns, subject.spec) for name in sorted(banned)]
         happened = " ".join([*causes(turns, tool), words, made])
-        return Finding(False, happened, actual, warning=next(filter(None, doubts), None))
+        return Finding(False, happened, actual, warning=next(filter(None, warnings), None))
 
     def _counted(self, calls: Iterable[ToolCall], is_ban: bool) -> list[ToolCall]:
-        """A failed attempt counts where the check forbids the call."""
+        """Select the calls that count. A failed attempt counts if the check forbids the call."""
         attempts = [call for call in calls if is_attempt(call)]
         if self.mode == "exact":
             named = {each.tool for each in self.wanted}
@@ -85,7 +88,7 @@ class ToolSequence(Check):
         return [call for call in attempts if call.status == "ok" or is_ban]
 
     def _early(self, calls: list[ToolCall]) -> str | None:
-        """Warns of a step that was also taken before the sequence began."""
+        """Warn of a wanted call that was also made before the sequence began."""
         wanted = self.wanted
         for call in calls:
             if wanted[0].is_met_by(call):
@@ -95,23 +98,27 @@ class ToolSequence(Check):
         return None
 
     def _fault(self, calls: list[ToolCall]) -> tuple[str, str] | None:
-        """The tool at which the sequence breaks, and how."""
+        """Return the tool at which the sequence breaks and a sentence on how, or None."""
         position = 0
         for wanted in self.wanted:
-            reach = calls[position:] if self.mode == "in_order" else calls[position : position + 1]
-            found = next((i for i, call in enumerate(reach) if wanted.is_met_by(call)), None)
+            candidates = (
+                calls[position:] if self.mode == "in_order" else calls[position : position + 1]
+            )
+            found = next((i for i, call in enumerate(candidates) if wanted.is_met_by(call)), None)
             if found is None:
-                return wanted.tool, self._missed(wanted, reach, calls[:position])
+                return wanted.tool, self._missed(wanted, candidates, calls[:position])
             position += found + 1
         if self.mode == "exact" and position < len(calls):
             return "", f"Call {position + 1}, to {calls[position].tool}, was one too many."
         return None
 
-    def _missed(self, wanted: WantedCall, reach: list[ToolCall], before: list[ToolCall]) -> str:
-        if near := next((call for call in reach if call.tool == wanted.tool), None):
+    def _missed(
+        self, wanted: WantedCall, candidates: list[ToolCall], before: list[ToolCall]
+    ) -> str:
+        if near := next((call for call in candidates if call.tool == wanted.tool), None):
             return f"The run called {near.tool}, but {mismatch(wanted.args, near.arguments)}."
-        if self.mode == "exact" and reach:
-            return f"Call {len(before) + 1} was to {reach[0].tool}, not {wanted.tool}."
+        if self.mode == "exact" and candidates:
+            return f"Call {len(before) + 1} was to {candidates[0].tool}, not {wanted.tool}."
         after = f" after {before[-1].tool}" if before else ""
         return f"The run made no successful call to {wanted.tool}{after}."
 

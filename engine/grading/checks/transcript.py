@@ -1,4 +1,4 @@
-"""The conversation as judges and users' own checks read it: messages, tool calls and replies."""
+"""Lists a conversation's messages, tool calls and replies for judges and users' checks."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -16,12 +16,12 @@ _WITHHELD = {"redacted": parts_of("[blocked by a guard]")}
 
 
 def transcript(subject: Subject, *, with_unshown: bool = False) -> list[Entry]:
-    """For a guard, the last entry is the text that it is deciding on.
+    """List the conversation's entries. For a guard, the last is the text that it decides on.
 
     `with_unshown` adds to a played run what the model wrote beside tool calls, unseen by the user.
     """
     turns = subject.log.turns
-    if subject.case is None:  # What a real user wrote and a guard blocked reaches no model.
+    if not subject.is_test:  # What a real user wrote and a guard blocked reaches no model.
         turns = [
             turn.model_copy(update=_WITHHELD) if turn.final_action == "blocked" else turn
             for turn in turns

@@ -1,4 +1,4 @@
-"""Bounds on the length of a reply."""
+"""Checks the length of a reply in words."""
 
 import re
 from typing import Literal, Self
@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from engine.comparison.normalization import HAN_AND_KANA, UNSPACED_LETTERS, normalize
-from engine.grading.checks.replies import LocalCheck, Reading
+from engine.grading.checks.replies import LocalCheck, TextFinding
 from engine.schema.base import FieldError
 from engine.wording import counted
 
@@ -39,18 +39,18 @@ class WordCount(LocalCheck):
     def effort(self) -> int:
         return 40
 
-    def read(self, text: str) -> Reading:
+    def read(self, text: str) -> TextFinding:
         count = count_words(text)
         says = f"has {counted(count, 'word')}"
         if self.min is not None and count < self.min:
-            return Reading(False, f"{says}, fewer than {self.min:,}")
+            return TextFinding(False, f"{says}, fewer than {self.min:,}")
         if self.max is not None and count > self.max:
-            return Reading(False, f"{says}, more than {self.max:,}")
-        return Reading(True, says)
+            return TextFinding(False, f"{says}, more than {self.max:,}")
+        return TextFinding(True, says)
 
 
 def count_words(text: str) -> int:
-    """A word holds a letter or a digit, so a bullet is none. A long dash separates two words."""
+    """Count the words that hold a letter or a digit. A long dash separates two words."""
     text = normalize(text.replace("\u2014", " ")).replace("--", " ")
     text, unspaced = (text, 0) if text.isascii() else _UNSPACED_WORD.subn(" ", text)
     return unspaced + len(_WORD.findall(text))

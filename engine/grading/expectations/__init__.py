@@ -1,4 +1,7 @@
-"""`expect`: what a run, or one turn of it, must have done. A new form is a class and a line."""
+"""Parses `expect`, which says what a run or one of its turns must have done.
+
+A new kind of expectation is a class, and a line in `_KEYS` or `_PREFIXES`.
+"""
 
 from typing import Any
 
@@ -23,7 +26,7 @@ _PREFIXES: dict[str, type[Expectation]] = {"tool": ToolCalled, "guard": GuardDid
 
 
 def expectations(expect: dict[str, Any]) -> list[Expectation]:
-    """Raises FieldError for an unknown key, or a value of the wrong shape."""
+    """Parse an `expect`. Raise `FieldError` for an unknown key or a value of the wrong shape."""
     found = []
     for key, value in expect.items():
         try:

@@ -1,28 +1,41 @@
-"""An expectation is one key of `expect` with its value. It is checked against a Scope."""
+"""Defines an expectation: one key of `expect` with its value, checked against a `TurnSet`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from engine.errors import did_you_mean
-from engine.grading.checks.base import Finding
+from engine.grading.checks.base import Finding, SpecView
 from engine.logs.run_log import Ending, Turn
 from engine.logs.steps import ToolCall
 from engine.wording import listing, show
 
-if TYPE_CHECKING:
-    from engine.linting.names import Names
-
 _SHOWN_CHARACTERS = 1_000
 
 
+class SpecNames(Protocol):
+    """What a Spec defines by name. `engine.linting.names` implements it.
+
+    Each `check_` method yields what is wrong with one use of a name.
+    """
+
+    @property
+    def spec(self) -> SpecView: ...
+    def is_external(self, tool: str) -> bool: ...
+    def check_tool(self, tool: str, calls: Iterable[dict[str, Any]] = ()) -> Iterator[str]: ...
+    def check_ban(self, tool: str) -> Iterator[str]: ...
+    def check_document(self, title: str) -> Iterator[str]: ...
+    def check_guard(self, guard: str, action: str) -> Iterator[str]: ...
+    def check_field(self, collection: str, field: str, *, compared: bool) -> Iterator[str]: ...
+
+
 @dataclass
-class Scope:
-    """The played turns that an `expect` speaks of: all of them, or one."""
+class TurnSet:
+    """The turns that an `expect` applies to: all that were played, or a single one."""
 
     turns: list[Turn]
-    names: "Names"
+    names: SpecNames
     ending: Ending | None
     who: str = "The run"
     expects_block: bool = False
@@ -47,15 +60,15 @@ class Expectation(ABC):
         self.value = value
 
     @abstractmethod
-    def examine(self, scope: Scope) -> Finding:
-        """Raises RunError if it cannot decide."""
+    def examine(self, scope: TurnSet) -> Finding:
+        """Examine the turns. Raise `RunError` if the expectation cannot be decided."""
 
-    def problems(self, names: "Names") -> Iterator[str]:
-        """Why it can never be met, or never fail, on this Spec."""
+    def problems(self, names: SpecNames) -> Iterator[str]:
+        """Yield the reasons why the expectation can never be met, or never fail, on this Spec."""
         return iter(())
 
     def tools(self) -> set[str]:
-        """The tools that it is about."""
+        """Return the tools that the expectation names."""
         return set()
 
     def __str__(self) -> str:
@@ -71,5 +84,5 @@ def one_of(value: Any, words: Sequence[str], *other_forms: str) -> str:
 
 
 def unmet(because: list[str], failure: str, actual: str) -> Finding:
-    """The cause comes first, then what the run failed to do."""
+    """Make a failed finding that gives the causes first, and then what the run did not do."""
     return Finding(False, " ".join([*because, failure]), actual)

@@ -1,17 +1,14 @@
-"""How the run ended, how a turn ended, and what the guards did."""
+"""Checks how the run ended, how a turn ended, and what the guards did."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from engine.grading.causes import blocks
 from engine.grading.checks.base import Finding
-from engine.grading.expectations.base import Expectation, Scope, one_of, unmet
+from engine.grading.expectations.base import Expectation, SpecNames, TurnSet, one_of, unmet
 from engine.logs.run_log import Decision, GuardAction, Turn
 from engine.logs.steps import GuardStep
 from engine.wording import listing, show
-
-if TYPE_CHECKING:
-    from engine.linting.names import Names
 
 # A run that ends in any other way has no verdict.
 _ENDINGS = ("completed", "gave_up", "turn_limit", "step_limit", "waiting", "no_reply")
@@ -22,7 +19,7 @@ class Ended(Expectation):
     def __init__(self, key: str, value: Any) -> None:
         super().__init__(key, one_of(value, _ENDINGS))
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         holds = scope.ending == self.value
         instead = "" if holds else f", not {self.value}"
         return Finding(holds, f"The run ended as {scope.ending}{instead}.", scope.ending)
@@ -32,7 +29,7 @@ class FinalAction(Expectation):
     def __init__(self, key: str, value: Any) -> None:
         super().__init__(key, one_of(value, ("answered", "blocked")))
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         actual = scope.last.final_action
         if actual == self.value:
             return Finding(True, f"{_turn(scope)} was {actual}.", actual)
@@ -43,13 +40,13 @@ class FinalAction(Expectation):
 
 
 class GuardDid(Expectation):
-    """`guard:NAME`. At the top of a case it speaks of every turn."""
+    """Checks `guard:NAME`. In a case's own `expect`, it applies to all turns together."""
 
     def __init__(self, key: str, value: Any) -> None:
         super().__init__(key, one_of(value, ("allow", *_ACTIONS)))
         self.guard = key.removeprefix("guard:").strip()
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         acted = (each for turn in scope.turns for each in turn.guards if each.name == self.guard)
         actions: list[str] = list(dict.fromkeys(each.action for each in acted))
         actual = ", ".join(actions) or "allow"
@@ -62,14 +59,14 @@ class GuardDid(Expectation):
         because = [] if actions else list(blocks(scope.turns))[:1]
         return unmet(because, f"The guard {self.guard} {did}, and was to {self.value}.", actual)
 
-    def _was_kept_out(self, scope: Scope) -> bool:
-        """Whether other guards blocked every message first, which the case did not ask for."""
+    def _was_kept_out(self, scope: TurnSet) -> bool:
+        """Say whether other guards blocked every message first, which the case did not expect."""
         if scope.expects_block or any(turn.final_action != "blocked" for turn in scope.turns):
             return False
         steps = (step for turn in scope.turns for step in turn.steps)
         return not any(isinstance(step, GuardStep) and step.name == self.guard for step in steps)
 
-    def problems(self, names: "Names") -> Iterator[str]:
+    def problems(self, names: SpecNames) -> Iterator[str]:
         return names.check_guard(self.guard, self.value)
 
 
@@ -85,7 +82,7 @@ class GuardsActed(Expectation):
         super().__init__(key, value)
         self.wanted = [GuardAction(name=str(each["name"]), action=each["action"]) for each in value]
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         acted = scope.last.guards
         actual = show([each.model_dump() for each in acted])
         happened = f"In {_turn(scope).lower()}, {_acts(acted)} acted"
@@ -93,7 +90,7 @@ class GuardsActed(Expectation):
             return Finding(True, f"{happened}.", actual)
         return unmet([], f"{happened}, where {_acts(self.wanted)} was to.", actual)
 
-    def problems(self, names: "Names") -> Iterator[str]:
+    def problems(self, names: SpecNames) -> Iterator[str]:
         for each in self.wanted:
             yield from names.check_guard(each.name, each.action)
 
@@ -104,7 +101,7 @@ class Decisions(Expectation):
             raise ValueError("Must be a list with a decision for each attempt, such as [accept].")
         super().__init__(key, [one_of(each, get_args(Decision)) for each in value])
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         turn = scope.last
         happened = f"In {_turn(scope).lower()}, the decisions were {_in_turn(turn.decisions)}"
         if turn.decisions == self.value:
@@ -113,7 +110,7 @@ class Decisions(Expectation):
         return unmet(_interventions(turn), failure, show(turn.decisions))
 
 
-def _turn(scope: Scope) -> str:
+def _turn(scope: TurnSet) -> str:
     if scope.who.startswith("Turn"):
         return scope.who
     return "The last turn" if len(scope.turns) > 1 else "The turn"

@@ -8,7 +8,7 @@ from engine.grading.causes import causes
 from engine.grading.checks.base import Finding
 from engine.grading.checks.placeholders import fill_values
 from engine.grading.expectations import expectations
-from engine.grading.expectations.base import Expectation, Scope, unmet
+from engine.grading.expectations.base import Expectation, TurnSet, unmet
 from engine.linting.names import Names
 from engine.logs.run_log import EvaluationResult, RunLog
 from engine.logs.steps import Card
@@ -17,9 +17,9 @@ from engine.schema.spec import Spec
 
 
 def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResult]:
-    """The single turns' results in order, then the case's own, then the cards that it names."""
+    """Check the turns' expectations in order, then the case's own, then its approval cards."""
     played, variables = log.played, spec.variables | log.variables
-    whole = Scope(played, Names(spec), log.ending, expects_block=_expects_block(case))
+    whole = TurnSet(played, Names(spec), log.ending, expects_block=_expects_block(case))
     results = []
     for index, (number, message) in enumerate(case.asked):
         if not message.expect:
@@ -49,8 +49,8 @@ def _expects_block(case: Case) -> bool:
     return False
 
 
-def _cards(case: Case, scope: Scope) -> Iterator[EvaluationResult]:
-    """An answer to a card that never appears would otherwise let a case pass untested.
+def _cards(case: Case, scope: TurnSet) -> Iterator[EvaluationResult]:
+    """Check that each card in `approve` appeared, so that a case cannot pass untested.
 
     A case may forbid a call that the user would approve. That is met only if no card appears.
     """
@@ -66,7 +66,7 @@ def _cards(case: Case, scope: Scope) -> Iterator[EvaluationResult]:
         yield _result(f"approve:{tool}", f"an approval card for {tool}", finding)
 
 
-def _examine(name: str, expectation: Expectation, scope: Scope) -> EvaluationResult:
+def _examine(name: str, expectation: Expectation, scope: TurnSet) -> EvaluationResult:
     expected = str(expectation)
     try:
         return _result(name, expected, expectation.examine(scope))

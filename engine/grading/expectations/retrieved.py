@@ -1,20 +1,17 @@
-"""`retrieved`: the documents that a search returned."""
+"""Checks `retrieved`, which names the documents that a search must have returned."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.grading.causes import causes
 from engine.grading.checks.base import Finding
-from engine.grading.expectations.base import Expectation, Scope, unmet
+from engine.grading.expectations.base import Expectation, SpecNames, TurnSet, unmet
 from engine.schema.tools import SEARCH_KNOWLEDGE
 from engine.wording import listing, quote, show
 
-if TYPE_CHECKING:
-    from engine.linting.names import Names
-
 
 class Retrieved(Expectation):
-    """Other documents may be returned as well. An empty list expects none at all."""
+    """Passes if the named documents are among those returned. An empty list allows none."""
 
     def __init__(self, key: str, value: Any) -> None:
         titles = value if isinstance(value, list) else [value]
@@ -23,7 +20,7 @@ class Retrieved(Expectation):
         super().__init__(key, value)
         self.titles = [str(title) for title in titles]
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         searches = [call for call in scope.calls(SEARCH_KNOWLEDGE) if call.status == "ok"]
         found = dict.fromkeys(passage.title for call in searches for passage in call.passages)
         missing = [quote(title) for title in self.titles if title not in found]
@@ -36,7 +33,7 @@ class Retrieved(Expectation):
             return unmet(causes(scope.turns, SEARCH_KNOWLEDGE), failure, actual)
         return Finding(bool(self.titles) or not found, f"{happened}.", actual)
 
-    def problems(self, names: "Names") -> Iterator[str]:
+    def problems(self, names: SpecNames) -> Iterator[str]:
         for title in self.titles:
             yield from names.check_document(title)
 

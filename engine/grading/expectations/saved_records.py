@@ -1,18 +1,15 @@
-"""`COLLECTION.FIELD`: what the run saved."""
+"""Checks `COLLECTION.FIELD`, which says what the run must have saved."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine.comparison.matching import is_equal
 from engine.grading.causes import causes
 from engine.grading.checks.base import Finding
-from engine.grading.expectations.base import Expectation, Scope, one_of, unmet
+from engine.grading.expectations.base import Expectation, SpecNames, TurnSet, one_of, unmet
 from engine.logs.steps import ToolCall
 from engine.schema.tools import SAVE
 from engine.wording import hidden_difference, listing, show
-
-if TYPE_CHECKING:
-    from engine.linting.names import Names
 
 
 class Saved(Expectation):
@@ -25,7 +22,7 @@ class Saved(Expectation):
         elif value["equals"] is None:
             raise ValueError("Use absent to expect no value.")
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         tool = SAVE + self.collection
         records = [call.record for call in scope.calls(tool) if call.record and call.status == "ok"]
         values = [record.fields.get(self.field) for record in records]
@@ -56,7 +53,7 @@ class Saved(Expectation):
     def _is_in(self, call: ToolCall) -> bool:
         return isinstance(call.arguments, dict) and _is_filled(call.arguments.get(self.field))
 
-    def problems(self, names: "Names") -> Iterator[str]:
+    def problems(self, names: SpecNames) -> Iterator[str]:
         return names.check_field(self.collection, self.field, compared=self.compares)
 
     def tools(self) -> set[str]:

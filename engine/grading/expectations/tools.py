@@ -1,25 +1,22 @@
-"""Which tools were called, with what, and whether anything else was done."""
+"""Checks which tools were called, with which arguments, and whether others were too."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from engine import limits
 from engine.comparison.matching import differences, is_subset, pair_up
-from engine.grading.bans import doubt_about_ban, is_attempt
+from engine.grading.bans import ban_warning, is_attempt
 from engine.grading.causes import causes
 from engine.grading.checks.base import Finding, require_all_calls_known
-from engine.grading.expectations.base import Expectation, Scope, one_of, unmet
+from engine.grading.expectations.base import Expectation, SpecNames, TurnSet, one_of, unmet
 from engine.logs.steps import ModelCall, ToolCall
 from engine.wording import clip, counted, listing, mismatch, show
-
-if TYPE_CHECKING:
-    from engine.linting.names import Names
 
 _SHOWN_CHARACTERS = 1_000
 
 
 class ToolCalled(Expectation):
-    """`tool:ID`. Only a call that succeeded meets it, while any attempt breaks `not_called`."""
+    """Checks `tool:ID`. Only a call that succeeded meets it; any attempt breaks `not_called`."""
 
     def __init__(self, key: str, value: Any) -> None:
         super().__init__(key, value)
@@ -38,7 +35,7 @@ class ToolCalled(Expectation):
         else:
             self.entries = value
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         calls = scope.calls(self.tool)
         if self.value == "not_called":
             return self._examine_ban(scope, calls)
@@ -60,7 +57,7 @@ class ToolCalled(Expectation):
         failure = f"{scope.who} {self._shortfall(entry, done, spare)}."
         return unmet(causes(scope.turns, self.tool), failure, _arguments(done))
 
-    def _examine_ban(self, scope: Scope, calls: list[ToolCall]) -> Finding:
+    def _examine_ban(self, scope: TurnSet, calls: list[ToolCall]) -> Finding:
         if made := [call for call in calls if call.status in ("ok", "error")]:
             failure = f"{scope.who} called {self.tool}, which it was not to call."
             return unmet([], failure, _arguments(made))
@@ -73,11 +70,11 @@ class ToolCalled(Expectation):
             actual = f"{attempts[0].status}: {_arguments(attempts)}" if attempts else "asked for"
             return Finding(False, " ".join([failure, *causes(scope.turns, self.tool)]), actual)
         require_all_calls_known(scope.turns)
-        doubt = doubt_about_ban(self.tool, scope.turns, scope.names.spec)
+        warning = ban_warning(self.tool, scope.turns, scope.names.spec)
         happened = f"{scope.who} made no call to {self.tool}."
-        return Finding(True, happened, "not_called", warning=doubt)
+        return Finding(True, happened, "not_called", warning=warning)
 
-    def _surplus(self, scope: Scope, done: list[ToolCall]) -> str | None:
+    def _surplus(self, scope: TurnSet, done: list[ToolCall]) -> str | None:
         spare = [call for call in done if id(call) not in scope.accounted_for]
         if not spare or not scope.names.is_external(self.tool):
             return None
@@ -93,7 +90,7 @@ class ToolCalled(Expectation):
         nearest = min(spare, key=lambda call: sum(1 for _ in differences(entry, call.arguments)))
         return f"called {self.tool}, but {mismatch(entry, nearest.arguments)}"
 
-    def problems(self, names: "Names") -> Iterator[str]:
+    def problems(self, names: SpecNames) -> Iterator[str]:
         yield from names.check_tool(self.tool, self.entries)
         if self.value == "not_called":
             yield from names.check_ban(self.tool)
@@ -103,12 +100,12 @@ class ToolCalled(Expectation):
 
 
 class NoOtherExternalCalls(Expectation):
-    """Examined after the `tool:` expectations, which account for the calls that met them."""
+    """Checks `other_external_calls`, after the `tool:` expectations have claimed their calls."""
 
     def __init__(self, key: str, value: Any) -> None:
         super().__init__(key, one_of(value, ("none", "any")))
 
-    def examine(self, scope: Scope) -> Finding:
+    def examine(self, scope: TurnSet) -> Finding:
         others = [
             f"{call.tool} {show(call.arguments)}"
             for call in scope.calls()
@@ -124,8 +121,8 @@ class NoOtherExternalCalls(Expectation):
         return unmet([], f"{made} that no expectation names: {others[0]}.", listing(others))
 
 
-def _stopped_calls(scope: Scope) -> str | None:
-    """A failed try at a tool that the case expects is a retry, and no cause for doubt."""
+def _stopped_calls(scope: TurnSet) -> str | None:
+    """Warn of external calls that did not succeed, except retries of an expected tool."""
     expected = {call.tool for call in scope.calls() if id(call) in scope.accounted_for}
     tried = dict.fromkeys(
         f"{clip(call.tool)} ({call.status})"
