@@ -1,4 +1,7 @@
-"""The key decides the workspace, and its scopes what may be done there. The default is no."""
+"""Authenticates API keys.
+
+A key belongs to one workspace, and whatever its scopes do not allow is refused.
+"""
 
 from typing import Any
 
@@ -29,6 +32,7 @@ class KeyAuthentication(BaseAuthentication):
 class HasScope(BasePermission):
     def has_permission(self, request: Request, view: Any) -> bool:
         handler = getattr(view, str(request.method).lower(), None)
-        if handler is not None and request.method != "OPTIONS":  # Else the answer is 405.
+        # A method that the route lacks is answered with 405.
+        if handler is not None and request.method != "OPTIONS":
             view.actor.require(*getattr(handler, "scopes", ()))
         return True

@@ -14,7 +14,10 @@ _SLOWEST_POLL_SECONDS = 0.25
 
 
 class DeferredResponse(HttpResponse):
-    """A view's promise of a response. It passes the middleware, and is then replaced."""
+    """Stands in for a response while the middleware runs.
+
+    The ASGI application then awaits the real one.
+    """
 
     def __init__(self, produce: Callable[[], Awaitable[HttpResponseBase]]) -> None:
         super().__init__()
@@ -34,7 +37,7 @@ class DeferredResponse(HttpResponse):
 
 
 async def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
-    """Polls the database, less often as time goes on. False if the time ran out."""
+    """Poll `condition`, less often as time goes on. Return False if the time runs out."""
     start = monotonic()
     while not await in_thread(condition):
         waited = monotonic() - start

@@ -1,4 +1,4 @@
-"""Every error leaves in one shape: `{type, errors: [{code, detail, attr}]}`."""
+"""Turns every error into a response of one shape: `{type, errors: [{code, detail, attr}]}`."""
 
 import logging
 from math import ceil
@@ -90,13 +90,13 @@ def response_for(error: Exception) -> HttpResponse:
 
 
 def as_openai_error(response: HttpResponse) -> HttpResponse:
-    """The same refusal in the shape that OpenAI's clients read."""
+    """Convert an error response to the shape that OpenAI's clients read."""
     errors, status = Errors.model_validate_json(response.content).errors, response.status_code
     details = (f"{each.attr}: {each.detail}" if each.attr else each.detail for each in errors[:20])
     kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
     first = {"param": errors[0].attr, "code": errors[0].code}
     response.content = orjson.dumps({"error": {"message": " ".join(details), "type": kind} | first})
-    if status == 409:  # They would otherwise send it again.
+    if status == 409:  # Without this, OpenAI's clients would send the request again.
         response["X-Should-Retry"] = "false"
     return response
 

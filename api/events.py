@@ -1,4 +1,4 @@
-"""Server-sent events."""
+"""Writes responses as server-sent events."""
 
 from collections.abc import AsyncIterator
 from typing import Any
@@ -14,12 +14,12 @@ EVENT_SCHEMA = {
     "required": ["data"],
 }
 OR_EVENTS: dict[Any, Any] = {(200, EVENTS): EVENT_SCHEMA}
-# A comment, which keeps proxies from closing a quiet stream.
+# This comment line keeps proxies from closing a quiet stream.
 STILL_HERE = b": waiting\n\n"
 
 
 def event(data: Any, name: str | None = None) -> bytes:
-    """`data` goes as JSON, which is always one line."""
+    """Encode one event. `data` is written as JSON, which always fits on one line."""
     named = f"event: {name}\n".encode() if name else b""
     return b"%sdata: %s\n\n" % (named, orjson.dumps(data))
 

@@ -1,4 +1,4 @@
-"""What an operator's probes and Prometheus read. None of it takes an API key."""
+"""Serves the health checks and Prometheus metrics. These routes take no API key."""
 
 from django.conf import settings
 from django.db import Error
@@ -13,12 +13,15 @@ from runs.queue.presence import workers_alive
 
 
 def healthz(request: HttpRequest) -> HttpResponse:
-    """The process has migrated and is serving."""
+    """Report that the process has migrated the database and is serving."""
     return json_response({"status": "ok"})
 
 
 def readyz(request: HttpRequest) -> HttpResponse:
-    """The database and the data folder take writes. Work goes on without Redis."""
+    """Report whether the database and the data folder accept writes.
+
+    Redis is not required, since work goes on without it.
+    """
     try:
         workers = workers_alive()
     except Error:

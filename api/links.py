@@ -1,4 +1,4 @@
-"""Addresses of the dashboard's pages, as they appear in answers and reports."""
+"""Builds the absolute URLs of dashboard pages for responses and reports."""
 
 from django.conf import settings
 from django.http import HttpRequest

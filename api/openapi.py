@@ -1,4 +1,4 @@
-"""The OpenAPI document, made from the same models that validate requests."""
+"""Builds the OpenAPI document from the same models that validate requests."""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence

@@ -34,7 +34,10 @@ def page(
     paging: Paging,
     show: type[BaseModel] | Callable[[list[R]], Iterable[Any]],
 ) -> dict[str, Any]:
-    """`rows` go oldest first, unless ordered by `-id`. `show` is a shape, or maps the rows."""
+    """Return one page of `rows`, oldest first unless they are ordered by `-id`.
+
+    `show` is a response model, or a function that converts the rows.
+    """
     newest_first = rows.query.order_by == ("-id",)
     if paging.cursor:
         rows = rows.filter(**{"id__lt" if newest_first else "id__gt": paging.cursor})

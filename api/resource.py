@@ -1,5 +1,8 @@
-"""What every route shares. An `@operation` states its scopes and shapes once, and that one
-statement is enforced, parsed by and published."""
+"""The base class and the decorator of every route.
+
+An `@operation` declares scopes and models once, and they are used to check access, to parse the
+request and to write the OpenAPI document.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -33,7 +36,7 @@ Handler = Callable[..., Any]
 
 
 class Shape(BaseModel):
-    """What a route answers. It can be read straight from a row's attributes."""
+    """The base of response models, which can be filled from a row's attributes."""
 
     model_config = ConfigDict(
         from_attributes=True,
@@ -61,7 +64,7 @@ def operation(
     headers: Sequence[str] = (),
     also: Mapping[Any, Any] = {},
 ) -> Callable[[Handler], Handler]:
-    """A key needs any one of `scopes`.
+    """Declare a route's method. The caller's key needs any one of `scopes`.
 
     The handler is called with the URL's arguments and, where declared, the parsed `body` and
     `query`, or the raw `changes` of a PATCH. A PUT or PATCH ignores the read-only fields of
@@ -115,7 +118,7 @@ class Resource(APIView):
         return Assistant.objects.find(self.workspace_id, slug=slug)
 
     def json(self) -> Any:
-        """The body's data. YAML is taken too: unlike JSON, it can keep `1.10` as it was typed."""
+        """Parse the body as JSON or YAML. Unlike JSON, YAML can keep `1.10` as it was typed."""
         try:
             if self.request.content_type.lower().startswith("application/yaml"):
                 return read_yaml(self.request.body.decode())
@@ -137,7 +140,8 @@ class Resource(APIView):
 
     @contextmanager
     def once(self, make_id: Callable[[UUID], UUID] = lambda _: new_id()) -> Iterator[UUID]:
-        """The id for the work that this request starts: the same for each `Idempotency-Key`.
+        """Give the id for the work that this request starts. One `Idempotency-Key` always gets the
+        same id.
 
         Services start nothing under an id that exists, so a repeat gets the first one's work.
         `make_id` gives a new id for the workspace.

@@ -1,4 +1,4 @@
-"""A cap on each workspace's API requests per minute, counted over all web processes."""
+"""Limits each workspace's API requests per minute, counted over all web processes."""
 
 import logging
 import time
@@ -27,7 +27,7 @@ class WorkspaceRate(BaseThrottle):
 
 
 def _count_here(workspace_id: UUID, minute: int) -> int:
-    """The embedded shape has one web process."""
+    """Count in memory, which is enough for an embedded server with its one web process."""
     counts = _counts_of(minute)
     counts[workspace_id] += 1
     return counts[workspace_id]
@@ -39,7 +39,7 @@ def _counts_of(minute: int) -> Counter[UUID]:
 
 
 def _count_in_redis(workspace_id: UUID, minute: int) -> int:
-    from redis import RedisError  # Slow to import, and of no use to the embedded shape.
+    from redis import RedisError  # This is slow to import, and an embedded server never needs it.
 
     key = f"greenroom:requests:{workspace_id}:{minute}"
     try:

@@ -1,3 +1,5 @@
+"""Writes the OpenAPI document to `docs/openapi.json`."""
+
 from typing import Any
 
 from django.conf import settings

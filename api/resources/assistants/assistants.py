@@ -1,3 +1,5 @@
+"""The routes that create, read, change and delete assistants and their drafts."""
+
 from datetime import datetime
 from typing import Annotated, Any
 from uuid import UUID
@@ -21,7 +23,7 @@ from runs.removal import delete_assistant
 # Proxies refuse a response whose headers take more than a few kilobytes.
 _WARNINGS_IN_HEADER = 10
 
-# Shown as it is hashed, without its defaults.
+# A Spec is returned without its defaults, which is the form that is hashed.
 WrittenSpec = Annotated[Spec, PlainSerializer(Spec.dump, return_type=dict[str, Any])]
 
 
@@ -30,7 +32,7 @@ class AssistantOut(Shape):
     slug: str
     name: str
     draft: WrittenSpec
-    """A Spec."""
+    """The draft, which is a Spec."""
     draft_hash: str
     published_version: int | None
     gate_policy: GatePolicy

@@ -27,7 +27,7 @@ class AttachmentOut(Shape):
     concurrency: int
     author: str
     counts_at_gate: bool
-    """False if its key lacks `write`. The results that it plays are then no evidence there."""
+    """False if the agent's key lacks `write`. Its results then do not count at the gate."""
     created_at: datetime
     seen_at: datetime
 
@@ -41,7 +41,7 @@ class AgentTurnOut(Shape):
     variables: dict[str, str]
     stubs: dict[str, Any]
     stub_rules: dict[str, list[dict[str, Any]]]
-    """Tried before `stubs`. `times` is what remains of it."""
+    """These rules are tried before `stubs`. Each rule's `times` says how many uses it has left."""
     live_tools: list[str]
     """The tools that run for real where no stub applies."""
 
@@ -49,12 +49,14 @@ class AgentTurnOut(Shape):
 class DeliveryOut(Shape):
     turns: list[AgentTurnOut]
     dropped: list[UUID]
-    """Those of `holding` that nobody waits for any more."""
+    """The turns in `holding` that nobody waits for any more."""
 
 
 class AnswersOut(Shape):
     accepted: list[UUID]
-    """The others were answered before, are no longer wanted, or are not this attachment's."""
+    """The turns whose answers were accepted. The others were already answered, are no longer
+    wanted, or belong to another attachment.
+    """
 
 
 class Attachments(Resource):

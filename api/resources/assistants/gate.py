@@ -1,3 +1,5 @@
+"""The routes that read the gate, run its missing cases and publish the draft."""
+
 from typing import Any
 from uuid import UUID
 
@@ -23,7 +25,9 @@ class GateFailure(Shape):
     name: str
     test_case: UUID
     status: str
-    """`failed` or `errored`; under `no_regressions`, `regressed`, `new_failing`, `undecided`."""
+    """The status is `failed` or `errored`. Under `no_regressions` it may be `regressed`,
+    `new_failing` or `undecided`.
+    """
     reason: str
     checks: list[str]
     """Under `no_regressions`, the names of the checks that got worse."""

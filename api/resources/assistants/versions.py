@@ -1,3 +1,5 @@
+"""The routes that list, compare and restore published versions."""
+
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -34,7 +36,9 @@ class AdmittingResult(Shape):
     name: str
     status: str
     ruling: str | None = None
-    """What the gate made of it, such as `flaky`. Null where the version did not record that."""
+    """How the gate classified the result, such as `flaky`. It is null if the version did not record
+    that.
+    """
     run: UUID
 
 
@@ -45,7 +49,7 @@ class WholeVersionOut(VersionOut):
 
 class DiffQuery(Strict):
     other: VersionChoice | None = Field(None, alias="with")
-    """The older side. By default, the version before this one."""
+    """The older version to compare with. By default it is the version before this one."""
 
 
 class DiffOut(Shape):

@@ -1,3 +1,5 @@
+"""The routes that download cases and results as files."""
+
 from functools import partial
 from uuid import UUID
 

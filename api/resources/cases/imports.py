@@ -1,3 +1,5 @@
+"""The route that imports cases from a file."""
+
 from typing import Any
 
 from pydantic import Base64Bytes, TypeAdapter, ValidationError
@@ -28,7 +30,9 @@ _FORM = {
 
 class ImportQuery(ImportOptions):
     map: str | None = None  # type: ignore[assignment]
-    """`COLUMN=FIELD`, once for each column, or a JSON object of them."""
+    """Maps columns to fields. Give `COLUMN=FIELD` once for each column, or a JSON object of such
+    pairs.
+    """
 
 
 class ImportCases(Resource):

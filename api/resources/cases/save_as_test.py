@@ -1,4 +1,4 @@
-"""From a run to a case, and from a case to a pytest file."""
+"""The routes that save a run as a case, and give a case as a pytest file."""
 
 from typing import Any
 from uuid import UUID

@@ -1,3 +1,5 @@
+"""The routes behind `greenroom push` and `greenroom pull`, and the suite file's schema."""
+
 from functools import cache
 from typing import Any
 
@@ -46,5 +48,8 @@ def _schema() -> bytes:
 
 
 def schema_view(request: HttpRequest) -> HttpResponse:
-    """Editors send no key, and the schema is the same for every workspace."""
+    """Serve the suite file's JSON Schema.
+
+    It needs no key, since it is the same for every workspace.
+    """
     return HttpResponse(_schema(), content_type="application/json")

@@ -1,4 +1,7 @@
-"""Production calls: a message or an answer goes in, and a reply, a pause or a failure comes out."""
+"""The routes of production calls.
+
+Each takes a message or an answer, and returns a reply, a pause or a failure.
+"""
 
 from collections.abc import AsyncIterator
 from functools import partial
@@ -57,7 +60,10 @@ class CallResource(Resource):
             return LiveTurn(self.actor, request, RequestIdentity(idempotency_id=id)).claim()
 
     def _identity(self) -> RequestIdentity:
-        """OpenAI's clients number their attempts, and send the same bytes each time."""
+        """Identify a request across retries.
+
+        OpenAI's clients number their attempts and send the same bytes each time.
+        """
         request, retries = self.request, self.request.headers.get("X-Stainless-Retry-Count")
         if retries is None:
             return RequestIdentity()

@@ -1,4 +1,4 @@
-"""Production calls in OpenAI's protocol, with an assistant's slug as the model."""
+"""Serves production calls in OpenAI's protocol, with an assistant's slug as the model."""
 
 import time
 from collections.abc import AsyncIterator
@@ -93,7 +93,11 @@ class _Answer:
         return json_response(self._body("chat.completion", [choice], **extras))
 
     async def _streamed(self) -> HttpResponseBase:
-        """The status waits for the first text, so that an early failure is an HTTP error."""
+        """Stream the reply.
+
+        The HTTP status is held back until the first text, so that an early failure is an HTTP
+        error.
+        """
         news = self._turn.events()
         first = await anext(news)
         refusal = self._refusal(first) if isinstance(first, TurnResult) else None
@@ -159,7 +163,7 @@ def _choice(result: TurnResult | None, **said: Any) -> dict[str, Any]:
 
 
 def _usage(result: TurnResult) -> dict[str, int] | None:
-    """This request's part of the turn, so that a caller may add its requests up."""
+    """Return the usage of this request alone, so that a caller can add up the requests of a turn."""
     now, earlier = result.usage, result.used_earlier
     if now.input_tokens is None or now.output_tokens is None:
         return None

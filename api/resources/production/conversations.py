@@ -1,4 +1,4 @@
-"""Reading conversations, and the cards that wait for an operator."""
+"""The routes that read conversations, and list the cards that wait for an operator."""
 
 from datetime import datetime
 from typing import Any, Literal

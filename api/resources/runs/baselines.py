@@ -1,3 +1,5 @@
+"""The routes that read, update and compare an assistant's baselines."""
+
 from typing import Any
 from uuid import UUID
 

@@ -1,4 +1,4 @@
-"""What stored results say when they are put together. None of these routes starts a run."""
+"""The routes that compare and summarize stored results. None of them starts a run."""
 
 from typing import Any
 from uuid import UUID
@@ -17,12 +17,12 @@ from runs.results.repeats import FlakyCase, flakiest_cases
 
 class CompareQuery(Strict):
     other: UUID | None = Field(None, alias="with")
-    """The earlier side. By default, the suite run before this one."""
+    """The earlier suite run to compare with. By default it is the one before this one."""
 
 
 class RunDiffQuery(Strict):
     other: UUID = Field(alias="with")
-    """The earlier side."""
+    """The earlier run to compare with."""
 
 
 class FlakyQuery(Strict):

@@ -1,3 +1,5 @@
+"""The routes that give a suite run as JUnit XML or Markdown."""
+
 from uuid import UUID
 
 from django.http import HttpResponse

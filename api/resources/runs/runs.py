@@ -1,3 +1,5 @@
+"""The routes that list, read and cancel single runs."""
+
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
@@ -29,7 +31,7 @@ from workspaces.errors import NotFound
 
 class VersionRef(Shape):
     number: int | None
-    """Null for a draft or an inline Spec."""
+    """The version's number, or null for a draft or an inline Spec."""
     hash: str
 
 
@@ -55,7 +57,7 @@ class ListedRunOut(Shape):
     checks_nothing: bool
     offline: bool
     stand_in: bool
-    """A script answered in place of the model."""
+    """True if a script answered in place of the model."""
     warnings: list[str]
     pending: Pending | None
     url: str
@@ -74,7 +76,7 @@ class RunQuery(RunFilter, Paging):
 
 class Waiting(Strict):
     wait: float = Field(0, ge=0, le=60)
-    """Hold the answer until it has ended, for this many seconds at most."""
+    """Wait at most this many seconds for the run to end before answering."""
 
 
 _NO_LOG = RunLog().model_dump()
@@ -107,7 +109,7 @@ def listed_runs(view: Resource, runs: Sequence[Run]) -> list[ListedRunOut]:
 
 
 def shown_run(view: Resource, run: Run) -> RunOut:
-    log = log_of(run)  # First, so that the summary is never older than the turns.
+    log = log_of(run)  # This is read first, so that the summary is never older than the turns.
     shown = RunOut(**dict(listed_runs(view, [run])[0]), turns=[])
     if run.status == "queued":
         shown.warnings = list(filter(None, [worker_warning()]))
@@ -118,7 +120,7 @@ def shown_run(view: Resource, run: Run) -> RunOut:
 
 class RunResource(Resource):
     def run(self, run_id: UUID) -> Run:
-        """A key that may only test sees no production or bench conversation."""
+        """Find the run. A key with only the scope `test` cannot see production or bench runs."""
         run = Run.objects.find(self.workspace_id, id=run_id)
         if run.source != "test" and "read" not in self.actor.scopes:
             raise NotFound("There is no such run.")

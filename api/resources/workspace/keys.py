@@ -1,3 +1,5 @@
+"""The routes that manage a workspace's API keys."""
+
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -16,7 +18,9 @@ class KeyOut(Shape):
     prefix: str
     scopes: list[Scope]
     made_by: str
-    """The member who answers for it. It ends when they leave, and shrinks with their role."""
+    """The member who is responsible for the key. The key ends when they leave, and loses scopes
+    when their role is lowered.
+    """
     created_at: datetime
     expires_at: datetime | None
     revoked_at: datetime | None
@@ -25,7 +29,7 @@ class KeyOut(Shape):
 
 class NewKeyOut(KeyOut):
     api_key: str
-    """Shown only this once."""
+    """The key itself, which is shown only in this response."""
 
 
 class Keys(Resource):

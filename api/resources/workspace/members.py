@@ -1,3 +1,5 @@
+"""The routes that manage a workspace's members and invitations."""
+
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -24,7 +26,8 @@ class NewRole(Strict):
 class InvitationOut(MemberOut):
     expires_at: datetime
     made_by: str
-    """The member who answers for it. It ends when they are no longer an owner."""
+    """The member who is responsible for the invitation. It ends when they are no longer an owner.
+    """
 
 
 class NewInvitationOut(InvitationOut):

@@ -1,3 +1,5 @@
+"""The routes that manage model providers and test the connection to them."""
+
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -31,7 +33,7 @@ class ProviderOut(Shape):
     timeout_seconds: float
     prices: dict[str, PriceOut] = Field(description="USD per million tokens.")
     stand_in: bool
-    """The demo's script answers, not a model."""
+    """True if the demo's script answers in place of a model."""
     created_at: datetime
 
 

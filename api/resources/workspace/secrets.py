@@ -1,3 +1,5 @@
+"""The routes that manage secrets. None of them returns a secret's value."""
+
 from datetime import datetime
 from typing import Any
 from uuid import UUID

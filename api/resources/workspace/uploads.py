@@ -1,3 +1,5 @@
+"""The routes that upload and download files."""
+
 from typing import Any
 from uuid import UUID
 
@@ -13,11 +15,11 @@ class UploadOut(Shape):
     mime_type: str
     size: int
     warnings: list[str] = []
-    """Says so if the file is text that will be read as Windows-1252."""
+    """Holds a warning if the file is text that will be read as Windows-1252."""
 
 
 def upload_response(workspace_id: UUID, digest: str) -> HttpResponse:
-    """The sandbox keeps a browser from running anything, whatever the file holds."""
+    """Serve an upload in a sandbox, so that a browser runs nothing that the file holds."""
     data, mime_type = read_upload(workspace_id, f"upload:{digest}")
     headers = {"Content-Security-Policy": "sandbox", "Cache-Control": "private, max-age=3600"}
     return HttpResponse(data, content_type=mime_type, headers=headers)

@@ -1,3 +1,5 @@
+"""The routes that read and change the wallet, and list its ledger."""
+
 from datetime import datetime
 from typing import Any
 from uuid import UUID
@@ -14,7 +16,7 @@ from workspaces.wallet import Credit, Debit
 
 class WalletOut(Shape):
     balance: Money | None = None
-    """Null where there is no limit."""
+    """The balance, or null if the workspace has no spending limit."""
     reserved: Money = 0
     """The part of the balance that runs in flight have set aside."""
 

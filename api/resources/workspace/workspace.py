@@ -1,3 +1,5 @@
+"""The routes that read, change and delete the workspace, and read its audit log."""
+
 from datetime import datetime
 from typing import Any
 from uuid import UUID
