@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from greenroom.client import Client
     from greenroom.results import Reply, Result, Run, SuiteRun, Version
 
+
 __all__ = [
     "ApiError",
     "Client",
@@ -25,7 +26,9 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """pytest imports this package into every session, so the rest loads on first use."""
+    """Load a public name on first use, since pytest imports this package in every session."""
+
     if name not in __all__:
         raise AttributeError(f"module 'greenroom' has no attribute {name!r}")
+
     return getattr(import_module("greenroom.client"), name)

@@ -1,4 +1,4 @@
-"""Takes one draft through the gate, and no other."""
+"""Publishes a draft through the gate, and refuses if the draft changes meanwhile."""
 
 from collections.abc import Callable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from greenroom.api import Api, assistant_path
 from greenroom.errors import ApiError, NotPublished, NoVerdict
 from greenroom.results import Version, read
-from greenroom.waiting import Watch, start
+from greenroom.waiting import WaitTimer, start
 
 
 def publish(
@@ -15,35 +15,55 @@ def publish(
     *,
     draft_hash: str | None,
     note: str,
-    watch: Watch,
+    timer: WaitTimer,
     follow: Callable[[str], Any],
 ) -> Version:
-    """`follow` waits for a suite run. Without `draft_hash`, it is the draft as it is now."""
+    """Run the gate's missing cases and publish.
+
+    `follow` waits for a suite run. Without `draft_hash`, the current draft is published.
+    """
+
     path = assistant_path(slug)
-    gate = watch.get(f"{path}/gate")
+
+    gate = timer.get(f"{path}/gate")
+
     draft_hash = draft_hash or gate["hash"]
+
     # An error is no result, so a job that is run again after an outage tries those cases again.
+
     errored = [each["test_case"] for each in gate["failures"] if each["status"] == "errored"]
+
     if errored and gate["hash"] == draft_hash:
         follow(start(api, f"{path}/suite-runs", {"test_cases": errored})["id"])
+
     has_started = False
+
     while gate["hash"] == draft_hash:
         if not has_started and gate["state"] != "open":
             has_started = True
+
             if suite_run := start(api, f"{path}/gate/run")["suite_run"]:
                 follow(suite_run)
+
         elif gate["state"] == "running":
-            watch.pause(gate)
+            timer.pause(gate)
+
         else:
             break
-        gate = watch.get(f"{path}/gate")
+
+        gate = timer.get(f"{path}/gate")
+
     try:
         return read(Version, api.post(f"{path}/publish", {"hash": draft_hash, "note": note}))
+
     except ApiError as error:
         if error.status != 409:
             raise
+
         statuses = {each["status"] for each in gate["failures"]}
+
         is_undecided = error.code in ("gate_not_run", "gate_running") or (
             error.code == "gate_blocked" and bool(statuses) and statuses <= {"errored", "undecided"}
         )
+
         raise (NoVerdict if is_undecided else NotPublished)(f"Not published. {error}") from None

@@ -1,10 +1,12 @@
-"""What the server answers, as typed objects. Each keeps the whole answer in `data`."""
+"""Defines the server's responses as typed objects. Each keeps the whole response in `data`."""
 
 from dataclasses import dataclass, field, fields, is_dataclass
 from decimal import Decimal
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 Status = Literal["queued", "running", "passed", "failed", "errored", "cancelled"]
+
+
 R = TypeVar("R", bound="_Record")
 
 
@@ -14,67 +16,93 @@ class _Record:
 
 
 def read(kind: type[R], data: dict[str, Any]) -> R:
-    """Fields that a newer server adds are found in `data`."""
+    """Build a typed object from a response. Fields that a newer server adds stay in `data`."""
+
     return kind(data, **{f.name: _typed(f.type, data.get(f.name)) for f in fields(kind)[1:]})
 
 
 def _typed(kind: Any, value: Any) -> Any:
+
     if value is None:
         return None
+
     if get_origin(kind) is list:
         return [_typed(get_args(kind)[0], item) for item in value]
+
     if isinstance(kind, type) and is_dataclass(kind):
         return read(kind, value)  # type: ignore[type-var]
+
     return Decimal(value) if Decimal in get_args(kind) else value
 
 
 @dataclass(frozen=True)
 class Usage(_Record):
-    """None is unknown, never 0."""
+    """Counts tokens and cost. None means that a value is unknown, not that it is 0."""
 
     input_tokens: int | None
+
     output_tokens: int | None
+
     cost: Decimal | None
-    """In USD."""
+
+    """The cost in US dollars."""
 
 
 @dataclass(frozen=True)
 class Counts(_Record):
-    """Of cases, not of repeats."""
+    """These numbers count cases, not repeats."""
 
     total: int
+
     pending: int
+
     passed: int
+
     failed: int
+
     errored: int
+
     cancelled: int
 
 
 @dataclass(frozen=True)
 class Evaluation(_Record):
     name: str
+
     outcome: Literal["passed", "failed", "errored"]
+
     score: float | None
+
     expected: str
+
     what_happened: str
 
 
 @dataclass(frozen=True)
 class _Played(_Record):
     id: str
+
     status: Status
+
     reason: str
+
     usage: Usage
+
     url: str
 
 
 @dataclass(frozen=True)
 class SuiteRun(_Played):
     assistant: str
+
     counts: Counts
+
     verdict: dict[str, Any] | None
+
     warnings: list[str]
+
     warned: int
+
     """How many cases have warnings of their own."""
 
 
@@ -83,37 +111,56 @@ class Result(_Played):
     """One case's verdict in a suite run. The counts are of its repeats."""
 
     name: str
+
     repeats: int
+
     passed: int
+
     failed: int
+
     errored: int
+
     run: str
+
     """The id of the run to read first, to which `output` and `evaluations` belong."""
+
     output: str | None
+
     evaluations: list[Evaluation]
+
     ending: str | None
+
     warnings: list[str]
+
     """Reasons to doubt the verdict, from all its repeats."""
 
 
 @dataclass(frozen=True)
 class Run(_Played):
     ending: str | None
+
     output: str | None
+
     evaluations: list[Evaluation]
+
     turns: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Version(_Record):
     number: int
+
     hash: str
 
 
 @dataclass(frozen=True)
 class Reply(_Record):
     content: str | None
+
     run: str
+
     conversation_id: str | None
+
     usage: Usage
+
     pending: dict[str, Any] | None

@@ -1,3 +1,5 @@
+"""`greenroom publish` pushes a suite file and takes the draft through the gate."""
+
 from typing import Annotated
 
 import typer
@@ -25,7 +27,7 @@ from greenroom.cli.report import say_report
 from greenroom.cli.terminal import say, say_json
 from greenroom.errors import NoVerdict
 from greenroom.publishing import publish
-from greenroom.waiting import Watch
+from greenroom.waiting import WaitTimer
 
 
 def command(
@@ -42,31 +44,47 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Push, run the cases that have no result yet, and publish exactly that draft."""
+
     suite = chosen_suite(file, assistant)
+
     slug = suite.assistant if suite else assistant_slug(assistant)
+
     api = connect()
+
     agent = LocalAgent.chosen(reference, revision, suite)
-    watch = Watch(api, timeout)
+
+    timer = WaitTimer(api, timeout)
+
     draft_hash = None
+
     if suite:
         pushed = push(api, suite, force=force, agent=agent)
+
         draft_hash = pushed["hash"]
+
         if not as_json:
             say_pushed(suite, pushed)
+
     elif agent:
         draft_hash = agent.pin_draft(api, slug)
 
     def wait_for(suite_run: str) -> None:
-        ended = follow(api, watch, suite_run)
+
+        ended = follow(api, timer, suite_run)
+
         if not as_json:
             say_report(api, ended)
+
         if ended.status == "cancelled":
             raise NoVerdict("Not published. The suite run was cancelled.")
 
     stop_on_signals()
+
     with attached(agent, api, slug, concurrency):
-        version = publish(api, slug, draft_hash=draft_hash, note=note, watch=watch, follow=wait_for)
+        version = publish(api, slug, draft_hash=draft_hash, note=note, timer=timer, follow=wait_for)
+
     if as_json:
         say_json(version.data)
+
     else:
         say(("Published", "green"), f" {slug} as version {version.number} ({version.hash[:12]}).")

@@ -1,1 +1,1 @@
-"""The one owner of YAML in the client. A file means here exactly what it means to the server."""
+"""Reads and writes all of the client's YAML. A file means the same here as it does to the server."""
