@@ -1,1 +1,1 @@
-"""Cases, and their import and export."""
+"""Stores test cases, and imports, exports and syncs them."""

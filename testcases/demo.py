@@ -15,12 +15,15 @@ from workspaces import audit
 from workspaces.actors import Actor
 
 _OPENAI = "https://api.openai.com/v1"
-_NOWHERE = "http://scripted-stand-in.invalid/v1"  # A reserved name, which is never called.
+_NOWHERE = "http://scripted-stand-in.invalid/v1"  # This host name is reserved, and is never called.
 
 
 @transaction.atomic
 def load_demo(actor: Actor) -> str:
-    """Says what answers. The operator's `OPENAI_*` variables are read here and nowhere else."""
+    """Load the demo, and say which model or script answers it.
+
+    The operator's `OPENAI_*` variables are read only here.
+    """
     demo = read_yaml(files("assistants.demo").joinpath("greenroom.yaml").read_text("utf-8"))
     key, url = os.environ.get("OPENAI_API_KEY"), os.environ.get("OPENAI_BASE_URL")
     base_url = url or (_OPENAI if key else _NOWHERE)

@@ -1,4 +1,4 @@
-"""An assistant's active cases as a file, which an import turns back into the same cases."""
+"""Exports an assistant's active cases as a file that imports as the same cases."""
 
 from typing import Any, Literal, NamedTuple
 
@@ -50,7 +50,7 @@ def _csv(cases: list[dict[str, Any]]) -> str:
 
 
 def _with_expected(case: dict[str, Any]) -> dict[str, Any]:
-    """The check that an `expected` column made goes back into that column."""
+    """Move the check that an `expected` column created back into that column."""
     checks = list(case.get("evaluations", ()))
     at = next((at for at, check in enumerate(checks) if check.get("name") == EXPECTED), None)
     if at is None or not _is_plain(answer := checks[at].get(key := answer_key(checks[at]["type"]))):
@@ -73,7 +73,7 @@ def _cell(field: str, value: Any) -> tuple[str, Any]:
 
 
 def _is_plain(value: Any) -> bool:
-    """Text that reads back as it is, although cells are trimmed and their line ends made alike."""
+    """Tell whether text survives an import, which trims cells and normalizes their line breaks."""
     if not isinstance(value, str) or not value or value != value.strip():
         return False
     return "\r" not in value and "\0" not in value

@@ -1,4 +1,4 @@
-"""Reading an assistant's cases."""
+"""Finds and filters an assistant's cases."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -22,14 +22,14 @@ class CaseFilter(Strict):
     test_type: TestType | None = None
     tag: Label | None = None
     tool: Label | None = None
-    """Cases that name this tool, and those whose recent runs called it."""
+    """Selects the cases that name this tool, and those whose recent runs called it."""
     archived: bool = False
     search: Label | None = None
-    """Looks in the name and the first message."""
+    """Searches the name and the first message."""
 
 
 def cases_of(assistant: Assistant) -> QuerySet[TestCase]:
-    """Archived ones too."""
+    """Return all of the assistant's cases, including the archived ones."""
     return TestCase.objects.of(assistant.workspace_id).filter(assistant=assistant).order_by("id")
 
 
@@ -46,7 +46,7 @@ def filtered_cases(assistant: Assistant, wanted: CaseFilter) -> QuerySet[TestCas
 
 
 def matching_cases(assistant: Assistant, wanted: CaseFilter) -> QuerySet[TestCase]:
-    """Archived or not, whichever the filter asks for."""
+    """Return the cases that match the filter, which chooses between active and archived ones."""
     exact = wanted.model_dump(include={"last_run_status", "test_type"}, exclude_none=True)
     cases = cases_of(assistant).filter(**exact)
     if wanted.tag:
@@ -67,12 +67,12 @@ def using_tool(tool: str) -> Q:
 
 
 def _lists(column: str, word: str) -> Q:
-    # Not `contains`, which ignores letter case on SQLite.
+    # This avoids `contains`, which ignores letter case on SQLite.
     return Q(GreaterThan(StrIndex(column, Value(word_list([word]))), 0))
 
 
 def case_data(stored: TestCase) -> dict[str, object]:
-    """The Case as a user would write it. For many, join `snapshot` first."""
+    """Return the Case as a user would write it. When reading many, join `snapshot` first."""
     labels = {"name": stored.name, "previous_names": stored.previous_names, "tags": stored.tags}
     return {key: value for key, value in labels.items() if value} | dict(stored.snapshot.body)
 

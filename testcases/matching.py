@@ -1,4 +1,4 @@
-"""Which stored case each case of a file stands for."""
+"""Matches the cases of a file to the stored cases."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,7 +8,7 @@ from testcases.models import TestCase
 def match_by_name(
     stored: Iterable[TestCase], wanted: Sequence[tuple[str, Sequence[str]]]
 ) -> list[TestCase | None]:
-    """For each `(name, previous_names)`, its stored case, or None if it is new.
+    """Return the stored case for each `(name, previous_names)`, or None if the case is new.
 
     A case's present name wins over another's previous one, and no stored case is matched twice.
     """

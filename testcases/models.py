@@ -10,12 +10,12 @@ from workspaces.models import Owned, index, unique
 
 
 def word_list(words: Iterable[str]) -> str:
-    """Each word between line breaks, so that a column can be searched for a whole one."""
+    """Join words with a line break around each, so that a column can be searched for a whole word."""
     return "".join(f"\n{word}\n" for word in sorted(set(words)))
 
 
 class CaseSnapshot(Owned):
-    """A Case without its labels. It never changes."""
+    """Stores the content of a Case without its name and tags. A snapshot never changes."""
 
     hash = models.CharField(max_length=64)
     body = JsonTextField()
@@ -25,7 +25,7 @@ class CaseSnapshot(Owned):
 
 
 class TestCase(Owned):
-    __test__ = False  # Not a test for pytest to collect.
+    __test__ = False  # This keeps pytest from collecting the class as a test.
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     name = models.CharField(max_length=200)
@@ -36,7 +36,7 @@ class TestCase(Owned):
     archived = models.BooleanField(default=False)
     edited_at = models.DateTimeField(default=timezone.now)
 
-    # Copied from the Case, for lists and filters.
+    # These columns are copied from the Case, for lists and filters.
     hash = models.CharField(max_length=64)
     test_type = models.CharField(max_length=20)
     repeats = models.PositiveIntegerField(default=1)
@@ -44,18 +44,21 @@ class TestCase(Owned):
     tag_list = models.TextField(default="")
     tools_named = CleanTextField(default="")
 
-    # Follows the case's newest result on the stored draft; `runs.results.last_status` keeps it.
+    # This follows the case's newest result on the stored draft. `runs.results.last_status` updates
+    # it.
     last_run_status = models.CharField(max_length=10, default="idle")
     last_result_id = models.UUIDField(null=True)
     last_run_id = models.UUIDField(null=True)
     last_spec_hash = models.CharField(max_length=64, default="")
-    # Its last verdict was no pass. An edit leaves this alone, so that `only_failed` still finds it.
+    # This is true if the last verdict was not a pass. An edit keeps it, so that `only_failed` still
+    # finds the case.
     last_failed = models.BooleanField(default=False)
-    # Its newest run passed without proving it, so the columns above follow an earlier one.
+    # This is true if the newest run passed without enough evidence. The columns above then follow
+    # an earlier run.
     unproved = models.BooleanField(default=False)
-    # The result that it followed at the last edit or reset. Only those with a later id count.
+    # This is the newest result at the last edit or reset. Only results with a later id count.
     cleared_at_id = models.UUIDField(default=UUID(int=0))
-    # The last few results as `{run, status, tools}`, oldest first.
+    # This holds the last few results as `{run, status, tools}`, oldest first.
     recent = JsonTextField(default=list)
     tools_called = CleanTextField(default="")
 
@@ -69,7 +72,7 @@ class TestCase(Owned):
 
 
 class SyncMemory(Owned):
-    """What suite files last pushed to an assistant or pulled from it; see `syncing.memory`."""
+    """Stores what suite files last pushed to an assistant or pulled from it. See `syncing.memory`."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     marks = JsonTextField(default=dict)

@@ -1,4 +1,4 @@
-"""A case as a test for the client's pytest plugin."""
+"""Writes a case as a test for the client's pytest plugin."""
 
 import re
 import textwrap
@@ -39,7 +39,7 @@ def pytest_file(stored: TestCase) -> PytestFile:
 def write_test(name: str, slug: str, case: Case, real_models: list[ModelUse]) -> str:
     lines = [FIRST_LINE, ""]
     if real_models:
-        # Never on the first two lines, where a comment can name the file's encoding.
+        # This must not be on the first two lines, where a comment can name the file's encoding.
         comment = escaped(f"Calls real models: {', '.join(map(str, real_models))}.")
         wrapped = textwrap.wrap(comment.replace("#", r"\x23"), LINE_LENGTH - len("# "))
         lines += ["import pytest", "", "", *(f"# {line}" for line in wrapped)]
@@ -54,7 +54,9 @@ def write_test(name: str, slug: str, case: Case, real_models: list[ModelUse]) ->
 
 
 def _words(case: Case) -> str:
-    """Of the last message that is asked or, if it has none in Latin letters, of the name."""
+    """Return the words of the last user message or, if it has none in Latin letters, of the case's
+    name.
+    """
     said = next((text_of(message.said) for _, message in reversed(case.asked)), "")
     for text in (said[:1000], case.name):
         if words := re.findall(r"[a-z0-9]+", slugify(text))[:_WORDS]:

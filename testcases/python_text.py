@@ -15,7 +15,7 @@ _PIECES = re.compile(r"\S{1,40} ?|\s")
 
 
 def assignment(lead: str, value: Any, indent: str) -> Iterator[str]:
-    """The lines of `lead`, the value and a comma, as in a call, a dict or a list."""
+    """Return the lines that hold `lead`, the value and a comma, as in a call, a dict or a list."""
     line, inner = f"{indent}{lead}{_flat(value)},", indent + INDENT
     if _width(line) <= LINE_LENGTH or not value or not isinstance(value, str | list | dict):
         yield line
@@ -41,7 +41,9 @@ def quoted(text: str) -> str:
 
 
 def escaped(text: str) -> str:
-    """On one line, and without the invisible or look-alike signs that linters refuse."""
+    """Escape text onto one line, without the invisible or look-alike characters that linters
+    refuse.
+    """
     return "".join(c if _is_plain(c) else ascii(c)[1:-1] for c in text)
 
 
@@ -61,7 +63,7 @@ def _flat(value: Any) -> str:
 
 
 def _parts(text: str, room: int) -> Iterator[str]:
-    """Broken after a space or a line's end, and within a word only if it is too long."""
+    """Split text after spaces and line breaks, and within a word only if it is too long."""
     part = ""
     for word in _PIECES.findall(text):
         for piece in [word] if _width(quoted(word)) <= room else word:

@@ -1,4 +1,4 @@
-"""Cases at rest, and what is checked before any is stored."""
+"""Validates cases and stores their snapshots."""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -16,7 +16,7 @@ _PROBLEMS_REPORTED = 1000
 
 
 def parse_cases(items: Sequence[object]) -> list[Case]:
-    """All of them, or `Invalid` with each fault under its place in the list."""
+    """Parse all the cases, or raise `Invalid` with each fault under its case's index."""
     if len(items) > limits.CASES_PER_REQUEST:
         raise Invalid.at("", f"At most {limits.CASES_PER_REQUEST:,} cases at once.", "too_many")
     cases: list[Case] = []
@@ -56,7 +56,7 @@ def check_cases(workspace_id: UUID, cases: Sequence[Case]) -> None:
 
 
 def store_snapshots(workspace_id: UUID, cases: Sequence[Case]) -> dict[str, UUID]:
-    """Each Case's snapshot id, by hash. The caller holds the workspace's lock."""
+    """Store the snapshots, and return their ids by hash. The caller holds the workspace's lock."""
     by_hash = {case.hash: case for case in cases}
     ids: dict[str, UUID] = {}
     for hashes in chunks(list(by_hash)):

@@ -1,4 +1,4 @@
-"""Lays a row over the case that it updates, so that a narrow spreadsheet erases nothing else."""
+"""Merges a row into the case that it updates, so that fields without a column are kept."""
 
 from typing import Any
 
@@ -15,7 +15,10 @@ _WOULD_ERASE = (
 
 
 def merged(stored: dict[str, Any], given: dict[str, Any], covers: Coverage) -> dict[str, Any]:
-    """What `covers` names comes from `given` alone, so an empty cell clears its value."""
+    """Merge the given fields into the stored case.
+
+    What `covers` names comes from `given` alone, so an empty cell clears its value.
+    """
     if "content" in covers.fields and _stands_for_more(stored, given, covers):
         given = {field: value for field, value in given.items() if field != "content"}
         given |= {"content": stored["content"]} if "content" in stored else {}
@@ -38,7 +41,8 @@ def merged(stored: dict[str, Any], given: dict[str, Any], covers: Coverage) -> d
 
 
 def _stands_for_more(stored: dict[str, Any], given: dict[str, Any], covers: Coverage) -> bool:
-    """Whether the message is just the opening of a stored transcript, or of a message with files.
+    """Tell whether the message is only the start of a stored transcript, or of a message with
+    files.
 
     Raises `Invalid` if it is another message, which would erase those.
     """
@@ -50,7 +54,7 @@ def _stands_for_more(stored: dict[str, Any], given: dict[str, Any], covers: Cove
         and any(part["type"] != "text" for part in parts)
         and isinstance(said, str)
         and "transcript" not in given
-        and not covers.fields >= Case.model_fields.keys()  # An export speaks for the whole case.
+        and not covers.fields >= Case.model_fields.keys()  # An export sets every field of the case.
     ):
         refusal = _WOULD_ERASE.format("files", "list its parts in a content:json column")
     else:
@@ -63,7 +67,10 @@ def _stands_for_more(stored: dict[str, Any], given: dict[str, Any], covers: Cove
 def _checks(
     stored: list[dict[str, Any]], given: list[dict[str, Any]], covers: Coverage
 ) -> list[dict[str, Any]]:
-    """A column's check keeps its place and, unless its type changes, its other settings."""
+    """Merge the checks.
+
+    A column's check keeps its position and, unless its type changes, its other settings.
+    """
     new = {check["name"]: check for check in given}
     checks = []
     for check in stored:

@@ -1,5 +1,8 @@
-"""Names for imported cases that have none. They follow from the case, never from its position,
-so the same file in another order updates the same cases."""
+"""Names the imported cases that have no name.
+
+A name depends on the case and never on its position, so the same file in another order updates the
+same cases.
+"""
 
 import hashlib
 import re
@@ -12,18 +15,19 @@ from testcases.imports.formats.reading import Entry, Reading
 
 _LONGEST = 80
 _LONGEST_LABEL = 180
-_LONGEST_STEM = 190  # With a digest after it, it is as long as a name may be.
+_LONGEST_STEM = 190  # This length leaves room for a digest within the longest name allowed.
 _SPACE = re.compile(r"[\s\x00-\x1f\x7f]+")
 _ASKED = ("content", "transcript", "simulated_scenario", "variables")
 
 
 def name_entries(reading: Reading) -> None:
-    """Leaves out a nameless entry that only repeats an earlier one."""
+    """Name each entry that lacks a name, and drop such an entry if it only repeats an earlier one."""
     nameless = [entry for entry in reading.entries if entry.data.get("name") in (None, "")]
     given = {name for entry in reading.entries if isinstance(name := entry.data.get("name"), str)}
     stems = [_stem(entry) for entry in nameless]
     names = list(stems)
-    # Namesakes are told apart by all that they ask and, where that is the same, by their checks.
+    # Cases with the same name are told apart by their input and, where that is the same, by their
+    # checks.
     for fields in (_ASKED, None):
         uses = Counter([*names, *given])
         for at, entry in enumerate(nameless):
@@ -65,6 +69,6 @@ def _question(data: dict[str, Any]) -> str:
 def _digest(data: Any) -> str:
     try:
         text = orjson.dumps(data, default=repr, option=orjson.OPT_SORT_KEYS)
-    except TypeError:  # A number too large for JSON, which validation reports.
+    except TypeError:  # The case holds a number too large for JSON, which validation reports.
         text = repr(data).encode()
     return hashlib.sha256(text).hexdigest()[:8]

@@ -1,4 +1,4 @@
-"""What an import's preview says of a case: the values that will be checked, as they were read."""
+"""Describes a case for an import's preview, with the values that will be checked as they were read."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,1 +1,3 @@
-"""Push and pull: keeping an assistant in step with a suite file, without losing either's edits."""
+"""Keeps an assistant in step with a suite file by push and pull, without losing either side's
+edits.
+"""

@@ -1,4 +1,4 @@
-"""Lines a suite file up with what is stored."""
+"""Pairs the cases of a suite file with the stored cases."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class SuiteFile(Strict):
     """Where the two sides conflict, overwrite the other side."""
 
     def checked_spec(self, workspace_id: UUID) -> Spec | None:
-        """The Spec as it would be stored, once the cases have been checked too."""
+        """Check the cases, and return the Spec as it would be stored."""
         try:
             check_cases(workspace_id, self.tests or [])
         except Invalid as error:
@@ -53,14 +53,17 @@ class Change(BaseModel):
     action: Action
     previous_name: str | None = None
     fields: list[str] = []
-    """Those that differ."""
+    """The names of the fields that differ."""
     conflict: str | None = None
     """Why this change needs `force`."""
 
 
 @dataclass
 class Pair:
-    """One case on both sides. Either may be missing, and `stored` may be archived."""
+    """Holds one case as the file and the server have it.
+
+    Either may be missing, and `stored` may be archived.
+    """
 
     case: Case | None
     stored: TestCase | None
@@ -79,7 +82,10 @@ class Pair:
 def line_up(
     assistant: Assistant | None, cases: Sequence[Case], marks: dict[str, Mark]
 ) -> list[Pair]:
-    """The file's cases in order, then the active ones that it lacks. `marks` gains what is new."""
+    """Pair the file's cases in order, then the active cases that it lacks.
+
+    New cases are added to `sync_records`.
+    """
     columns = ("name", "previous_names", "tags", "hash", "archived", "managed_by", "workspace_id")
     rows = {str(row.id): row for row in cases_of(assistant).only(*columns)} if assistant else {}
     active = [row for row in rows.values() if not row.archived]
@@ -115,7 +121,7 @@ def differing(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
 
 
 def in_conflict(changes: Iterable[Change]) -> str:
-    """The subjects of the changes that need `force`, in words. Empty if there are none."""
+    """Name the draft and the cases whose changes need `force`. The text is empty if there are none."""
     return listing(
         ["the draft" if c.name is None else quote(c.name) for c in changes if c.conflict]
     )

@@ -1,4 +1,4 @@
-"""The JSON Schema of `greenroom.yaml` for editors, made from the models that validate it."""
+"""Builds the JSON Schema of `greenroom.yaml` for editors, from the models that validate the file."""
 
 from typing import Any
 
@@ -41,7 +41,7 @@ def editor_schema() -> dict[str, Any]:
 
 
 def _as_typed(schema: Any) -> Any:
-    """Free text may be typed as a bare number or boolean, as in `value: 42`."""
+    """Let free text be typed as a bare number or boolean, as in `value: 42`."""
     if isinstance(schema, list):
         return [_as_typed(each) for each in schema]
     if not isinstance(schema, dict):

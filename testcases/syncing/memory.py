@@ -1,4 +1,7 @@
-"""What files have held. It is kept here because a CI job's fresh checkout remembers nothing."""
+"""Records what suite files have held.
+
+The server keeps this, since a CI job's fresh checkout has no history.
+"""
 
 from dataclasses import dataclass, field
 from uuid import UUID
@@ -28,21 +31,21 @@ def state_of(case: Case | TestCase | None) -> str:
 
 @dataclass
 class Mark:
-    """Of the draft, or of one case."""
+    """Records the states in which suite files have held the draft or one case."""
 
     states: list[str] = field(default_factory=list)
-    """Those that a file has held, the newest last."""
+    """The states that a file has held, with the newest last."""
     names: list[str] = field(default_factory=list)
-    """What a file may call the case, whatever it was renamed to since."""
+    """The names by which a file may refer to the case, even after it was renamed."""
     pulled: bool = False
-    """The newest state was pulled, and no push has brought it back yet."""
+    """True if the newest state was pulled and has not been pushed back yet."""
 
     def is_current(self, stored: str) -> bool:
-        """Whether what is stored is what was last pushed or pulled."""
+        """Tell whether the stored state is the one that was last pushed or pulled."""
         return stored == (self.states[-1] if self.states else ABSENT)
 
     def would_lose(self, stored: str, in_file: str) -> bool:
-        """Whether a push would undo an edit that this file has never held."""
+        """Tell whether a push would undo an edit that this file has never held."""
         is_old_checkout = self.pulled and in_file in self.states
         return stored != in_file and (is_old_checkout or not self.is_current(stored))
 
@@ -62,13 +65,13 @@ class Mark:
 
 
 def recall(assistant: Assistant) -> dict[str, Mark]:
-    """By `DRAFT`, or a case's id."""
+    """Load the assistant's sync records, keyed by `DRAFT` or by a case's id."""
     row = SyncMemory.objects.of(assistant.workspace_id).filter(assistant=assistant).first()
     return {key: Mark(**mark) for key, mark in (row.marks if row else {}).items()}
 
 
 def sync_state(workspace_id: UUID, slug: str) -> object:
-    """A value that changes with all that a push or a pull reads."""
+    """Return a value that changes whenever anything that a push or a pull reads changes."""
     assistant = Assistant.objects.of(workspace_id).filter(slug=slug).first()
     if assistant is None:
         return None
@@ -82,7 +85,7 @@ def encoded(marks: dict[str, Mark]) -> bytes:
 
 
 def remember(assistant: Assistant, marks: bytes) -> None:
-    """Stores marks that are `encoded`. The caller holds the workspace's lock."""
+    """Store sync records that `encoded` has prepared. The caller holds the workspace's lock."""
     workspace_id = assistant.workspace_id
     if not SyncMemory.objects.of(workspace_id).filter(assistant=assistant).update(marks=marks):
         SyncMemory.objects.create(workspace_id=workspace_id, assistant=assistant, marks=marks)

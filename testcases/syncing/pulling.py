@@ -26,11 +26,11 @@ from workspaces.errors import Conflict
 
 class FileChange(Change):
     place: int | None = None
-    """The case's place in the `tests` that were sent."""
+    """The case's index in the `tests` that were sent."""
     was: dict[str, Any] | None = None
     """What the file holds, in the same form as `now`: without defaults."""
     now: dict[str, Any] | None = None
-    """What it should hold."""
+    """What the file should hold."""
 
 
 class Pulled(BaseModel):
@@ -39,7 +39,10 @@ class Pulled(BaseModel):
 
 
 def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool = False) -> Pulled:
-    """`file` is what the caller has. Its edits that were never pushed are `kept`, unless forced."""
+    """Work out the changes for the caller's `file`.
+
+    Its unpushed edits are listed as `kept`, unless the pull is forced.
+    """
     spec = file.checked_spec(assistant.workspace_id)
 
     def prepare() -> Callable[[], Pulled]:
@@ -58,7 +61,8 @@ def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool =
         memory = encoded(marks)
 
         def write() -> Pulled:
-            # A pull lets a later push overwrite what it took, which is not a reader's to allow.
+            # Recording a pull lets a later push overwrite what was pulled, so a read-only key must
+            # not record one.
             if "write" in actor.scopes and not dry_run:
                 remember(assistant, memory)
             return pulled

@@ -1,4 +1,7 @@
-"""The kinds of file that cases are imported from. A new one is a file here and a line below."""
+"""Lists the file formats that cases are imported from.
+
+To add one, write a module here and list it below.
+"""
 
 from typing import Protocol
 
@@ -23,7 +26,7 @@ class Format(Protocol):
 
 
 _SCRIPTS = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".py")
-# The first that recognises a file reads it. The last takes any.
+# The first format that recognises a file reads it. The last one accepts any file.
 FORMATS: list[Format] = [
     promptfoo,
     workbook,

@@ -1,4 +1,4 @@
-"""The JSON or YAML in a table's cells."""
+"""Parses the JSON or YAML in a table's cells."""
 
 from typing import Any
 
@@ -9,13 +9,16 @@ from engine.formats.yaml_text import read_yaml
 
 
 class CellData:
-    """One for a whole table, so that its cells share what their YAML aliases may repeat."""
+    """Parses the cells of one table, which share one limit on how much YAML aliases may repeat."""
 
     def __init__(self) -> None:
         self._repeated = 0
 
     def read(self, cell: str) -> Any:
-        """Raises ValueError for a fault of this cell, and `Invalid` past the limit."""
+        """Parse a cell.
+
+        Raise ValueError if it is malformed, and `Invalid` if the table exceeds the limit.
+        """
         try:
             return read_json(cell)
         except ValueError:

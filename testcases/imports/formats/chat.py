@@ -1,4 +1,4 @@
-"""Recorded conversations in OpenAI's chat form, one to a line, as for fine-tuning."""
+"""Imports conversations in OpenAI's chat format, one to a line, as used for fine-tuning."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -83,7 +83,9 @@ def _entry(record: Message, history: list[Message], path: str, expected_as: str 
 
 
 def _replayed(history: list[Message]) -> tuple[list[Message], dict[str, list[Message]]]:
-    """The user's turns, each expecting the calls that it led to, and stubs that answer those."""
+    """Build the user's turns, each expecting the tool calls that followed it, and stubs that answer
+    those calls.
+    """
     transcript: list[Message] = []
     rules: dict[str, list[Message]] = defaultdict(list)
     asked: dict[str, tuple[str, Message]] = {}
@@ -111,7 +113,7 @@ def _replayed(history: list[Message]) -> tuple[list[Message], dict[str, list[Mes
                 for tool, each in made.items()
             }
     for recorded in rules.values():
-        # The last answer to each question stands, however often it is asked again.
+        # The last result for each call is reused, however often the call is repeated.
         for rule in {orjson.dumps(rule["when"]): rule for rule in recorded}.values():
             del rule["times"]
     return transcript, dict(rules)
@@ -126,7 +128,7 @@ def _result(text: str) -> Any:
 
 
 def _in_the_present_form(messages: Any) -> Any:
-    """Older files have `function_call`, and many have no ids, or arguments that are not text."""
+    """Normalize messages that use `function_call`, lack ids, or have arguments that are not text."""
     if not isinstance(messages, list):
         return messages
     present, waiting = [], _Waiting([])
@@ -144,7 +146,10 @@ def _in_the_present_form(messages: Any) -> Any:
 
 
 class _Waiting:
-    """One message's calls. A result finds its own by id, or else by name, or else by order."""
+    """Holds one message's unanswered tool calls.
+
+    A result is matched by id, or else by name, or else by order.
+    """
 
     def __init__(self, calls: list[Any]) -> None:
         ids: dict[str | None, list[str]] = defaultdict(list)
@@ -157,7 +162,7 @@ class _Waiting:
         self._answered: set[str] = set()
 
     def answered_by(self, result: Message) -> Any:
-        """The call's id, or None if there is no such call."""
+        """Return the id of the call that a result answers, or None if there is no such call."""
         ids = self._ids.get(str(result["name"]) if result.get("name") else None, iter(()))
         unanswered = (each for each in ids if each not in self._answered)
         call_id = result.get("tool_call_id") or next(unanswered, None)

@@ -1,4 +1,4 @@
-"""YAML with a `checks:` list, whose `kind: test_case` entries have a Case's fields."""
+"""Imports YAML with a `checks:` list, whose `kind: test_case` entries have a Case's fields."""
 
 from engine.errors import did_you_mean
 from engine.wording import quote

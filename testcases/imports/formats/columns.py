@@ -1,4 +1,4 @@
-"""What a table's heading means, and how a cell under it becomes a part of a Case."""
+"""Maps a table's headings to parts of a Case, and converts the cells under them."""
 
 import re
 import unicodedata
@@ -14,7 +14,7 @@ from testcases.imports.formats.cell_data import CellData
 
 IGNORE = "ignore"
 EXPECTED = "Expected answer"
-# After a heading, it says that the cells are JSON, which holds any text exactly.
+# This suffix on a heading says that the cells are JSON, which holds any text exactly.
 AS_JSON = ":json"
 
 CHOICES = {
@@ -32,7 +32,7 @@ CHOICES = {
     **{name: f"the case's {name}" for name in Case.model_fields if name not in ("name", "content")},
     IGNORE: "left out",
 }
-# The evaluation that each such column gives. A later import finds it again by its name.
+# Each of these columns creates an evaluation, which a later import finds again by its name.
 _CHECKS: dict[str, dict[str, Any]] = {
     "rubric": {"type": "judge", "name": "Rubric"},
     "contains": {"type": "contains", "name": "Contains"},
@@ -68,13 +68,14 @@ _BETWEEN_WORDS = re.compile(r"[\s_-]+")
 _BETWEEN_ITEMS = re.compile(r"[,;\n]")
 _LINE_BREAK = re.compile(r"[\t\r\n]+")
 _LONGEST_HEADING = 200
-# Above "comment" for "content" and "status" for "stubs", and below any one slip of the hand.
+# This similarity is above that of "comment" to "content" and "status" to "stubs", and below that of
+# any single typo.
 _LIKE_A_SLIP = 0.75
 
 
 @dataclass(frozen=True)
 class ColumnTarget:
-    """Where a column's cells go: a field, one key of a field, or an evaluation."""
+    """Names where a column's cells go: a field, one key of a field, or an evaluation."""
 
     field: str
     key: str = ""
@@ -97,7 +98,7 @@ class ColumnTarget:
         return CHOICES[self.field]
 
     def value(self, cell: str, data: CellData) -> Any:
-        """Raises ValueError if the cell cannot be read."""
+        """Convert a cell to the target's value, or raise ValueError if it cannot be read."""
         if self.is_json:
             return data.read(cell)
         if self.key:
@@ -109,7 +110,7 @@ class ColumnTarget:
 
     @property
     def takes_data(self) -> bool:
-        """Whether a list or an object is a value for it."""
+        """Tell whether the target accepts a list or an object."""
         if self.key:
             return self.field not in ("variables", "inputs", "approve")
         return self.field in _OF_DATA or self.field in _LISTS
@@ -128,12 +129,12 @@ def expected_check(kind: str, answer: Any) -> dict[str, Any]:
 
 
 def answer_key(kind: str) -> str:
-    """The field in which a check of this type holds the expected answer."""
+    """Return the field in which a check of this type holds the expected answer."""
     return "reference" if kind == "judge" else "value"
 
 
 def plain(heading: str) -> str:
-    """A heading without what people vary: letter case, and what stands between words."""
+    """Normalize a heading's letter case and the separators between its words."""
     return _BETWEEN_WORDS.sub("", heading).casefold()
 
 
@@ -156,7 +157,7 @@ def target_of(heading: str) -> ColumnTarget | None:
 
 
 def resembled(heading: str, variables: Collection[str]) -> ColumnTarget | None:
-    """What an unknown heading would mean, if it is a known one mistyped."""
+    """Return the meaning of the known heading that this one seems to misspell, if there is one."""
     known = {word: ColumnTarget(field) for word, field in _FIELDS.items()}
     known |= {plain(name): ColumnTarget("variables", name) for name in variables}
     word = heading[:_LONGEST_HEADING]
@@ -188,7 +189,7 @@ def _transcript(turns: Any) -> Any:
 
 
 def _count(cell: str) -> int:
-    # A comma only before one or two zeros: 1,000 may be a thousand.
+    # A decimal comma is accepted only before one or two zeros, since 1,000 may be a thousand.
     number = _number(re.sub(r",00?$", "", cell))
     if number is None or not number.is_integer() or re.search(r"\.000$", cell):
         raise ValueError(f"{quote(cell)} is not a whole number, such as 3.")

@@ -1,4 +1,4 @@
-"""CSV and TSV, with whichever separator the header has."""
+"""Reads CSV and TSV files, with whichever separator the header uses."""
 
 import csv
 import io
@@ -18,7 +18,7 @@ from testcases.imports.formats.table import read_table
 
 _SEPARATORS = ",;\t|"
 _HEAD = 256 * 1024
-# Excel's own way to name the separator, on a line above the rest.
+# Excel names the separator in this way, on a line above the table.
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.IGNORECASE)
 # Lines are cut as they are needed: StringIO would first copy all the text at four bytes a letter.
 _LINE = re.compile(r"[^\r\n]++(?:\r\n?|\n)?|\r\n?|\n")
@@ -38,7 +38,7 @@ def read(source: Source) -> Reading:
 
 
 def separator_of(source: Source, score: Callable[[Sequence[str]], int]) -> str:
-    """The one that gives the best header, by `score`, or else the widest first row."""
+    """Choose the separator that gives the best header by `score`, or else the widest first row."""
     if (declared := _DECLARED.match(source.text)) and declared[1] in _SEPARATORS:
         return declared[1]
 
@@ -54,7 +54,7 @@ def separator_of(source: Source, score: Callable[[Sequence[str]], int]) -> str:
 
 
 def first_rows(source: Source, separator: str) -> list[list[str]]:
-    """Those among which the header is, however broken the rest may be."""
+    """Return the first rows, in which the header is looked for, even if the rest is malformed."""
     rows: list[list[str]] = []
     with suppress(csv.Error):
         head = io.StringIO(source.text[:_HEAD], newline="")

@@ -1,4 +1,4 @@
-"""A JSON or YAML list of flat records, such as `{"question", "expected"}`, read like a table."""
+"""Imports a JSON or YAML list of flat objects, such as `{"question", "expected"}`, as a table."""
 
 import json
 from functools import cache, partial
@@ -17,12 +17,15 @@ _MESSAGES = ("content", "transcript")
 
 
 def recognises(source: Source) -> bool:
-    """Not a Case with a mistyped key: the message has a column's name, or `expected` is there."""
+    """Tell flat objects from Cases with a mistyped key.
+
+    A flat object has `expected`, or holds its message under a column's name.
+    """
     keys = source.first_record.keys()
     if keys and source.options.map:
         return True
     if "content" in keys and isinstance(source.first_record.get("expected"), dict):
-        return False  # More likely `expect`, mistyped.
+        return False  # This is more likely a mistyped `expect`.
     others = (target_of(key) for key in keys - Case.model_fields.keys())
     return any(target and target.field in (*_MESSAGES, "expected") for target in others)
 
@@ -61,7 +64,11 @@ def read(source: Source) -> Reading:
 
 
 def _value(cell_data: CellData, target: ColumnTarget, value: Any) -> Any:
-    """Text is read as a cell is, but untrimmed. Data stays data wherever data belongs."""
+    """Convert a value.
+
+    Text is read like a cell but not trimmed, and lists and objects stay as they are where the field
+    takes them.
+    """
     if target.is_json and not isinstance(value, str):
         return value
     if isinstance(value, dict | list):

@@ -1,4 +1,4 @@
-"""Which row of a table is its header, and what each heading means."""
+"""Finds a table's header row, and works out what each heading means."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,10 @@ class Headings:
         self._variables = {plain(name): name for name in source.variables}
 
     def _mapped(self, cells: Sequence[str]) -> dict[str, str]:
-        """By plain heading. A pair may also be given the other way round, as FIELD=COLUMN."""
+        """Index the user's `map` by normalized heading.
+
+        A pair may also be given in reverse, as FIELD=COLUMN.
+        """
         present = set(map(plain, cells))
         mapped = {}
         for left, right in self._given.items():
@@ -61,18 +64,20 @@ class Headings:
         return found
 
     def score(self, cells: Sequence[str]) -> int:
-        """How much a row looks like the header."""
+        """Score how much a row looks like the header."""
         return len(set(self.targets(cells[: limits.IMPORT_COLUMNS])) - {None})
 
     def header_index(self, rows: Sequence[Row]) -> int:
-        """The first of the likeliest rows. If no heading is known, the first of the widest."""
+        """Return the index of the first row with the best score or, if no heading is known, of the
+        first widest row.
+        """
         scores = [self.score(row.cells) for row in rows[:HEADER_WITHIN]]
         if not any(scores):
             scores = [row.filled for row in rows[:HEADER_WITHIN]]
         return scores.index(max(scores))
 
     def faults(self, header: Row) -> list[Remark]:
-        """Of the `map` itself."""
+        """Return the faults in the user's `map`."""
         present = set(map(plain, header.cells))
         faults = []
         for column, field in self._mapped(header.cells).items():
@@ -86,13 +91,18 @@ class Headings:
         return faults
 
     def shadowed(self, heading: str, target: ColumnTarget) -> str | None:
-        """The variable that this heading names, where it was read as a field of that name."""
+        """Return the variable that this heading names, if the heading was read as a field of the
+        same name.
+        """
         if target.key or plain(heading) in self._mapped([heading]):
             return None
         return self._variables.get(plain(heading))
 
     def looks_mistyped(self, heading: str, present: set[ColumnTarget | None]) -> bool:
-        """`question_id` beside `question` does not. A second column of checks always does."""
+        """Tell whether a heading looks like a typo.
+
+        `question_id` beside `question` does not, and a second column of checks always does.
+        """
         meant = resembled(heading, self._variables.values())
         if meant == ColumnTarget("content") and ColumnTarget("transcript") in present:
             return False

@@ -1,4 +1,4 @@
-"""Which rows of a spreadsheet are cases, and which are titles, totals or out of shape."""
+"""Tells a spreadsheet's case rows from its titles, totals and malformed rows."""
 
 from collections.abc import Collection
 
@@ -11,7 +11,10 @@ _TOTALS = {"total", "totals", "grandtotal", "sum"}
 
 
 def case_rows(reading: Reading, rows: list[Row], start: int, asking: Collection[int]) -> list[Row]:
-    """Those below the header, which is at `start`. The columns at `asking` hold the message."""
+    """Return the case rows below the header, which is at `start`.
+
+    The columns at `asking` hold the message.
+    """
     header, body = rows[start], rows[start + 1 :]
     width = len(header.cells)
     check_count(len(body))
@@ -43,7 +46,10 @@ def case_rows(reading: Reading, rows: list[Row], start: int, asking: Collection[
 
 
 def _is_totals(row: Row, asking: Collection[int], above: int) -> bool:
-    """A case that is named "sum" asks something. Totals at most count the questions."""
+    """Tell whether a row holds totals.
+
+    A case named "sum" has a question, while a totals row at most counts the questions.
+    """
     label, *others = (cell.strip() for cell in row.cells if cell.strip())
     if plain(label.removesuffix(":")) not in _TOTALS or any(map(str.isalpha, "".join(others))):
         return False
@@ -52,7 +58,7 @@ def _is_totals(row: Row, asking: Collection[int], above: int) -> bool:
 
 
 def check_unheaded(reading: Reading, body: list[Row], at: int) -> None:
-    """A column without a heading may be empty, or number the rows."""
+    """Check that each column without a heading is empty or only numbers the rows."""
     cells = [row.cells[at].strip() if at < len(row.cells) else "" for row in body]
     if _are_row_numbers(cells):
         reading.columns.append(ColumnReading("", IGNORE, "row numbers, left out"))

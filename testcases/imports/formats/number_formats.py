@@ -8,7 +8,8 @@ from functools import lru_cache
 
 REGIONAL_DATE = "regional date"
 """Stands for the formats that show a date in the manner of the reader's own computer."""
-# Formats that a workbook names only by number. The others depend on the reader's currency.
+# A workbook names these formats only by number. The other built-in ones depend on the reader's
+# currency.
 BUILT_IN = {
     0: "General",
     1: "0",

@@ -1,4 +1,6 @@
-"""What a format makes of a file: cases that are yet to be validated, and what to tell the user."""
+"""Defines the result of parsing a file: cases that are not yet validated, and messages for the
+user.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -18,15 +20,15 @@ class Remark(NamedTuple):
 
 @dataclass(frozen=True)
 class Coverage:
-    """The parts of a Case that a file speaks of. An update leaves the others as they are."""
+    """Lists the parts of a Case that a file sets. An update leaves the others as they are."""
 
     fields: frozenset[str]
     keys: frozenset[tuple[str, str]] = frozenset()
-    """Single entries of a field, such as one variable."""
+    """The single entries of a field that the file sets, such as one variable."""
     checks: frozenset[str] = frozenset()
-    """Evaluations, by name."""
+    """The names of the evaluations that the file sets."""
     keeps_expected_type: bool = False
-    """No type was asked for, so a stored expected answer keeps its own."""
+    """True if no type was asked for, so that a stored expected answer keeps its own."""
 
 
 @dataclass(slots=True)
@@ -35,9 +37,9 @@ class Entry:
     path: str = ""
     place: str = ""
     covers: Coverage | None = None
-    """None if the entry is the whole case."""
+    """The parts of the case that the file sets, or None if it sets the whole case."""
     label: str = ""
-    """What to make a missing name from, in place of the question."""
+    """The text from which a missing name is made, in place of the question."""
 
     def remark(self, message: str, field: str = "", code: str = "invalid") -> Remark:
         return Remark(message, ".".join(filter(None, (self.path, field))), self.place, code)
@@ -47,7 +49,7 @@ class Entry:
 class ColumnReading:
     column: str
     field: str | None
-    """What `map` would call it. Null if the column is unknown."""
+    """The field's name as `map` takes it, or null if the column is unknown."""
     meaning: str
 
 
@@ -57,7 +59,7 @@ class Setup:
 
     spec: dict[str, Any]
     base_urls: dict[str, str] = field(default_factory=dict)
-    """By name, the providers whose address is known."""
+    """Maps the name of each provider whose address is known to that address."""
     warnings: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
 
@@ -89,6 +91,6 @@ def check_count(cases: int) -> None:
 
 
 def numbered(items: list[Any], path: str) -> list[tuple[str, Any]]:
-    """A list of cases, each with its path."""
+    """Give each case of a list with its path."""
     check_count(len(items))
     return [(f"{path}.{n}" if path else str(n), item) for n, item in enumerate(items)]

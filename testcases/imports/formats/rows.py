@@ -1,4 +1,4 @@
-"""A table's rows as text, and the limits on how many there may be."""
+"""Holds a table's rows as text, and limits how many there may be."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -25,7 +25,7 @@ class Row(NamedTuple):
 
 
 def filled_rows(rows: Iterable[Row]) -> list[Row]:
-    """Stops at a limit, and does not read on to the end of the file."""
+    """Collect the rows that are not empty. Past a limit, stop without reading the rest of the file."""
     found, cells = [], 0
     for row in islice((row for row in rows if "".join(row.cells).strip()), MOST_ROWS + 1):
         found.append(row)

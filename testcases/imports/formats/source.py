@@ -1,4 +1,4 @@
-"""A file to import: its text, the YAML or JSON that it holds, and the line of each value."""
+"""Gives access to an imported file: its text, the YAML or JSON in it, and the line of each value."""
 
 import json
 import re
@@ -22,7 +22,7 @@ from engine.wording import clip
 from testcases.imports.formats.reading import ColumnReading, Remark, check_count
 
 Syntax = Literal["xlsx", "table", "json", "yaml"]
-# By each `file://` reference as it is written, the files that it stands for, by name.
+# This maps each `file://` reference, as it is written, to its files by name.
 Attachments = Mapping[str, Mapping[str, bytes]]
 
 _SYNTAX: dict[str, Syntax] = {
@@ -49,7 +49,7 @@ class ImportOptions(Strict):
     sheet: Label | None = None
     """A sheet's name, or its number from 1."""
     encoding: Encoding | None = None
-    """Such as `cp1250` or `shift_jis`, where it is not detected."""
+    """The file's encoding, such as `cp1250` or `shift_jis`, if it is not one that is detected."""
     create: bool = False
     """Create a missing assistant from the Spec or the promptfoo set-up in the file."""
 
@@ -71,11 +71,11 @@ class Source:
     options: ImportOptions = field(default_factory=ImportOptions)
     attachments: Attachments | None = None
     variables: Sequence[str] = ()
-    """The assistant's own, so that a column may be named after one."""
+    """The assistant's variables, so that a column may be named after one."""
     encoding_doubt: str | None = None
-    """A warning, once `text` was read in an encoding that may be the wrong one."""
+    """A warning that is set when `text` was read in an encoding that may be wrong."""
     record_lines: list[int] | None = None
-    """In JSON Lines, each record's line. Known once `document` was read."""
+    """The line of each record in JSON Lines. It is set when `document` is read."""
 
     @property
     def suffix(self) -> str:
@@ -102,7 +102,10 @@ class Source:
 
     @cached_property
     def document(self) -> Any:
-        """None for a table. JSON Lines is a list of its records."""
+        """Return the parsed YAML or JSON, or None for a table.
+
+        JSON Lines gives a list of its records.
+        """
         if self.syntax not in ("json", "yaml"):
             return None
         if self.text.count("{") + self.text.count("[") > limits.IMPORT_BRACKETS:
@@ -118,7 +121,10 @@ class Source:
 
     @cached_property
     def as_typed(self) -> Any:
-        """`document`, with JSON's numbers as text: 1.10 is "1.10". YAML's have a `.spelling`."""
+        """Return `document` with JSON's numbers as text, so 1.10 is "1.10".
+
+        YAML's numbers have a `.spelling`.
+        """
         decode = json.JSONDecoder(parse_float=str, parse_int=str).decode
         if self.record_lines is not None:
             return [decode(line.removeprefix("\ufeff")) for line in _FILLED_LINE.findall(self.text)]
@@ -129,7 +135,7 @@ class Source:
 
     @property
     def first_record(self) -> dict[str, Any]:
-        """Tells one kind of list from another."""
+        """Return the first record, by which the formats tell one kind of list from another."""
         first = self.document[0] if self.document and isinstance(self.document, list) else None
         return first if isinstance(first, dict) else {}
 
@@ -169,21 +175,21 @@ class Source:
         return records
 
     def places(self, paths: Sequence[str]) -> dict[str, str]:
-        """`Line 12` for each dotted path into the document."""
+        """Return a location such as `Line 12` for each dotted path into the document."""
         if self.record_lines is not None:
             records = {path: path.partition(".")[0] for path in paths}
             lines = {p: self.record_lines[int(n)] for p, n in records.items() if n.isdecimal()}
         elif not paths or self.document is None:
             lines = {}
         else:
-            # JSON is YAML, but for tabs and the escapes of a surrogate pair.
+            # JSON parses as YAML, except for tabs and the escapes of a surrogate pair.
             is_json = self.syntax == "json"
             text = self.text.replace("\t", " ").replace("\\u", "__") if is_json else self.text
             lines = lines_of(text, paths)
         return {path: f"Line {line}" for path, line in lines.items()}
 
     def located(self, remarks: Sequence[Remark]) -> list[Problem]:
-        """Each message begins with its place and field, so that it can be shown alone."""
+        """Begin each message with its location and field, so that it can be shown alone."""
         remarks = remarks[: limits.IMPORT_REMARKS]
         places = self.places([each.path for each in remarks if each.path and not each.place])
         problems = []
@@ -207,7 +213,7 @@ def unknown_keys(data: Mapping[str, Any], known: Iterable[str], under: str = "")
 
 
 def _is_record(value: Any) -> bool:
-    """One case or one conversation, and not a whole file's worth on one line."""
+    """Tell whether a value is one case or conversation, rather than a whole file on one line."""
     if isinstance(value, list):
         return bool(value) and isinstance(value[0], dict) and "role" in value[0]
     return isinstance(value, dict) and not value.keys() & {"tests", "checks"}

@@ -1,4 +1,6 @@
-"""Our own YAML, JSON and JSON Lines: a suite file, `tests:` alone, a list of cases, or one case."""
+"""Imports Greenroom's own YAML, JSON and JSON Lines: a suite file, `tests:` alone, a list of cases,
+or one case.
+"""
 
 from typing import Any
 
@@ -7,7 +9,8 @@ from testcases.imports.formats.reading import Entry, Reading, Remark, Setup, num
 from testcases.imports.formats.source import Source, unknown_keys
 
 _KEYS = ("assistant", "spec", "tests", "$schema")
-# What the API adds to a case, so that its answer can be imported as it is.
+# The API adds these fields to a case. They are ignored, so that its response can be imported as it
+# is.
 _READ_ONLY = frozenset(
     {"id", "assistant", "case_hash", "last_run_status", "last_run", "stale", "archived"}
     | {"unproved", "managed_by", "problems", "created_at"}
@@ -26,7 +29,7 @@ def read(source: Source) -> Reading:
     elif "tests" not in document and document.keys() & Case.model_fields.keys():
         add_case(reading, document, "")
     else:
-        # `x-` keys are a home for anchors.
+        # Users keep YAML anchors under `x-` keys.
         keys = {key: None for key in document if not key.startswith("x-")}
         reading.faults += unknown_keys(keys, _KEYS)
         add_cases(reading, document.get("tests"), "tests")
@@ -36,7 +39,7 @@ def read(source: Source) -> Reading:
 
 
 def listed(reading: Reading, items: Any, path: str) -> list[tuple[str, Any]]:
-    """A list's items, each with its path."""
+    """Give each item of a list with its path."""
     if not isinstance(items, list):
         if items is not None:
             reading.faults.append(Remark("Must be a list of cases.", path))

@@ -1,4 +1,4 @@
-"""A row for each case, whatever kind of file the rows came from."""
+"""Turns each row of a table into a case, whatever kind of file the rows came from."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -26,7 +26,9 @@ class Column(NamedTuple):
 
 
 def read_table(source: Source, reading: Reading, rows: list[Row]) -> set[int]:
-    """Adds the rows' cases to `reading`. Returns where the columns are that it left out."""
+    """Add the rows' cases to `parsed_file`, and return the positions of the columns that were left
+    out.
+    """
     if not rows:
         return set()
     headings = Headings(source)
@@ -35,7 +37,7 @@ def read_table(source: Source, reading: Reading, rows: list[Row]) -> set[int]:
     targets = enumerate(headings.targets(header.cells))
     asking = {at for at, target in targets if target and target.field in _ASKING}
     body = case_rows(reading, rows, start, asking)
-    # Below a row as full as itself, it may be a case that happens to say "input".
+    # If the row above is as full, this row may be a case that happens to say "input".
     is_doubtful = start > 0 and rows[start - 1].filled >= header.filled
     columns = read_columns(source, reading, header, body, is_doubtful=is_doubtful)
     covers, cell_data = coverage(source, columns), CellData()
@@ -66,7 +68,7 @@ def coverage(source: Source, columns: Iterable[Column]) -> Coverage:
 def read_columns(
     source: Source, reading: Reading, header: Row, body: list[Row], *, is_doubtful: bool = False
 ) -> list[Column]:
-    """Those that are used. There are none if no column says which case a row is."""
+    """Return the columns that the import uses. Return none if no column identifies a row's case."""
     headings, expected_as = Headings(source), source.options.expected_as or "judge"
     reading.faults += headings.faults(header)
     columns: dict[ColumnTarget, Column] = {}
@@ -111,7 +113,7 @@ def read_columns(
     if is_lost:
         refuse("No column holds the user's message. Map one to content, or rename it question.")
         return []
-    # Whole fields first, so that single entries and checks are added to them.
+    # Whole fields come first, so that single entries and checks are added to them.
     return sorted(columns.values(), key=lambda each: bool(each.target.key or each.is_check))
 
 
@@ -122,7 +124,7 @@ def case_of(
     cells: Iterable[tuple[Column, Any]],
     read: Callable[[ColumnTarget, Any], Any],
 ) -> dict[str, Any] | None:
-    """From one row's filled cells. None if one has a fault, which is then noted."""
+    """Build a case from a row's filled cells. If a cell has a fault, record it and return None."""
     data: dict[str, Any] = {}
     faults, expected_as = len(reading.faults), source.options.expected_as or "judge"
     for (_, heading, target, is_check), cell in cells:
@@ -146,7 +148,7 @@ def case_of(
 
 
 def _put_check(checks: list[Any], new: dict[str, Any], *, keeps_type: bool) -> None:
-    """A column's check fills in the one of its name in the row's `evaluations`, or is added."""
+    """Merge a column's check into the one of the same name in the row's `evaluations`, or add it."""
     for at, old in enumerate(checks):
         if isinstance(old, dict) and old.get("name") == new["name"]:
             if keeps_type:
@@ -157,7 +159,10 @@ def _put_check(checks: list[Any], new: dict[str, Any], *, keeps_type: bool) -> N
 
 
 def _lacks_its_answer(check: Any) -> bool:
-    """An export leaves such a check beside the `expected` cell, and emptying that removes it."""
+    """Tell whether a check lacks its expected answer.
+
+    An export writes such a check beside the `expected` cell, and emptying the cell removes it.
+    """
     is_expected = isinstance(check, dict) and check.get("name") == EXPECTED
     needs_one = is_expected and check.get("type") in _TAKING_AN_ANSWER
     return needs_one and not check.keys() & {"value", "reference", "rubric"}

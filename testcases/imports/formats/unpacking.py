@@ -39,13 +39,13 @@ class Sheet(NamedTuple):
 
 
 class Findings(NamedTuple):
-    """What calamine does not tell of a sheet. Rows and columns count from 1."""
+    """Holds the details of a sheet that calamine does not report. Rows and columns count from 1."""
 
     faults: dict[int, list[Remark]]
-    """By column, the cells that hold no usable value."""
+    """The cells that hold no usable value, by column."""
     hidden_rows: list[int]
     formats: dict[tuple[int, int], str]
-    """By row and column, the format of each number that has one. It is empty if it is unknown."""
+    """The format of each formatted number, by row and column. An unknown format is empty."""
 
 
 @contextmanager
@@ -110,7 +110,8 @@ class Package:
         if part.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
             raise ValueError("Other methods cannot be unpacked a piece at a time.")
         with self._archive.open(part) as stream:
-            return stream.read(part.file_size)  # No more than it declares.
+            # This reads no more bytes than the archive declares.
+            return stream.read(part.file_size)
 
     def _each(self, name: str, visit: Callable[[str, Attributes], None]) -> None:
         parser = _parser()
@@ -151,7 +152,10 @@ class Package:
         return {at: code for at, code in by_index.items() if code.lower() not in ("general", "@")}
 
     def vetted(self, names: list[str]) -> tuple[bytes, dict[str, Findings]]:
-        """An archive with just these sheets, and what was found in each."""
+        """Check these sheets against the limits.
+
+        Return an archive that holds only them, and each one's details.
+        """
         with _refusing_damage():
             parts = [self.sheets[name].part for name in names]
             if len(set(parts)) < len(parts) or any("worksheets/" not in part for part in parts):
@@ -171,7 +175,7 @@ class Package:
 
 
 class _SheetScanner:
-    """Raises as soon as the sheets, taken together, pass a limit."""
+    """Scans sheets, and raises as soon as they together exceed a limit."""
 
     def __init__(self, formats: dict[str, str]) -> None:
         self._formats = formats

@@ -1,4 +1,4 @@
-"""Excel workbooks: which sheet holds the cases, and what its cells say."""
+"""Reads Excel workbooks: it chooses the sheet that holds the cases, and turns its cells into text."""
 
 import io
 from collections.abc import Callable, Collection
@@ -19,7 +19,7 @@ from testcases.imports.formats.unpacking import NOT_A_WORKBOOK, Findings, Packag
 
 
 class CellRemarks(NamedTuple):
-    """What is to be said of single cells, by their place in a row."""
+    """Holds the faults and warnings of single cells, by their position in a row."""
 
     faults: dict[int, list[Remark]]
     regional_dates: dict[int, list[str]]
@@ -53,7 +53,7 @@ def read(source: Source) -> Reading:
 def chosen_rows(
     source: Source, reading: Reading, has_cases: Callable[[list[Row]], bool]
 ) -> tuple[list[Row], CellRemarks]:
-    """The rows of the sheet that was asked for, or else of the only one that `has_cases`."""
+    """Return the rows of the sheet that was asked for, or else of the only one that `has_cases`."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     package = Package(source.data)
@@ -156,7 +156,7 @@ def _rows(sheet: Any, grid: list[list[Any]]) -> list[Row]:
 
 
 def _text(value: Any) -> str:
-    """As Excel shows a cell with no format of its own, but with dates as in ISO 8601."""
+    """Write a value as Excel shows an unformatted cell, but with dates in ISO 8601."""
     match value:
         case str():
             return unguarded(value)

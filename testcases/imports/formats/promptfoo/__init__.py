@@ -1,4 +1,7 @@
-"""promptfoo set-ups: a config, or a file of its tests alone. Each prompt and test make a case."""
+"""Imports a promptfoo config, or a file of its tests.
+
+Each pair of a prompt and a test becomes a case.
+"""
 
 from testcases.imports.formats.promptfoo.cases import Builder
 from testcases.imports.formats.promptfoo.files import Files

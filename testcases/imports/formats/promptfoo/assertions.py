@@ -1,4 +1,4 @@
-"""promptfoo's assertions as evaluations. One that has no equal here raises `Lost`."""
+"""Converts promptfoo's assertions to evaluations. One that has no equivalent raises `Unsupported`."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Makes a case of each prompt and test, and names whatever is lost on the way."""
+"""Makes a case of each prompt and test, and warns of whatever cannot be converted."""
 
 import math
 from collections.abc import Iterator
@@ -108,7 +108,7 @@ class Builder:
         self._reading.warn(f"{quote(name)}: {note}" if name else note, test.path, test.place)
 
     def _loaded(self, value: Any) -> Any:
-        """A variable that cannot be loaded only matters where it is used."""
+        """Load a variable. A failure to load it is reported only where the variable is used."""
         try:
             return self._files.resolved(value)
         except Lost as lost:
@@ -200,7 +200,7 @@ def _in_place_of(what: str, why: str, notes: list[str]) -> Check:
 
 
 def _members(item: Any) -> list[Any] | None:
-    """The assertions of a list, or of a set in which all must pass."""
+    """Return the assertions of a list, or of a set in which all must pass."""
     match item:
         case {"type": "assert-set", "assert": list(members)} if "threshold" not in item:
             return members
@@ -208,7 +208,9 @@ def _members(item: Any) -> list[Any] | None:
 
 
 def _choices(test: Test) -> dict[str, list[Any]]:
-    """The variables that multiply a test: lists that begin with text."""
+    """Return the variables that expand a test into several, which are the lists that begin with
+    text.
+    """
     if test.fields.get("options", {}).get("disableVarExpansion"):
         return {}
     return {
@@ -231,7 +233,7 @@ def _is_wanted(wanted: Any, prompt: Prompt) -> bool:
 
 
 def _only_the_question(variables: dict[str, Any]) -> Prompt:
-    """Stands in for the prompt of tests that came without one."""
+    """Return a prompt that holds only the question, for tests that came without a prompt."""
     named = [name for name in variables if target_of(name) == ColumnTarget("content")]
     names = named or list(variables)
     if len(names) == 1 and names[0].isidentifier():
@@ -259,7 +261,7 @@ def _conversation(messages: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _label(test: Test, variables: dict[str, Any], telling: list[str]) -> str:
-    """From the description or the variables, so that editing a prompt renames nothing."""
+    """Name a test from its description or variables, so that editing a prompt renames no case."""
     description = as_text(test.fields.get("description"))
     names = telling if description else [*(test.own or variables), *telling]
     values = ", ".join(clip(as_text(variables[name]), 200) for name in dict.fromkeys(names))

@@ -1,4 +1,7 @@
-"""The files that a config names. The client sends them along: the server never opens a path."""
+"""Resolves the files that a config names.
+
+The client sends them along, so the server never opens a path.
+"""
 
 from functools import cache
 from itertools import islice
@@ -24,7 +27,7 @@ def is_reference(value: Any) -> bool:
 
 
 def suffix_of(reference: str) -> str:
-    """A reference may end in `:function` or `#sheet`."""
+    """Return a reference's file extension, ignoring a final `:function` or `#sheet`."""
     name = PurePosixPath(reference.removeprefix(PREFIX)).name
     return PurePosixPath(name.partition("#")[0].partition(":")[0]).suffix.lower()
 
@@ -41,7 +44,7 @@ def in_file(source: Source, error: Invalid) -> Invalid:
 
 
 class Files:
-    """A config, with what it names and the reading that it goes into."""
+    """Holds a config, the files that it names, and the `ParsedFile` that its cases are added to."""
 
     def __init__(self, source: Source, reading: Reading, config: dict[str, Any]) -> None:
         self.source, self.reading, self.config = source, reading, config
@@ -51,7 +54,7 @@ class Files:
         self._opened: dict[str, Source] = {}
 
     def check_complete(self) -> None:
-        """Names all that is missing at once. The client answers by sending those files."""
+        """Report all missing files at once. The client responds by sending them."""
         advice = "Run greenroom import on the config, which sends its files along."
         if self._missing:
             raise Invalid(
@@ -69,7 +72,7 @@ class Files:
                 self.reading.warn(doubt, place=clip(source.filename))
 
     def _sources(self, reference: str) -> list[Source]:
-        """Several, for a pattern such as `tests/*.yaml`."""
+        """Return the files for a reference. A pattern such as `tests/*.yaml` may give several."""
         if is_script(reference):
             raise Lost(f"{clip(reference)} is a script, which never runs")
         if suffix_of(reference) in _MEDIA:
@@ -87,7 +90,7 @@ class Files:
         return list(sources.values())
 
     def content(self, source: Source) -> Any:
-        """The data of a JSON or YAML file, and the text of any other."""
+        """Return the data of a JSON or YAML file, or the text of any other file."""
         try:
             if source.suffix in (".json", ".jsonl", ".yaml", ".yml"):
                 return source.document
@@ -96,7 +99,10 @@ class Files:
             raise in_file(source, error) from None
 
     def resolved(self, value: Any) -> Any:
-        """What a `file://` or a `$ref` within the config stands for. Other values stay."""
+        """Resolve a `file://` reference, or a `$ref` within the config.
+
+        Other values are returned unchanged.
+        """
         if is_reference(value):
             found = [self.content(source) for source in self.sources(value)]
             return found[0] if len(found) == 1 else found

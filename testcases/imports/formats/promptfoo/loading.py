@@ -30,13 +30,13 @@ class Test:
     path: str = ""
     place: str = ""
     telling: list[str] = field(default_factory=list)
-    """The variables that tell it from others with the same description."""
+    """These variables distinguish the test from others with the same description."""
     own: list[str] = field(default_factory=list)
     """The variables that do not come from the defaults."""
 
     @property
     def size(self) -> int:
-        """Roughly the bytes that it adds to each test that it is merged with."""
+        """Estimate the bytes that this adds to each test that it is merged with."""
         return 100 * sum(len(self.fields.get(key, ())) for key in (*_OBJECTS, "assert"))
 
     def over(self, base: "Test") -> "Test":
@@ -86,7 +86,7 @@ def expanded_tests(files: Files) -> list[Test]:
 
 
 def tests_in(files: Files, source: Source) -> list[Test]:
-    """The tests of a file that holds nothing else."""
+    """Return the tests of a file that holds only tests."""
     if source is files.source:
         if source.document is not None:
             return _tests(files, source.document, "")
@@ -111,7 +111,7 @@ def tests_in(files: Files, source: Source) -> list[Test]:
 
 
 def _attached_table(files: Files, source: Source, name: str) -> list[Test]:
-    """Each place begins with the file's name."""
+    """Read the tests of an attached table. Each location in a message begins with the file's name."""
 
     def within(place: str) -> str:
         return f"{name}, {place.lower()}" if place else name
@@ -176,7 +176,7 @@ def _tests(files: Files, given: Any, under: str) -> list[Test]:
 
 
 def _test(files: Files, item: Any, path: str, place: str) -> Test | None:
-    """None if it has a fault, which is then noted."""
+    """Parse one test. If it has a fault, record the fault and return None."""
 
     def within(key: str) -> str:
         return f"{path}.{key}" if path else key

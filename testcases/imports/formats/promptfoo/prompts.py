@@ -1,4 +1,4 @@
-"""A promptfoo prompt is the user's message, or a list of messages."""
+"""Reads promptfoo's prompts, each of which is the user's message or a list of messages."""
 
 import re
 from contextlib import suppress
@@ -30,7 +30,7 @@ class Prompt:
     label: str
     template: str | list[Any] | Lost
     names: tuple[Any, ...] = ()
-    """What a test may call it, besides its label."""
+    """The names by which a test may select this prompt, besides its label."""
 
     def messages(self, scope: Scope, prefix: str, suffix: str) -> list[Message]:
         if isinstance(self.template, Lost):
@@ -50,7 +50,7 @@ class Prompt:
 
     @property
     def system(self) -> str | None:
-        """The system message before it is filled in, or None if that cannot be known."""
+        """Return the system message with its placeholders unfilled, or None if it cannot be known."""
         if not isinstance(self.template, list):
             is_json = isinstance(self.template, str) and self.template.lstrip().startswith("[")
             return None if is_json else ""

@@ -1,4 +1,4 @@
-"""The Spec that a config's first usable provider stands for. Keys are never carried over."""
+"""Builds a Spec from a config's first usable provider. API keys are never copied."""
 
 from typing import Any, NamedTuple
 
@@ -25,7 +25,7 @@ _VENDORS = {
     **dict.fromkeys(("azure", "azureopenai", "bedrock", "vertex", "litellm", "localai"), ""),
 }
 _ROUTES = ("chat", "messages", "responses", "completion", "converse", "embedding", "embeddings")
-# These name something other than a model that chats.
+# These ids name something other than a chat model.
 _OTHER_ROUTES = (
     *("image", "video", "audio", "speech", "tts", "voice", "transcription", "realtime", "live"),
     *("moderation", "assistant", "agent", "agents", "foundry-agent", "chatkit", "codex"),
@@ -53,7 +53,7 @@ class _Model(NamedTuple):
 
 
 def listed_providers(files: Files) -> list[dict[str, Any]]:
-    """Each as `{id, config, …}`."""
+    """Return the config's providers, each as `{id, config, …}`."""
     given = files.config.get("providers") or files.config.get("targets") or []
     found = []
     for item in given if isinstance(given, list) else [given]:
@@ -123,7 +123,7 @@ def read_providers(files: Files) -> Setup:
 
 
 def _ids(providers: list[dict[str, Any]]) -> str:
-    """Without what an address may hold after its path."""
+    """Return the providers' ids, without anything that follows the path of a URL."""
     ids = [each["id"].partition("?")[0].rpartition("@")[2] for each in providers]
     return listing([clip(each, 80) for each in ids])
 
@@ -152,7 +152,10 @@ def _add_settings(files: Files, setup: Setup, config: dict[str, Any]) -> None:
 
 
 def _tool(given: Any) -> dict[str, Any]:
-    """OpenAI's form or Anthropic's. Nothing else is taken, so a config cannot give it a URL."""
+    """Convert a tool in OpenAI's or Anthropic's format.
+
+    No other field is copied, so a config cannot give the tool a URL.
+    """
     fields = given.get("function", given) if isinstance(given, dict) else None
     if not isinstance(fields, dict):
         raise Lost("a tool must be an object.")

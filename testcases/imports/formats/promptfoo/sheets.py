@@ -1,4 +1,6 @@
-"""promptfoo's tests as a table: `__expected` and the like, and a variable in each other column."""
+"""Reads promptfoo's tests from a table, in which each column is a variable or a special one such as
+`__expected`.
+"""
 
 import re
 from collections.abc import Sequence
@@ -36,7 +38,10 @@ _SIMILAR_IN_A_TABLE = 0.8
 
 
 def is_promptfoo_table(source: Source) -> bool:
-    """Not one of ours in which a case, below the header, happens to say `__expected`."""
+    """Tell whether a table is promptfoo's.
+
+    A cell below the header that says `__expected` does not make it so.
+    """
     if not _TELLING.search(source.text, 0, _HEAD):
         return False
     rows = [Row("", cells) for cells in first_rows(source, separator_of(source, _score))]
@@ -47,7 +52,7 @@ def is_promptfoo_table(source: Source) -> bool:
 
 
 def table_tests(source: Source, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
-    """Each test with its line or row. `doubts` holds what may be mistyped in it."""
+    """Give each test with its line or row. Warnings of possible typos go in `doubts`."""
     if source.syntax == "xlsx":
         rows, remarks = chosen_rows(source, reading, lambda rows: False)
         remarks.add_to(reading)
@@ -83,7 +88,7 @@ def _header_index(rows: list[Row]) -> int | None:
 
 
 def _spelled(cell: str) -> str:
-    """promptfoo's own headings in its letter case. Variables and metadata keys keep theirs."""
+    """Give promptfoo's own headings its letter case. Variables and metadata keys keep theirs."""
     heading = cell.strip()
     if not heading.startswith("__"):
         return heading

@@ -21,11 +21,13 @@ _PLACEHOLDER_COST = 16
 
 
 class Lost(Exception):
-    """Something cannot be carried over. The message is a clause that says why."""
+    """A promptfoo feature cannot be converted. The message is a clause that says why."""
 
 
 class Budget:
-    """What filling in may produce over a whole import, since variables can multiply each other."""
+    """Limits the text that placeholders produce over a whole import, since variables can multiply
+    each other.
+    """
 
     def __init__(self) -> None:
         self._left = limits.IMPORT_EXPANDED_BYTES
@@ -47,11 +49,11 @@ def as_json(value: Any) -> str:
     try:
         return orjson.dumps(value, default=float).decode()
     except TypeError:
-        return str(value)  # A whole number beyond 64 bits.
+        return str(value)  # The value is a whole number beyond 64 bits.
 
 
 class Scope:
-    """One test's variables, which may name each other."""
+    """Holds one test's variables, which may refer to each other."""
 
     def __init__(self, variables: Mapping[str, Any], budget: Budget) -> None:
         self.variables, self._budget = variables, budget
@@ -61,7 +63,7 @@ class Scope:
 
     @property
     def used(self) -> Iterable[str]:
-        """The variables that were looked up so far."""
+        """Return the variables that were looked up so far."""
         return self._filled.keys()
 
     def value(self, name: str) -> Any:
