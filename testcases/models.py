@@ -10,7 +10,9 @@ from workspaces.models import Owned, index, unique
 
 
 def word_list(words: Iterable[str]) -> str:
-    """Join words with a line break around each, so that a column can be searched for a whole word."""
+    """Join words with a line break around each, so that a column can be searched for a
+    whole word.
+    """
     return "".join(f"\n{word}\n" for word in sorted(set(words)))
 
 
@@ -72,7 +74,10 @@ class TestCase(Owned):
 
 
 class SyncMemory(Owned):
-    """Stores what suite files last pushed to an assistant or pulled from it. See `syncing.memory`."""
+    """Stores what suite files last pushed to an assistant or pulled from it.
+
+    See `syncing.memory`.
+    """
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     marks = JsonTextField(default=dict)

@@ -72,7 +72,10 @@ class Client:
         timeout: float | None = None,
         progress: Callable[[SuiteRun], None] | None = None,
     ) -> SuiteRun:
-        """Wait for the suite run to end, and return it. After `NoVerdict` it may still be running."""
+        """Wait for the suite run to end, and return it.
+
+        After `NoVerdict` it may still be running.
+        """
 
         return WaitTimer(self._api, timeout).until_ended(_id(suite_run), progress)
 

@@ -1,4 +1,7 @@
-"""Defines the errors that the client raises. Each has the exit code that the command line gives it."""
+"""Defines the errors that the client raises.
+
+Each has the exit code that the command line gives it.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

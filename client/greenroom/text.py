@@ -15,7 +15,10 @@ _CI_COMMAND = re.compile(r"^([^\S\n]*):(?=:)|##(?=(?:vso|teamcity)?\[)", re.MULT
 
 
 def escape_controls(text: str) -> str:
-    """Escape whatever a terminal or a CI system could read as a command. Line breaks and tabs stay."""
+    """Escape whatever a terminal or a CI system could read as a command.
+
+    Line breaks and tabs stay.
+    """
 
     spelled = _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 

@@ -20,7 +20,10 @@ _PARTING_SECONDS = 5
 
 
 class WaitTimer:
-    """Tracks the deadline of a wait and the pauses between polls. `timeout` is in seconds from now."""
+    """Tracks the deadline of a wait and the pauses between polls.
+
+    `timeout` is in seconds from now.
+    """
 
     def __init__(self, api: Api, timeout: float | None = None) -> None:
 

@@ -21,7 +21,9 @@ _ASKED = ("content", "transcript", "simulated_scenario", "variables")
 
 
 def name_entries(reading: Reading) -> None:
-    """Name each entry that lacks a name, and drop such an entry if it only repeats an earlier one."""
+    """Name each entry that lacks a name, and drop such an entry if it only repeats an
+    earlier one.
+    """
     nameless = [entry for entry in reading.entries if entry.data.get("name") in (None, "")]
     given = {name for entry in reading.entries if isinstance(name := entry.data.get("name"), str)}
     stems = [_stem(entry) for entry in nameless]

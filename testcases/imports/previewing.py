@@ -1,4 +1,6 @@
-"""Describes a case for an import's preview, with the values that will be checked as they were read."""
+"""Describes a case for an import's preview, with the values that will be checked as
+they were read.
+"""
 
 from collections.abc import Iterator
 from typing import Any

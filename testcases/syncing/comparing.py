@@ -121,7 +121,10 @@ def differing(one: Mapping[str, Any], other: Mapping[str, Any]) -> list[str]:
 
 
 def in_conflict(changes: Iterable[Change]) -> str:
-    """Name the draft and the cases whose changes need `force`. The text is empty if there are none."""
+    """Name the draft and the cases whose changes need `force`.
+
+    The text is empty if there are none.
+    """
     return listing(
         ["the draft" if c.name is None else quote(c.name) for c in changes if c.conflict]
     )

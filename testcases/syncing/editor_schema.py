@@ -1,4 +1,6 @@
-"""Builds the JSON Schema of `greenroom.yaml` for editors, from the models that validate the file."""
+"""Builds the JSON Schema of `greenroom.yaml` for editors, from the models that validate
+the file.
+"""
 
 from typing import Any
 

@@ -163,7 +163,9 @@ def _choice(result: TurnResult | None, **said: Any) -> dict[str, Any]:
 
 
 def _usage(result: TurnResult) -> dict[str, int] | None:
-    """Return the usage of this request alone, so that a caller can add up the requests of a turn."""
+    """Return the usage of this request alone, so that a caller can add up the requests
+    of a turn.
+    """
     now, earlier = result.usage, result.used_earlier
     if now.input_tokens is None or now.output_tokens is None:
         return None

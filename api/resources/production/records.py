@@ -1,4 +1,6 @@
-"""The routes for the records that assistants saved in production, or on the bench with real tools."""
+"""The routes for the records that assistants saved in production, or on the bench with
+real tools.
+"""
 
 from datetime import datetime
 from typing import Any, Literal

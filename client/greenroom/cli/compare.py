@@ -77,7 +77,9 @@ def command(
 
 
 def _call_left_out(comparison: dict[str, Any], change: str, name: str) -> None:
-    """Label the cases that a partial run did not play as left out, rather than as added or removed."""
+    """Label the cases that a partial run did not play as left out, rather than as added
+    or removed.
+    """
 
     comparison["counts"][name] = comparison["counts"].pop(change)
 

@@ -148,7 +148,9 @@ def command(
 
 
 def _clear(report: Path, suite: Suite | None) -> None:
-    """Remove an earlier report, so that it is not mistaken for this run's if this run writes none."""
+    """Remove an earlier report, so that it is not mistaken for this run's if this run
+    writes none.
+    """
 
     if suite and report.resolve() in [file.path.resolve() for file in suite.files]:
         raise UsageError(f"{report} is part of the suite. Give the report another name.")

@@ -31,7 +31,9 @@ def read_bytes(path: Path) -> bytes:
 
 @dataclass
 class TextFile:
-    """Holds a file's text with LF line breaks, so that a checkout on Windows gives the same hashes."""
+    """Holds a file's text with LF line breaks, so that a checkout on Windows gives the
+    same hashes.
+    """
 
     path: Path
 

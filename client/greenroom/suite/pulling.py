@@ -13,7 +13,9 @@ from greenroom.suite.sending import contents, send
 
 
 def pull(api: Api, suite: Suite, *, force: bool, dry_run: bool) -> dict[str, Any]:
-    """Pull into the suite's files, and return the server's response with the `files` that changed."""
+    """Pull into the suite's files, and return the server's response with the `files`
+    that changed.
+    """
 
     path, body = f"{assistant_path(suite.assistant)}/pull", contents(suite) | {"force": force}
 

@@ -128,7 +128,9 @@ def _result(text: str) -> Any:
 
 
 def _in_the_present_form(messages: Any) -> Any:
-    """Normalize messages that use `function_call`, lack ids, or have arguments that are not text."""
+    """Normalize messages that use `function_call`, lack ids, or have arguments that are
+    not text.
+    """
     if not isinstance(messages, list):
         return messages
     present, waiting = [], _Waiting([])

@@ -25,7 +25,10 @@ class Row(NamedTuple):
 
 
 def filled_rows(rows: Iterable[Row]) -> list[Row]:
-    """Collect the rows that are not empty. Past a limit, stop without reading the rest of the file."""
+    """Collect the rows that are not empty.
+
+    Past a limit, stop without reading the rest of the file.
+    """
     found, cells = [], 0
     for row in islice((row for row in rows if "".join(row.cells).strip()), MOST_ROWS + 1):
         found.append(row)

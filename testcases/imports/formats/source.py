@@ -1,4 +1,6 @@
-"""Gives access to an imported file: its text, the YAML or JSON in it, and the line of each value."""
+"""Gives access to an imported file: its text, the YAML or JSON in it, and the line of
+each value.
+"""
 
 import json
 import re

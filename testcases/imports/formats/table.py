@@ -148,7 +148,9 @@ def case_of(
 
 
 def _put_check(checks: list[Any], new: dict[str, Any], *, keeps_type: bool) -> None:
-    """Merge a column's check into the one of the same name in the row's `evaluations`, or add it."""
+    """Merge a column's check into the one of the same name in the row's `evaluations`,
+    or add it.
+    """
     for at, old in enumerate(checks):
         if isinstance(old, dict) and old.get("name") == new["name"]:
             if keeps_type:

@@ -1,4 +1,6 @@
-"""Reads Excel workbooks: it chooses the sheet that holds the cases, and turns its cells into text."""
+"""Reads Excel workbooks: it chooses the sheet that holds the cases, and turns its cells
+into text.
+"""
 
 import io
 from collections.abc import Callable, Collection

@@ -1,4 +1,7 @@
-"""Converts promptfoo's assertions to evaluations. One that has no equivalent raises `Unsupported`."""
+"""Converts promptfoo's assertions to evaluations.
+
+One that has no equivalent raises `Unsupported`.
+"""
 
 import csv
 import io

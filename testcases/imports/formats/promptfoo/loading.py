@@ -111,7 +111,10 @@ def tests_in(files: Files, source: Source) -> list[Test]:
 
 
 def _attached_table(files: Files, source: Source, name: str) -> list[Test]:
-    """Read the tests of an attached table. Each location in a message begins with the file's name."""
+    """Read the tests of an attached table.
+
+    Each location in a message begins with the file's name.
+    """
 
     def within(place: str) -> str:
         return f"{name}, {place.lower()}" if place else name

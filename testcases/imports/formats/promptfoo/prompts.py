@@ -50,7 +50,9 @@ class Prompt:
 
     @property
     def system(self) -> str | None:
-        """Return the system message with its placeholders unfilled, or None if it cannot be known."""
+        """Return the system message with its placeholders unfilled, or None if it
+        cannot be known.
+        """
         if not isinstance(self.template, list):
             is_json = isinstance(self.template, str) and self.template.lstrip().startswith("[")
             return None if is_json else ""
