@@ -26,6 +26,7 @@ _UNLUCKY = "substr(case_name, length(case_name) - 1) IN ('07', '57')"
 def add_suite_run(suite_id: str, age: int) -> None:
     from runs.models import Result, Run, SuiteRun
     from runs.results import case_history, current
+    from runs.results.rows import ResultRow
 
     head = shifted(suite_id, 4, -2 * age)[:4]
     changed = starting_with(head, ("id", "result_id", "run_id", "suite_run_id"))
@@ -37,7 +38,7 @@ def add_suite_run(suite_id: str, age: int) -> None:
     for model in (Result, Run):
         copy_rows(model, played, changed)
     suite = SuiteRun.everywhere.get(id=head + suite_id[4:])
-    results = list(Result.objects.of(suite.workspace_id).filter(suite_run=suite).values())
+    results = ResultRow.read(Result.objects.of(suite.workspace_id).filter(suite_run=suite))
     current.retire_older(suite.workspace_id, results)
     case_history.note_ended(suite.workspace_id, results)
 

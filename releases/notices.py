@@ -66,7 +66,7 @@ def _last_failures(assistant: Assistant, gate: Gate) -> dict[tuple[UUID, str], s
         last = current.deciding or current.failure
         # An inline case stands for the stored one of its name, if there is one.
         owner = last and (last.test_case_id or by_name.get(last.case_name))
-        if owner and last.status not in ("passed", "running"):
+        if last and owner and last.status not in ("passed", "running"):
             found.append((last.id, owner, last.case_hash, last.case_name))
     return {(case_id, case_hash): name for _, case_id, case_hash, name in sorted(found)}
 

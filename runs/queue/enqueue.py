@@ -44,7 +44,7 @@ def stored_entries(assistant: Assistant, ids: Sequence[UUID]) -> list[Entry]:
 
 @dataclass(frozen=True)
 class PreparedRuns:
-    results: list[dict[str, Any]]
+    results: list[last_status.NewResult]
     statements: list[Statement]
 
 
@@ -91,6 +91,7 @@ class Queue:
         """Does the part of `add` that needs no lock."""
         results: list[dict[str, Any]] = []
         runs: list[dict[str, Any]] = []
+        new: list[last_status.NewResult] = []
         counts = [repeats or entry.case.repeats for entry in entries]
         with ordered_ids(self._workspace_id) as next_id:
             ids = [[next_id() for _ in range(1 + count)] for count in counts]
@@ -116,6 +117,7 @@ class Queue:
                     "run_id": run_ids[0],
                 }
             )
+            new.append(last_status.NewResult(result_id, run_ids[0], entry.test_case_id, entry.hash))
             lane_id = self._lane(providers, evidence.providers)
             queued = common | {"result_id": result_id, "lane_id": lane_id, "providers": providers}
             runs += [queued | {"id": each} for each in run_ids]
@@ -130,7 +132,7 @@ class Queue:
             **shared,
         )
         statements += inserts(Run, self._workspace_id, runs, status="queued", **shared)
-        return PreparedRuns(results, statements)
+        return PreparedRuns(new, statements)
 
     def write(self, prepared: PreparedRuns) -> None:
         results = prepared.results

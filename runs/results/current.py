@@ -8,32 +8,47 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from runs.models import Result
-from workspaces.db.bulk import Row, chunks
+from runs.results.rows import ResultRow
+from workspaces.db.bulk import chunks
 
 _WORST_FIRST = ("running", "failed", "errored", "passed")
-_COLUMNS = (
-    *("id", "evidence_key", "status", "reason", "run_id", "suite_run_id", "passed", "failed"),
-    *("trusted", "short_of_repeats", "test_case_id", "case_name", "case_hash"),
-)
+
+
+class CurrentResult(NamedTuple):
+    """Holds the columns of a `Result` that the gate reads."""
+
+    id: UUID
+    evidence_key: str
+    status: str
+    reason: str
+    run_id: UUID
+    suite_run_id: UUID | None
+    passed: int
+    failed: int
+    trusted: bool
+    short_of_repeats: bool
+    test_case_id: UUID | None
+    case_name: str
+    case_hash: str
 
 
 @dataclass(frozen=True, slots=True)
 class Current:
     """What the results under one key amount to. Each is a named tuple of a `Result`'s columns."""
 
-    deciding: Any = None
+    deciding: CurrentResult | None = None
     """The newest that counts. Among cases of one suite run that share the key, it is the worst."""
-    failure: Any = None
+    failure: CurrentResult | None = None
     """The newest with a failed run, even if it was cancelled, unless its case allows as many."""
-    success: Any = None
+    success: CurrentResult | None = None
     """The newest that counts and has a run that passed."""
-    unproved: Any = None
+    unproved: CurrentResult | None = None
     """An unproved pass that is newer than `deciding`."""
 
 
@@ -50,12 +65,12 @@ def current_by_key(results: QuerySet[Result]) -> dict[str, Current]:
     return {key: _summed_up(rows) for key, rows in _by_key(results).items()}
 
 
-def retire_older(workspace_id: UUID, ended: Sequence[Row]) -> None:
+def retire_older(workspace_id: UUID, ended: Sequence[ResultRow]) -> None:
     """Drops the results that these make needless. The caller holds the workspace's lock."""
     keys = defaultdict(set)
     for result in ended:
-        if result["evidence_for"]:
-            keys[result["assistant_id"], result["evidence_for"]].add(result["evidence_key"])
+        if result.evidence_for:
+            keys[result.assistant_id, result.evidence_for].add(result.evidence_key)
     needless = []
     for (assistant_id, spec_hash), touched in keys.items():
         for some in chunks(list(touched)):
@@ -70,15 +85,16 @@ def retire_older(workspace_id: UUID, ended: Sequence[Row]) -> None:
         Result.objects.by_id(workspace_id, ids).update(evidence_for=None)
 
 
-def _by_key(results: QuerySet[Result]) -> dict[str, list[Any]]:
+def _by_key(results: QuerySet[Result]) -> dict[str, list[CurrentResult]]:
     """They are sorted here, since ORDER BY would lead a planner to an index of all results."""
     by_key = defaultdict(list)
-    for row in sorted(results.values_list(*_COLUMNS, named=True), key=attrgetter("id.int")):
+    rows = map(CurrentResult._make, results.values_list(*CurrentResult._fields))
+    for row in sorted(rows, key=attrgetter("id.int")):
         by_key[row.evidence_key].append(row)
     return by_key
 
 
-def _summed_up(rows: Iterable[Any]) -> Current:
+def _summed_up(rows: Iterable[CurrentResult]) -> Current:
     counting, failure, success, unproved = [], None, None, None
     for row in rows:
         if row.failed and row.status != "passed":

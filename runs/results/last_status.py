@@ -5,7 +5,7 @@ before the case's last edit or reset do not count, and nor do cancelled ones or 
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.db.models import OuterRef, Q, Subquery
@@ -13,6 +13,7 @@ from django.db.models import OuterRef, Q, Subquery
 from runs.models import Result
 from runs.results.current import is_unproved
 from runs.results.evidence import GRADING_RULES
+from runs.results.rows import ResultRow
 from testcases.models import TestCase, word_list
 from workspaces.db.bulk import Row, chunks, update_rows
 
@@ -24,37 +25,58 @@ _NOTED = (
 )
 
 
-def mark_running(workspace_id: UUID, results: Sequence[Row], spec_hash: str) -> None:
-    """A case that was edited since it was read for these results stays as it is."""
-    by_case = {result["test_case_id"]: result for result in results}
-    running = {"status": "running", "spec_hash": spec_hash}
-    rows = [
-        {**_following(case_id, {**by_case[case_id], **running}), "unproved": False}
-        for case_id, now in TestCase.objects.by_id(workspace_id, by_case).values_list("id", "hash")
-        if now == by_case[case_id]["case_hash"]
-    ]
+class NewResult(NamedTuple):
+    """Identifies a result that has just been queued."""
+
+    id: UUID
+    run_id: UUID
+    test_case_id: UUID | None
+    case_hash: str
+
+
+class _LastResult(NamedTuple):
+    """Holds what a case shows of the result that decides its status."""
+
+    id: UUID
+    status: str
+    run_id: UUID
+    spec_hash: str
+
+
+def mark_running(workspace_id: UUID, results: Sequence[NewResult], spec_hash: str) -> None:
+    """Show the cases as running. One that was edited since it was queued stays as it is."""
+    by_case = {result.test_case_id: result for result in results if result.test_case_id}
+    rows = []
+    for case_id, now in TestCase.objects.by_id(workspace_id, by_case).values_list("id", "hash"):
+        if now == (new := by_case[case_id]).case_hash:
+            last = _LastResult(new.id, "running", new.run_id, spec_hash)
+            rows.append({**_following(case_id, last), "unproved": False})
     update_rows(TestCase, workspace_id, rows)
 
 
-def note_ended(workspace_id: UUID, results: Sequence[Row], tools: Mapping[UUID, set[str]]) -> None:
+def note_ended(
+    workspace_id: UUID, results: Sequence[ResultRow], tools: Mapping[UUID, set[str]]
+) -> None:
     """`tools` holds, by result, the tools that its runs called."""
-    found = TestCase.objects.by_id(workspace_id, {result["test_case_id"] for result in results})
-    cases: dict[UUID, Any] = {case["id"]: case for case in found.values(*_NOTED)}
+    found = TestCase.objects.by_id(
+        workspace_id, {r.test_case_id for r in results if r.test_case_id}
+    )
+    cases: dict[UUID | None, Any] = {case["id"]: case for case in found.values(*_NOTED)}
     changed, void = {}, []
     for result in results:
-        if not (case := cases.get(result["test_case_id"])):
+        if not (case := cases.get(result.test_case_id)):
             continue
-        status, is_newest = result["status"], case["last_result_id"] == result["id"]
-        if is_unproved(status, result["trusted"], result["short_of_repeats"]):
+        status, is_newest = result.status, case["last_result_id"] == result.id
+        if is_unproved(status, result.trusted, result.short_of_repeats):
             status = "unproved"
         if status != "cancelled":
-            called = sorted(tools.get(result["id"], ()))
-            note = {"run": result["run_id"], "status": status, "tools": called}
+            called = sorted(tools.get(result.id, ()))
+            note = {"run": result.run_id, "status": status, "tools": called}
             case["recent"] = [*case["recent"], note][-RECENT_RESULTS:]
             case["tools_called"] = word_list(t for each in case["recent"] for t in each["tools"])
             changed[case["id"]] = case
         if is_newest and status in _SHOWN_AS:
-            case["last_run_status"], case["last_run_id"] = _SHOWN_AS[status], result["run_id"]
+            case["last_run_status"], case["last_run_id"] = _SHOWN_AS[status], result.run_id
             case["last_failed"] = status != "passed"
         elif is_newest:
             case["unproved"] = status == "unproved"
@@ -77,16 +99,17 @@ def _recompute(workspace_id: UUID, case_ids: Sequence[UUID]) -> None:
         cases = TestCase.objects.by_id(workspace_id, some)
         deciding = dict(cases.values_list("id", Subquery(newest.values("id")[:1])))
         results = Result.objects.by_id(workspace_id, filter(None, deciding.values()))
-        by_id = {row["id"]: row for row in results.values("id", "status", "run_id", "spec_hash")}
+        found = results.values_list(*_LastResult._fields)
+        by_id = {row.id: row for row in map(_LastResult._make, found)}
         rows = [_following(case, by_id.get(result)) for case, result in deciding.items()]
         update_rows(TestCase, workspace_id, rows)
 
 
-def _following(case_id: UUID, result: Row | None) -> Row:
+def _following(case_id: UUID, result: _LastResult | None) -> Row:
     return {
         "id": case_id,
-        "last_run_status": _SHOWN_AS[result["status"]] if result else "idle",
-        "last_result_id": result["id"] if result else None,
-        "last_run_id": result["run_id"] if result else None,
-        "last_spec_hash": result["spec_hash"] if result else "",
+        "last_run_status": _SHOWN_AS[result.status] if result else "idle",
+        "last_result_id": result.id if result else None,
+        "last_run_id": result.run_id if result else None,
+        "last_spec_hash": result.spec_hash if result else "",
     }

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import ceil
-from typing import Any
 from uuid import UUID
 
 from django.utils import timezone
@@ -15,7 +14,8 @@ from engine.verdicts.check_counts import added, counts_of
 from runs.models import Result, SuiteRun
 from runs.results import case_history, current, last_status
 from runs.results.repeats import pass_k_of
-from workspaces.db.bulk import Row, update_rows
+from runs.results.rows import ResultRow
+from workspaces.db.bulk import update_rows
 
 logger = logging.getLogger(__name__)
 
@@ -23,11 +23,6 @@ _USAGE = ("input_tokens", "output_tokens", "cost")
 _WRITTEN = (
     *("id", "status", "reason", "run_id", "passed", "failed", "errored"),
     *("checks", "total_ms", "finished_at", *_USAGE),
-)
-_READ = (
-    *("assistant_id", "suite_run_id", "test_case_id", "case_name", "case_hash", "purpose"),
-    *("sets_last_status", "repeats", "min_pass_rate", "trusted", "short_of_repeats"),
-    *("evidence_key", "evidence_for"),
 )
 
 
@@ -40,41 +35,39 @@ class EndedRun:
 
 def add_ended_runs(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
     found = Result.objects.by_id(workspace_id, {run.result_id for run in test_runs})
-    results: dict[UUID, dict[str, Any]] = {
-        row["id"]: row for row in found.values(*_WRITTEN, *_READ)
-    }
-    suite_ids = {row["suite_run_id"] for row in results.values()} - {None}
+    results = {row.id: row for row in ResultRow.read(found)}
+    suite_ids = {row.suite_run_id for row in results.values() if row.suite_run_id}
     suites = SuiteRun.objects.by_id(workspace_id, suite_ids).in_bulk()
     now, ended = timezone.now(), []
     tools: dict[UUID, set[str]] = defaultdict(set)
 
     for run in test_runs:
         result = results[run.result_id]
-        suite = suites.get(result["suite_run_id"])
+        suite = suites.get(result.suite_run_id) if result.suite_run_id else None
         # A cancelled run has no verdict, but what it used still counts.
-        for totals in (result, vars(suite)) if suite else (result,):
+        for totals in (result, suite) if suite else (result,):
             for name in _USAGE:
-                used = getattr(run.log.usage, name)
-                totals[name] = None if None in (used, totals[name]) else totals[name] + used
+                used, total = getattr(run.log.usage, name), getattr(totals, name)
+                setattr(totals, name, None if None in (used, total) else total + used)
         if suite and run.log.stand_in:
             suite.stand_in |= any(c.stand_in and c.provider for c in run.log.model_calls())
-        if result["status"] != "running":
+        if result.status != "running":
             continue
-        if suite and result["purpose"] == "ordinary":
+        if suite and result.purpose == "ordinary":
             checks = run.log.evaluations
             suite.out_of_bounds += any(c.warning and c.type == "baseline" for c in checks)
-        tools[result["id"]].update(call.tool for call in run.log.tool_calls())
+        tools[result.id].update(call.tool for call in run.log.tool_calls())
         _count(result, run)
-        if result["status"] != "running":
-            result["finished_at"] = now
+        if result.status != "running":
+            result.finished_at = now
             ended.append(result)
             if suite:
                 suite.unfinished -= 1
-                if result["purpose"] == "ordinary":
-                    vars(suite)[result["status"]] += 1
-                    suite.unproved += result["status"] == "passed" and not result["trusted"]
+                if result.purpose == "ordinary":
+                    vars(suite)[result.status] += 1
+                    suite.unproved += result.status == "passed" and not result.trusted
 
-    rows = [{name: result[name] for name in _WRITTEN} for result in results.values()]
+    rows = [{name: getattr(result, name) for name in _WRITTEN} for result in results.values()]
     update_rows(Result, workspace_id, rows)
     _note_ended(workspace_id, ended, tools)
     for suite in suites.values():
@@ -87,50 +80,50 @@ def cancel_results(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
     Cancelling washes nothing out: a case whose failed repeats have already decided it fails.
     """
     pending = Result.objects.by_id(workspace_id, result_ids).filter(status="running")
-    results: list[Any] = list(pending.values(*_WRITTEN, *_READ))
+    results = ResultRow.read(pending)
     pending.update(status="cancelled", finished_at=timezone.now())
     for result in results:
-        is_decided = result["purpose"] == "ordinary" and _has_failed(result)
-        result["status"] = "failed" if is_decided else "cancelled"
-    failed = [result["id"] for result in results if result["status"] == "failed"]
+        is_decided = result.purpose == "ordinary" and _has_failed(result)
+        result.status = "failed" if is_decided else "cancelled"
+    failed = [result.id for result in results if result.status == "failed"]
     Result.objects.by_id(workspace_id, failed).update(status="failed")
     _note_ended(workspace_id, results, {})
     return len(failed)
 
 
-def _note_ended(workspace_id: UUID, ended: Sequence[Row], tools: Mapping[UUID, set[str]]) -> None:
+def _note_ended(
+    workspace_id: UUID, ended: Sequence[ResultRow], tools: Mapping[UUID, set[str]]
+) -> None:
     last_status.note_ended(
-        workspace_id, [result for result in ended if result["sets_last_status"]], tools
+        workspace_id, [result for result in ended if result.sets_last_status], tools
     )
     current.retire_older(workspace_id, ended)
-    played = [each for each in ended if each["passed"] + each["failed"] + each["errored"]]
+    played = [each for each in ended if each.runs_ended]
     case_history.note_ended(workspace_id, played)
 
 
-def _has_failed(result: Row) -> bool:
+def _has_failed(result: ResultRow) -> bool:
     """Whether it would fail even if all its other repeats passed."""
-    needed = ceil(result["repeats"] * result["min_pass_rate"] - 1e-9)
-    return bool(result["repeats"] - result["failed"] < needed)
+    needed = ceil(result.repeats * result.min_pass_rate - 1e-9)
+    return result.repeats - result.failed < needed
 
 
-def _count(result: dict[str, Any], run: EndedRun) -> None:
+def _count(result: ResultRow, run: EndedRun) -> None:
     status = run.log.status
-    if not result["failed"] and (
-        status == "failed" or (status == "errored" and not result[status])
-    ):
-        result["run_id"], result["reason"] = run.run_id, run.log.reason
-    result[status] += 1
+    if not result.failed and (status == "failed" or (status == "errored" and not result.errored)):
+        result.run_id, result.reason = run.run_id, run.log.reason
+    setattr(result, status, getattr(result, status) + 1)
     if status != "errored":
-        result["checks"] = added(result["checks"], counts_of(run.log))
-    result["total_ms"] += run.log.timing.total_ms
-    if result["passed"] + result["failed"] + result["errored"] < result["repeats"]:
+        result.checks = added(result.checks, counts_of(run.log))
+    result.total_ms += run.log.timing.total_ms
+    if result.runs_ended < result.repeats:
         return
     if _has_failed(result):
-        result["status"] = "failed"
-    elif result["errored"]:
-        result["status"] = "errored"
+        result.status = "failed"
+    elif result.errored:
+        result.status = "errored"
     else:
-        result["status"], result["reason"] = "passed", ""
+        result.status, result.reason = "passed", ""
 
 
 def save_progress(suite: SuiteRun) -> None:
