@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from celery import shared_task
 from django.conf import settings
 from django.db import connection
 
@@ -11,9 +12,8 @@ from operations import retention
 from releases.against.deciding import advance_verdicts
 from runs.agents import attachments
 from runs.production.pauses import end_expired_pauses
-from runs.queue import leases
+from runs.queue import leases, recovery
 from runs.queue.cancelling import finish_cancelling
-from workers.celery import app
 from workers.schedule import Job, Schedule
 
 
@@ -27,7 +27,7 @@ def apply_retention() -> None:
 
 
 def _task(function: Callable[[], object]) -> Any:
-    return app.task(function, name=f"greenroom.{function.__name__}")
+    return shared_task(function, name=f"greenroom.{function.__name__}")
 
 
 DECIDING = Job(0.5, _task(advance_verdicts))
@@ -35,7 +35,7 @@ FREQUENT = Schedule(
     "maintenance",
     DECIDING,
     # Nobody can renew a lease during an outage, so they get time to before runs are taken back.
-    Job(1, _task(leases.take_back_expired), pause_after_outage=settings.LEASE_SECONDS),
+    Job(1, _task(recovery.take_back_expired), pause_after_outage=settings.LEASE_SECONDS),
     Job(5, _task(leases.clear_lanes)),
     Job(5, _task(end_expired_pauses)),
     Job(5, _task(attachments.clear_leftovers)),

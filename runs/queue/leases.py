@@ -11,13 +11,10 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
-from engine.logs.run_log import RunLog
-from runs import counters
 from runs.models import Lane, Run, SuiteRun
-from runs.production.closing import cut_off
 from runs.queue.cancelling import cancel_suite_run
 from runs.queue.wake import wake_workers
-from runs.results.store import HELD, FinishedRun, errored_log, still_held, store_logs
+from runs.results.store import FinishedRun, still_held, store_logs
 from workspaces import wallet
 from workspaces.db.bulk import Row, update_rows
 from workspaces.db.locks import Busy, locked
@@ -29,7 +26,6 @@ SUSPECT_AFTER_LOSSES = 2
 MOST_LOSSES = 4
 
 _FILLING_STALLS_AFTER = timedelta(seconds=60)
-_KILLS_WORKERS = f"A worker died {MOST_LOSSES} times while playing this run, so it was given up."
 
 
 def lease_end() -> datetime:
@@ -60,35 +56,10 @@ def hand_back(workspace_id: UUID, interrupted: Sequence[FinishedRun], *, wait: b
         wallet.settle(
             workspace_id, released=0, charges={run["id"]: c for run, c in used if run["reserved"]}
         )
-        _requeue(workspace_id, [(run, {"charged": run["charged"] + cost}) for run, cost in used])
+        requeue(workspace_id, [(run, {"charged": run["charged"] + cost}) for run, cost in used])
 
 
-def take_back_expired() -> None:
-    expired = Run.everywhere.filter(lease_until__lt=timezone.now())
-    for workspace_id in set(expired.values_list("workspace_id", flat=True)):
-        with contextlib.suppress(Busy, NotFound), locked(workspace_id, wait=False):
-            rows = expired.select_for_update(skip_locked=True).values(
-                *HELD, "workspace_id", "losses"
-            )
-            _take_back(workspace_id, [run for run in rows if run["workspace_id"] == workspace_id])
-
-
-def _take_back(workspace_id: UUID, runs: Sequence[Row]) -> None:
-    ended: list[tuple[Row, RunLog]] = []
-    again = []
-    for run in runs:
-        counters.count("leases_lost", "test" if run["result_id"] else "turn")
-        if run["result_id"] is None:
-            ended.append((run, cut_off(workspace_id, run["id"])))
-        elif run["status"] == "cancelled" or run["losses"] + 1 >= MOST_LOSSES:
-            ended.append((run, errored_log(_KILLS_WORKERS)))
-        else:
-            again.append((run, {"losses": run["losses"] + 1}))
-    store_logs(workspace_id, ended)
-    _requeue(workspace_id, again)
-
-
-def _requeue(workspace_id: UUID, runs: Sequence[tuple[Row, dict[str, Any]]]) -> None:
+def requeue(workspace_id: UUID, runs: Sequence[tuple[Row, dict[str, Any]]]) -> None:
     if not runs:
         return
     released = {"status": "queued", "claim_token": None, "lease_until": None, "reserved": 0}
