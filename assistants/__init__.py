@@ -1,1 +1,1 @@
-"""Providers, assistants, drafts, versions, knowledge and uploads."""
+"""Manages providers, assistants, drafts, versions, knowledge and uploads."""

@@ -24,7 +24,7 @@ _NAMED = 5
 class Dependent:
     assistant: Assistant
     part: str
-    """What names it, in words, such as "the draft"."""
+    """This says in words what names the provider or secret, such as "the draft"."""
     is_live: bool = False
 
     def __str__(self) -> str:
@@ -59,7 +59,7 @@ def in_words(dependents: Sequence[Dependent]) -> str:
 
 
 def refuse_renaming(noun: str, dependents: Iterable[Dependent]) -> None:
-    """A version never changes, so it cannot follow a new name."""
+    """Refuse a new name while a live version uses the old one, since a version never changes."""
     if live := [each for each in dependents if each.is_live]:
         raise Invalid.at(
             "name",

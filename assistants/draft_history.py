@@ -1,4 +1,4 @@
-"""Who changed a draft, so that a clash can name the author of the part that clashes."""
+"""Records who changed a draft, so that a conflict between edits can name the other author."""
 
 from collections.abc import Callable
 
@@ -10,7 +10,7 @@ _EDITS_KEPT = 50
 
 
 def record_edit(assistant: Assistant, author: str, new_hash: str) -> None:
-    """Call it under the lock, while the assistant still has its old draft."""
+    """Record an edit. Call it under the lock, while the assistant still has its old draft."""
     edits = DraftEdit.objects.of(assistant.workspace_id).filter(assistant=assistant)
     edits.filter(id__in=edits.order_by("-id").values("id")[_EDITS_KEPT - 1 :]).delete()
     DraftEdit.objects.create(
@@ -25,7 +25,7 @@ def record_edit(assistant: Assistant, author: str, new_hash: str) -> None:
 def authors_since(
     assistant: Assistant, draft_hash: str, matters: Callable[[Spec, Spec], bool] | None = None
 ) -> list[str]:
-    """Those who edited the draft since it had that hash, the latest first.
+    """List the people who edited the draft since it had that hash, the latest first.
 
     `matters` is given the Spec before and after each edit, and chooses the edits that count.
     """

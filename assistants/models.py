@@ -1,3 +1,5 @@
+"""Stores providers, uploads, assistants, and their Specs and versions."""
+
 from django.db import models
 from django.utils import timezone
 
@@ -16,7 +18,7 @@ class Provider(Owned):
     prices = JsonTextField(default=dict)
     # The demo's script answers, and no server is called.
     stand_in = models.BooleanField(default=False)
-    # The Unix time until which a 429 holds the provider's calls back.
+    # This is the Unix time until which a 429 holds the provider's calls back.
     paused_until = models.FloatField(default=0)
 
     class Meta:
@@ -45,7 +47,7 @@ class Upload(Owned):
 
 
 class DocumentText(Owned):
-    """A knowledge document's text, stored once however many snapshots hold it."""
+    """Stores a knowledge document's text once, however many snapshots hold it."""
 
     digest = models.CharField(max_length=64)
     text = JsonTextField()
@@ -55,7 +57,10 @@ class DocumentText(Owned):
 
 
 class SpecSnapshot(Owned):
-    """An immutable Spec. Read it through `snapshots.load_spec`, which puts its documents back."""
+    """Stores an immutable Spec.
+
+    Read it with `snapshots.load_spec`, which restores its documents.
+    """
 
     hash = models.CharField(max_length=64)
     body = JsonTextField()
@@ -79,7 +84,7 @@ class Assistant(Owned):
 
 
 class DraftEdit(Owned):
-    """One of a draft's latest changes."""
+    """Records one of a draft's latest changes."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     author = models.TextField()
@@ -91,16 +96,17 @@ class DraftEdit(Owned):
 
 
 class Version(Owned):
-    """A published Spec. It never changes."""
+    """Records a published Spec. It never changes."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     number = models.PositiveIntegerField()
     hash = models.CharField(max_length=64)
-    # The version that was live when this one was published, from which its change was reviewed.
+    # This is the version that was live when this one was published, from which its change was
+    # reviewed.
     replaced = models.PositiveIntegerField(null=True)
     author = models.TextField()
     note = CleanTextField(default="")
-    # Where each provider pointed. Production refuses to call one that has moved since.
+    # This records where each provider pointed. Production refuses to call one that has moved since.
     origins = JsonTextField(default=dict)
     notices = JsonTextField(default=dict)
     results = JsonTextField(default=list)

@@ -1,4 +1,4 @@
-"""Providers: the OpenAI-compatible servers that a workspace calls, with its own keys."""
+"""Manages providers, which are the model servers that a workspace calls with its own keys."""
 
 from decimal import Decimal
 from typing import Annotated
@@ -21,7 +21,7 @@ PerMillion = Annotated[Decimal, Field(ge=0, le=10_000_000, decimal_places=12)]
 
 
 class ModelPrice(Strict):
-    """USD per million tokens."""
+    """Gives a model's prices in USD per million tokens."""
 
     input: PerMillion
     output: PerMillion
@@ -30,9 +30,9 @@ class ModelPrice(Strict):
 class ProviderSettings(Strict):
     name: Name
     base_url: HttpUrl
-    """Up to `/chat/completions`, such as `https://api.openai.com/v1`."""
+    """This is the URL up to `/chat/completions`, such as `https://api.openai.com/v1`."""
     api_key: Credential | None = None
-    """Left out, the stored key stays. An empty text removes it."""
+    """If this is left out, the stored key stays. An empty text removes it."""
     max_concurrency: int = Field(20, ge=1, le=100_000)
     requests_per_minute: int | None = Field(None, ge=1, le=100_000_000)
     max_retries: int = Field(2, ge=0, le=10)

@@ -1,4 +1,4 @@
-"""Whether the workspace has the providers and secrets that a draft or a version needs."""
+"""Checks whether the workspace has the providers and secrets that a draft or a version needs."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass

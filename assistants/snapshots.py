@@ -1,4 +1,4 @@
-"""Specs at rest. A snapshot never changes, so a parsed one can be kept and shared."""
+"""Stores Specs as snapshots. A snapshot never changes, so a parsed one is cached and shared."""
 
 import sys
 from uuid import UUID
@@ -19,7 +19,7 @@ _BYTES_PER_SPEC = 200_000
 
 
 def with_documents_read(workspace_id: UUID, spec: Spec) -> Spec:
-    """The Spec as it will be stored: each uploaded document is replaced by its text."""
+    """Return the Spec as it will be stored, with each uploaded document replaced by its text."""
     if not any(document.file_uri for document in spec.knowledge):
         return spec
     data = spec.dump()
@@ -64,7 +64,7 @@ def store_spec(workspace_id: UUID, spec: Spec) -> str:
 
 
 def load_spec(workspace_id: UUID, spec_hash: str) -> Spec:
-    """The result is shared: do not change it."""
+    """Return the stored Spec. It is cached and shared, so do not change it."""
     return _specs.get((workspace_id, spec_hash), lambda: _read_spec(workspace_id, spec_hash))
 
 

@@ -1,4 +1,4 @@
-"""Uploaded files, addressed by digest and typed by their content, never by their name."""
+"""Stores uploaded files by digest, and takes their type from their content, never their name."""
 
 import contextlib
 import hashlib
@@ -16,7 +16,7 @@ from engine.formats.decoding import Decoded, decode_file
 from engine.schema.content import UPLOAD_URI
 from workspaces.db.bulk import chunks
 
-# Formats that a browser shows without running anything. SVG and HTML are kept as plain text.
+# A browser shows these formats without running anything. SVG and HTML are kept as plain text.
 _MEDIA = ("image/png", "image/jpeg", "image/gif", "image/webp", "audio/", "video/")
 
 
@@ -59,7 +59,7 @@ def _as_text(data: bytes) -> Decoded | None:
 
 
 def upload_warnings(upload: Upload, file: "File[bytes]") -> list[str]:
-    """Says so if a text file will be read in an encoding that may be the wrong one."""
+    """Return a warning if a text file will be read in an encoding that may be the wrong one."""
     file.seek(0)
     text = _as_text(file.read()) if upload.mime_type == "text/plain" else None
     return [text.warning] if text and text.warning else []
@@ -73,7 +73,7 @@ def encoding_warning(workspace_id: UUID, file_uri: str) -> str | None:
 
 
 def read_upload(workspace_id: UUID, file_uri: str) -> tuple[bytes, str]:
-    """An upload's bytes and MIME type, or `NotFound`."""
+    """Return an upload's bytes and MIME type, or raise `NotFound`."""
     found = UPLOAD_URI.fullmatch(file_uri)
     upload = Upload.objects.find(workspace_id, digest=found[1] if found else "")
     with default_storage.open(upload.path) as file:
@@ -81,7 +81,7 @@ def read_upload(workspace_id: UUID, file_uri: str) -> tuple[bytes, str]:
 
 
 def missing_uploads(workspace_id: UUID, file_uris: Iterable[str]) -> set[str]:
-    """Those of these URIs that name an upload which the workspace does not have."""
+    """Return the URIs that name an upload which the workspace does not have."""
     wanted = {found[1] for uri in file_uris if (found := UPLOAD_URI.fullmatch(uri))}
     for some in chunks(list(wanted)):
         stored = Upload.objects.of(workspace_id).filter(digest__in=some)

@@ -1,4 +1,4 @@
-"""Finding the Spec that "draft", "published" or a number stands for, and comparing two."""
+"""Finds the Spec that "draft", "published" or a number stands for, and compares two Specs."""
 
 import difflib
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ VersionChoice = Annotated[_Choice, PlainValidator(_choice, json_schema_input_typ
 
 @dataclass(frozen=True)
 class SpecVersion:
-    """The Spec that a run is played on. `number` is None for a draft or an inline Spec."""
+    """Holds the Spec that a run is played on. `number` is None for a draft or an inline Spec."""
 
     spec: Spec
     hash: str
@@ -62,7 +62,10 @@ def target_of(assistant: Assistant, choice: VersionChoice, field: str = "version
 
 
 def spec_diff(before: Spec | None, after: Spec) -> str:
-    """A unified diff of the two as YAML, without file names. Empty if they are the same."""
+    """Return a unified diff of the two as YAML, without file names.
+
+    It is empty if they are equal.
+    """
     old = write_yaml(before.dump()).splitlines() if before else []
     lines = difflib.unified_diff(old, write_yaml(after.dump()).splitlines(), lineterm="")
     return "\n".join(list(lines)[2:])

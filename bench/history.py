@@ -1,4 +1,4 @@
-"""What the gate and its kin cost as history grows: python -m bench.history [--hosted]
+"""Measures the gate and related requests as history grows: python -m bench.history [--hosted]
 
 One suite run of 10,000 cases is really played. Earlier ones are copies of its rows in which one
 case in 50 failed, and the product's own code adds each of them up.
@@ -78,7 +78,7 @@ def main() -> None:
                 with transaction.atomic():
                     add_suite_run(suite["id"], age)
             if connection.vendor == "postgresql":
-                connection.cursor().execute("VACUUM ANALYZE")  # As autovacuum would have by then.
+                connection.cursor().execute("VACUUM ANALYZE")  # Autovacuum would have run by then.
             for label, request in requests(team).items():
                 request()
                 cpu = ours.cpu()

@@ -1,6 +1,6 @@
-"""How long imports take, and how soon input past a limit is refused.
+"""Measures how long imports take, and how soon input past a limit is refused.
 
-    python -m bench.imports [--hosted] [--only NAME ...]
+python -m bench.imports [--hosted] [--only NAME ...]
 
 Each figure is one request to a real server, from its first byte to the whole answer. It exits with
 1 if a target is missed.
@@ -98,7 +98,7 @@ PAST_A_LIMIT: dict[str, Callable[[], Content]] = {
 
 
 def _timed(bench: Rig, team: Any, name: str, content: Content) -> tuple[Cost, Any]:
-    """Into an assistant of its own."""
+    """Time the import of one file into a new assistant."""
     team.assistant(slug := f"a{len(team.all('assistants'))}")
     data, answers = content.encode() if isinstance(content, str) else content, []
     cost = bench.measure(lambda: answers.append(send(team, name, data, slug)))

@@ -65,7 +65,7 @@ def run_suite(api: httpx.Client, options: argparse.Namespace, turns: dict[str, l
 
 
 def gap_in(run: dict[str, Any], questions: list[str]) -> str | None:
-    """What the run's log lacks, if anything."""
+    """Say what the run's log lacks, if anything."""
     if run["status"] != "passed" or len(run["turns"]) != len(questions):
         return f"{run['status']} after {len(run['turns'])} turns: {run['reason']}"
     history = []

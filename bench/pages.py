@@ -1,4 +1,4 @@
-"""How fast pages answer with 10,000 cases and 200,000 runs: python -m bench.pages [--hosted]
+"""Times the pages with 10,000 cases and 200,000 runs: python -m bench.pages [--hosted]
 
 One suite run of 200 cases is really played. The rest are copies of its rows, under other ids.
 `bench.history` measures the gate, publishing, estimates and the flaky list on such copies.
@@ -31,7 +31,7 @@ _TAB = "/assistants/bot/tests"
 
 
 def case(number: int) -> dict[str, Any]:
-    """One in ten fails, and one in fifty errs, because the mock's model has no price."""
+    """Build a case. One in ten fails, and one in fifty errs because its model has no price."""
     data = single_turn(number) | {"tags": [f"topic-{number % 40}"]}
     if number % 10 == 3:
         data["evaluations"] = [{"type": "contains", "value": "a refund"}]
@@ -41,12 +41,12 @@ def case(number: int) -> dict[str, Any]:
 
 
 def shifted(row_id: str, digits: int, by: int) -> str:
-    """An id starts with its time, so changing its first digits makes a row older or newer."""
+    """Make an id older or newer by changing its first digits, which hold its time."""
     return f"{int(row_id[:digits], 16) + by:0{digits}x}{row_id[digits:]}"
 
 
 def copy_rows(model: Any, ids: tuple[str, str], changed: dict[str, str]) -> None:
-    """Those between two ids, with SQL in place of some columns."""
+    """Copy the rows between two ids, with SQL expressions in place of the `changed` columns."""
     from django.db import connection
 
     table, columns = model._meta.db_table, [field.column for field in model._meta.fields]
@@ -68,7 +68,7 @@ def starting_with(head: str, columns: Iterable[str]) -> dict[str, str]:
 
 
 def copy_cases(suite_id: str) -> None:
-    """Each copy has a name, a hash, a result and a run of its own, and a full history to draw."""
+    """Copy the cases, giving each copy its own name, hash, result and run, and a full history."""
     from django.db.models import F
 
     from runs.models import Result, Run, SuiteRun, Transcript
@@ -102,11 +102,11 @@ def multiply(suite_id: str) -> None:
 
     with connection.cursor() as cursor:
         if connection.vendor == "sqlite":
-            cursor.execute("PRAGMA cache_size = -500000")  # For this connection, not the server's.
+            cursor.execute("PRAGMA cache_size = -500000")  # It affects only this connection.
         copy_cases(suite_id)
         copy_suite_run(suite_id)
         if connection.vendor == "postgresql":
-            cursor.execute("VACUUM ANALYZE")  # As autovacuum would have by then.
+            cursor.execute("VACUUM ANALYZE")  # Autovacuum would have run by then.
 
 
 def pages(team: Any, suite: dict[str, Any]) -> dict[str, str]:

@@ -23,7 +23,7 @@ from tests.support.processes import Server, environment  # noqa: E402
 from tests.support.team import Team  # noqa: E402
 
 DATA = ROOT.parent / "shared" / "data" / "tau-bench"
-# The tools that change the airline's database, which is what the benchmark's reward compares.
+# These tools change the airline's database, which is what the benchmark's reward compares.
 WRITES = (
     "book_reservation",
     "cancel_reservation",
@@ -44,12 +44,12 @@ class ReplayReport:
     calls_recorded: int = 0
     calls_logged: int = 0
     not_replayed: list[str] = field(default_factory=list)
-    """Runs that did not complete, or whose log differs from the recording's calls and results."""
+    """These runs did not complete, or their log differs from the recording's calls and results."""
     disagreements: list[str] = field(default_factory=list)
 
 
 def recorded_calls(recording: Json) -> list[Json]:
-    """Each call with its answer, in the fields of our log."""
+    """List each call with its answer, in the fields of our log."""
     calls = []
     for message, answer in zip(recording["traj"], recording["traj"][1:], strict=False):
         for call in message.get("tool_calls") or ():

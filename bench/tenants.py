@@ -1,4 +1,4 @@
-"""Workspace B's slowest call during each of workspace A's bulk jobs, against its time alone."""
+"""Compares workspace B's slowest call during each of A's bulk jobs with its time alone."""
 
 import argparse
 import json
@@ -20,7 +20,7 @@ Calls = dict[str, Callable[[], object]]
 
 
 def measure(installed: Rig, cases: int) -> Iterator[str]:
-    """Ten production callers of A's run throughout. Their slowest call is shown too."""
+    """Time B's calls during A's bulk jobs, and those of ten production callers of A's."""
     a, b = installed.team(), installed.team()
     for team in (a, b):
         team.timeout = None
@@ -51,7 +51,8 @@ def measure(installed: Rig, cases: int) -> Iterator[str]:
 
 
 def _bulk_jobs(team: Any, count: int) -> Iterator[tuple[str, Callable[[], object]]]:
-    """Each job's body is encoded first, so that this process is quiet while it measures."""
+    """Yield the bulk jobs with their bodies encoded, so that this process is quiet as it
+    measures."""
 
     def post(path: str, body: Any = None) -> Callable[[], object]:
         send = partial(team.post, path, headers={"Content-Type": "application/json"})

@@ -38,7 +38,7 @@ HARD, JUDGE = 0.999, 0.4
 # A row that has a target gets more trials, so that luck does not decide whether it is met.
 _TIMES_FOR_A_TARGET = 5
 
-# The true pass rate of each of a case's checks. They fail independently of one another.
+# These are the true pass rate of each of a case's checks. They fail independently of one another.
 Rates = tuple[float, ...]
 
 
@@ -51,7 +51,7 @@ class Scenario:
 
 @dataclass(frozen=True)
 class Figures:
-    """Shares of the trials, but for `runs`, which is the mean number of runs per case."""
+    """Holds shares of the trials, except for `runs`, which is the mean number of runs per case."""
 
     blocked: float
     named: float
@@ -65,7 +65,7 @@ def suite(steady: int, shaky: int, erratic: int) -> list[Rates]:
 
 
 def with_checks(cases: Sequence[Rates], *judges: float) -> list[Rates]:
-    """Each case gains two hard checks, and the first few get these judges for their own check."""
+    """Add two hard checks to each case, and give the first few these judges as their own check."""
     return [(HARD, HARD, *rates) for rates in (*zip(judges), *cases[len(judges) :])]
 
 
@@ -80,7 +80,7 @@ def one_falls(name: str, cases: Sequence[Rates], before: float, after: float) ->
 
 
 def check_falls(name: str, cases: Sequence[Rates], after: float) -> Scenario:
-    """The first check of the first case falls."""
+    """Build a scenario in which the pass rate of the first case's first check falls to `after`."""
     said = f"a hard check falls to {after:.0%} beside a {cases[0][-1]:.0%} judge"
     return Scenario(f"{name}, {said}", cases, [(after, *cases[0][1:]), *cases[1:]])
 
@@ -135,7 +135,7 @@ def tally(outcomes: Sequence[bool]) -> Tally:
 def examine(
     dice: Random, new: Rates, old: Rates, *, first: Run, stored: Run, examined: int
 ) -> tuple[Decided, int]:
-    """What becomes of one failure, and the extra runs that it took."""
+    """Return the verdict on one failure, and the number of extra runs that it took."""
     own: list[Run] = []
     other: list[Run] = []
     while True:
@@ -158,7 +158,7 @@ def examine(
 
 
 def failures(dice: Random, cases: Sequence[Rates], chances: Sequence[float]) -> dict[int, Run]:
-    """One run of each case. Only a case that fails has its checks rolled, which saves time."""
+    """Simulate one run of each case. To save time, only a failed case has its checks drawn."""
     failed = {}
     for case, chance in enumerate(chances):
         if dice.random() >= chance:
@@ -201,7 +201,7 @@ def simulate(scenario: Scenario, trials: int, seed: int) -> Figures:
 def missed_targets(
     same: Figures, broken: Figures, fallen: Figures, judged: Figures, hidden: Figures
 ) -> list[str]:
-    """The figures are those of `TARGETED`, in its order."""
+    """Check the targets against the figures of the `TARGETED` scenarios, given in their order."""
     targets = {
         "at most 2% false blocks": same.blocked <= 0.02,
         "at most 1.3 times the runs": same.runs <= 1.3,

@@ -1,4 +1,4 @@
-"""The ASGI application: views run on a few threads, and waiting happens on the event loop.
+"""Defines the ASGI application, in which views run on a few threads and wait on the event loop.
 
 Django's own handler gives each request a thread for as long as it lasts. Here a view that has
 to wait returns `DeferredResponse` or an async stream, and gives back its thread and connection.
@@ -33,7 +33,7 @@ from workspaces.db.threads import in_thread, share_cpu_fairly  # noqa: E402
 logger = logging.getLogger(__name__)
 
 _MULTIPART_OVERHEAD = 64 * 1024
-_HUNG_UP = 499  # Only logged, as nginx does.
+_HUNG_UP = 499  # This status is only logged, as nginx does.
 
 
 class Application(ASGIHandler):
@@ -76,7 +76,10 @@ class Application(ASGIHandler):
         logger.info("%(method)s %(route)s %(status)s", fields, extra={"fields": fields})
 
     def _respond(self, scope: Any, body: IO[bytes]) -> tuple[HttpResponseBase, dict[str, Any]]:
-        """The response, and what to log of the request: not its path, which may hold a token."""
+        """Return the response and the fields to log.
+
+        The path may hold a token, so it is left out.
+        """
         fields = {"method": scope["method"], "route": None}
         # PostgreSQL cannot take a NUL in a query, and no name or filter holds one.
         if "\0" in scope["path"] or b"%00" in scope["query_string"]:

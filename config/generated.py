@@ -1,4 +1,4 @@
-"""Secrets that the operator did not set are made once and kept in the data folder."""
+"""Generates the secrets that the operator did not set, once, and keeps them in the data folder."""
 
 import base64
 import contextlib

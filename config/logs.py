@@ -1,4 +1,4 @@
-"""How log records are written: without a request's path, and as JSON if asked."""
+"""Formats log records without a request's path, and as JSON if asked."""
 
 import logging
 from datetime import UTC, datetime
@@ -7,7 +7,7 @@ import orjson
 
 
 class WithoutPath(logging.Filter):
-    """Django names a failed request by its path, which may hold a reset or invitation token."""
+    """Logs a failed request by its route, since its path may hold a reset or invitation token."""
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.name == "django.request":
@@ -18,7 +18,7 @@ class WithoutPath(logging.Filter):
 
 
 class JsonLines(logging.Formatter):
-    """Whatever is passed as `extra={"fields": {...}}` becomes keys of the object."""
+    """Writes a JSON object for each record, with the keys passed as `extra={"fields": {...}}`."""
 
     def format(self, record: logging.LogRecord) -> str:
         line = {

@@ -1,4 +1,4 @@
-"""`manage.py`, and `greenroom-server` when installed."""
+"""Runs management commands, as `manage.py` or as the installed `greenroom-server`."""
 
 import gc
 import os

@@ -18,7 +18,7 @@ BASE_DIR = Path(__file__).resolve().parent.parent
 
 
 def _text(name: str) -> str:
-    """Not `env.str`, which takes a value that starts with `$` for another variable's name."""
+    """Read a variable as it is. `env.str` would take a value that starts with `$` for a name."""
     return os.environ.get(name, "")
 
 

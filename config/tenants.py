@@ -30,7 +30,7 @@ _known: dict[str, Hashable] = {}
 
 
 async def tenant_of(scope: Any) -> Hashable:
-    """A workspace's production calls have a share of their own, apart from its other work."""
+    """Name the request's tenant. A workspace's production calls count as a tenant of their own."""
     if scope["path"] in _PROBES:
         return "probes"
     headers = {name: value.decode("latin-1") for name, value in scope["headers"]}

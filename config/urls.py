@@ -1,3 +1,5 @@
+"""Routes requests to the health checks, the API and the dashboard."""
+
 from django.urls import include, path
 
 from api import health

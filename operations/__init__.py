@@ -1,1 +1,1 @@
-"""What an operator needs: metrics, retention, backups and key rotation."""
+"""Gives the server's operator metrics, retention, backups and key rotation."""

@@ -32,7 +32,7 @@ class BackupError(Exception):
 
 
 def write_backup(file: IO[bytes]) -> int:
-    """One consistent moment, without holding up a server that is running. Returns the rows."""
+    """Write a consistent snapshot without blocking a running server, and return its row count."""
     executor = MigrationExecutor(connection)
     tables: list[type[models.Model]] = [Workspace, User, *owned_models()]
     apps = {table._meta.app_label for table in tables}
@@ -67,7 +67,7 @@ def _rows_of(table: type[models.Model]) -> Iterator[Mapping[str, Any]]:
 
 
 def restore_backup(file: IO[bytes]) -> int:
-    """Into an installation with no workspace; all the rows or none. Returns how many."""
+    """Load all the rows, or none, into an installation with no workspace, and return how many."""
     try:
         with ZipFile(file) as archive:
             manifest = orjson.loads(archive.read("manifest.json"))

@@ -1,4 +1,4 @@
-"""Prometheus metrics for the whole installation. They name no tenant."""
+"""Collects Prometheus metrics for the whole installation. They name no tenant."""
 
 from collections.abc import Iterator
 

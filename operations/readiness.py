@@ -1,4 +1,4 @@
-"""Whether this installation can store what it is sent. Reading alone works on a full disk."""
+"""Checks that this installation can write, since reading alone still works on a full disk."""
 
 import os
 import tempfile

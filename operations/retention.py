@@ -1,4 +1,4 @@
-"""Forgets what is old. Verdicts, usage, paths and the ledger stay, so no gate or baseline moves."""
+"""Deletes old data. Verdicts, usage, paths and the ledger stay, so no gate or baseline changes."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -24,7 +24,8 @@ _BATCH = 200
 
 
 def expire() -> Iterator[None]:
-    """One pass over all workspaces. It yields after each short step, so a worker keeps playing."""
+    """Expire old data in all workspaces, yielding after each short step so that others
+    can write."""
     now = timezone.now()
     Session.objects.filter(expire_date__lt=now).delete()
     used_up = now - timedelta(days=IDEMPOTENCY_DAYS)
@@ -63,7 +64,7 @@ def _expire_transcripts(assistant: Assistant, cutoff: datetime) -> Iterator[None
 
 
 def _spared(assistant: Assistant) -> set[UUID]:
-    """The runs that the gate, a version or the Tests tab links to."""
+    """Return the runs that the gate, a version or the Tests tab links to."""
     ours = {"workspace": assistant.workspace_id, "assistant": assistant}
     last_runs = TestCase.everywhere.filter(**ours).values_list("last_run_id", flat=True)
     admitted = Version.everywhere.filter(**ours).values_list("results", flat=True).iterator()
@@ -75,7 +76,7 @@ def _spared(assistant: Assistant) -> set[UUID]:
 
 
 def _what_stays(summary: dict[str, Any], source: str) -> dict[str, Any]:
-    """A test keeps its last reply and its checks. Nothing stays that a real user may have said."""
+    """Cut a summary down. A test keeps its reply and checks, and a real user's words never stay."""
     if source != "test":
         summary = {key: summary[key] for key in ("status", "ending", "usage", "timing")}
     return summary | {"warnings": [*summary.get("warnings", ()), EXPIRED]}

@@ -1,4 +1,4 @@
-"""Every encrypted value, wherever it is stored: a column that holds one starts with `sealed_`."""
+"""Checks and re-encrypts every encrypted value, found by the column prefix `sealed_`."""
 
 from collections.abc import Iterator
 from uuid import UUID

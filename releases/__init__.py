@@ -1,1 +1,1 @@
-"""The gate, publishing, comparison, verdicts and coverage."""
+"""Decides whether a draft may be published, publishes it, and compares and reports suite runs."""

@@ -1,4 +1,4 @@
-"""What changed between two suite runs, or two runs."""
+"""Compares two suite runs, or two runs."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ from runs.suites.partial import partial_ids
 from workspaces.db.bulk import chunks
 from workspaces.errors import Conflict
 
-# In the order in which they are listed.
+# A comparison lists its cases in this order.
 Change = Literal["regressed", "no_verdict", "improved", "added", "edited", "removed", "same"]
 
 _EARLIER_RUNS_READ = 200
@@ -36,10 +36,10 @@ class CaseSide(Logged):
     reason: str
     passed: int
     runs: int
-    """Those with a verdict."""
+    """This counts the runs that passed or failed, and leaves out those that errored."""
     run: UUID
     output: str | None = None
-    """The last reply, unless the change is `same`."""
+    """This is the last reply, unless the change is `same`."""
 
 
 class ComparedCase(Logged):
@@ -48,13 +48,13 @@ class ComparedCase(Logged):
     before: CaseSide | None
     after: CaseSide | None
     confirmed: bool = False
-    """For `regressed`: the repeats, or the verdict of `against`, show that it is not luck."""
+    """This is true for a regression that the repeats, or `against`, show is not luck."""
     verdict: Outcome | None = None
-    """What `against` found in the later suite run."""
+    """This is what `against` found in the later suite run."""
 
 
 class PerRun(Logged):
-    """Means over the unedited cases that have a verdict on both sides. Null is unknown."""
+    """Holds means over the unedited cases that have a verdict on both sides. Null is unknown."""
 
     cost: Money | None
     latency_ms: int | None
@@ -75,10 +75,10 @@ class Comparison(Logged):
     before: SuiteSide
     after: SuiteSide
     spec_diff: str
-    """A unified diff of the two Specs as YAML. Empty if they are the same."""
+    """This is a unified diff of the two Specs as YAML. It is empty if they are the same."""
     counts: dict[Change, int]
     cases: list[ComparedCase]
-    """Regressions first."""
+    """Regressions are listed first."""
 
 
 class RunSide(Spend):
@@ -158,7 +158,7 @@ def _spec_diff(before: Run | SuiteRun, after: Run | SuiteRun) -> str:
 
 
 def _pairs(before: SuiteRun, after: SuiteRun) -> Iterator[tuple[Any, Any]]:
-    """A case is known again by its id, else by its name, else, if renamed, by its content."""
+    """Pair the cases of two suite runs by id, then by name, and then by content."""
     old, new = (list(results_of(s).values_list(*_COLUMNS, named=True)) for s in (before, after))
     for column in ("test_case_id", "case_name", "case_hash"):
         known = {getattr(row, column): row for row in old if getattr(row, column)}

@@ -1,4 +1,4 @@
-"""Which parts of an assistant its tests reach."""
+"""Reports which parts of an assistant its tests reach."""
 
 from collections import defaultdict
 from uuid import UUID
@@ -23,7 +23,7 @@ class Covered(Logged):
     kind: Kind
     name: str
     cases: int
-    """How many cases reached it."""
+    """This is the number of cases whose runs used the part."""
 
 
 class Coverage(Logged):
@@ -31,15 +31,15 @@ class Coverage(Logged):
     covered: list[Covered]
     cases: int
     not_run: int
-    """Cases with no result yet, which may reach more."""
+    """This counts the cases with no result yet, which may cover more parts."""
     stale: int
-    """Cases whose result is from another Spec than the draft."""
+    """This counts the cases whose result is from another Spec than the draft."""
     suite_run: UUID | None
-    """Set if this is the coverage of one suite run, on its own Spec."""
+    """This is set if the coverage is that of one suite run, on its own Spec."""
 
 
 def coverage_of(assistant: Assistant) -> Coverage:
-    """The draft's parts, and each active case's newest result, on the draft if it has one.
+    """Measure the draft's coverage from each active case's newest result, preferring the draft's.
 
     Where cases live only in a file, it is the coverage of the last suite run.
     """
@@ -64,7 +64,7 @@ def coverage_of_suite_run(suite: SuiteRun) -> Coverage:
 
 
 def _best_results(assistant: Assistant, hashes: list[str]) -> dict[str, str]:
-    """The draft's newest results settle most cases. Only the others are sought in all history."""
+    """Find each case's best result, searching all history only if the draft's newest have none."""
     results = Result.objects.of(assistant.workspace_id).filter(
         assistant=assistant, purpose="ordinary", status__in=_ENDED
     )
@@ -79,9 +79,10 @@ def _best_results(assistant: Assistant, hashes: list[str]) -> dict[str, str]:
 
 
 def _ranked(results: QuerySet[Result], draft_hash: str) -> dict[str, str]:
-    """The best by case hash: a digit for having a verdict, one for being on the draft, and its id.
+    """Map each case hash to the rank of its best result. A rank is a digit for having a verdict, a
+    digit for being on the draft, and the result's id.
 
-    A result in which every run errored says little, so it stands only for want of another.
+    A result in which every run errored says little, so it is used only if there is no other.
     """
     merits = (Q(passed__gt=0) | Q(failed__gt=0), Q(spec_hash=draft_hash))
     digits = [Case(When(merit, then=Value("1")), default=Value("0")) for merit in merits]

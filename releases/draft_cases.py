@@ -1,4 +1,4 @@
-"""Each active case beside the result that speaks for it on the present draft."""
+"""Pairs each active case with the result that decides its status on the present draft."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class DraftCase:
 
     @property
     def result(self) -> Any:
-        """The one that decides, as a named tuple of a `Result`'s columns, or None."""
+        """Return the `CurrentResult` that decides the case's status, or None if it has not run."""
         return self.current.deciding
 
     @property
@@ -35,7 +35,7 @@ class DraftCase:
 
 
 def results_on_draft(assistant: Assistant) -> dict[str, Current]:
-    """By evidence key, whether or not a stored case has that key."""
+    """Group the draft's results by evidence key, whether or not a stored case has that key."""
     return current_by_key(
         current_results(assistant.workspace_id, assistant.id, assistant.draft_hash)
     )
@@ -44,7 +44,7 @@ def results_on_draft(assistant: Assistant) -> dict[str, Current]:
 def draft_cases_of(
     assistant: Assistant, results: Mapping[str, Current] | None = None
 ) -> list[DraftCase]:
-    """`results` are those of `results_on_draft`, for a caller that has them already."""
+    """List the active cases. A caller that has read `results_on_draft` may pass it as `results`."""
     results = results_on_draft(assistant) if results is None else results
     keys = EvidenceKeys(assistant, target_of(assistant, "draft"))
     rows = active_cases(assistant).values_list("id", "name", "opening", "hash", "snapshot__body")

@@ -1,4 +1,4 @@
-"""The gate: whether the draft may be published, and if not, why."""
+"""Computes the gate, which says whether the draft may be published, and if not, why."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ from workspaces.actors import Actor
 
 State = Literal["open", "not_run", "running", "blocked"]
 
-# After so many tries that someone else's change spoiled, the work is done under the lock.
+# After concurrent changes have spoiled this many tries, the work is done under the lock.
 TRIES_OUTSIDE_THE_LOCK = 3
 
 _NAMES_IN_A_REASON = 3
@@ -46,7 +46,7 @@ class Gate:
     reason: str
     decisions: Sequence[GateDecision]
     results: Mapping[str, Current]
-    """All that counts on the draft, by evidence key."""
+    """These are the results that count on the draft, by evidence key."""
 
     @property
     def draft_cases(self) -> list[DraftCase]:
@@ -62,12 +62,12 @@ class Gate:
 
     @property
     def counts(self) -> Counter[str]:
-        """By each case's newest result, whatever the policy makes of it."""
+        """Count the cases by the status of their newest result, whatever the policy decides."""
         return Counter(draft_case.status for draft_case in self.draft_cases)
 
     @property
     def needs_run(self) -> list[DraftCase]:
-        """What `run_missing` would start."""
+        """List the cases that `run_missing` would start."""
         return [decision.draft_case for decision in self.decisions if decision.needs_run]
 
 
@@ -94,7 +94,7 @@ def gate_of(assistant: Assistant) -> Gate:
 def run_missing(
     actor: Actor, assistant: Assistant, *, suite_id: UUID | None = None, seen: str | None = None
 ) -> SuiteRun | None:
-    """Starts what the policy still needs to know, unless the draft's hash is not the one `seen`.
+    """Run the cases that the gate still needs, unless the draft's hash differs from `seen`.
 
     The gate is read outside the lock. The suite run is created only if nothing was queued
     meanwhile, so that two callers pay once.
@@ -134,7 +134,7 @@ def _start_missing(
 
 
 def _reference_version(assistant: Assistant) -> Version | None:
-    """With nothing published there is nothing to regress from, so every case must pass."""
+    """Return the version to compare with, or None if every case must pass."""
     return published(assistant) if assistant.gate_policy == "no_regressions" else None
 
 

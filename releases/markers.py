@@ -1,4 +1,6 @@
-"""Cheap values that tell, under the lock, whether a gate that was read outside it still holds."""
+"""Computes cheap values that tell, under the lock, whether a gate that was read outside it still
+holds.
+"""
 
 from django.db.models import QuerySet
 
@@ -11,7 +13,7 @@ from testcases.finding import active_cases
 
 
 def gate_marker(assistant: Assistant) -> object:
-    """Reads the assistant afresh, and gives a value that changes whenever its gate may have."""
+    """Reload the assistant, and return a value that changes whenever its gate may have changed."""
     queued = queueing_marker(assistant)
     results = current_results(assistant.workspace_id, assistant.id, assistant.draft_hash)
     return (
@@ -24,7 +26,7 @@ def gate_marker(assistant: Assistant) -> object:
 
 
 def queueing_marker(assistant: Assistant) -> object:
-    """Reads the assistant afresh, and gives a value that changes when runs are queued on it."""
+    """Reload the assistant, and return a value that changes when runs are queued on it."""
     vars(assistant).update(vars(Assistant.objects.find(assistant.workspace_id, id=assistant.id)))
     starting = set(open_suite_runs(assistant).filter(for_gate=True).values_list("id", flat=True))
     on_draft = Result.objects.of(assistant.workspace_id).filter(

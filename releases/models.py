@@ -1,3 +1,5 @@
+"""Stores trials, which tell a case's regression from luck."""
+
 from django.db import models
 
 from assistants.models import Assistant
@@ -10,35 +12,37 @@ _CURRENT = models.Q(superseded=False)
 
 
 class Trial(Owned):
-    """One case's failure, examined against a version within one suite run.
+    """Records how one failed case was run again on the candidate and on a version, within one suite
+    run, to tell a regression from luck.
 
     Its extra runs are the suite run's results of the purposes `rerun` and `reference`.
     """
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     suite_run = models.ForeignKey(SuiteRun, **LOOSE)
-    result = models.ForeignKey(Result, **LOOSE)  # The case's ordinary one.
+    result = models.ForeignKey(Result, **LOOSE)  # This is the case's ordinary result.
     case_name = models.CharField(max_length=200)
-    # What is compared. The gate finds a trial by these, whichever suite run held it.
+    # These say what is compared. The gate finds a trial by them, whichever suite run held it.
     spec_hash = models.CharField(max_length=64)
     evidence_key = models.CharField(max_length=64)
     against_hash = models.CharField(max_length=64)
 
-    # False if any of its results is no evidence at the gate. Then nor is the trial.
+    # This is false if any of its results is untrusted. The gate then ignores the trial.
     trusted = models.BooleanField(default=True, db_column="vouched")
     is_new = models.BooleanField(default=False)
-    # Each side's passes and failures in an earlier trial that was cut short, which this resumes.
+    # These are each side's passes and failures in an earlier trial that was cut short, which this
+    # resumes.
     carried = JsonTextField(default=list)
-    # The same for each check: the two sides' `CheckCounts`.
+    # These are the two sides' `CheckCounts` from that earlier trial.
     carried_checks = JsonTextField(default=list)
     # Other trials of the same content say all that this one does, so the gate skips it.
     superseded = models.BooleanField(default=False)
 
-    outcome = models.CharField(max_length=20, default="")  # Empty until it is decided.
+    outcome = models.CharField(max_length=20, default="")  # It is empty until decided.
     cut_short = models.BooleanField(default=False)
     # It passed when the version was published, and failed on both sides here.
     decayed = models.BooleanField(default=False)
-    # The names of the checks that got worse.
+    # This lists the names of the checks that got worse.
     checks = JsonTextField(default=list)
     reason = CleanTextField(default="")
 
@@ -54,7 +58,8 @@ class Trial(Owned):
 
     @property
     def blocks_gate(self) -> bool:
-        """Whether it keeps the gate shut for as long as the case and both Specs stay the same."""
+        """Say whether it keeps the gate shut for as long as the case and both Specs stay
+        the same."""
         return self.is_settled and self.outcome in BLOCKING
 
     @property

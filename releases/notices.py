@@ -1,4 +1,4 @@
-"""What someone about to publish should know, although it does not shut the gate."""
+"""Gathers what someone about to publish should know, although it does not shut the gate."""
 
 from typing import Literal
 from uuid import UUID
@@ -23,13 +23,14 @@ class ChangedCase(BaseModel):
 
 class Notices(BaseModel):
     live_tools: list[str] = []
-    """Tools that tests call for real."""
+    """Tests call these tools for real."""
     passed_after_failing: list[str] = []
-    """Cases that passed only after failing on this same draft."""
+    """These cases passed only after failing on this same draft."""
     changed_after_failing: list[ChangedCase] = []
     unproved: list[str] = []
-    """Cases whose newest pass does not count: the agent was attached with a key that lacks
-    `write`, or the case asks for more repeats."""
+    """The newest pass of these cases does not count, because the agent was attached with a key that
+    lacks `write`, or the case asks for more repeats.
+    """
 
 
 def notices_for(assistant: Assistant, gate: Gate) -> Notices:
@@ -46,9 +47,10 @@ def notices_for(assistant: Assistant, gate: Gate) -> Notices:
 
 
 def _last_failures(assistant: Assistant, gate: Gate) -> dict[tuple[UUID, str], str]:
-    """By case and hash, the names of those whose last word was a failure.
+    """Map a case's id and hash to its name, for each case whose last result was a failure.
 
-    That is on any stored draft since the newest version, or on this draft however it was run.
+    This covers results on any stored draft since the newest version, or on this draft however it
+    was run.
     """
     version = versions_of(assistant).order_by("number").values_list("id", flat=True).last()
     unanswered = histories_of(assistant).filter(failures__isnull=False)

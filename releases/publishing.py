@@ -1,4 +1,4 @@
-"""Publishing a draft, and making an earlier version live again."""
+"""Publishes a draft, and makes an earlier version live again."""
 
 from pydantic import Field
 
@@ -24,12 +24,15 @@ from workspaces.errors import Conflict
 
 class Publication(Strict):
     hash: str | None = Field(None, max_length=100)
-    """The draft's hash as you last saw it. If the draft has changed since, nothing is published."""
+    """This is the draft's hash as you last saw it.
+
+    If the draft has changed since, nothing is published.
+    """
     note: str = Field("", max_length=2000)
 
 
 def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Version:
-    """What was checked is what goes live.
+    """Publish the draft if its gate is open, so that exactly what was tested goes live.
 
     The gate is read outside the lock, and the version is written only if nothing that it read has
     changed. Publishing what is already live returns that version, so a job can be run again.
@@ -45,7 +48,7 @@ def publish(actor: Actor, assistant: Assistant, publication: Publication) -> Ver
 
 
 def _checked_version(actor: Actor, assistant: Assistant, publication: Publication) -> Version:
-    """Gives the draft as a version that is not saved yet, or refuses."""
+    """Return the draft as an unsaved version, or refuse if its gate is not open."""
     if publication.hash not in (None, assistant.draft_hash):
         raise Conflict(
             f"The draft was changed by {assistant.draft_author}: its hash is now "
@@ -95,14 +98,14 @@ def _store(actor: Actor, assistant: Assistant, version: Version) -> Version:
 
 
 def live_copy_of_draft(assistant: Assistant) -> Version | None:
-    """The live version, if publishing the draft would change nothing."""
+    """Return the live version, if publishing the draft would change nothing."""
     live = published(assistant)
     is_same = live and (live.hash, live.origins) == (assistant.draft_hash, _origins(assistant))
     return live if is_same else None
 
 
 def restore(actor: Actor, assistant: Assistant, number: int) -> Version:
-    """It passed its gate once, so it needs none now. The draft is left alone."""
+    """Make an earlier version live. It passed its gate once, so none applies. The draft stays."""
     with editing(assistant):
         version = Version.objects.find(actor.workspace, assistant=assistant, number=number)
         if reasons := Readiness(assistant.workspace_id).why_not_served(version):

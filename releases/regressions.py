@@ -1,4 +1,4 @@
-"""The policy `no_regressions`: what the trials on this draft make of each case."""
+"""Applies the policy `no_regressions`, which decides each case from its trials on the draft."""
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass
@@ -19,19 +19,22 @@ Status = Literal[
 
 @dataclass(frozen=True)
 class GateDecision:
-    """What one case means for the gate."""
+    """Says whether one case blocks the gate, and why."""
 
     draft_case: DraftCase
     status: Status
     reason: str = ""
     needs_run: bool = False
-    """Running it could settle it."""
+    """This is true if running the case could change the decision."""
     checks: Sequence[str] = ()
-    """The checks that got worse."""
+    """These checks got worse."""
 
     @property
     def run(self) -> UUID:
-        """The run to read, for a case that has any: its error, else its newest failure."""
+        """Return the run that errored, or else the newest that failed.
+
+        The case must have a result.
+        """
         failure = self.draft_case.current.failure
         result = failure if failure and self.status != "errored" else self.draft_case.result
         return cast(UUID, result.run_id)
@@ -49,7 +52,7 @@ def decisions_against(
 
 
 def _decision(draft_case: DraftCase, trials: Sequence[Trial], going: Set[UUID]) -> GateDecision:
-    """Any failure on this content counts, however often the case has passed since.
+    """Decide one case. Any failure on this content counts, however often it has passed since.
 
     `going` holds the suite runs against the version that have not ended.
     """

@@ -1,1 +1,1 @@
-"""Run logs, suite runs, claiming and finishing, conversations, baselines and reports."""
+"""Starts, queues and stores test runs and production turns, and keeps baselines."""

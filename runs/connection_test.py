@@ -1,4 +1,4 @@
-"""Tries a provider out, by the same way out as a run takes."""
+"""Tests a connection to a provider, through the same outbound client that runs use."""
 
 import asyncio
 from time import perf_counter
@@ -31,7 +31,7 @@ _NO_LIST = (
 
 class ConnectionTest(Strict):
     model: Label | None = None
-    """Sends this model one short message. Without it, asks for the provider's list of models."""
+    """This model is sent one short message. Without it, the provider is asked for its models."""
 
 
 class ConnectionResult(BaseModel):
@@ -40,12 +40,12 @@ class ConnectionResult(BaseModel):
     ok: bool
     message: str
     models: list[str] = []
-    """Those that the provider listed, if no model was named."""
+    """The provider listed these models. The list is empty if a model was named."""
     latency_ms: int
 
 
 def reach_for_a_test(workspace: Workspace, name: str, unsaved: object = None) -> Reach:
-    """Someone is waiting, so the provider gets one attempt. `unsaved` changes are not stored."""
+    """Read the resources with retries off for this provider, and `unsaved` changes applied."""
     provider, reach = Provider.objects.find(workspace, name=name), Reach.of(workspace)
     if unsaved:
         apply_changes(provider, unsaved)

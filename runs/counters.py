@@ -1,5 +1,8 @@
-"""Counts for the operator's metrics. Each process adds its own to a shared table every few
-seconds, so that any web process can report the totals."""
+"""Keeps counts for the operator's metrics.
+
+Each process adds its own to a shared table every few seconds, so that any web process can report
+the totals.
+"""
 
 import collections
 import logging

@@ -1,4 +1,4 @@
-"""The engine's view of one workspace: its providers, secrets and uploads, and no one else's."""
+"""Gives the engine one workspace's providers, secrets and uploads, and no one else's."""
 
 import asyncio
 import time
@@ -29,13 +29,13 @@ if TYPE_CHECKING:
     from engine.outbound import Outbound
     from runs.agents.switchboard import AgentLine
 
-# By provider: the end of a 429's pause, for the runs that this process already holds.
+# This maps a provider to the end of a 429's pause, for runs that this process already holds.
 _paused_until: dict[UUID, float] = {}
 
 
 @dataclass(frozen=True)
 class Reach:
-    """A workspace's providers and secrets, read once so that playing needs no database."""
+    """Holds a workspace's providers and secrets, read once so that playing needs no database."""
 
     workspace: Workspace
     providers: Mapping[str, Provider]
@@ -88,9 +88,9 @@ class WorkspaceEnvironment:
     reach: Reach
     outbound: "Outbound"
     assistant_id: UUID | None = None
-    # The providers' URLs in a test's evidence key. A result must not be filed under the wrong one.
+    # These URLs are in the test's evidence key, so the run must not call any other.
     expected_urls: Mapping[str, str | None] | None = None
-    # Only a test run has one.
+    # Only a test run can reach an attached agent.
     agent: "AgentLine | None" = None
 
     @property
@@ -152,7 +152,7 @@ class WorkspaceEnvironment:
         return await self.agent.ask(revision, request)
 
     def _provider(self, endpoint: Endpoint) -> Provider | None:
-        """None for an outside agent's endpoint, whatever it is called."""
+        """Return the endpoint's provider, or None for an outside agent's, whatever it is called."""
         known = self.reach.endpoints.get(endpoint.name) is endpoint
         return self.reach.providers[endpoint.name] if known else None
 

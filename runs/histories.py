@@ -25,7 +25,7 @@ _TABLE = HistorySegment._meta.db_table
 
 
 def store_history(workspace_id: UUID, assistant_id: UUID, messages: Sequence[Message]) -> UUID:
-    """The segment that stands for these messages. Refer to it in the same transaction."""
+    """Store the messages, and return their last segment's id. Use it in the same transaction."""
     digests = _digests(messages)
     known = _longest_stored(workspace_id, assistant_id, digests[-_BEGINNINGS_TRIED:])
     if known and known.count == len(messages):
@@ -43,7 +43,7 @@ def store_history(workspace_id: UUID, assistant_id: UUID, messages: Sequence[Mes
 
 
 def histories(workspace_id: UUID, ids: Iterable[UUID | None]) -> dict[UUID, list[Message]]:
-    """The messages that each segment stands for. One that has just expired is left out."""
+    """Map each segment to the whole history that it ends. One that has just expired is left out."""
     wanted = list({each for each in ids if each})
     segments = {each.id: each for some in chunks(wanted) for each in _chains(workspace_id, some)}
     found = {}
@@ -84,7 +84,7 @@ def _unused(segments: QuerySet[HistorySegment]) -> QuerySet[HistorySegment]:
 
 
 def _digests(messages: Sequence[Message]) -> list[str]:
-    """A digest of all messages so far, wherever a stored history may end. The last covers all."""
+    """Hash each prefix of the messages at which a stored history may end. The last covers all."""
     running, digests = hashlib.sha256(), []
     for message in messages:
         if message["role"] == "user":
@@ -107,7 +107,7 @@ def _longest_stored(
 
 
 def _chains(workspace_id: UUID, ids: Sequence[UUID]) -> Iterable[HistorySegment]:
-    """These segments and all their ancestors, read in one statement so that no chain has a gap."""
+    """Read these segments and all their ancestors in one statement, so that no chain has a gap."""
     statement = (
         f"WITH RECURSIVE chain (id) AS (SELECT id FROM {_TABLE} WHERE id IN ({_marks(ids)}) "
         f"UNION SELECT parent_id FROM {_TABLE} JOIN chain USING (id)) "

@@ -1,4 +1,4 @@
-"""Finding runs and their logs."""
+"""Finds runs, results and their logs."""
 
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -24,7 +24,7 @@ class RunFilter(Strict):
 
 
 def filtered_runs(workspace_id: UUID, wanted: RunFilter) -> QuerySet[Run]:
-    """Newest first."""
+    """Select the rows that match, newest first."""
     exact = wanted.model_dump(include=set(RunFilter.model_fields), exclude_none=True)
     runs = Run.objects.of(workspace_id).order_by("-id")
     if wanted.assistant:
@@ -40,13 +40,14 @@ def suite_runs_of(assistant: Assistant) -> QuerySet[SuiteRun]:
 
 
 def results_of(suite: SuiteRun) -> QuerySet[Result]:
-    """One for each case, in the order that they were queued."""
+    """Select each case's ordinary result, in the order in which they were queued."""
     results = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
     return results.order_by("id")
 
 
 def headline_of(suite: SuiteRun) -> str:
-    """Its status, in words that its counts cannot contradict where `against` decided it."""
+    """Word the suite run's status so that its counts cannot contradict it when `against`
+    decided."""
     if suite.status == "passed" and suite.failed:
         return "no regressions"
     if suite.status == "errored" and suite.verdict and not suite.errored:
@@ -55,12 +56,12 @@ def headline_of(suite: SuiteRun) -> str:
 
 
 def summaries(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, dict[str, Any]]:
-    """By run: its log without turns and steps, plus `output`. A run that has not ended has none."""
+    """Map each run that has ended to its log without turns and steps, plus `output`."""
     return dict(Transcript.objects.by_id(workspace_id, run_ids).values_list("id", "summary"))
 
 
 def logs(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, RunLog]:
-    """By run. There is none for a run that has not ended, or whose transcript has expired."""
+    """Map each run to its log. A run that has not ended, or whose log has expired, is left out."""
     rows = Transcript.objects.by_id(workspace_id, run_ids).values_list("id", "log", "history")
     earlier = histories(workspace_id, [history for _, _, history in rows])
     return {
@@ -75,6 +76,6 @@ def log_of(run: Run) -> RunLog | None:
 
 
 def runs_of_results(workspace_id: UUID, result_ids: Iterable[UUID]) -> list[tuple[UUID, UUID]]:
-    """(run, result) for every repeat of these results, newest first."""
+    """List the ids of the run and the result for every repeat of these results, newest first."""
     runs = Run.objects.of(workspace_id).filter(result__in=result_ids)
     return sorted(runs.values_list("id", "result_id"), reverse=True)

@@ -1,4 +1,4 @@
-"""Deleting an assistant, with everything that belongs to it."""
+"""Deletes an assistant, with everything that belongs to it."""
 
 from uuid import UUID
 
@@ -12,7 +12,7 @@ from workspaces.db.locks import purge, purge_large_tables
 
 
 def delete_assistant(actor: Actor, assistant: Assistant) -> None:
-    """Workers drop the runs that they hold, and the money that those set aside is freed."""
+    """Delete the assistant. Workers drop its runs, and the money that those reserved is freed."""
     with editing(assistant):
         _stop_runs(assistant)
     purge_large_tables(actor.workspace.id, assistant=assistant)
@@ -38,7 +38,7 @@ def _stop_runs(assistant: Assistant) -> None:
 
 
 def _recount_reserved(workspace_id: UUID) -> None:
-    """A turn that began during the deletion may have been purged with its money still set aside."""
+    """Free the money of any turn that began during the deletion and was deleted with the rest."""
     if stored_wallet := wallet.wallet_of(workspace_id):
         held = Run.objects.by_id(workspace_id, claimed_ids(workspace_id))
         lost = stored_wallet.reserved - sum(held.values_list("reserved", flat=True))

@@ -1,1 +1,1 @@
-"""The Celery app, the loop that plays runs, and the serve command."""
+"""Holds the Celery app, the loop that plays runs, and the serve command."""

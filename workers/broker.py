@@ -1,4 +1,4 @@
-"""The embedded shape's broker: a folder with a file for each wake-up."""
+"""Provides the broker of an embedded installation: a folder with a file for each wake-up."""
 
 from json import JSONDecodeError
 from queue import Empty
@@ -8,10 +8,10 @@ from kombu.transport import filesystem
 
 
 class FolderChannel(filesystem.Channel):
-    supports_fanout = False  # Else it keeps its bindings in one more file that can be torn.
+    supports_fanout = False  # Fanout needs a shared file, which a crash can corrupt.
 
     def _get(self, queue: str, timeout: Any = None) -> Any:
-        """kombu may take a file that its sender has yet to fill, and Celery stops on that error.
+        """Ignore a file that its sender has yet to fill, since Celery would stop on that error.
 
         The wake-up is dropped, since a worker also looks for runs by itself.
         """

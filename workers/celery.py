@@ -1,4 +1,4 @@
-"""The Celery app. Its tasks are a wake-up and maintenance: the runs are rows in the database."""
+"""Defines the Celery app. Its tasks only wake workers and do maintenance, since runs are rows."""
 
 import os
 from typing import TYPE_CHECKING, Any
@@ -52,7 +52,7 @@ class LoopStep(bootsteps.StartStopStep):  # type: ignore[misc]
     loop: "WorkerLoop | None" = None
 
     def start(self, worker: Any) -> None:
-        from workers.loop import WorkerLoop  # Needs Django, which is set up by now.
+        from workers.loop import WorkerLoop  # It needs Django, which is set up by now.
 
         LoopStep.loop = WorkerLoop()
         LoopStep.loop.start()

@@ -1,4 +1,4 @@
-"""How a worker's threads live with a database that may fail, and with a worker that may freeze."""
+"""Lets a worker survive a database outage, and frees the locks of a worker that freezes."""
 
 import logging
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""A worker's side of the queue: it claims runs, and stores their results."""
+"""Claims runs for a worker, and stores their results."""
 
 import logging
 import time
@@ -17,7 +17,7 @@ from workspaces.errors import NotFound
 
 logger = logging.getLogger(__name__)
 
-ClaimKey = tuple[UUID, UUID]  # A run's id and its claim token.
+ClaimKey = tuple[UUID, UUID]  # It holds a run's id and its claim token.
 
 _LOOK_FOR_UNWANTED_EVERY_SECONDS = 0.4
 # With fewer runs of a lane in flight, a trip to the database costs too little to claim ahead.
@@ -26,13 +26,13 @@ _FEWEST_FOR_STANDBY = 8
 
 @dataclass
 class LoopReport:
-    """What happened on the loop since it last called the dispatcher."""
+    """Holds what happened on the loop since it last called the dispatcher."""
 
     finished: list[FinishedRun] = field(default_factory=list)
     successors: dict[ClaimKey, Claim] = field(default_factory=dict)
-    """The standby run that took over each finished run's slot."""
+    """This maps each finished run to the standby run that took over its slot."""
     returned: list[FinishedRun] = field(default_factory=list)
-    """The runs that go back to the queue."""
+    """These runs go back to the queue."""
 
     @property
     def frees_slots(self) -> bool:
@@ -41,7 +41,7 @@ class LoopReport:
 
 @dataclass
 class Assignment:
-    """What the loop is to do next."""
+    """Tells the loop which runs to start and which to stop."""
 
     play: list[Claim] = field(default_factory=list)
     drop: list[ClaimKey] = field(default_factory=list)
@@ -49,7 +49,7 @@ class Assignment:
 
 
 class Dispatcher:
-    """Never raises. While the database is away it keeps the results, and tries again later."""
+    """Does a worker's database work and never raises. In an outage it keeps results for later."""
 
     def __init__(self, concurrency: int, on_idle: Callable[[], object]) -> None:
         self._concurrency, self._on_idle = concurrency, on_idle
@@ -62,7 +62,7 @@ class Dispatcher:
         self._next_look = 0.0
 
     def renew_leases(self) -> None:
-        """This alone may be called from another thread."""
+        """Renew every held lease. No other method may be called from another thread."""
         if held := dict(self._held.copy().keys()):
             leases.renew(held)
 
@@ -88,7 +88,10 @@ class Dispatcher:
         return assignment
 
     def close(self, report: LoopReport) -> None:
-        """Whatever cannot be stored now is taken back when its lease ends."""
+        """Store what is left at shutdown.
+
+        A run that cannot be stored is taken back after its lease.
+        """
         self._note(report)
         self._unreturned += [each for each in self._unstored if each.log.status == "cancelled"]
         self._unstored = [each for each in self._unstored if each.log.status != "cancelled"]
@@ -118,7 +121,10 @@ class Dispatcher:
             self._unreturned = [each for each in self._unreturned if _key(each) in self._held]
 
     def _finish(self, workspace_id: UUID, finished: Sequence[FinishedRun], wait: bool) -> None:
-        """If the database refuses a batch, this finds the one result that it objects to."""
+        """Store a batch.
+
+        If the database refuses it, store each result alone to find the bad one.
+        """
         try:
             self._write(workspace_id, finished, wait)
         except (Busy, NotFound, *OUTAGE):
@@ -152,7 +158,8 @@ class Dispatcher:
         return groups
 
     def _claim(self, assignment: Assignment, *, ahead: bool) -> None:
-        # A refusal that will not heal must stop its suite before more of it starts.
+        # A provider's lasting refusal must be stored, to stop its suite run, before more is
+        # claimed.
         stopped = {self._held[_key(e)].lane.workspace_id for e in self._unstored if e.log.hopeless}
         was_idle = not self._held
         # Results that wait for a busy workspace take no slot, up to as many again.
@@ -173,7 +180,7 @@ class Dispatcher:
         may_claim_ahead = len(batch.claims) >= _FEWEST_FOR_STANDBY
         assignment.ask_again = (batch.more or may_claim_ahead) and len(batch.claims) < room
         if was_idle and len(batch.claims) == room:
-            wake_workers()  # Full at once: there may be enough for another worker too.
+            wake_workers()  # This worker is full, so another may find work too.
 
     def _standby_wanted(self) -> dict[UUID, int]:
         """Counts by lane the runs in flight that have no standby run to follow them."""

@@ -1,4 +1,4 @@
-"""The worker that `serve` runs beside itself: a child process that ends with its parent."""
+"""Runs the worker that `serve` starts, as a child process that ends with its parent."""
 
 import logging
 import os
@@ -19,7 +19,7 @@ _STOP_WITHIN_SECONDS = 20
 
 @contextmanager
 def worker_beside() -> Iterator[None]:
-    """Starts the worker again whenever it dies."""
+    """Run a worker for the length of the block, and start it again whenever it dies."""
     stopping = threading.Event()
     # The parent holds the pipe's only writing end, so the child sees it close even on kill -9.
     reading_end, writing_end = os.pipe()

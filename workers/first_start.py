@@ -1,4 +1,4 @@
-"""What a new installation needs before anyone can use it."""
+"""Creates what a new installation needs before anyone can use it."""
 
 import secrets
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class FirstLogin:
 
 @transaction.atomic
 def create_first_workspace() -> FirstLogin | None:
-    """Only on an empty database. Neither the password nor the key can be shown again."""
+    """Create the first login if the database is empty. Its password and key are shown only once."""
     if Workspace.objects.exists():
         return None
     owner = create_workspace(NewWorkspace(name="My workspace", owner=FIRST_EMAIL))
@@ -36,7 +36,10 @@ def create_first_workspace() -> FirstLogin | None:
 
 
 def add_demo() -> str | None:
-    """Load it once, and say which model it uses. It holds the operator's key, so no tenant may."""
+    """Load the demo once, and say which model it uses.
+
+    Only the first owner's workspace gets it, because it may hold the operator's key.
+    """
     own = Member.everywhere.filter(user__email=FIRST_EMAIL, role="owner").order_by("id").first()
     if own is None:
         raise Invalid.at(

@@ -51,7 +51,10 @@ _SHUTDOWN_GRACE_SECONDS = 2
 
 
 class WorkerLoop:
-    """The loop only plays. The dispatcher, the leases and maintenance have their own threads."""
+    """Plays runs on an event loop.
+
+    The dispatcher, leases and maintenance have their own threads.
+    """
 
     def __init__(self) -> None:
         self._id = new_id()
@@ -70,7 +73,7 @@ class WorkerLoop:
         self._switchboard = Switchboard()
         self._outbound = Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
         self._playing: dict[ClaimKey, asyncio.Task[RunLog]] = {}
-        self._standby: dict[UUID, deque[tuple[float, Claim]]] = {}  # By lane, with each one's end.
+        self._standby: dict[UUID, deque[tuple[float, Claim]]] = {}  # Each has its expiry, by lane.
         self._report = LoopReport()
         self._woken, self._idle, self._slot_free = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._stopping = False
@@ -89,7 +92,7 @@ class WorkerLoop:
         self._thread.join(_SHUTDOWN_GRACE_SECONDS + 10)
 
     def _run(self) -> None:
-        import_module("genai_prices.data")  # Slow to load: better now than during the first run.
+        import_module("genai_prices.data")  # It loads slowly, so no run should wait for it.
         tune_interpreter()
         share_cpu_fairly(self._loop)
         for schedule in (self._heartbeat, maintenance.FREQUENT, maintenance.SLOW):
@@ -176,7 +179,10 @@ class WorkerLoop:
             self._idle.set()
 
     def _successor(self, ended: Claim, log: RunLog) -> Claim | None:
-        """Takes the standby run that may have the slot. After trouble, the database decides."""
+        """Take the standby run that gets the freed slot.
+
+        After an error, return them all to the queue.
+        """
         line = self._standby.get(ended.lane.id)
         if line and (log.status in ("errored", "cancelled") or self._stopping):
             self._return_standby(lambda _, claim: claim.lane.id == ended.lane.id)

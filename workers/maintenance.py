@@ -1,4 +1,4 @@
-"""Upkeep, as Celery tasks. Every worker runs them on its own timers, apart from its leases."""
+"""Defines maintenance as Celery tasks. Every worker runs them on timers, apart from its leases."""
 
 import time
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from workers.schedule import Job, Schedule
 
 
 def apply_retention() -> None:
-    """Rests after each step for as long as it took, so that other writers get their turn."""
+    """Expire old data, resting after each step for as long as it took, so that others can write."""
     started = time.monotonic()
     for _ in retention.expire():
         time.sleep(min(1, time.monotonic() - started))
@@ -34,7 +34,7 @@ DECIDING = Job(0.5, _task(advance_verdicts))
 FREQUENT = Schedule(
     "maintenance",
     DECIDING,
-    # Nobody can renew a lease during an outage, so they get time to before runs are taken back.
+    # Nobody can renew a lease during an outage, so holders get time to do so after one.
     Job(1, _task(recovery.take_back_expired), pause_after_outage=settings.LEASE_SECONDS),
     Job(5, _task(leases.clear_lanes)),
     Job(5, _task(end_expired_pauses)),

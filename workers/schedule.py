@@ -18,7 +18,7 @@ class Job:
 
 
 class Schedule:
-    """A job that fails is tried again at its next turn, or after a second if that is sooner."""
+    """Runs jobs on one thread. A job that fails is tried again within a second."""
 
     def __init__(self, name: str, *jobs: Job) -> None:
         self._jobs = jobs

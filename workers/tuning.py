@@ -1,11 +1,11 @@
-"""Settings of the interpreter for a process that runs for long and allocates a lot."""
+"""Tunes the interpreter for a process that runs for long and allocates a lot."""
 
 import gc
 import sys
 
 
 def tune_interpreter() -> None:
-    """Call it once the imports are done."""
+    """Tune garbage collection and thread switching. Call it once the imports are done."""
     # By default the collector walks every loaded module several times a second under load.
     gc.freeze()
     gc.set_threshold(50_000, 10, 10)

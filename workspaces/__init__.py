@@ -1,1 +1,1 @@
-"""Tenants: members, keys, scoping, secrets, the wallet and the audit log."""
+"""Keeps tenants apart, and holds their members, keys, secrets, wallet and audit log."""

@@ -1,4 +1,4 @@
-"""Who is acting, in which workspace, and what they may do."""
+"""Describes who is acting, in which workspace, and what they may do."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
@@ -32,12 +32,14 @@ class Actor:
 
     @classmethod
     def operator(cls, workspace: Workspace) -> "Actor":
-        """Whoever runs a command on the server."""
+        """Return the actor for whoever runs a command on the server."""
         return cls(workspace, OPERATOR, ROLE_SCOPES["owner"])
 
     @property
     def person(self) -> str:
-        """The member, or the operator, who answers for what this actor hands out."""
+        """Name the member, or the operator, who is responsible for this actor's keys and
+        invitations.
+        """
         return self.key.made_by if self.key else self.name
 
     def refreshed(self) -> "Actor":
@@ -60,6 +62,6 @@ class Actor:
             )
 
     def require_all(self, scopes: frozenset[str]) -> None:
-        """Nobody hands out more than they hold."""
+        """Refuse unless the actor has every scope, so that nobody grants more than they hold."""
         if missing := scopes - self.scopes:
             raise Denied(f"You cannot grant what you lack: {', '.join(sorted(missing))}.")

@@ -1,3 +1,5 @@
+"""Sets up SQLite's planner and its waiting for locks when Django starts."""
+
 from django.apps import AppConfig
 from django.db.backends.signals import connection_created
 from django.db.models.signals import post_migrate

@@ -1,4 +1,4 @@
-"""The only place where stored secrets are sealed and opened."""
+"""Encrypts (seals) and decrypts (unseals) stored secrets. No other module does."""
 
 from base64 import urlsafe_b64encode
 from functools import cache

@@ -1,11 +1,14 @@
-"""Refusals that services raise. The API and the dashboard each show them in their own way."""
+"""Defines the refusals that services raise.
+
+The API and the dashboard show them in their own ways.
+"""
 
 from django.core.exceptions import PermissionDenied
 from django.http import Http404
 
 
 class NotFound(Http404):
-    """Missing, or another workspace's: a caller cannot tell which."""
+    """The row is missing or is another workspace's, and a caller cannot tell which."""
 
 
 class Denied(PermissionDenied):

@@ -1,4 +1,4 @@
-"""Columns that take whatever users and models write, alike on SQLite and PostgreSQL."""
+"""Defines columns that take whatever users and models write, alike on SQLite and PostgreSQL."""
 
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -13,14 +13,14 @@ else:
 
 
 class CleanTextField(_Text):
-    """Text without NUL, which PostgreSQL refuses."""
+    """Stores text without NUL, which PostgreSQL refuses."""
 
     def get_prep_value(self, value: Any) -> Any:
         return value.replace("\0", "\ufffd") if isinstance(value, str) else value
 
 
 class JsonTextField(_AnyText):
-    """JSON kept as text: `jsonb` would reorder keys and refuse NUL. Bytes are taken as JSON."""
+    """Stores JSON as text, since `jsonb` reorders keys and refuses NUL. Bytes are taken as JSON."""
 
     def get_prep_value(self, value: Any) -> str | None:
         if value is None:
@@ -41,8 +41,9 @@ class _Link(TypedDict):
     related_name: str
 
 
-# A foreign key on a large table. It has no index of its own, because each index there starts with
-# the workspace; so it has no constraint either, and `scoping.purge` deletes what a cascade would.
+# These options suit a foreign key on a large table. It has no index of its own, because each index
+# there starts with the workspace. It has no constraint either, so `db.locks.purge` deletes what a
+# cascade would.
 LOOSE: _Link = {
     "on_delete": models.DO_NOTHING,
     "db_constraint": False,

@@ -1,4 +1,4 @@
-"""Keys and invitations carry their maker's rights, and never more than the maker still has."""
+"""Limits keys and invitations to the rights that their maker still has."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

@@ -10,7 +10,7 @@ _last_tick = 0
 
 
 def new_id(*, after: UUID | None = None) -> UUID:
-    """Strictly increasing within a process, and above `after` whatever the clock says."""
+    """Make an id above all earlier ones of this process, and above `after` whatever the clock."""
     global _last_tick
     with _lock:
         tick = _last_tick = max(time.time_ns() * 4096 // 1_000_000, _last_tick + 1)

@@ -1,4 +1,4 @@
-"""What a person does for themselves: open an account by invitation, or start a workspace."""
+"""Lets a person open an account by invitation, or start a workspace."""
 
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
@@ -12,7 +12,7 @@ from workspaces.models import Member, User
 
 
 def join_with_new_account(token: str, *, password: str) -> Member:
-    """Whoever invites holds the link too, so it never opens or alters an account that exists."""
+    """Open an account by invitation. The inviter has the link too, so it alters no existing one."""
     user = User(email=find_invitation(token).email)
     try:
         validate_password(password, user)

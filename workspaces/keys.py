@@ -1,4 +1,4 @@
-"""API keys."""
+"""Creates, revokes and looks up API keys."""
 
 from datetime import timedelta
 from uuid import UUID
@@ -27,7 +27,7 @@ class NewKey(Strict):
 
 
 def create_key(actor: Actor, new: NewKey) -> tuple[ApiKey, str]:
-    """The row and the key itself, which cannot be read again."""
+    """Return the row and the key itself, which cannot be read again."""
     if new.expires_at and not timezone.now() < new.expires_at < timezone.now() + timedelta(36500):
         raise Invalid.at("expires_at", "Must be in the future, and within 100 years.")
     own_end = actor.key.expires_at if actor.key else None
@@ -72,7 +72,7 @@ def revoke_key(actor: Actor, key_id: UUID) -> None:
 
 
 def actor_for(token: str) -> Actor | None:
-    """Who holds this key, or None if it is unknown, expired or revoked."""
+    """Return the actor for this key, or None if it is unknown, expired or revoked."""
     now = timezone.now()
     try:
         [key] = rows(ApiKey, digest=digest(token))

@@ -1,4 +1,4 @@
-"""Workspaces, their members, and invitations by link."""
+"""Creates workspaces, and manages their members and invitations."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -43,9 +43,9 @@ class NewWorkspace(Strict):
 class WorkspaceSettings(Strict):
     name: Label
     max_concurrency: int | None = Field(None, ge=1, le=1_000_000)
-    """Test runs in flight, over all workers."""
+    """This limits the test runs in flight, over all workers."""
     requests_per_minute: int | None = Field(None, ge=1, le=100_000_000)
-    """Model calls, over all providers and workers."""
+    """This limits the model calls, over all providers and workers."""
 
 
 class NewInvitation(Strict):
@@ -139,7 +139,7 @@ def _keep_an_owner(leaving: Member) -> None:
 
 
 def invite(actor: Actor, new: NewInvitation) -> tuple[Invitation, str]:
-    """The invitation and the token for its link, which works once."""
+    """Return the invitation and the token for its link, which works once."""
     token = new_token()
     with granting(actor, ROLE_SCOPES[new.role]) as maker:
         if Member.objects.of(actor.workspace).filter(user__email=new.email).exists():
@@ -180,7 +180,8 @@ def accept_invitation(token: str, user: User) -> Member:
 
 
 def _admit(invitation: Invitation, user: User) -> Member:
-    """Joining ends every invitation for the address, so that none is left as a way back in."""
+    """Add the member, and delete every invitation for the address so that none lets them
+    back in."""
     workspace = invitation.workspace
     member, joined = Member.objects.of(workspace).get_or_create(
         workspace=workspace, user=user, defaults={"role": invitation.role}

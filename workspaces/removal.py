@@ -1,4 +1,4 @@
-"""Deleting a workspace. Nothing of it stays, in the database or among the uploads."""
+"""Deletes a workspace, so that nothing of it stays in the database or among the uploads."""
 
 import contextlib
 from uuid import UUID
@@ -12,7 +12,7 @@ from workspaces.models import Member, User
 
 
 def delete_workspace(workspace_id: UUID, *, confirmation: str) -> None:
-    """`confirmation` must be its name. People who were in no other workspace go with it."""
+    """Delete the workspace, and users who have no other. `confirmation` must be its name."""
     with locked(workspace_id) as workspace:
         if confirmation != workspace.name:
             raise Invalid.at("confirm", "To delete the workspace, give its name exactly.")

@@ -1,4 +1,4 @@
-"""Named secrets. Each goes to the one origin that it was saved for."""
+"""Manages named secrets. Each is sent only to the origin that it was saved for."""
 
 from typing import Annotated
 
@@ -20,7 +20,7 @@ def _fits_a_header(value: str) -> str:
     return value
 
 
-# Part of a URL of the API.
+# A name is part of a URL of the API, so its characters are limited.
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}$")]
 Credential = Annotated[
     str,
@@ -33,7 +33,7 @@ Credential = Annotated[
 class SecretSettings(Strict):
     name: Name
     origin: Annotated[HttpUrl, AfterValidator(origin_of)]
-    """The only scheme, host and port that the value is ever sent to."""
+    """This is the only scheme, host and port that the value is ever sent to."""
     value: Credential | None = None
 
 

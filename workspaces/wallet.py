@@ -1,4 +1,4 @@
-"""The spending limit. Runs set money aside before they start, and settle what they used."""
+"""Enforces the spending limit. Runs reserve money before they start, and pay for what they used."""
 
 import time
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ class Debit(Strict):
 
 
 def wallet_of(workspace_id: UUID) -> Wallet | None:
-    """Inside a transaction the row stays locked, so the money that is seen free can be reserved.
+    """Read the wallet. In a transaction its row stays locked, so its free money can be reserved.
 
     The workspace's lock is not enough for that, because production turns do not take it.
     """
@@ -46,7 +46,10 @@ def wallet_of(workspace_id: UUID) -> Wallet | None:
 
 
 def credit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wallet:
-    """The first credit sets the limit. Given the same `entry_id` again, it adds nothing."""
+    """Add money, creating the wallet if needed.
+
+    Given the same `entry_id` again, it adds nothing.
+    """
     with locked(actor.workspace.id) as workspace:
         wallet = wallet_of(workspace.id) or Wallet(workspace=workspace)
         entry = LedgerEntry(
@@ -82,7 +85,7 @@ def debit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wal
 
 
 def run_budget(wallet: Wallet | None, own: int | None, *, charged: int = 0) -> int | None:
-    """What one run of an assistant may spend, including what it was `charged` before a pause.
+    """Return what one run may spend, including what it was `charged` before a pause.
 
     Under a wallet there is always a limit. The default gives way to a smaller balance.
     """
@@ -94,7 +97,7 @@ def run_budget(wallet: Wallet | None, own: int | None, *, charged: int = 0) -> i
 
 
 def shortfall(wallet: Wallet, budget: int) -> str | None:
-    """Why the wallet could not cover a run even if no other held money, or None if it could."""
+    """Say why the whole balance cannot cover a run, or return None if it can."""
     if wallet.balance >= budget:
         return None
     return (
@@ -104,12 +107,12 @@ def shortfall(wallet: Wallet, budget: int) -> str | None:
 
 
 def want(workspace_id: UUID) -> None:
-    """A turn waits for money. Workers would otherwise take it back the moment that they free it."""
+    """Mark that a turn waits for money, so that workers do not reserve it as soon as it is free."""
     Wallet.objects.of(workspace_id).update(wanted_until=time.time() + WANTED_SECONDS)
 
 
 def reserve(workspace_id: UUID, amount: int) -> None:
-    """The caller has seen, with `wallet_of` in this transaction, that the money is free."""
+    """Reserve money that the caller has seen to be free, with `wallet_of` in this transaction."""
     if amount:
         Wallet.objects.of(workspace_id).update(reserved=F("reserved") + amount)
 

@@ -1,1 +1,1 @@
-"""The example assistant, and the script that stands in for its model."""
+"""Holds the example assistant, and the script that stands in for its model."""

@@ -1,4 +1,4 @@
-"""A script that plays the demo's assistant, simulated user and judge where there is no model.
+"""Plays the demo's assistant, simulated user and judge by a script, where there is no model.
 
 It knows a few keywords and the demo's tools. It reads the prompt for the shop's name and for
 what a refund covers, so that editing those changes what it does, as it would with a model.
@@ -35,7 +35,7 @@ KNOWN_RUBRIC = "The assistant apologises for the delay and gives the day that th
 
 
 def reply(body: dict[str, Any]) -> Message:
-    """The message that answers a chat request."""
+    """Return the message that answers a chat request."""
     messages = [{**each, "content": _words(each.get("content"))} for each in body["messages"]]
     prompt = messages[0]["content"] if messages[0]["role"] == "system" else ""
     if prompt.startswith("You play a user"):

@@ -1,1 +1,1 @@
-"""The figures of `docs/speed.md`: run `python -m bench.speed --help`."""
+"""Measures the figures of `docs/speed.md`: run `python -m bench.speed --help`."""

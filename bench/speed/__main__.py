@@ -1,3 +1,5 @@
+"""Runs the speed scenarios that the command line names, and prints their figures."""
+
 import argparse
 import socket
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""What Greenroom costs by itself. Each scenario yields lines of figures."""
+"""Measures what Greenroom costs by itself. Each scenario yields lines of figures."""
 
 import asyncio
 import http.client
@@ -65,7 +65,7 @@ def calls(rig: Rig, samples: int) -> Iterator[str]:
 
 
 def scale(rig: Rig, samples: int) -> Iterator[str]:
-    """One sample of each, since the larger takes minutes."""
+    """Measure two sizes of suite once each, since the larger takes minutes."""
     costs: dict[int, Cost] = {}
     for count in (10_000, 100_000):
         costs[count] = rig.suite(store(rig.team(), count), count)

@@ -1,4 +1,4 @@
-"""Greenroom and promptfoo on the same cases and the same mock, each from its command line."""
+"""Times Greenroom and promptfoo on the same cases and the same mock, each from its command line."""
 
 import json
 import os

@@ -1,4 +1,7 @@
-"""What long conversations and many documents cost. Each scenario yields lines of figures."""
+"""Measures what long conversations and many documents cost.
+
+Each scenario yields lines of figures.
+"""
 
 import random
 from collections.abc import Iterator
@@ -13,7 +16,7 @@ _ROUNDS = 10
 
 
 def long_runs(rig: Rig, samples: int) -> Iterator[str]:
-    """One sample, since the figure is the worker's peak."""
+    """Measure long conversations once, since the figure is the worker's peak."""
     team = rig.team(model="wordy", simulator={"model": "simulator"})
     case = {
         "simulated_scenario": "Keep asking.",
@@ -28,7 +31,8 @@ def long_runs(rig: Rig, samples: int) -> Iterator[str]:
 
 
 def knowledge(rig: Rig, samples: int) -> Iterator[str]:
-    """Assistants with 0.5 MB of documents each take turns, which is the worst order for a cache."""
+    """Run assistants with 0.5 MB of documents each in turn, which is the worst order for
+    a cache."""
     team = rig.team()
     slugs = [f"bot-{number}" for number in range(24)]
     for slug in slugs:

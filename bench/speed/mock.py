@@ -1,4 +1,4 @@
-"""A provider that costs as little as Python allows. The model's name chooses how it answers."""
+"""Serves a mock provider at the least CPU cost. The model's name chooses how it answers."""
 
 import asyncio
 import sys

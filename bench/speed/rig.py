@@ -1,4 +1,4 @@
-"""A whole installation and a mock, with a meter on every process of ours."""
+"""Starts a whole installation and a mock, and measures the CPU time of each of our processes."""
 
 import contextlib
 import json
@@ -37,7 +37,7 @@ def middle(samples: Sequence[Cost]) -> Cost:
 
 
 def run_command(command: Sequence[Any], **options: Any) -> Cost:
-    """The command must succeed."""
+    """Run a command that must succeed, and return its cost."""
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     done = subprocess.run(command, capture_output=True, text=True, **options)
     wall, after = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -63,7 +63,7 @@ class Rig:
         self._ours.append(self.server)
 
     def team(self, **spec: Any) -> Any:
-        """A new workspace with the assistant `bot`, which has already played one case."""
+        """Make a new workspace with the assistant `bot`, which has already played one case."""
         made = processes.manage(self.env, "create_workspace", "Bench", "--owner", "a@example.com")
         team = Team(self.server.url, json.loads(made.stdout)["api_key"])
         team.provider(self.mock_url, api_key="mock-key", max_concurrency=IN_FLIGHT)
@@ -83,7 +83,7 @@ class Rig:
         return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
     def cpu(self) -> float:
-        """Web, worker, database and broker together, with the children that they have reaped."""
+        """Add up the CPU time of the web, worker, database and broker, and their ended children."""
         total = 0.0
         for each in self._ours:
             root = psutil.Process(each.process.pid)
@@ -93,13 +93,16 @@ class Rig:
         return total
 
     def measure(self, work: Callable[[], Cost | None]) -> Cost:
-        """If `work` runs a command, it returns that command's cost, whose CPU is added."""
+        """Measure `work`.
+
+        If it runs a command, it returns that command's cost, whose CPU is added.
+        """
         cpu, start = self.cpu(), time.perf_counter()
         own = work()
         return Cost(time.perf_counter() - start, self.cpu() - cpu + (own.cpu if own else 0))
 
     def suite(self, team: Any, cases: int) -> Cost:
-        """From the request that starts the stored cases to the verdict, which must be a pass."""
+        """Measure a suite run from its request to its verdict, which must be a pass."""
 
         def work() -> None:
             suite = team.ok("POST", "assistants/bot/suite-runs", timeout=None)

@@ -1,1 +1,1 @@
-"""`against`: tells a regression from luck, by running failures again on both versions."""
+"""Implements `against`, which tells a regression from luck by repeating failures on both Specs."""

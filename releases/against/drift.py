@@ -13,7 +13,8 @@ from runs.results.evidence import GRADING_RULES
 
 
 def broad_drop(suite: SuiteRun, sides: Sides, *, regressed: Set[str]) -> str | None:
-    """A warning, from the suite run's first pass and the version's stored results."""
+    """Return a warning if the first runs passed clearly less often than the version's
+    stored ones."""
     stored = _stored_tallies(suite, sides)
     own = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
     differing = set()
@@ -44,8 +45,11 @@ def broad_drop(suite: SuiteRun, sides: Sides, *, regressed: Set[str]) -> str | N
 
 
 def _stored_tallies(suite: SuiteRun, sides: Sides) -> dict[str, Tally]:
-    """By case hash. While the version was a draft, only a case's first result counts: the later
-    ones were often asked for until they passed, which would flatter it."""
+    """Count the version's stored passes and failures by case hash.
+
+    While the version was a draft, only a case's first result counts. Later ones were often repeated
+    until they passed, which would overstate its pass rate.
+    """
     results = (
         Result.objects.of(suite.workspace_id)
         .filter(assistant=suite.assistant_id, spec_hash=sides.version.hash, purpose="ordinary")

@@ -1,4 +1,4 @@
-"""A trial's outcome and counts, in plain words."""
+"""Explains a trial's outcome and counts in sentences for the user."""
 
 from engine.wording import counted, listing, quote, sentence
 from releases.against.sides import Sides

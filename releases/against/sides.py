@@ -1,4 +1,4 @@
-"""The two Specs that are compared, and the yardstick that they share."""
+"""Defines the two Specs that `against` compares, and grades both in the same way."""
 
 from functools import cached_property
 from typing import Any, cast
@@ -14,7 +14,7 @@ from engine.schema.case import Case
 from engine.schema.spec import Role, Spec
 from runs.models import SuiteRun
 
-_YARDSTICK: tuple[Role, ...] = ("judge", "simulator", "embeddings")
+_GRADING_ROLES: tuple[Role, ...] = ("judge", "simulator", "embeddings")
 
 
 class Sides:
@@ -31,7 +31,7 @@ class Sides:
         self.candidate = SpecVersion(spec, suite.spec_hash, suite.version_number)
         self.published = load_spec(suite.workspace_id, self.version.hash)
         self.changed_roles = {
-            role for role in _YARDSTICK if spec.choice(role) != self.published.choice(role)
+            role for role in _GRADING_ROLES if spec.choice(role) != self.published.choice(role)
         }
         self.adds_checks = any(each not in self.published.evaluations for each in spec.evaluations)
 
@@ -45,7 +45,8 @@ class Sides:
 
     @property
     def agent_was_replaced(self) -> bool:
-        """Whether the candidate's code would play both sides, and so hide its own regressions."""
+        """Say whether the candidate's code would play both sides, and so hide its own
+        regressions."""
         new, old = self.candidate.spec.agent, self.published.agent
         if new is None or old is None or (new.url, new.headers) != (old.url, old.headers):
             return False
@@ -54,22 +55,26 @@ class Sides:
         return not self.published.target.runs_in_users_process and new.revision != old.revision
 
     def fits_reference(self, case: Case) -> bool:
-        """Not if it names a tool, a guard or a field that the version does not have."""
+        """Say whether the version can play the case, which may name a tool, guard or field it
+        lacks.
+        """
         return self._reference_is_sound and not case_problems(self.reference.spec, case)
 
     def is_new(self, case_hash: str) -> bool:
-        """New or edited: the version was not published with this very case and these checks."""
+        """Say whether the case or the shared checks were added or edited since the version."""
         return self.adds_checks or case_hash not in self._published_with
 
     def passed_when_published(self, case_hash: str, check: str | None = None) -> bool:
-        """Whether the version was published with a pass of this case, or of this check of it."""
+        """Say whether the version was published with a pass of this case, or of this
+        check of it."""
         if self.is_new(case_hash):
             return False
         result = self._published_with[case_hash]
         return result["status"] == "passed" or check in result.get("passed_checks", ())
 
     def is_measured_differently(self, case: Case) -> bool:
-        """Whether the version's own, stored results for the case used another yardstick."""
+        """Say whether the version's stored results used another judge, simulator or set
+        of checks."""
         spec = self.candidate.spec
         roles = roles_used([*spec.evaluations, *case.evaluations])
         if case.simulated_scenario:
@@ -89,5 +94,5 @@ class Sides:
 
     @cached_property
     def _published_with(self) -> dict[str, dict[str, Any]]:
-        """Each case's result when the version was published, by the case's hash."""
+        """Map each case's hash to the result that it had when the version was published."""
         return {result["case_hash"]: result for result in self.version.results}

@@ -1,4 +1,4 @@
-"""Which cases a suite run examines, and the evidence that each has gathered."""
+"""Opens a trial for each failed case, and gathers the runs that each trial has had."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -30,7 +30,8 @@ class Side:
     tally: Tally = field(default_factory=Tally)
     checks: CheckCounts = field(default_factory=dict)
     run: UUID | None = None
-    """One to read: on the candidate a failure, and on the reference a pass, if there is one."""
+    """This run is the one to read: a failure on the candidate or a pass on the reference, if any.
+    """
     error: str = ""
 
     def tally_of(self, check: str) -> Tally:
@@ -40,13 +41,13 @@ class Side:
 
 @dataclass
 class TrialState:
-    """A trial with all its runs so far."""
+    """Holds a trial and the counts of its runs so far, on each side."""
 
     trial: Trial
     candidate: Side
     reference: Side
     interrupted: str = ""
-    """Why no more runs can be added to these."""
+    """This says why the trial can get no more runs. It is empty if it can."""
 
     @property
     def first(self) -> Result:
@@ -57,7 +58,7 @@ class TrialState:
         return bool(self.first.passed or self.candidate.tally.passed)
 
     def records(self, sides: Sides) -> tuple[Observations, dict[str, Observations]]:
-        """What is known of the case as a whole, and of each of its checks."""
+        """Return the counts for the case as a whole, and for each of its checks."""
         first, own, other = self.first, self.candidate, self.reference
         passed = partial(sides.passed_when_published, first.case_hash)
         checks = {
@@ -80,7 +81,7 @@ class TrialState:
 
 
 def trials_by_key(assistant: Assistant, spec_hash: str, against: str) -> dict[str, list[Trial]]:
-    """By evidence key, oldest first: the trials of one Spec against another that still matter."""
+    """Group the current trials of one Spec against another by evidence key, oldest first."""
     trials = Trial.objects.of(assistant.workspace_id).filter(
         assistant=assistant, spec_hash=spec_hash, against_hash=against, superseded=False
     )
@@ -92,7 +93,8 @@ def trials_by_key(assistant: Assistant, spec_hash: str, against: str) -> dict[st
 
 
 def open_trials(suite: SuiteRun, sides: Sides) -> None:
-    """One for each case that failed: now, or earlier on the same content and never excused.
+    """Open a trial for each case that failed in this suite run, or that failed earlier on the same
+    content and was never cleared.
 
     Without the second kind, a regression could be asked about until it passed once by luck.
     """
@@ -130,7 +132,7 @@ def open_trials(suite: SuiteRun, sides: Sides) -> None:
 
 
 def _needless(trials: Sequence[Trial]) -> Iterator[Trial]:
-    """Those that ended just as an earlier one did. The newest is always needed."""
+    """Yield the trials that ended as an earlier one did. The newest trial is never yielded."""
     seen = set()
     for trial in trials[:-1]:
         if trial.outcome and (trial.outcome, trial.cut_short) in seen:
@@ -139,7 +141,7 @@ def _needless(trials: Sequence[Trial]) -> Iterator[Trial]:
 
 
 def _carried(unsettled: Sequence[Trial]) -> dict[str, dict[str, Any]]:
-    """What trials that were cut short had found. Cancelling one must not throw that away.
+    """Return the counts of trials that were cut short, so that cancelling one loses no evidence.
 
     Runs on a model that had gone bad say nothing of the two sides once it is well again.
     """
@@ -163,7 +165,7 @@ def trials_of(suite: SuiteRun) -> QuerySet[Trial]:
 
 
 def trial_states(suite: SuiteRun, *, pending: int | None = None) -> list[TrialState]:
-    """All of them, or only the first `pending` that have no outcome yet."""
+    """Read the suite run's trials with their runs, or only the first `pending` undecided ones."""
     trials = trials_of(suite).select_related("result__snapshot")
     states = {
         trial.case_name: _opened(trial)

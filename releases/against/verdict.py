@@ -1,4 +1,4 @@
-"""What a suite run with `against` concludes. It is stored, so fields are only ever added."""
+"""Builds the verdict of a suite run with `against`. It is stored, so fields are only added."""
 
 from collections.abc import Iterator, Sequence
 from typing import cast, get_args
@@ -20,21 +20,22 @@ _WORST_FIRST = ("regressed", "undecided", "already_failing", "flaky")
 class Reruns(Logged):
     passed: int
     runs: int
-    """Those with a verdict."""
+    """This counts the runs that passed or failed, and leaves out those that errored."""
     errored: int
     run: UUID | None
-    """One to read: on the candidate a failure, and on the reference a pass, if there is one."""
+    """This run is the one to read: a failure on the candidate or a pass on the reference, if any.
+    """
 
 
 class CaseVerdict(Logged):
     name: str
     verdict: Outcome
     blocks: bool
-    """Whether it keeps the suite run from passing."""
+    """This is true if the case keeps the suite run from passing."""
     reason: str
-    """The counts, in plain words."""
+    """This explains the verdict from the counts of runs."""
     checks: list[str] = []
-    """The names of the checks that got worse. A second check of one name is `name (2)`."""
+    """These checks got worse. A second check of one name is `name (2)`."""
     candidate: Reruns
     reference: Reruns
 
@@ -47,11 +48,11 @@ class Verdict(Logged):
     already_failing: list[str]
     undecided: list[str]
     new_failing: list[str]
-    """New or edited cases that never passed. They fail the suite run."""
+    """These new or edited cases never passed, so they fail the suite run."""
     against: int
-    """The version's number."""
+    """This is the number of the version that the candidate was compared with."""
     cases: list[CaseVerdict]
-    """Worst first."""
+    """The cases are listed worst first."""
     extra_runs: int
     warnings: list[str]
 

@@ -1,1 +1,1 @@
-"""A suite run, written for CI systems and for pull requests."""
+"""Writes reports of a suite run for CI systems and for pull requests."""

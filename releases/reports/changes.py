@@ -1,4 +1,4 @@
-"""The part of a Markdown summary that says what is different from a published version."""
+"""Writes the part of a Markdown summary that says what is different from a published version."""
 
 from collections.abc import Callable, Iterator
 
@@ -27,7 +27,7 @@ _MEASURES: dict[str, tuple[str, Callable[[int], str]]] = {
 
 
 def changes_since(number: int, suite: SuiteRun, site: str) -> Iterator[str]:
-    """Paragraphs."""
+    """Yield the paragraphs that compare the suite run with the version `number`."""
     version = target_of(suite.assistant, number)
     yield f"### Compared with version {number}"
     earlier = suite_runs_of(suite.assistant).filter(

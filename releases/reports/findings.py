@@ -1,4 +1,4 @@
-"""What a report says of each case."""
+"""Gathers what a report says of each case."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -24,16 +24,16 @@ class Finding:
     name: str
     category: Category
     label: str
-    """The case's status, or what `against` made of it."""
+    """This is the case's status, or what `against` made of it."""
     run: UUID
     total_ms: int
     said: list[str] = field(default_factory=list)
-    """What happened, the main cause first."""
+    """These sentences say what happened, with the main cause first."""
     reply: str | None = None
 
 
 def findings_of(suite: SuiteRun) -> Iterator[Finding]:
-    """In the cases' order. A case without a verdict is `errored`, never a pass."""
+    """Yield a finding for each case in order. One without a verdict is `errored`, never a pass."""
     verdict = verdict_of(suite)
     examined = {case.name: case for case in verdict.cases} if verdict else {}
     for rows in chunks(list(results_of(suite).values_list(*_COLUMNS, named=True))):

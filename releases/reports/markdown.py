@@ -1,4 +1,4 @@
-"""A summary for a pull request: the verdict, then what failed, then what changed."""
+"""Writes a summary for a pull request: the verdict, then what failed, then what changed."""
 
 from collections.abc import Iterator, Sequence
 

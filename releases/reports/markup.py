@@ -9,7 +9,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def code(text: str, longest: int = 300) -> str:
-    """On one line. Not for a table, whose bars split even code."""
+    """Format text as one line of inline code. Do not use it in a table, whose bars split code."""
     line = _spelled(clip(" ".join(text.split()), longest)) or " "
     ticks = _ticks(line, 1)
     gap = " " if "`" in line else ""

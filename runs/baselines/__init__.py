@@ -1,1 +1,1 @@
-"""Baselines: how they are kept, built from runs, and held against runs."""
+"""Stores baselines, builds them from runs, and compares runs with them."""

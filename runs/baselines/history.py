@@ -1,4 +1,4 @@
-"""The runs that baselines are built from and held against."""
+"""Finds the runs that baselines are built from and compared with."""
 
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -17,11 +17,11 @@ from testcases.models import CaseSnapshot
 from workspaces.db.bulk import chunks
 
 CUT_OFF = ("error", "budget", "cancelled")
-_CASES_AT_ONCE = 40  # Their windows fill one query.
+_CASES_AT_ONCE = 40  # The results of this many cases fill one query.
 
 
 def played_run(assistant: Assistant, run_id: UUID) -> tuple[str, dict[str, Any]]:
-    """The name that a test run's case has now, and the run's summary."""
+    """Return the name that a test run's case has now, and the run's summary."""
     runs = Run.objects.by_id(assistant.workspace_id, [run_id])
     run = runs.filter(assistant=assistant, source="test").first()
     if run is None:
@@ -34,7 +34,8 @@ def played_run(assistant: Assistant, run_id: UUID) -> tuple[str, dict[str, Any]]
 
 
 def windows_of(assistant: Assistant, suite_id: UUID | None) -> dict[str, list[UUID]]:
-    """By case name, newest first: the results that were played just as its newest one was."""
+    """Map each case's name to the results played on the same content as its newest,
+    newest first."""
     workspace_id = assistant.workspace_id
     results = Result.objects.of(workspace_id).filter(
         assistant=assistant, purpose="ordinary", status__in=["passed", "failed", "errored"]
@@ -67,7 +68,7 @@ def windows_of(assistant: Assistant, suite_id: UUID | None) -> dict[str, list[UU
 
 
 def _as_played(body: dict[str, Any]) -> str:
-    """A hash of a Spec or a Case that adding a baseline check, or repeats, leaves as it is."""
+    """Hash a Spec or a Case, ignoring its baseline checks and its repeats."""
     checks = [check for check in body.get("evaluations", []) if check["type"] != "baseline"]
     return content_hash(body | {"evaluations": checks, "repeats": 1, "min_pass_rate": 1})
 
@@ -75,7 +76,7 @@ def _as_played(body: dict[str, Any]) -> str:
 def runs_in(
     assistant: Assistant, windows: dict[str, list[UUID]]
 ) -> Iterator[tuple[str, Sequence[tuple[UUID, dict[str, Any]]]]]:
-    """For each case, the newest runs of those results, each with its summary."""
+    """Yield each case's name with the newest runs of its results, and their summaries."""
     workspace_id = assistant.workspace_id
     for names in chunks(list(windows), _CASES_AT_ONCE):
         owners = {result_id: name for name in names for result_id in windows[name]}

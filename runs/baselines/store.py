@@ -1,4 +1,4 @@
-"""An assistant's baselines at rest, and as the file that goes to git."""
+"""Stores an assistant's baselines, and reads and writes the file that goes to git."""
 
 from collections.abc import Callable, Mapping
 from typing import TypeVar
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 def stored_baselines(assistant: Assistant) -> dict[str, Baseline]:
-    """By the name that each one's case has now."""
+    """Return the baselines by the name that each one's case has now."""
     rows = list(Baseline.objects.of(assistant.workspace_id).filter(assistant=assistant))
     if not rows:
         return {}
@@ -42,12 +42,12 @@ def baselines_of(assistant: Assistant) -> dict[str, CaseBaseline]:
 
 
 def baseline_file(assistant: Assistant) -> BaselineFile:
-    """The same baselines always give the same file: it is sorted, and holds no time and no id."""
+    """Build the file. It is sorted and holds no time or id, so equal baselines give equal files."""
     return BaselineFile(assistant=assistant.slug, cases=baselines_of(assistant))
 
 
 def load_file(actor: Actor, assistant: Assistant, file: BaselineFile) -> BaselineFile:
-    """The file takes the place of all the assistant's baselines."""
+    """Replace all the assistant's baselines with those in the file."""
 
     def replace(baselines: dict[str, CaseBaseline]) -> bool:
         differs = baselines != file.cases
@@ -68,7 +68,7 @@ def change_baselines(
     change: Callable[[dict[str, CaseBaseline]], T],
     record: Callable[[T], None],
 ) -> T:
-    """`change` edits the baselines outside the lock, and `record` runs as they are stored."""
+    """Let `change` edit the baselines outside the lock, then store them and call `record`."""
     workspace_id = assistant.workspace_id
     # A row is replaced and never edited, so the ids tell of every change.
     ids = Baseline.objects.of(workspace_id).filter(assistant=assistant).values_list("id")

@@ -1,3 +1,5 @@
+"""Exports the tables of runs, the queue, conversations and baselines."""
+
 from runs.models.agents import AgentTurn, Attachment
 from runs.models.baselines import Baseline
 from runs.models.case_history import CaseHistory, IdSequence

@@ -1,3 +1,5 @@
+"""Stores each case's baseline."""
+
 from django.db import models
 
 from assistants.models import Assistant
@@ -6,13 +8,13 @@ from workspaces.models import Owned, unique
 
 
 class Baseline(Owned):
-    """The paths that one case is known to take."""
+    """Stores the paths that one case is known to take."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     case_name = models.CharField(max_length=200)
-    # The stored case of that name, if there was one, so that the baseline follows a rename.
+    # This is the stored case of that name, if there was one, so that the baseline follows a rename.
     test_case_id = models.UUIDField(null=True)
-    entry = JsonTextField()  # A `CaseBaseline`.
+    entry = JsonTextField()  # It holds a `CaseBaseline`.
 
     class Meta:
         constraints = [unique("baseline_case", "assistant", "case_name")]

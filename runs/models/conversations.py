@@ -1,4 +1,4 @@
-"""Production and bench conversations, and the records that their turns saved."""
+"""Stores production and bench conversations, and the records that their turns saved."""
 
 from django.db import models
 from django.utils import timezone
@@ -14,18 +14,18 @@ _MAY_BE_RETRIED = models.Q(fingerprint__isnull=False)
 
 class Conversation(Owned):
     assistant = models.ForeignKey(Assistant, **LOOSE)
-    source = models.CharField(max_length=10)  # api or bench
-    # "published", "draft" or a number. Each turn looks up what it stands for.
+    source = models.CharField(max_length=10)  # It is api or bench.
+    # It is "published", "draft" or a number. Each turn looks up what it stands for.
     version = models.CharField(max_length=10)
     author = models.TextField(default="")
     opening = CleanTextField(default="")
-    # idle, running or waiting.
+    # It is idle, running or waiting.
     status = models.CharField(max_length=10, default="idle")
     updated_at = models.DateTimeField(default=timezone.now)
     variables = JsonTextField(default=dict)
-    # The messages that a caller of chat/completions gave as having come before.
+    # A caller of chat/completions sent these messages as the earlier history.
     given = JsonTextField(default=list)
-    # The engine's `State`. Null until a turn has replied or paused.
+    # This is the engine's `State`. It is null until a turn has replied or paused.
     state = JsonTextField(null=True)
     # If set, these hold the messages that `given` and the state's history begin with.
     given_history = models.ForeignKey(HistorySegment, null=True, **LOOSE)
@@ -42,22 +42,25 @@ class Conversation(Owned):
 
 
 class Exchange(Owned):
-    """One request and its outcome. A turn has one for its message, and one for each pause."""
+    """Stores one request and its outcome.
+
+    A turn has one for its message, and one for each pause.
+    """
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     conversation = models.ForeignKey(Conversation, **LOOSE)
     # A turn's run has the id of its first exchange.
     run_id = models.UUIDField()
     real_tools = models.BooleanField()
-    # Of a turn's first exchange: the message, and on the bench how to wind back to it.
+    # A turn's first exchange holds the message, and on the bench the state to rewind to.
     content = JsonTextField(null=True)
     bookmark = JsonTextField(null=True)
-    # Null while the turn is being played. It never changes afterwards.
+    # This is null while the turn is being played. It never changes afterwards.
     outcome = JsonTextField(null=True)
-    # Set while the outcome's pending item can be answered.
+    # This is set while the outcome's pending item can be answered.
     open_until = models.DateTimeField(null=True)
     for_operator = models.BooleanField(default=False)
-    # Set if the client retries by itself; see `runs.production.retries`.
+    # This is set if the client retries by itself; see `runs.production.retries`.
     fingerprint = models.CharField(max_length=64, null=True)
     is_retry = models.BooleanField(default=False)
 

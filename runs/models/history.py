@@ -1,4 +1,4 @@
-"""The earlier messages of production and bench conversations, which their turns share."""
+"""Stores the earlier messages of production and bench conversations, which their turns share."""
 
 from django.db import models
 
@@ -8,7 +8,7 @@ from workspaces.models import Owned, index
 
 
 class HistorySegment(Owned):
-    """The messages that follow its parent's. It never changes, and stands for the whole history."""
+    """Holds the messages that follow its parent's. It never changes, so its id names a history."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     parent = models.ForeignKey("self", null=True, **LOOSE)

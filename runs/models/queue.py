@@ -1,4 +1,4 @@
-"""What workers need in order to share the work."""
+"""Stores what workers need in order to share the work."""
 
 from django.db import models
 from django.utils import timezone
@@ -9,16 +9,17 @@ from workspaces.models import Owned, unique
 
 
 class Lane(Owned):
-    """Runs that were queued together and need the same providers, so that they wait together.
+    """Groups runs that were queued together and need the same providers, so they wait together.
 
     The table holds only unfinished work. A claim reads all of it, and never scans the runs.
     """
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     suite_run_id = models.UUIDField(null=True)
-    # Each provider's URL as it went into the runs' evidence keys.
+    # This holds each provider's URL as it went into the runs' evidence keys.
     providers = JsonTextField(default=dict)
-    # filling: not yet claimable. open: may hold queued runs. drained: all are claimed.
+    # A `filling` lane cannot be claimed yet, an `open` one may hold queued runs, and all the runs
+    # of a `drained` one are claimed.
     state = models.CharField(max_length=10, default="filling")
     touched_at = models.DateTimeField(default=timezone.now)
     # Once set, the remaining runs end with this reason and make no call.
@@ -26,9 +27,9 @@ class Lane(Owned):
 
 
 class RateLimit(Owned):
-    """The next free moment, in Unix time, under a provider's or the workspace's rate limit."""
+    """Holds the Unix time of the next free call under a provider's or the workspace's limit."""
 
-    provider = models.CharField(max_length=64)  # Empty for the workspace's own limit.
+    provider = models.CharField(max_length=64)  # It is empty for the workspace's limit.
     next_call_at = models.FloatField(default=0)
 
     class Meta:
@@ -37,14 +38,14 @@ class RateLimit(Owned):
 
 
 class Worker(models.Model):
-    """A worker's sign of life. It holds nothing of any tenant."""
+    """Records when a worker was last alive. It holds nothing of any tenant."""
 
     id = models.UUIDField(primary_key=True)
     seen_at = models.DateTimeField()
 
 
 class Counter(models.Model):
-    """A running total over all tenants, for the operator's metrics."""
+    """Holds a running total over all tenants, for the operator's metrics."""
 
     name = models.CharField(max_length=50)
     label = models.CharField(max_length=50)

@@ -1,4 +1,4 @@
-"""The warnings of a case's result. Few results have any, so counting them reads few rows."""
+"""Stores results' warnings apart. Few results have any, so counting them reads few rows."""
 
 from django.db import models
 
@@ -8,7 +8,7 @@ from workspaces.models import Owned, index
 
 
 class ResultWarnings(Owned):
-    """The distinct warnings of all an ordinary result's runs, under the result's own id."""
+    """Holds the distinct warnings of all an ordinary result's runs, under the result's own id."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     suite_run = models.ForeignKey("runs.SuiteRun", null=True, **LOOSE)

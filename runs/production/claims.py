@@ -26,10 +26,10 @@ class NewMessage:
 @dataclass(frozen=True)
 class AnsweredPause:
     log: RunLog
-    """The turn's log up to the pause."""
+    """This is the turn's log up to the pause."""
     answer: dict[str, Any]
     by_operator: bool
-    """The reply is then for someone other than the request's sender."""
+    """If an operator answered, the reply is for someone other than the request's sender."""
 
 
 @dataclass(frozen=True)

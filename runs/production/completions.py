@@ -1,4 +1,4 @@
-"""Turns asked for in OpenAI's protocol, where the caller sends the whole history each time.
+"""Reads turns that are requested in OpenAI's protocol, where the caller sends the whole history.
 
 A tool that the caller runs goes out as a tool call whose id names the pause. Its result then
 resumes the same run, which still knows the calls that were made on the server.
@@ -63,12 +63,12 @@ class Completion(Strict):
     """OpenAI's other parameters are accepted and ignored: the Spec decides them."""
 
     model: str = Field(pattern=r"^[^\x00]{1,200}$")
-    """The assistant's slug."""
+    """This is the assistant's slug."""
     messages: list[dict[str, Any]] = Field(min_length=1, max_length=limits.HISTORY_MESSAGES)
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     tools: list[CallersTool] | None = Field(None, max_length=limits.TOOL_CALLS_PER_STEP)
-    """Tools that the caller runs, offered beside the Spec's own."""
+    """The caller runs these tools, which are offered beside the Spec's own."""
     tool_choice: Json = None
     """`none` withholds `tools`. Anything else leaves the choice to the model."""
     n: int | None = None
@@ -133,7 +133,7 @@ def turn_request(actor: Actor, request: Completion) -> SendMessage | ResumeTurn:
 
 
 def _resume(actor: Actor, request: Completion, message: Message) -> ResumeTurn | None:
-    """None if the call was not one of ours: the caller's history then stands by itself."""
+    """Build the request that resumes a paused turn, or return None if we did not make the call."""
     ours = _CALL_ID.fullmatch(message["tool_call_id"])
     pause = ours and Exchange.objects.by_id(actor.workspace.id, [UUID(ours[1])]).first()
     result = result_of(pause) if pause else None

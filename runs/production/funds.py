@@ -29,7 +29,8 @@ def reserve_funds(
 ) -> Funds:
     """Reserve the part of the budget that is not `charged` yet, in the caller's transaction.
 
-    Declining costs nothing, so an empty wallet lets it through with no money for what follows.
+    Declining a card costs nothing, so an empty wallet lets it through with no money for what
+    follows.
     """
     stored_wallet = wallet.wallet_of(assistant.workspace_id)
     budget = wallet.run_budget(stored_wallet, assistant.run_budget, charged=charged)

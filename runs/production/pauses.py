@@ -53,7 +53,7 @@ def drop(pause: Exchange, reason: str) -> None:
 
 
 def end_expired_pauses() -> None:
-    """A worker calls this, so it skips an assistant that is being deleted and does not wait."""
+    """End the pauses that have expired. An assistant that is being deleted is skipped."""
     expired = Exchange.everywhere.filter(open_until__lt=timezone.now())
     for pause in expired.only("workspace", "assistant", "conversation")[:_ENDED_AT_ONCE]:
         with contextlib.suppress(NotFound), transaction.atomic():
@@ -77,7 +77,7 @@ def brought_up_to_date(conversation: Conversation) -> Conversation:
 
 
 def end_if_cut_off(conversation: Conversation) -> None:
-    """Do what a worker's sweep would do. The caller has locked the conversation.
+    """End the conversation's turn if its lease has expired. The caller has locked the conversation.
 
     A run that is locked is skipped, because whoever is ending it waits for the conversation.
     """

@@ -1,4 +1,4 @@
-"""Finding conversations, their turns, and the cards that wait for an operator."""
+"""Finds conversations, their turns, and the cards that wait for an operator."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -19,16 +19,16 @@ from workspaces.errors import NotFound
 
 @dataclass
 class SaidTurn:
-    """A turn as its caller saw it. Its steps are in its run's log."""
+    """Holds a turn as its caller saw it. Its steps are in its run's log."""
 
     run: UUID
     content: list[Part]
     real_tools: bool
     created_at: datetime
     result: TurnResult | None = None
-    """None while it is being played."""
+    """This is None while the turn is being played."""
     open_until: datetime | None = None
-    """When its pending item expires."""
+    """The turn's pending item expires at this time."""
 
 
 def find_conversation(actor: Actor, id: UUID) -> Conversation:
@@ -39,7 +39,7 @@ def find_conversation(actor: Actor, id: UUID) -> Conversation:
 
 
 def check_access(actor: Actor, conversation: Conversation, *, to_call: bool = False) -> None:
-    """The scope `invoke` alone reaches neither the bench nor a conversation with the draft."""
+    """Refuse access if needed. The scope `invoke` alone opens neither the bench nor the draft."""
     is_public = conversation.source == "api" and conversation.version != "draft"
     if not is_public and actor.scopes.isdisjoint({"read", "write"}):
         raise NotFound("There is no such conversation.")
@@ -48,7 +48,7 @@ def check_access(actor: Actor, conversation: Conversation, *, to_call: bool = Fa
 
 
 def conversations_of(assistant: Assistant, source: str) -> QuerySet[Conversation]:
-    """Newest first. `source` is `api` or `bench`."""
+    """Select the conversations from `source`, which is `api` or `bench`, newest first."""
     rows = Conversation.objects.of(assistant.workspace_id)
     return rows.filter(assistant=assistant, source=source).defer("state", "given").order_by("-id")
 
@@ -58,7 +58,7 @@ def exchanges_of(conversation: Conversation) -> QuerySet[Exchange]:
 
 
 def turns_of(conversation: Conversation) -> list[SaidTurn]:
-    """Oldest first, failed ones too."""
+    """List the conversation's turns, oldest first, including those that failed."""
     turns: dict[UUID, SaidTurn] = {}
     for exchange in exchanges_of(conversation).defer("bookmark").order_by("created_at", "id"):
         if exchange.run_id not in turns:
@@ -76,7 +76,7 @@ def result_of(exchange: Exchange) -> TurnResult | None:
 
 
 def operator_cards(workspace_id: UUID) -> QuerySet[Exchange]:
-    """Production turns that wait for an operator, oldest first. `result_of` gives the card."""
+    """Select the turns that wait for an operator, oldest first. `result_of` gives each card."""
     paused = Exchange.objects.of(workspace_id).filter(
         for_operator=True, open_until__isnull=False, open_until__gt=timezone.now()
     )

@@ -14,9 +14,9 @@ from engine.schema.content import Content, parts_of
 class UserMessage(Strict):
     content: Content
     variables: dict[Identifier, Text] = {}
-    """Laid over those of the conversation's earlier turns."""
+    """These override the variables of the conversation's earlier turns."""
     version: VersionChoice | None = None
-    """`published` by default. It is chosen once, by a conversation's first message."""
+    """This is `published` by default. It is chosen once, by a conversation's first message."""
     conversation_id: UUID | None = None
     """Without one, the message starts a conversation."""
 
@@ -29,13 +29,13 @@ class UserMessage(Strict):
 
 class PauseAnswer(Strict):
     pending: str = Field(max_length=100)
-    """The id of the item that the turn waits for."""
+    """This is the id of the item that the turn waits for."""
     approve: bool | None = None
-    """For a card. `false` also declines a form."""
+    """This answers a card. `false` also declines a form."""
     inputs: dict[str, Text] | None = None
-    """For a form."""
+    """This answers a form."""
     result: Json = None
-    """For a tool that the caller runs."""
+    """This is the result of a tool that the caller runs."""
 
     @property
     def given(self) -> dict[str, Any]:
@@ -44,11 +44,11 @@ class PauseAnswer(Strict):
 
 @dataclass(frozen=True)
 class ClientContext:
-    """What a caller of chat/completions sends besides the message."""
+    """Holds what a caller of chat/completions sends besides the message."""
 
     before: list[dict[str, Any]] = field(default_factory=list)
     after: list[dict[str, Any]] = field(default_factory=list)
-    """Tool calls and their results, which the turn goes on from."""
+    """The turn continues from these tool calls and their results."""
     tools: list[dict[str, Any]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -71,7 +71,7 @@ class ResumeTurn:
     conversation_id: UUID
     answer: PauseAnswer
     real_tools: bool | None = None
-    """The bench's switch as it stands at the answer. None keeps what the turn had."""
+    """This is the bench's switch as it stands at the answer. None keeps what the turn had."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class RunAgain:
     run_id: UUID
     real_tools: bool = False
     variables: dict[str, str] = field(default_factory=dict)
-    """Laid over those that the turn had."""
+    """These override the variables that the turn had."""
 
 
 TurnRequest = SendMessage | ResumeTurn | RunAgain

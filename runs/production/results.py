@@ -22,7 +22,7 @@ class Failure(Logged):
 
 
 class TurnResult(Logged):
-    """A reply, a pause or a failure. It is stored, so that a repeated request gets it again."""
+    """Holds a reply, a pause or a failure. It is stored, so a repeated request gets it again."""
 
     run: UUID
     conversation_id: UUID
@@ -31,9 +31,9 @@ class TurnResult(Logged):
     pending: Pending | None = None
     failure: Failure | None = None
     usage: Usage = Usage()
-    """The whole turn's so far, without its evaluations."""
+    """This is the whole turn's usage so far, without its evaluations."""
     used_earlier: Spend = Spend()
-    """The part of `usage` from before the last pause."""
+    """This is the part of `usage` from before the last pause."""
     truncated: bool = False
     """The reply ends at the model's token limit."""
     filtered: bool = False
@@ -58,7 +58,9 @@ class TurnResult(Logged):
         return result
 
     def failure_for(self, actor: Actor) -> Failure | None:
-        """A provider's or a guard's error may quote the prompt, so it is for readers of runs."""
+        """Return the failure, hiding its reason from an actor without `read`: it may quote the
+        prompt.
+        """
         if self.failure and self.failure.code == "turn_failed" and "read" not in actor.scopes:
             reason = f"The assistant could not answer. The log of run {self.run} has the cause."
             return Failure(code=self.failure.code, reason=reason)

@@ -24,11 +24,11 @@ _SOONEST_RETRY = timedelta(seconds=0.25)
 
 @dataclass(frozen=True)
 class RequestIdentity:
-    """What tells whether a request was sent before."""
+    """Holds what tells whether a request was sent before."""
 
     idempotency_id: UUID | None = None
     fingerprint: str | None = None
-    """A keyed hash of the API key, route and body, if the client retries by itself."""
+    """This is a keyed hash of the API key, route and body, if the client retries by itself."""
     is_retry: bool = False
     received_at: datetime = field(default_factory=timezone.now)
 

@@ -140,7 +140,8 @@ def _claim_message(
     )
     _open_exchange(
         claim,
-        RequestIdentity() if refusal else identity,  # A refused turn did nothing, so a retry may.
+        # A refused turn did nothing, so it may be retried.
+        RequestIdentity() if refusal else identity,
         content=[part.dump() for part in content],
         bookmark=_bookmark(state, variables) if conversation.source == "bench" else None,
     )
@@ -209,7 +210,7 @@ def _record_operator(
 
 
 def _wind_back(actor: Actor, request: RunAgain) -> tuple[Conversation, SendMessage]:
-    """The turn and those after it leave the conversation. Their runs stay."""
+    """Remove the turn and those after it from the conversation. Their runs stay."""
     actor.require("write")
     which = {"id": request.run_id, "run_id": request.run_id}
     conversation_id = Exchange.objects.find(actor.workspace, **which).conversation_id
@@ -264,7 +265,10 @@ def _check_message(served: ServedVersion, message: UserMessage, variables: dict[
 
 
 def _lease(claim: TurnClaim) -> dict[str, Any]:
-    """The run's columns while it is played. Workers count it against its providers' caps."""
+    """Return the columns of a run that is being played.
+
+    Workers count it against providers' caps.
+    """
     return {
         "id": claim.run_id,
         "claim_token": claim.token,
@@ -297,6 +301,9 @@ def _open_exchange(claim: TurnClaim, identity: RequestIdentity, **columns: Any) 
 
 
 def _bookmark(state: State, variables: dict[str, str]) -> dict[str, Any]:
-    """A history only grows, so its length is enough to find it again."""
+    """Record the state before a turn.
+
+    A history only grows, so its length is enough to restore it.
+    """
     rest = state.model_dump(mode="json", exclude={"history", "paused"})
     return {"messages": len(state.history), "state": rest, "variables": variables}

@@ -1,4 +1,4 @@
-"""The records that assistants saved in turns whose tools were real."""
+"""Lists, exports and deletes the records that assistants saved in turns with real tools."""
 
 from collections.abc import Iterator
 from itertools import chain, islice
@@ -23,13 +23,13 @@ _COLUMNS = ("id", "collection", "source", "conversation_id", "run", "created_at"
 
 
 def records_of(assistant: Assistant, collection: str | None = None) -> QuerySet[StoredRecord]:
-    """Newest first."""
+    """Select the rows that match, newest first."""
     records = StoredRecord.objects.of(assistant.workspace_id).filter(assistant=assistant)
     return (records.filter(collection=collection) if collection else records).order_by("-id")
 
 
 def collections_of(assistant: Assistant) -> list[str]:
-    """Those that hold a record, whether or not the Spec still has them."""
+    """List the collections that hold a record, whether or not the Spec still has them."""
     names = records_of(assistant).order_by("collection").values_list("collection", flat=True)
     return list(names.distinct())
 
@@ -44,7 +44,7 @@ def delete_record(actor: Actor, record_id: UUID) -> None:
 def export_records(
     assistant: Assistant, collection: str | None, form: ExportFormat
 ) -> Iterator[str]:
-    """Oldest first, in pieces. In CSV each field has a column, and no cell is a formula."""
+    """Yield the export in pieces, oldest first. In CSV each field has a column, never a formula."""
     records = records_of(assistant, collection).filter(created_at__lte=timezone.now())
     if form == "json":
         yield "["
@@ -66,7 +66,7 @@ def export_records(
 
 
 def _batches(records: QuerySet[StoredRecord]) -> Iterator[list[dict[str, Any]]]:
-    """A query for each, so that no cursor stays open while a download waits."""
+    """Read each batch with its own query, so that no cursor stays open while a download waits."""
     rows = records.order_by("id").annotate(run=F("run_id")).values(*_COLUMNS, "fields")
     batch = list(rows[:_BATCH])
     while batch:

@@ -54,8 +54,10 @@ _QUIET_SECONDS = 15
 
 
 class LiveTurn:
-    """One request for a turn. If its `Idempotency-Key` was seen before, it plays nothing, and
-    gets the first request's result. Cancelling `result` or `events` means that the caller hung up.
+    """Serves one request for a turn.
+
+    If its `Idempotency-Key` was seen before, it plays nothing, and gets the first request's result.
+    Cancelling `result` or `events` means that the caller hung up.
     """
 
     run_id: UUID
@@ -190,7 +192,7 @@ class LiveTurn:
     async def _grade(
         self, claim: TurnClaim, log: RunLog, environment: WorkspaceEnvironment
     ) -> None:
-        """The evaluations get what the turn left of its budget."""
+        """Run the evaluations on what the turn left of its budget."""
         calls = Calls(environment, claim.funds.budget, log.usage)
         try:
             async with asyncio.timeout(limits.RUN_SECONDS):
@@ -262,7 +264,8 @@ class LiveTurn:
         yield result
 
     def _may_be_collected(self) -> bool:
-        """A turn plays on after a hang-up if someone can still fetch its reply."""
+        """Say whether someone can still fetch the reply, so that the turn goes on after a
+        hang-up."""
         claim = self._claim
         if claim is None or claim.conversation.source == "bench" or self._identity.idempotency_id:
             return True
@@ -279,7 +282,7 @@ class LiveTurn:
 
 
 async def _write(function: Callable[..., T], *arguments: Any) -> T:
-    """A turn cannot be played again, so its result outwaits a short outage of the database."""
+    """Write, retrying through a short database outage, since a turn cannot be played again."""
     give_up = monotonic() + settings.LEASE_SECONDS
     while True:
         try:

@@ -1,1 +1,1 @@
-"""The queue of test runs: enqueueing, claims, leases, rate limits and cancelling."""
+"""Queues test runs, hands them to workers under leases and rate limits, and cancels them."""

@@ -1,4 +1,4 @@
-"""Cancelling takes effect at once. A worker that holds such a run then stops, and settles it."""
+"""Cancels runs at once. A worker that holds a cancelled run then stops it and stores its cost."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -15,7 +15,7 @@ _GOING = ("queued", "running")
 
 
 def cancel_suite_run(suite: SuiteRun, *, reason: str = "", wait: bool = True) -> SuiteRun:
-    """The first step stops all playing, and further steps cancel what is queued.
+    """Cancel a suite run in steps. The first stops all playing, and the rest cancel what is queued.
 
     A suite run that has ended stays as it is.
     """
@@ -56,13 +56,13 @@ def finish_cancelling() -> None:
 
 
 def claimed_ids(workspace_id: UUID) -> list[UUID]:
-    """Reads the small index of claimed runs, which does not start with the workspace."""
+    """List the workspace's claimed runs, through the small index of all claimed runs."""
     claimed = Run.everywhere.filter(lease_until__isnull=False).values_list("id", "workspace_id")
     return [run_id for run_id, owner in claimed if owner == workspace_id]
 
 
 def cancel_run(run: Run) -> Run:
-    """A case's repeats give one verdict, so they are cancelled together."""
+    """Cancel a test run and the other repeats of its case, since they give one verdict together."""
     with locked(run.workspace_id) as workspace:
         run = Run.objects.find(workspace, id=run.id)
         if run.status not in _GOING:

@@ -77,13 +77,13 @@ def claim_runs(
     standby: Mapping[UUID, int],
     skip: Set[UUID],
 ) -> ClaimBatch:
-    """Up to `room` runs, levelling the number that each waiting workspace has in flight.
+    """Claim up to `room` runs, levelling the number that each waiting workspace has in flight.
 
     The runs that have `ended` take no slot, although their results are not stored yet. `standby`
     says by lane how many standby runs are wanted, and the workspaces in `skip` get nothing.
     """
     batch = ClaimBatch([], room_for_suspect)
-    # Read through the small index of claimed runs, which does not start with the workspace.
+    # This reads through the small index of claimed runs, which does not start with the workspace.
     claimed = Run.everywhere.filter(lease_until__isnull=False).exclude(status="queued")
     if ended:
         claimed = claimed.exclude(
@@ -126,7 +126,7 @@ def mark_started(workspace_id: UUID, claims: Sequence[Claim]) -> None:
 
 
 class _WorkspaceClaim:
-    """One workspace's part of a claim."""
+    """Claims runs for one workspace, whose lock the caller holds."""
 
     def __init__(self, workspace: Workspace, batch: ClaimBatch, claimed: QuerySet[Run]) -> None:
         self.workspace, self.batch = workspace, batch
@@ -177,7 +177,7 @@ class _WorkspaceClaim:
         return len(claims)
 
     def _claim_standby(self, lane: Lane, count: int, budget: int | None) -> None:
-        """Claims ahead only while a cap is exactly reached and money is plentiful."""
+        """Claim standby runs, but only while a cap is exactly reached and money is plentiful."""
         providers = (self.reach.providers.get(name) for name in lane.providers)
         is_paused = any(each and each.paused_until > time.time() for each in providers)
         if count <= 0 or lane.stop_reason or is_paused or min(self._slots(lane)) != 0:
@@ -228,7 +228,7 @@ class _WorkspaceClaim:
         return runs
 
     def _slots(self, lane: Lane) -> list[int]:
-        """The room left under each cap that applies."""
+        """List the room left under each cap that applies."""
         slots = [_room(self.workspace, self.in_flight)]
         if lane.assistant_id in self.agent_room:
             slots.append(self.agent_room[lane.assistant_id] - self.on_lane[lane.id])
@@ -262,7 +262,7 @@ class _WorkspaceClaim:
 
 
 def _room(capped: Any, in_flight: int) -> int:
-    """`capped` is a workspace or a provider."""
+    """Return how many more runs the workspace or provider allows in flight."""
     caps = [capped.max_concurrency or 2**31]
     if capped.requests_per_minute:
         caps.append(ceil(capped.requests_per_minute * _LONGEST_LINE_SECONDS / 60))

@@ -22,14 +22,14 @@ from workspaces.db.bulk import Statement, execute, inserts
 
 @dataclass(frozen=True)
 class Entry:
-    """A case that is about to be queued."""
+    """Holds a case that is about to be queued."""
 
     case: Case
     hash: str
     snapshot_id: UUID
     test_case_id: UUID | None = None
     baseline: Any = None
-    """Checked in place of the case's present baseline."""
+    """If set, this is checked in place of the case's present baseline."""
 
 
 def stored_entries(assistant: Assistant, ids: Sequence[UUID]) -> list[Entry]:
@@ -49,7 +49,7 @@ class PreparedRuns:
 
 
 class Queue:
-    """Runs on one Spec. Hold the workspace's lock for each call but `prepare`.
+    """Queues runs on one Spec. Hold the workspace's lock for each call but `prepare`.
 
     Runs can be claimed as soon as they are written, and their suite run can end after `open`.
     """
@@ -82,7 +82,10 @@ class Queue:
     def add(
         self, entries: Sequence[Entry], *, repeats: int | None = None, run_id: UUID | None = None
     ) -> None:
-        """`repeats` overrides the cases' own. `run_id` is the id for the very first run."""
+        """Queue the cases.
+
+        `repeats` overrides their own, and `run_id` is the id for the first run.
+        """
         self.write(self.prepare(entries, repeats=repeats, run_id=run_id))
 
     def prepare(

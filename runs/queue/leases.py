@@ -1,4 +1,4 @@
-"""A claim lasts as long as its holder keeps renewing it. After that the run is taken back."""
+"""Renews and releases leases. A claim lasts for as long as its holder renews its lease."""
 
 import contextlib
 from collections.abc import Mapping, Sequence, Set
@@ -33,7 +33,7 @@ def lease_end() -> datetime:
 
 
 def renew(held: Mapping[UUID, UUID]) -> None:
-    """`held` maps run ids to claim tokens. A row that is being written is skipped, not awaited."""
+    """Extend the leases in `held`, which maps run ids to claim tokens. A locked row is skipped."""
     with transaction.atomic():
         mine = Run.everywhere.filter(id__in=held, claim_token__in=set(held.values()))
         free = list(mine.select_for_update(skip_locked=True).values_list("id", flat=True))
@@ -41,7 +41,7 @@ def renew(held: Mapping[UUID, UUID]) -> None:
 
 
 def unwanted(held: Set[tuple[UUID, UUID]]) -> Set[tuple[UUID, UUID]]:
-    """The (run id, token) pairs that were cancelled, deleted or given to another worker."""
+    """Return the (run id, token) pairs that were cancelled, deleted or given to another worker."""
     runs = Run.everywhere.filter(id__in=[run_id for run_id, _ in held])
     rows = runs.values_list("id", "claim_token", "status")
     return held - {(run, token) for run, token, status in rows if status in ("queued", "running")}

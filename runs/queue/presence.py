@@ -1,4 +1,4 @@
-"""Whether any worker is running, so that nobody waits on an empty room without being told."""
+"""Tracks whether any worker is running, so that users are told why their runs stay queued."""
 
 from datetime import timedelta
 from uuid import UUID

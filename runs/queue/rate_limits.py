@@ -1,4 +1,4 @@
-"""Requests per minute, across all processes: each call books the next free moment."""
+"""Limits requests per minute across all processes. Each call reserves the next free moment."""
 
 import time
 from uuid import UUID
@@ -12,7 +12,7 @@ _LONGEST_WAIT_SECONDS = 300
 
 
 def book_call(workspace_id: UUID, provider: str, per_minute: int) -> float:
-    """The seconds to wait before calling. An empty `provider` is the workspace's own limit."""
+    """Reserve a call, and return the seconds to wait. An empty `provider` means the workspace."""
     with transaction.atomic():
         rows = RateLimit.objects.of(workspace_id).select_for_update()
         limit, _ = rows.get_or_create(workspace_id=workspace_id, provider=provider)

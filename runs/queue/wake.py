@@ -14,7 +14,8 @@ logger = logging.getLogger(__name__)
 
 
 def wake_workers() -> None:
-    """After the commit, and from another thread: a broker that is down holds up no request."""
+    """Wake the workers after the commit, from a thread, so that a broken broker delays no
+    request."""
     transaction.on_commit(lambda: _requests().put(None))
 
 

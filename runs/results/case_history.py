@@ -63,7 +63,7 @@ def first_recent_day() -> str:
 
 
 def newest_repeated(pools: Sequence[Pool], since: str) -> tuple[Pool, int, int] | None:
-    """The newest pool with more than one run from that day on, and its passes and failures."""
+    """Return the newest pool with several runs since that day, and its passes and failures."""
     for pool in reversed(pools):
         recent = [counts for day, counts in pool["days"].items() if day >= since]
         passed, failed = (sum(counts[side] for counts in recent) for side in (0, 1))
@@ -95,7 +95,7 @@ def note_ended(workspace_id: UUID, results: Sequence[ResultRow]) -> None:
 def _stored(
     workspace_id: UUID, assistant_id: UUID, results: Sequence[ResultRow]
 ) -> dict[str, _History]:
-    """By name. A stored case that was renamed takes its history along."""
+    """Read the histories by case name. A stored case that was renamed keeps its history."""
     ours, names = CaseHistory.objects.of(workspace_id), {each.case_name for each in results}
     named = ours.filter(assistant=assistant_id, case_name__in=names).values_list(*_COLUMNS)
     found = {row.case_name: row for row in starmap(_History, named)}

@@ -1,4 +1,4 @@
-"""A suite run's results as a spreadsheet, with a row for each case."""
+"""Exports a suite run's results as a spreadsheet, with a row for each case."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -19,7 +19,7 @@ _BATCH = 1_000
 
 
 def results_csv(suite: SuiteRun, link: Callable[[str], str]) -> Iterator[str]:
-    """In pieces, so that a large one is never held whole. `link` makes a path into a URL."""
+    """Yield the CSV in pieces, so that it is never held whole. `link` turns a path into a URL."""
     lines = []
     for line in csv_lines(_rows(suite, link)):
         lines.append(line)

@@ -1,4 +1,4 @@
-"""The few results under each evidence key that the gate still needs.
+"""Keeps the few results under each evidence key that the gate still needs.
 
 A result has `evidence_for` set from the moment it is queued until later ones say all that it
 said. The gate reads only those that have it, so its work does not grow with history.
@@ -40,16 +40,17 @@ class CurrentResult(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Current:
-    """What the results under one key amount to. Each is a named tuple of a `Result`'s columns."""
+    """Holds the results under one evidence key that the gate needs."""
 
     deciding: CurrentResult | None = None
-    """The newest that counts. Among cases of one suite run that share the key, it is the worst."""
+    """This is the newest result that counts, or the worst of one suite run's that share the key."""
     failure: CurrentResult | None = None
-    """The newest with a failed run, even if it was cancelled, unless its case allows as many."""
+    """This is the newest with more failed runs than its case allows, or cancelled after a failure.
+    """
     success: CurrentResult | None = None
-    """The newest that counts and has a run that passed."""
+    """This is the newest result that counts and has a run that passed."""
     unproved: CurrentResult | None = None
-    """An unproved pass that is newer than `deciding`."""
+    """This is an unproved pass that is newer than `deciding`."""
 
 
 def is_unproved(status: str, trusted: bool, short_of_repeats: bool) -> bool:
@@ -86,7 +87,7 @@ def retire_older(workspace_id: UUID, ended: Sequence[ResultRow]) -> None:
 
 
 def _by_key(results: QuerySet[Result]) -> dict[str, list[CurrentResult]]:
-    """They are sorted here, since ORDER BY would lead a planner to an index of all results."""
+    """Group results by key, sorting in Python, since ORDER BY would use an index of all results."""
     by_key = defaultdict(list)
     rows = map(CurrentResult._make, results.values_list(*CurrentResult._fields))
     for row in sorted(rows, key=attrgetter("id.int")):

@@ -1,4 +1,4 @@
-"""A result belongs to content: it counts wherever everything that it depended on is the same."""
+"""Computes evidence keys. A result counts wherever all that it depended on is the same."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,12 +20,12 @@ GRADING_RULES = 2
 class Evidence:
     key: str
     providers: dict[str, str | None]
-    """The URL of each provider that the case needs; None if there is no such provider."""
+    """This maps each provider that the case needs to its URL, or to None if it does not exist."""
     baseline: Any
 
 
 class EvidenceKeys:
-    """Keys for cases on one Spec, with providers and baselines as they are now.
+    """Computes keys for cases on one Spec, with providers and baselines as they are now.
 
     Uploads are named by digest inside the Case, and an agent's revision is inside the Spec, so
     the two hashes cover those.
@@ -38,7 +38,7 @@ class EvidenceKeys:
 
     @property
     def sources(self) -> object:
-        """All that the keys depend on besides the cases. It is equal for as long as they are."""
+        """Return all that the keys depend on besides the cases, to compare with a later reading."""
         entries = {name: row.entry for name, row in self._baselines.items()}
         return self._target.hash, self._urls, entries
 

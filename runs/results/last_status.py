@@ -57,7 +57,7 @@ def mark_running(workspace_id: UUID, results: Sequence[NewResult], spec_hash: st
 def note_ended(
     workspace_id: UUID, results: Sequence[ResultRow], tools: Mapping[UUID, set[str]]
 ) -> None:
-    """`tools` holds, by result, the tools that its runs called."""
+    """Update the cases of results that ended. `tools` maps a result to the tools that it called."""
     found = TestCase.objects.by_id(
         workspace_id, {r.test_case_id for r in results if r.test_case_id}
     )
@@ -86,7 +86,7 @@ def note_ended(
 
 
 def _recompute(workspace_id: UUID, case_ids: Sequence[UUID]) -> None:
-    """Goes back to the newest result that still counts."""
+    """Set each case's status from its newest result that still counts."""
     newest = (
         Result.objects.of(workspace_id)
         .filter(test_case=OuterRef("id"), sets_last_status=True, id__gt=OuterRef("cleared_at_id"))

@@ -1,4 +1,4 @@
-"""Ids whose order comes from the database, so that no process's clock can reorder results."""
+"""Makes ids whose order comes from the database, so that no process's clock can reorder results."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from workspaces.ids import new_id
 
 @contextmanager
 def ordered_ids(workspace_id: UUID) -> Iterator[Callable[[], UUID]]:
-    """Gives a maker of ids, each above all that the workspace has had from here before.
+    """Yield a function that makes ids, each above all that the workspace got from it before.
 
     It locks the sequence until the transaction ends. Take the workspace's lock first, if at all.
     """

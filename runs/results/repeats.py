@@ -1,4 +1,4 @@
-"""What repeated runs say: pass rates, pass^k and the flakiest cases."""
+"""Computes pass rates, pass^k and the flakiest cases from repeated runs."""
 
 from typing import Any
 from uuid import UUID
@@ -14,22 +14,22 @@ from testcases.finding import active_cases
 
 
 class PassRate(Logged):
-    """Errored runs have no verdict, so they are no part of it."""
+    """Gives the share of runs that passed. Errored runs have no verdict, so they are left out."""
 
     passed: int
     runs: int
     pass_rate: float | None
     interval: tuple[float, float]
-    """Where the true pass rate lies, with 95% confidence."""
+    """The true pass rate lies in this interval, with 95% confidence."""
     flaky: bool
-    """It both passed and failed."""
+    """This is true if the case both passed and failed."""
 
 
 class FlakyCase(PassRate):
     name: str
     test_case: UUID | None
     run: UUID
-    """Its newest run that failed."""
+    """This is the case's newest run that failed."""
 
 
 def pass_rate(passed: int, failed: int) -> PassRate:
@@ -52,7 +52,7 @@ def pass_k_of(suite: SuiteRun) -> list[dict[str, Any]]:
 
 
 def flakiest_cases(assistant: Assistant, *, limit: int = 100) -> list[FlakyCase]:
-    """Cases that both passed and failed with nothing changed, the most surely erratic first.
+    """List cases that both passed and failed with nothing changed, the most surely flaky first.
 
     Runs are pooled only under one evidence key: a case's newest that has more than one run. So a
     case that a change broke is not listed, and one that a change steadied drops out.

@@ -45,13 +45,16 @@ class FinishedRun:
 
 
 def finish_runs(workspace_id: UUID, finished: Sequence[FinishedRun], *, wait: bool = True) -> None:
-    """A log whose status is `running` is a paused turn: it gives up its lease and its money."""
+    """Store the logs.
+
+    A `running` log is a paused turn's, which releases its lease and its money.
+    """
     with locked(workspace_id, wait=wait):
         store_logs(workspace_id, still_held(workspace_id, finished))
 
 
 def still_held(workspace_id: UUID, finished: Sequence[FinishedRun]) -> list[tuple[Row, RunLog]]:
-    """Those that are left to store. Any that were deleted meanwhile are charged here."""
+    """Return the runs whose claim still holds, with their logs. Deleted runs are charged here."""
     found = Run.objects.by_id(workspace_id, [each.run_id for each in finished]).values(*HELD)
     runs = {(run["id"], run["claim_token"]): run for run in found}
     stored = {run_id for run_id, _ in runs}
@@ -61,7 +64,8 @@ def still_held(workspace_id: UUID, finished: Sequence[FinishedRun]) -> list[tupl
 
 
 def charge_deleted(workspace_id: UUID, costs: Mapping[UUID, int]) -> None:
-    """Deleting an assistant while it runs does not make its calls free."""
+    """Charge for deleted runs, so that deleting a running assistant does not make its
+    calls free."""
     if wallet.wallet_of(workspace_id):
         wallet.settle(workspace_id, released=0, charges=costs)
 
@@ -73,7 +77,7 @@ def errored_log(reason: str, ending: Ending = "error") -> RunLog:
 def store_logs(
     workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]], *, noted: bool = True
 ) -> None:
-    """The runs, their logs, the ledger and every total, together. The caller holds the lock.
+    """Write the runs, their logs, the ledger and every total together. The caller holds the lock.
 
     `noted` is false if no turn among them can have an earlier log to replace.
     """
@@ -121,14 +125,14 @@ def store_logs(
 
 
 def note_log(workspace_id: UUID, assistant_id: UUID, run_id: UUID, log: RunLog) -> None:
-    """The log so far of a turn that goes on. The caller holds the lock."""
+    """Store the log so far of a turn that goes on. The caller holds the lock."""
     run = {"id": run_id, "assistant_id": assistant_id, "status": "running", "result_id": None}
     Transcript.objects.by_id(workspace_id, [run_id]).delete()
     insert_rows(Transcript, workspace_id, [_storable(workspace_id, run, log)[1]])
 
 
 def _storable(workspace_id: UUID, run: Row, played: RunLog) -> tuple[RunLog, Row]:
-    """The log as it is stored. One that cannot be stored spoils no other."""
+    """Return the log and its transcript's row. A log that cannot be stored becomes an error."""
     log = played.model_copy(update={"reason": played.reason[:_REASON_LENGTH]})
     if run["status"] == "cancelled":
         log.status = log.ending = "cancelled"
@@ -160,7 +164,7 @@ def _storable(workspace_id: UUID, run: Row, played: RunLog) -> tuple[RunLog, Row
 
 
 def _stop_hopeless_runs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
-    """A wrong key or an empty account will not heal, so the suite's other runs do not try."""
+    """Stop a suite run's other runs on a provider that refused for good, as for a wrong key."""
     refusals: Mapping[tuple[UUID, str], str] = {
         (run["suite_run_id"], log.hopeless): log.reason
         for run, log in ended

@@ -75,9 +75,9 @@ def add_ended_runs(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
 
 
 def cancel_results(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
-    """Ends those that are running, and returns how many of them failed.
+    """End the results that are running, and return how many of them failed.
 
-    Cancelling washes nothing out: a case whose failed repeats have already decided it fails.
+    Cancelling hides no failure: a case whose failed repeats have already decided it fails.
     """
     pending = Result.objects.by_id(workspace_id, result_ids).filter(status="running")
     results = ResultRow.read(pending)
@@ -103,7 +103,7 @@ def _note_ended(
 
 
 def _has_failed(result: ResultRow) -> bool:
-    """Whether it would fail even if all its other repeats passed."""
+    """Say whether the result would fail even if all its other repeats passed."""
     needed = ceil(result.repeats * result.min_pass_rate - 1e-9)
     return result.repeats - result.failed < needed
 

@@ -18,7 +18,7 @@ _CHARACTERS = 500
 
 
 def add_warnings(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
-    """Call it under the workspace's lock, before the outcomes are counted."""
+    """Store the runs' warnings. Call it under the workspace's lock, before the runs are counted."""
     found: dict[UUID, list[str]] = defaultdict(list)
     first_runs: dict[UUID, UUID] = {}
     for run in test_runs:
@@ -48,7 +48,7 @@ def add_warnings(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
 
 
 def warnings_of(workspace_id: UUID, result_ids: Iterable[UUID]) -> dict[UUID, list[str]]:
-    """By result, for those that have any."""
+    """Map each result that has warnings to their texts."""
     return dict(ResultWarnings.objects.by_id(workspace_id, result_ids).values_list("id", "texts"))
 
 
@@ -61,7 +61,7 @@ def warned_on(assistant: Assistant) -> QuerySet[ResultWarnings]:
 
 
 def warned_counts(workspace_id: UUID, suites: Sequence[SuiteRun]) -> dict[UUID | None, int]:
-    """By suite run, how many of its cases have warnings."""
+    """Count the cases that have warnings in each suite run."""
     rows = ResultWarnings.objects.of(workspace_id).filter(suite_run__in=suites)
     return dict(rows.values_list("suite_run_id").annotate(Count("id")))
 

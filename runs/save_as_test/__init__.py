@@ -1,4 +1,4 @@
-"""Save as test: a turn of any run, with the conversation before it, becomes a case."""
+"""Saves a turn of any run, with the conversation before it, as a test case."""
 
 from runs.save_as_test.previews import Preview, preview, save
 from runs.save_as_test.requests import Saving

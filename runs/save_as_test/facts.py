@@ -27,7 +27,7 @@ class Facts:
         self._words = {word for text in _texts(told) for word in _WORD.findall(text)}
 
     def holds(self, value: Any, schema: Any = None) -> bool:
-        """Whether the whole value is a fact."""
+        """Say whether the whole value is a fact."""
         if isinstance(value, list):
             return all(self.holds(item, _part(schema, "items")) for item in value)
         if isinstance(value, dict):
@@ -36,7 +36,7 @@ class Facts:
         return not isinstance(value, str) or value in choices or value.lstrip("#") in self._words
 
     def of(self, arguments: Any, schema: Any = None) -> dict[str, Any]:
-        """The arguments without the wording."""
+        """Return the arguments that are facts, and leave out those that the model worded."""
         kept = {}
         for name, value in arguments.items() if isinstance(arguments, dict) else ():
             own = _part(_part(schema, "properties"), name)

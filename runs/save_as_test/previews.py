@@ -1,4 +1,4 @@
-"""What would be saved, what a user should know of it first, and saving it."""
+"""Previews the case that a turn would become, with its warnings, and saves it."""
 
 from itertools import count
 from typing import Any, Literal
@@ -40,23 +40,23 @@ _PLAYED_ON: dict[PlayedOn, str] = {
 
 class Preview(BaseModel):
     stored_text: list[StoredText]
-    """What the case would store of a model's words and of production data."""
+    """This lists what the case would store of a model's words and of production data."""
     case: dict[str, Any]
-    """To change it, send it back as `case`."""
+    """This is the proposed case. To change it, send it back as `case`."""
     offline: bool
     model_calls: list[ModelUse]
     played_on: PlayedOn
     notes: list[str]
-    """`offline`, `model_calls` and `played_on`, as sentences."""
+    """These sentences explain `offline`, `model_calls` and `played_on`."""
     made_up_for: list[str]
-    """The guards that redacted text. Give each a value in `made_up`, or it is not tested."""
+    """These guards redacted text. Give each a value in `made_up`, or it is not tested."""
     warnings: list[str]
     problems: list[Problem]
-    """What the case names that the draft lacks."""
+    """This lists what the case names that the draft lacks."""
 
 
 def preview(run: Run, saving: Saving) -> Preview:
-    """The case will run on the draft, so the draft decides what it calls and what it lacks."""
+    """Describe the case as it would run on the draft, which decides what it calls and lacks."""
     assistant = Assistant.objects.find(run.workspace_id, id=run.assistant_id)
     case, recording = _case(assistant, run, saving)
     draft, played_on = draft_of(assistant), _played_on(assistant, run)

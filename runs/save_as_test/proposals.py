@@ -1,4 +1,4 @@
-"""The case that plays a recording again, as plain data that the user may still change."""
+"""Proposes the case that plays a recording again, as plain data that the user may still change."""
 
 from typing import Any
 
@@ -16,7 +16,10 @@ _NO_TOOLS = (
 
 
 def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
-    """`spec` is the one that the turn ran on. Adds to the recording's warnings."""
+    """Build the case, and add to the recording's warnings.
+
+    `spec` is the one that the turn ran on.
+    """
     turns, tools = recording.turns, RecordedTools(spec, recording)
     # These turns were blocked, or had a reply stopped, for text that the case does not have.
     changed = {
@@ -35,7 +38,7 @@ def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
     for place, (turn, expect) in enumerate(zip(turns, expects, strict=True)):
         if turn.given or saving.went_wrong or place in changed:
             continue
-        if not changed or set(turn.decisions) <= {"accept"}:  # Else it needs the recorded replies.
+        if not changed or set(turn.decisions) <= {"accept"}:  # Others need recorded replies.
             expect |= _flow(turn, recording.silent_guards.get(place, set()))
         expect |= tools.expectations(turn) if replies is None else {}
     expects[-1] |= saving.expect

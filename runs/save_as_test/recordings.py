@@ -30,9 +30,9 @@ class Recording:
     """The turns are from production or the bench, so what a guard redacted is not kept."""
     warnings: list[str] = field(default_factory=list)
     made_up_for: list[str] = field(default_factory=list)
-    """The guards whose redacted text a made-up value can replace."""
+    """A made-up value can replace the text that these guards redacted."""
     silent_guards: dict[int, set[str]] = field(default_factory=dict)
-    """By a turn's place, the guards that acted but will not act on the text that is left."""
+    """This maps a turn's index to the guards that acted but will not act on the remaining text."""
 
 
 def recording_of(run: Run, saving: Saving) -> Recording:
@@ -114,8 +114,10 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
 
 
 def _given(history: list[dict[str, Any]]) -> list[Turn]:
-    """The history that a caller of chat/completions sent. In a case, a message with no reply
-    would be asked, so it joins the next."""
+    """Make turns of the history that a caller of chat/completions sent.
+
+    In a case, a message with no reply would be asked, so it joins the next.
+    """
     turns: list[Turn] = []
     unanswered: list[Part] = []
     for turn in as_turns(history):

@@ -1,3 +1,5 @@
+"""Defines the request that saves a turn as a test case."""
+
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -9,20 +11,20 @@ from engine.schema.case import Expect
 
 class Saving(Strict):
     name: Label | None = None
-    """By default, the first words of the turn's message."""
+    """The name defaults to the first words of the turn's message."""
     turn: int | None = Field(None, ge=1, le=1_000_000)
-    """Counts the run's `turns` from 1. By default, the last."""
+    """This counts the run's `turns` from 1, and defaults to the last."""
     with_history: bool = True
     """Keep the conversation up to the turn, and not the turn alone."""
     went_wrong: bool = False
     """Reproduce a bug: keep the messages and stubs, and expect only what the request states."""
     expect: Expect = {}
-    """What must happen in the turn, laid over what was recorded."""
+    """This says what must happen in the turn, and overrides what was recorded."""
     evaluations: list[Evaluation] = []
     made_up: dict[Label, Text] = {}
-    """By guard, a made-up value to stand where that guard redacted a real user's text."""
+    """This maps a guard to a made-up value that replaces the real text that it redacted."""
     case: dict[str, Any] | None = None
-    """The preview's case with your changes. It is saved in place of the proposed one."""
+    """This is the preview's case with your changes. It is saved in place of the proposed one."""
 
     @model_validator(mode="after")
     def _states_its_checks_once(self) -> Self:

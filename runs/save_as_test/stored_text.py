@@ -1,4 +1,5 @@
-"""The text in a saved case that its author did not write. Cases are exported and committed."""
+"""Lists the text in a saved case that its author did not write, since cases get committed
+to git."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,10 +18,10 @@ Origin = Literal["model", "production"]
 @dataclass(frozen=True)
 class StoredText:
     field: str
-    """Its place in the case, as a dotted path."""
+    """This is the text's place in the case, as a dotted path."""
     origin: Origin
     text: str
-    """As JSON, if the field holds more than text."""
+    """The value is written as JSON if it is not plain text."""
 
 
 def stored_text(case: Case, recording: Recording, *, in_production: bool) -> list[StoredText]:

@@ -1,4 +1,4 @@
-"""What a case keeps of a recording's tools: their results, the user's answers, and the calls."""
+"""Turns a recording's tool results, answers and calls into a case's stubs and expectations."""
 
 from collections import defaultdict
 from typing import Any
@@ -17,7 +17,7 @@ from runs.save_as_test.recordings import Recording
 
 
 class RecordedTools:
-    """`spec` is the one that the turn ran on."""
+    """Turns recorded tool calls into parts of a case. `spec` is the one that the turn ran on."""
 
     def __init__(self, spec: Spec, recording: Recording) -> None:
         self._spec, self._names, self._facts = spec, Names(spec), Facts(spec, recording)
@@ -30,8 +30,11 @@ class RecordedTools:
         self._mixed = {card.tool for card, yes in self._cards if yes != self._approve[card.tool]}
 
     def answers(self, *, went_wrong: bool) -> dict[str, Any]:
-        """A case must meet each card that it names. A bug's fix may rightly show none, so its
-        case names only those whose answer is not the default."""
+        """Return the case's answers to forms and cards.
+
+        A case fails if a card that it names never appears, and a bug's fix may rightly show none.
+        So a case for a bug names only the cards whose answer is not the default.
+        """
         if self._mixed:
             self._warnings.append(
                 f"Cards for {listing(sorted(self._mixed))} were both approved and declined. A case "
@@ -49,7 +52,10 @@ class RecordedTools:
         return {"inputs": inputs, "approve": approve}
 
     def stubs(self) -> dict[str, Any]:
-        """Built-in tools run in a test, so that their records and passages can be checked."""
+        """Return stubs for the recorded results.
+
+        Built-in tools get none, since they run in a test.
+        """
         made = [s for s in self._steps if isinstance(s, ToolCall) and s.status in ("ok", "error")]
         if strangers := sorted({call.tool for call in made if not self._is_known(call)}):
             self._warnings.append(

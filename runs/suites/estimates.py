@@ -1,4 +1,4 @@
-"""What a suite run will probably cost, from each case's latest result."""
+"""Estimates what a suite run will probably cost, from each case's latest result."""
 
 from pydantic import BaseModel
 
@@ -14,10 +14,10 @@ class Estimate(BaseModel):
     cases: int
     runs: int
     cases_with_history: int
-    """The others are taken to use what these did on average."""
+    """This many cases have run before. The others are assumed to use their average."""
     tokens: int | None
     cost: Money | None
-    """Null if no earlier run's cost is known."""
+    """This is null if no earlier run's cost is known."""
 
 
 def estimate(assistant: Assistant, request: SuiteRequest) -> Estimate:

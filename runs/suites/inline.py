@@ -1,4 +1,4 @@
-"""Removes the danger of a key that may only test aiming the workspace's secrets at a new URL."""
+"""Stops a key that may only test from sending the workspace's secrets to a new URL."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,7 +13,7 @@ from workspaces.actors import Actor
 
 def check_inline(actor: Actor, assistant: Assistant, request: SuiteRequest) -> None:
     problems = list(_new_live_tools(assistant, request))
-    if "write" not in actor.scopes:  # With it, the caller could have stored the same.
+    if "write" not in actor.scopes:  # A caller with `write` could store the same anyway.
         problems += _new_uses_of_secrets(assistant, request)
     if problems:
         raise Invalid(problems)
@@ -52,7 +52,7 @@ def _new_uses_of_secrets(assistant: Assistant, request: SuiteRequest) -> list[Pr
 
 
 def _uses(data: Any, field: str = "") -> Iterator[tuple[str, str, str]]:
-    """The field, URL and secret's name of each agent or `http` check that sends one."""
+    """Yield the field, URL and secret's name of each agent or `http` check that sends one."""
     if isinstance(data, dict):
         url, headers = data.get("url"), data.get("headers")
         if isinstance(url, str) and isinstance(headers, dict):

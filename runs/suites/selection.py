@@ -1,4 +1,4 @@
-"""Which cases a suite run is asked to play."""
+"""Selects the cases that a suite run is asked to play."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,23 +28,26 @@ class SuiteRequest(Strict):
     version: VersionChoice = "draft"
     test_cases: list[UUID] | None = Field(None, max_length=limits.CASES_PER_REQUEST)
     tags: list[Label] = Field([], max_length=100)
-    """Cases with any of these tags."""
+    """Only cases with any of these tags are played."""
     tool: Label | None = None
     only_failed: bool = False
-    """Cases that failed or errored when they last ran, even if they were edited since."""
+    """Only cases whose last run failed or errored are played, even if they were edited since."""
     repeats: int | None = Field(None, ge=1, le=limits.REPEATS)
-    """Overrides each case's own."""
+    """This overrides each case's own number of repeats."""
     against: VersionChoice | None = None
-    """`published`, or a number. Failures are run again on both versions, to tell a regression
-    from luck. With nothing published it changes nothing."""
+    """This is `published`, or a number.
+
+    Failures are run again on both versions, to tell a regression from luck. With nothing published
+    it changes nothing.
+    """
     spec: Spec | None = None
-    """Played in place of a stored version, which it leaves untouched."""
+    """This Spec is played in place of a stored version, which it leaves untouched."""
     tests: list[Case] | None = None
-    """Played in place of the stored cases, which they leave untouched."""
+    """These cases are played in place of the stored ones, which they leave untouched."""
     include_stored: bool = False
-    """With `tests`: also play the stored cases that have other names."""
+    """With `tests`, this also plays the stored cases that have other names."""
     baselines: BaselineFile | None = None
-    """For the cases that it names, checked in place of the stored baselines."""
+    """These are checked in place of the stored baselines, for the cases that they name."""
 
     @field_validator("tests", mode="before")
     @classmethod
@@ -77,7 +80,7 @@ class Selection:
 
 
 def select_cases(assistant: Assistant, request: SuiteRequest) -> Selection:
-    """The filters narrow one another. Selecting nothing is an error, never a pass."""
+    """Select the cases that meet every filter. Selecting nothing is an error, never a pass."""
     inline = _inline_cases(assistant, request)
     stored = _stored_cases(assistant, request)
     own_repeats = [*stored.values(), *(case.repeats for case in inline)]

@@ -1,1 +1,1 @@
-"""Database plumbing: locks, bulk SQL, searches and the threads that queries run on."""
+"""Holds the database helpers: locks, bulk SQL, searches and the threads that queries run on."""

@@ -1,4 +1,4 @@
-"""A pool of threads that no one tenant can fill."""
+"""Provides a pool of threads that no one tenant can fill."""
 
 import threading
 from collections import Counter, deque

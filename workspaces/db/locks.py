@@ -1,4 +1,4 @@
-"""Acts on a workspace as a whole: taking its write lock, and removing its rows."""
+"""Takes a workspace's write lock, splits long jobs into steps, and deletes a workspace's rows."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ class Busy(Exception):
 
 @contextmanager
 def locked(workspace_id: UUID, *, wait: bool = True) -> Iterator[Workspace]:
-    """One transaction, during which nobody else changes the workspace's drafts, cases or runs.
+    """Open a transaction in which nobody else changes the workspace's drafts, cases or runs.
 
     A single lock for each tenant makes caps and money exact across processes and rules out
     deadlocks. Workers pass `wait=False`, so that one tenant's long import holds up no other.
@@ -116,7 +116,7 @@ def _models_with(columns: dict[str, Any]) -> list[type[Owned]]:
 
 
 def _depth(model: Any, seen: tuple[Any, ...] = ()) -> int:
-    """The length of the longest chain of references that starts at the model."""
+    """Return the length of the longest chain of references that starts at the model."""
     seen = (*seen, model)
     related = (field.related_model for field in model._meta.fields if field.is_relation)
     return 1 + max((_depth(other, seen) for other in related if other not in seen), default=0)

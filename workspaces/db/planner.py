@@ -1,4 +1,4 @@
-"""Fixed statistics for SQLite's query planner.
+"""Gives SQLite's query planner fixed statistics.
 
 Left alone, it takes any indexed column to narrow a table down to ten rows. Every index here
 starts with the workspace, so it would pick among them at random and scan whole tenants. Measured
@@ -8,7 +8,7 @@ statistics would be wrong in the same way right after a large import.
 from django.db import connection, transaction
 
 _ROWS = 1_000_000
-# By how much a column divides the rows. Any other is taken to single out a few.
+# These say by how much a column divides the rows. Any other is taken to single out a few.
 _DIVIDES_BY = {
     "workspace_id": 2,
     "assistant_id": 2,
@@ -25,7 +25,7 @@ def describe_indexes(**_: object) -> None:
     if connection.vendor != "sqlite":
         return
     with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("ANALYZE sqlite_master")  # Creates the table of statistics.
+        cursor.execute("ANALYZE sqlite_master")  # This creates the table of statistics.
         cursor.execute("DELETE FROM sqlite_stat1")
         cursor.execute("SELECT tbl_name, name, sql FROM sqlite_master WHERE type = 'index'")
         for table, index, sql in cursor.fetchall():

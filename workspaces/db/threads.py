@@ -1,4 +1,4 @@
-"""How code on an event loop reaches the database or computes: on threads that tenants share."""
+"""Runs queries and heavy computation for an event loop, on threads that tenants share fairly."""
 
 import asyncio
 import os
@@ -41,7 +41,7 @@ async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs)
 
 
 class _CpuPool(FairPool):
-    """The wait for a thread is left out of the assistant's latency."""
+    """Runs computation, and leaves the wait for a thread out of the assistant's latency."""
 
     def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         resume = clock.pause()

@@ -1,3 +1,5 @@
+"""Exports the tables of workspaces, and the base that scopes every other table to one."""
+
 from workspaces.models.audit import AuditEvent
 from workspaces.models.base import Owned, Workspace, index, unique
 from workspaces.models.idempotency import IdempotencyKey

@@ -1,4 +1,4 @@
-"""Removes the danger of a query that forgets its tenant: `objects` needs a workspace."""
+"""Scopes every query to a tenant: `objects` raises unless it is given a workspace."""
 
 from collections.abc import Iterable
 from typing import Any, ClassVar, Self, TypeVar
@@ -38,7 +38,7 @@ class Scoped(models.Manager[M]):
         return super().get_queryset().filter(workspace=workspace)
 
     def by_id(self, workspace_id: UUID, ids: Iterable[UUID]) -> models.QuerySet[M]:
-        """The workspace's rows with these ids, always found through the primary key.
+        """Select the workspace's rows with these ids, always found through the primary key.
 
         A planner that takes a tenant to be small would scan all of its rows instead, so the
         workspace is compared in a form that no index serves.
@@ -47,7 +47,7 @@ class Scoped(models.Manager[M]):
         return super().get_queryset().filter(ours, id__in=ids)
 
     def find(self, workspace: Workspace | UUID, *related: str, **lookup: Any) -> M:
-        """The one row that matches, with its `related` rows joined, or `NotFound`."""
+        """Return the one row that matches, with its `related` rows joined, or raise `NotFound`."""
         rows = self.of(workspace).filter(**lookup)
         for row in (rows.select_related(*related) if related else rows)[:1]:
             return row
@@ -58,13 +58,13 @@ class Scoped(models.Manager[M]):
 
 
 class Owned(models.Model):
-    """A row that belongs to one workspace."""
+    """Is the base of every table whose rows belong to one workspace."""
 
     id = models.UUIDField(primary_key=True, default=new_id)
     workspace = models.ForeignKey(Workspace, **LOOSE)
     created_at = models.DateTimeField(default=timezone.now)
 
-    # For code that serves all tenants: finding a key's workspace, claiming runs, upkeep.
+    # This is for code that serves all tenants, such as key lookup, claiming and maintenance.
     everywhere: ClassVar[models.Manager[Self]] = models.Manager()
     objects: ClassVar[Scoped[Self]] = Scoped()
 
@@ -79,7 +79,7 @@ class Owned(models.Model):
 
 
 def unique(name: str, *fields: str, **options: Any) -> models.UniqueConstraint:
-    """Unique within a workspace."""
+    """Make a constraint that the fields are unique within a workspace."""
     return models.UniqueConstraint(name=name, fields=["workspace", *fields], **options)
 
 

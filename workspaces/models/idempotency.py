@@ -6,7 +6,7 @@ from workspaces.models.base import Owned, unique
 
 
 class IdempotencyKey(Owned):
-    """Its id is also the id of the work that the request started."""
+    """Records a request's key. Its id is also the id of the work that the request started."""
 
     key = models.CharField(max_length=64)
     request = models.CharField(max_length=64)

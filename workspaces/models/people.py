@@ -1,4 +1,4 @@
-"""Who may enter a workspace."""
+"""Stores the users, members, invitations and API keys that give access to a workspace."""
 
 from typing import ClassVar
 
@@ -17,7 +17,10 @@ class Users(BaseUserManager["User"]):
 
 
 class User(AbstractBaseUser):
-    """A person, who may be a member of several workspaces. The email is kept in lower case."""
+    """Represents a person, who may be a member of several workspaces.
+
+    The email is kept in lower case.
+    """
 
     id = models.UUIDField(primary_key=True, default=new_id)
     email = models.EmailField(unique=True)
@@ -48,7 +51,7 @@ class Invitation(Owned):
     email = models.EmailField()
     role = models.CharField(max_length=10)
     expires_at = models.DateTimeField()
-    # The email of the member who answers for it, or `actors.OPERATOR`.
+    # This is the email of the member who is responsible for it, or `actors.OPERATOR`.
     made_by = models.TextField(default="")
     # It has no link, and is accepted when the address is verified.
     on_verification = models.BooleanField(default=False)
@@ -62,7 +65,7 @@ class ApiKey(Owned):
     prefix = models.CharField(max_length=16)
     digest = models.CharField(max_length=64, unique=True)
     scopes = JsonTextField()
-    # The email of the member who answers for it, or `actors.OPERATOR`.
+    # This is the email of the member who is responsible for it, or `actors.OPERATOR`.
     made_by = models.TextField(default="")
     expires_at = models.DateTimeField(null=True)
     revoked_at = models.DateTimeField(null=True)

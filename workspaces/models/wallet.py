@@ -6,11 +6,11 @@ from workspaces.models.base import Owned, index, unique
 
 
 class Wallet(Owned):
-    """A spending limit, in nano-dollars. A workspace without one has no limit."""
+    """Holds a spending limit, in nano-dollars. A workspace without one has no limit."""
 
     balance = models.BigIntegerField(default=0)
     reserved = models.BigIntegerField(default=0)
-    # The Unix time until which tests leave free money to a turn that waits for it.
+    # This is the Unix time until which tests leave free money to a turn that waits for it.
     wanted_until = models.FloatField(default=0)
 
     class Meta:
@@ -21,7 +21,10 @@ class Wallet(Owned):
 
 
 class LedgerEntry(Owned):
-    """A credit is positive and a run's charge negative. They add up to the balance."""
+    """Records a credit as a positive amount or a charge as a negative.
+
+    They add up to the balance.
+    """
 
     amount = models.BigIntegerField()
     run_id = models.UUIDField(null=True)

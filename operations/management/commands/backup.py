@@ -1,3 +1,5 @@
+"""Defines the command `backup`, which writes all data to a zip file."""
+
 import os
 from argparse import ArgumentParser
 from pathlib import Path

@@ -1,3 +1,5 @@
+"""Defines the command `delete_workspace`, which deletes a workspace and all its data."""
+
 from argparse import ArgumentParser
 from typing import Any
 from uuid import UUID

@@ -1,3 +1,5 @@
+"""Defines the command `list_workspaces`, which prints each workspace and its owners."""
+
 import json
 from typing import Any
 

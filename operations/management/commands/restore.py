@@ -1,3 +1,5 @@
+"""Defines the command `restore`, which loads a backup into an empty installation."""
+
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any

@@ -1,3 +1,5 @@
+"""Defines the command `rotate_keys`, which encrypts all secrets with the newest key."""
+
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError

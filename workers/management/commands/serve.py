@@ -1,3 +1,6 @@
+"""Defines the command `serve`, which migrates the database and starts the web server and
+a worker."""
+
 import ipaddress
 import os
 import signal
@@ -82,13 +85,13 @@ class Command(BaseCommand):
 
 
 def _is_private(address: str) -> bool:
-    """Behind a proxy, a server listens on loopback and serves strangers all the same."""
+    """Say whether only this machine can call the server. Loopback behind a proxy does not count."""
     is_shared = settings.PUBLIC_URL or settings.ALLAUTH_TRUSTED_PROXY_COUNT or settings.SIGNUP
     return settings.EMBEDDED and ipaddress.ip_address(address).is_loopback and not is_shared
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """First of all, so that a port in use stops the start before any secret is printed."""
+    """Open the socket. Call it first, so that a busy port fails before any secret is printed."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server((host, port), family=family, backlog=2048)

@@ -1,3 +1,5 @@
+"""Defines the command `create_workspace`, which makes a workspace and its first API key."""
+
 import json
 from argparse import ArgumentParser
 from typing import Any
