@@ -18,7 +18,7 @@ from runs.production.claims import AnsweredPause, NewMessage, TurnClaim
 from runs.production.results import CUT_OFF, TurnResult
 from runs.production.stored_state import given_columns, state_columns
 from runs.reading import logs
-from runs.results.store import HELD, charge_deleted, note_log, store_logs
+from runs.results.store import HeldRun, charge_deleted, note_log, store_logs
 from workspaces.db.bulk import insert_rows, update_rows, writes_together
 from workspaces.db.lookups import owned_rows
 from workspaces.ids import new_id
@@ -67,7 +67,7 @@ def store_result(
     if awaits_grading(log):
         note_log(workspace_id, conversation.assistant_id, claim.run_id, log)
     else:
-        store_logs(workspace_id, [(vars(run), log)], noted=is_resumed)
+        store_logs(workspace_id, [(run, log)], noted=is_resumed)
     return result
 
 
@@ -75,14 +75,16 @@ def store_result(
 def store_grades(claim: TurnClaim, log: RunLog) -> None:
     """End the run of a reply whose evaluations have run."""
     if run := _lock_run(claim, log):
-        store_logs(claim.conversation.workspace_id, [(vars(run), log)])
+        store_logs(claim.conversation.workspace_id, [(run, log)])
 
 
-def _lock_run(claim: TurnClaim, log: RunLog) -> Run | None:
+def _lock_run(claim: TurnClaim, log: RunLog) -> HeldRun | None:
     """Return the run if the claim still holds. One that was deleted meanwhile is charged here."""
     workspace_id = claim.conversation.workspace_id
-    for run in owned_rows(Run, workspace_id, only=HELD, lock="FOR NO KEY UPDATE", id=claim.run_id):
-        return run if run.claim_token == claim.token else None
+    for run in owned_rows(
+        Run, workspace_id, only=HeldRun._fields, lock="FOR NO KEY UPDATE", id=claim.run_id
+    ):
+        return HeldRun.of(run) if run.claim_token == claim.token else None
     cost = log.usage.known_cost - (claim.used_earlier.cost or 0)
     charge_deleted(workspace_id, {claim.run_id: max(0, cost)})
     return None

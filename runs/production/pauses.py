@@ -13,7 +13,7 @@ from runs.production.closing import cut_off, end_exchange
 from runs.production.reading import exchanges_of
 from runs.production.results import TurnResult
 from runs.reading import logs
-from runs.results.store import HELD, store_logs
+from runs.results.store import HeldRun, store_logs
 from workspaces.db.bulk import update_rows
 from workspaces.errors import NotFound
 
@@ -38,7 +38,7 @@ def drop(pause: Exchange, reason: str) -> None:
     workspace_id, run_id = pause.workspace_id, pause.run_id
     log = logs(workspace_id, [run_id]).get(run_id) or RunLog()
     log.status, log.ending, log.reason, log.pending = "failed", "waiting", reason, None
-    run = Run.objects.by_id(workspace_id, [run_id]).values(*HELD).get()
+    [run] = HeldRun.read(Run.objects.by_id(workspace_id, [run_id]))
     store_logs(workspace_id, [(run, log)])
     update_rows(Exchange, workspace_id, [{"id": pause.id, "open_until": None}])
     end = Exchange.objects.create(
@@ -85,6 +85,6 @@ def end_if_cut_off(conversation: Conversation) -> None:
     playing = exchanges_of(conversation).filter(outcome__isnull=True)
     runs = Run.objects.by_id(workspace_id, list(playing.values_list("run_id", flat=True)))
     expired = runs.filter(lease_until__lt=timezone.now()).select_for_update(skip_locked=True)
-    for run in expired.values(*HELD):
-        store_logs(workspace_id, [(run, cut_off(workspace_id, run["id"]))])
+    for run in HeldRun.read(expired):
+        store_logs(workspace_id, [(run, cut_off(workspace_id, run.id))])
         conversation.status = "idle"

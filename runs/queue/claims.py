@@ -20,7 +20,7 @@ from uuid import UUID
 from django.db.models import Count, QuerySet
 from django.utils import timezone
 
-from assistants.models import Assistant
+from assistants.models import Assistant, Provider
 from assistants.snapshots import load_spec
 from engine.logs.run_log import Ending
 from engine.schema.spec import Spec
@@ -28,7 +28,7 @@ from runs.agents.attachments import room_for_runs
 from runs.environment import Reach
 from runs.models import Lane, Run
 from runs.queue.leases import SUSPECT_AFTER_LOSSES, lease_end
-from runs.results.store import HELD, FinishedRun, errored_log, store_logs
+from runs.results.store import FinishedRun, HeldRun, errored_log, store_logs
 from workspaces import wallet
 from workspaces.db.locks import Busy, locked
 from workspaces.errors import NotFound
@@ -240,7 +240,7 @@ class _WorkspaceClaim:
 
     def _refuse(self, lane: Lane, reason: str, ending: Ending) -> int:
         log = errored_log(reason, ending)
-        runs = self._queued(lane).values(*HELD)[:_REFUSED_AT_ONCE]
+        runs = HeldRun.read(self._queued(lane)[:_REFUSED_AT_ONCE])
         store_logs(self.workspace.id, [(run, log) for run in runs])
         if runs:
             self.batch.more = True
@@ -248,7 +248,7 @@ class _WorkspaceClaim:
             self._mark_drained(lane)
         return 0
 
-    def _queued(self, lane: Lane) -> Any:
+    def _queued(self, lane: Lane) -> QuerySet[Run]:
         queued = Run.objects.of(self.workspace).filter(lane=lane, status="queued")
         return queued.filter(claim_token=None).order_by("id")
 
@@ -261,7 +261,7 @@ class _WorkspaceClaim:
         self.on_provider.update(dict.fromkeys(providers, runs))
 
 
-def _room(capped: Any, in_flight: int) -> int:
+def _room(capped: Workspace | Provider, in_flight: int) -> int:
     """Return how many more runs the workspace or provider allows in flight."""
     caps = [capped.max_concurrency or 2**31]
     if capped.requests_per_minute:

@@ -14,9 +14,9 @@ from django.utils import timezone
 from runs.models import Lane, Run, SuiteRun
 from runs.queue.cancelling import cancel_suite_run
 from runs.queue.wake import wake_workers
-from runs.results.store import FinishedRun, still_held, store_logs
+from runs.results.store import FinishedRun, HeldRun, still_held, store_logs
 from workspaces import wallet
-from workspaces.db.bulk import Row, update_rows
+from workspaces.db.bulk import update_rows
 from workspaces.db.locks import Busy, locked
 from workspaces.errors import NotFound
 
@@ -51,21 +51,21 @@ def hand_back(workspace_id: UUID, interrupted: Sequence[FinishedRun], *, wait: b
     """Pays for what the runs used, and queues them again."""
     with locked(workspace_id, wait=wait):
         held = still_held(workspace_id, interrupted)
-        store_logs(workspace_id, [(run, log) for run, log in held if run["status"] == "cancelled"])
-        used = [(run, log.usage.known_cost) for run, log in held if run["status"] != "cancelled"]
+        store_logs(workspace_id, [(run, log) for run, log in held if run.status == "cancelled"])
+        used = [(run, log.usage.known_cost) for run, log in held if run.status != "cancelled"]
         wallet.settle(
-            workspace_id, released=0, charges={run["id"]: c for run, c in used if run["reserved"]}
+            workspace_id, released=0, charges={run.id: c for run, c in used if run.reserved}
         )
-        requeue(workspace_id, [(run, {"charged": run["charged"] + cost}) for run, cost in used])
+        requeue(workspace_id, [(run, {"charged": run.charged + cost}) for run, cost in used])
 
 
-def requeue(workspace_id: UUID, runs: Sequence[tuple[Row, dict[str, Any]]]) -> None:
+def requeue(workspace_id: UUID, runs: Sequence[tuple[HeldRun, dict[str, Any]]]) -> None:
     if not runs:
         return
     released = {"status": "queued", "claim_token": None, "lease_until": None, "reserved": 0}
-    update_rows(Run, workspace_id, [{"id": run["id"], **released, **more} for run, more in runs])
-    wallet.settle(workspace_id, released=sum(run["reserved"] for run, _ in runs), charges={})
-    lanes = Run.objects.by_id(workspace_id, [run["id"] for run, _ in runs]).values("lane_id")
+    update_rows(Run, workspace_id, [{"id": run.id, **released, **more} for run, more in runs])
+    wallet.settle(workspace_id, released=sum(run.reserved for run, _ in runs), charges={})
+    lanes = Run.objects.by_id(workspace_id, [run.id for run, _ in runs]).values("lane_id")
     Lane.objects.of(workspace_id).filter(id__in=lanes).update(state="open")
     wake_workers()
 

@@ -11,8 +11,7 @@ from runs import counters
 from runs.models import Run
 from runs.production.closing import cut_off
 from runs.queue.leases import MOST_LOSSES, requeue
-from runs.results.store import HELD, errored_log, store_logs
-from workspaces.db.bulk import Row
+from runs.results.store import HeldRun, errored_log, store_logs
 from workspaces.db.locks import Busy, locked
 from workspaces.errors import NotFound
 
@@ -23,22 +22,23 @@ def take_back_expired() -> None:
     expired = Run.everywhere.filter(lease_until__lt=timezone.now())
     for workspace_id in set(expired.values_list("workspace_id", flat=True)):
         with contextlib.suppress(Busy, NotFound), locked(workspace_id, wait=False):
-            rows = expired.select_for_update(skip_locked=True).values(
-                *HELD, "workspace_id", "losses"
+            free = expired.select_for_update(skip_locked=True)
+            rows = free.values_list("workspace_id", *HeldRun._fields)
+            _take_back(
+                workspace_id, [HeldRun._make(row[1:]) for row in rows if row[0] == workspace_id]
             )
-            _take_back(workspace_id, [run for run in rows if run["workspace_id"] == workspace_id])
 
 
-def _take_back(workspace_id: UUID, runs: Sequence[Row]) -> None:
-    ended: list[tuple[Row, RunLog]] = []
+def _take_back(workspace_id: UUID, runs: Sequence[HeldRun]) -> None:
+    ended: list[tuple[HeldRun, RunLog]] = []
     again = []
     for run in runs:
-        counters.count("leases_lost", "test" if run["result_id"] else "turn")
-        if run["result_id"] is None:
-            ended.append((run, cut_off(workspace_id, run["id"])))
-        elif run["status"] == "cancelled" or run["losses"] + 1 >= MOST_LOSSES:
+        counters.count("leases_lost", "test" if run.result_id else "turn")
+        if run.result_id is None:
+            ended.append((run, cut_off(workspace_id, run.id)))
+        elif run.status == "cancelled" or run.losses + 1 >= MOST_LOSSES:
             ended.append((run, errored_log(_KILLS_WORKERS)))
         else:
-            again.append((run, {"losses": run["losses"] + 1}))
+            again.append((run, {"losses": run.losses + 1}))
     store_logs(workspace_id, ended)
     requeue(workspace_id, again)

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 import orjson
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from engine.logs.paths import path_of
@@ -28,13 +29,31 @@ from workspaces.db.locks import locked
 
 logger = logging.getLogger(__name__)
 
-# The columns of a run that `store_logs` needs.
-HELD = (
-    *("id", "assistant_id", "suite_run_id", "result_id"),
-    *("status", "claim_token", "reserved", "charged"),
-)
 _REASON_LENGTH = 2000
 _NOT_IN_SUMMARY: Any = {"turns": True, "play": True, "evaluations": {"__all__": {"steps"}}}
+
+
+class HeldRun(NamedTuple):
+    """Holds the columns of a run that are needed to store its log or to queue it again."""
+
+    id: UUID
+    assistant_id: UUID
+    suite_run_id: UUID | None = None
+    result_id: UUID | None = None
+    """A production or bench turn has no result."""
+    status: str = "running"
+    claim_token: UUID | None = None
+    reserved: int = 0
+    charged: int = 0
+    losses: int = 0
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls._make(getattr(run, name) for name in cls._fields)
+
+    @classmethod
+    def read(cls, runs: QuerySet[Run]) -> list[Self]:
+        return list(map(cls._make, runs.values_list(*cls._fields)))
 
 
 @dataclass(frozen=True)
@@ -53,10 +72,10 @@ def finish_runs(workspace_id: UUID, finished: Sequence[FinishedRun], *, wait: bo
         store_logs(workspace_id, still_held(workspace_id, finished))
 
 
-def still_held(workspace_id: UUID, finished: Sequence[FinishedRun]) -> list[tuple[Row, RunLog]]:
+def still_held(workspace_id: UUID, finished: Sequence[FinishedRun]) -> list[tuple[HeldRun, RunLog]]:
     """Return the runs whose claim still holds, with their logs. Deleted runs are charged here."""
-    found = Run.objects.by_id(workspace_id, [each.run_id for each in finished]).values(*HELD)
-    runs = {(run["id"], run["claim_token"]): run for run in found}
+    found = HeldRun.read(Run.objects.by_id(workspace_id, [each.run_id for each in finished]))
+    runs = {(run.id, run.claim_token): run for run in found}
     stored = {run_id for run_id, _ in runs}
     if deleted := [each for each in finished if each.run_id not in stored]:
         charge_deleted(workspace_id, {each.run_id: each.log.usage.known_cost for each in deleted})
@@ -75,7 +94,7 @@ def errored_log(reason: str, ending: Ending = "error") -> RunLog:
 
 
 def store_logs(
-    workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]], *, noted: bool = True
+    workspace_id: UUID, ended: Sequence[tuple[HeldRun, RunLog]], *, noted: bool = True
 ) -> None:
     """Write the runs, their logs, the ledger and every total together. The caller holds the lock.
 
@@ -86,13 +105,13 @@ def store_logs(
     for run, played in ended:
         log, transcript = _storable(workspace_id, run, played)
         # A test that was handed back starts afresh; a paused turn's log goes on growing.
-        charged = played.usage.known_cost + (run["charged"] if run["result_id"] else 0)
-        if run["reserved"]:
-            charges[run["id"]] = max(0, charged - run["charged"])
+        charged = played.usage.known_cost + (run.charged if run.result_id else 0)
+        if run.reserved:
+            charges[run.id] = max(0, charged - run.charged)
         transcripts.append(transcript)
         runs.append(
             {
-                "id": run["id"],
+                "id": run.id,
                 "status": log.status,
                 "reason": log.reason,
                 "ending": log.ending,
@@ -107,15 +126,15 @@ def store_logs(
                 **dict.fromkeys(("lane_id", "claim_token", "lease_until")),
             }
         )
-        if run["result_id"]:
-            test_runs.append(EndedRun(run["id"], run["result_id"], log))
+        if run.result_id:
+            test_runs.append(EndedRun(run.id, run.result_id, log))
     update_rows(Run, workspace_id, runs)
-    turns = [run["id"] for run, _ in ended if not run["result_id"]]
+    turns = [run.id for run, _ in ended if not run.result_id]
     if turns and noted:
         Transcript.objects.by_id(workspace_id, turns).delete()
     insert_rows(Transcript, workspace_id, transcripts)
-    wallet.settle(workspace_id, released=sum(run["reserved"] for run, _ in ended), charges=charges)
-    for status, runs_ended in Counter(run["status"] for run in runs).items():
+    wallet.settle(workspace_id, released=sum(run.reserved for run, _ in ended), charges=charges)
+    for status, runs_ended in Counter(row["status"] for row in runs).items():
         if status not in ("running", "cancelled"):
             transaction.on_commit(partial(counters.count, "runs", status, runs_ended))
     if test_runs:
@@ -126,49 +145,49 @@ def store_logs(
 
 def note_log(workspace_id: UUID, assistant_id: UUID, run_id: UUID, log: RunLog) -> None:
     """Store the log so far of a turn that goes on. The caller holds the lock."""
-    run = {"id": run_id, "assistant_id": assistant_id, "status": "running", "result_id": None}
+    run = HeldRun(run_id, assistant_id)
     Transcript.objects.by_id(workspace_id, [run_id]).delete()
     insert_rows(Transcript, workspace_id, [_storable(workspace_id, run, log)[1]])
 
 
-def _storable(workspace_id: UUID, run: Row, played: RunLog) -> tuple[RunLog, Row]:
+def _storable(workspace_id: UUID, run: HeldRun, played: RunLog) -> tuple[RunLog, Row]:
     """Return the log and its transcript's row. A log that cannot be stored becomes an error."""
     log = played.model_copy(update={"reason": played.reason[:_REASON_LENGTH]})
-    if run["status"] == "cancelled":
+    if run.status == "cancelled":
         log.status = log.ending = "cancelled"
         log.reason = ""
-    if run["result_id"] and run["charged"] and log.usage.cost is not None:
-        log.usage = log.usage.model_copy(update={"cost": log.usage.cost + run["charged"]})
+    if run.result_id and run.charged and log.usage.cost is not None:
+        log.usage = log.usage.model_copy(update={"cost": log.usage.cost + run.charged})
         log.warnings = [
             *log.warnings,
             f"The cost includes {to_usd(run['charged'])} USD for an attempt that was cut off.",
         ]
-    earlier = [] if run["result_id"] else earlier_messages(log)
+    earlier = [] if run.result_id else earlier_messages(log)
     if len(earlier) < SHORTEST_SHARED:
         earlier = []
     try:
         summary = log.model_dump(mode="json", exclude=_NOT_IN_SUMMARY) | {"output": log.output}
         summary |= {"path": path_of(log), "reached": parts_reached(log)}
         stored = {"summary": orjson.dumps(summary), "log": pack(log, earlier)}
-        history = store_history(workspace_id, run["assistant_id"], earlier) if earlier else None
+        history = store_history(workspace_id, run.assistant_id, earlier) if earlier else None
     except (ValueError, TypeError):
-        logger.exception("The log of run %s cannot be stored.", run["id"])
+        logger.exception("The log of run %s cannot be stored.", run.id)
         failure = errored_log("The run's log held something that cannot be stored.")
         return _storable(workspace_id, run, failure.model_copy(update={"usage": played.usage}))
     return log, {
-        "id": run["id"],
-        "assistant_id": run["assistant_id"],
+        "id": run.id,
+        "assistant_id": run.assistant_id,
         "history_id": history,
         **stored,
     }
 
 
-def _stop_hopeless_runs(workspace_id: UUID, ended: Sequence[tuple[Row, RunLog]]) -> None:
+def _stop_hopeless_runs(workspace_id: UUID, ended: Sequence[tuple[HeldRun, RunLog]]) -> None:
     """Stop a suite run's other runs on a provider that refused for good, as for a wrong key."""
     refusals: Mapping[tuple[UUID, str], str] = {
-        (run["suite_run_id"], log.hopeless): log.reason
+        (run.suite_run_id, log.hopeless): log.reason
         for run, log in ended
-        if log.hopeless and run["suite_run_id"]
+        if log.hopeless and run.suite_run_id
     }
     for (suite_id, provider), reason in refusals.items():
         lanes = Lane.objects.of(workspace_id).filter(suite_run_id=suite_id)
