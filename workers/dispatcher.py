@@ -160,7 +160,9 @@ class Dispatcher:
     def _claim(self, assignment: Assignment, *, ahead: bool) -> None:
         # A provider's lasting refusal must be stored, to stop its suite run, before more is
         # claimed.
-        stopped = {self._held[_key(e)].lane.workspace_id for e in self._unstored if e.log.hopeless}
+        stopped = {
+            self._held[_key(e)].lane.workspace_id for e in self._unstored if e.log.unusable_provider
+        }
         was_idle = not self._held
         # Results that wait for a busy workspace take no slot, up to as many again.
         room = self._concurrency - len(self._held) + len(self._standby)

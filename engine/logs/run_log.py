@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from engine.logs.steps import Logged, ModelCall, Step, ToolCall
 from engine.money import Money
@@ -130,6 +130,8 @@ class PlayResult(Logged):
 class RunLog(Logged):
     """The log of one run. Its status, reason, ending, usage and warnings include the grade's."""
 
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
     format: int = 1
     status: Status = "running"
     reason: str = ""
@@ -148,7 +150,7 @@ class RunLog(Logged):
     pending: Pending | None = None
     error_code: str | None = None
     """Names the cause of an error for programs, such as `budget_ran_out`."""
-    hopeless: str | None = None
+    unusable_provider: str | None = Field(None, alias="hopeless")
     """The name of a provider whose refusal is permanent, as for a wrong key."""
     play: PlayResult | None = None
     """What playing alone found. It is set when grading starts, and older logs lack it."""

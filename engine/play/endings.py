@@ -30,7 +30,7 @@ async def see_through(context: PlayContext, work: Callable[[], Awaitable[None]])
             await work()
     except RunError as error:
         _stop(log, "errored", error.ending, str(error))
-        log.hopeless, log.error_code = error.refusing_provider, error.code
+        log.unusable_provider, log.error_code = error.refusing_provider, error.code
     except asyncio.CancelledError:
         _stop(log, "cancelled", "cancelled", "The run was cancelled.")
     except Exception:

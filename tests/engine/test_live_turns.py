@@ -203,13 +203,13 @@ def test_a_tool_that_hangs_up_is_not_called_again(chat, method):
     assert "broke before the answer" in call.error
 
 
-def test_a_wrong_key_for_a_guards_judge_is_marked_as_hopeless(chat):
+def test_a_wrong_key_for_a_guards_judge_marks_its_provider_unusable(chat):
     chat.configure(guards={"input": [JUDGING]})
     chat.model.answer(Raw(401, "No"))
 
     log = chat.say("Hi")
 
-    assert (log.status, log.hopeless) == ("errored", "main")
+    assert (log.status, log.unusable_provider) == ("errored", "main")
 
 
 def test_a_judges_prompts_count_towards_the_limit_of_the_run(chat, monkeypatch):
