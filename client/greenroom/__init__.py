@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from greenroom.client import Client
     from greenroom.results import Reply, Result, Run, SuiteRun, Version
 
-
 __all__ = [
     "ApiError",
     "Client",
@@ -27,8 +26,6 @@ __all__ = [
 
 def __getattr__(name: str) -> Any:
     """Load a public name on first use, since pytest imports this package in every session."""
-
     if name not in __all__:
         raise AttributeError(f"module 'greenroom' has no attribute {name!r}")
-
     return getattr(import_module("greenroom.client"), name)

@@ -27,19 +27,15 @@ class Client:
     def __init__(
         self, url: str | None = None, api_key: str | None = None, *, patience: float | None = None
     ) -> None:
-
         self._api = Api(url, api_key, patience=patience)
 
     def __enter__(self) -> "Client":
-
         return self
 
     def __exit__(self, *_: object) -> None:
-
         self.close()
 
     def close(self) -> None:
-
         self._api.close()
 
     def start(
@@ -51,18 +47,13 @@ class Client:
         **options: Any,
     ) -> SuiteRun:
         """Start a suite run. `options` are the route's other fields, such as `tags`."""
-
         body = {"spec": spec, "tests": tests, **options}
-
         return read(SuiteRun, start(self._api, f"{assistant_path(assistant)}/suite-runs", body))
 
     def start_file(self, file: File = FILE_NAME, **options: Any) -> SuiteRun:
         """Start a suite file's cases on its Spec. The stored draft and cases are untouched."""
-
         suite = named_suite(Path(file))
-
         body = contents(suite) | BaselineFile.beside(suite).inline() | options
-
         return send_creating(self._api, suite, lambda: self.start(suite.assistant, **body))
 
     def wait(
@@ -76,36 +67,26 @@ class Client:
 
         After `NoVerdict` it may still be running.
         """
-
         return WaitTimer(self._api, timeout).until_ended(_id(suite_run), progress)
 
     def cancel(self, suite_run: SuiteRun | str) -> SuiteRun:
-
         return read(SuiteRun, self._api.post(f"suite-runs/{_id(suite_run)}/cancel"))
 
     def results(
         self, suite_run: SuiteRun | str, *, status: Status | None = None
     ) -> Iterator[Result]:
-
         rows = self._api.each(f"suite-runs/{_id(suite_run)}/results", status=status)
-
         return (read(Result, row) for row in rows)
 
     def get_run(self, run: str) -> Run:
-
         return read(Run, self._api.get(f"runs/{run}"))
 
     def push(self, file: File = FILE_NAME, *, force: bool = False) -> str:
         """Store a suite file's Spec and cases, and return the draft's hash."""
-
         suite = named_suite(Path(file))
-
         path, body = f"{assistant_path(suite.assistant)}/push", contents(suite) | {"force": force}
-
         pushed = send(self._api, suite, lambda: self._api.post(path, body))
-
         BaselineFile.beside(suite).follow_push(self._api, force=force)
-
         return str(pushed["hash"])
 
     def publish(
@@ -117,26 +98,20 @@ class Client:
         timeout: float | None = None,
     ) -> Version:
         """Run what has no result yet, and publish the draft if its hash is still `hash`."""
-
         timer = WaitTimer(self._api, timeout)
-
         return publishing.publish(
             self._api, assistant, draft_hash=hash, note=note, timer=timer, follow=timer.until_ended
         )
 
     def ask(self, assistant: str, content: str | Sequence[Any], **options: Any) -> Reply:
         """Play one production turn. `options` are the route's other fields, such as `variables`."""
-
         body = {"content": content, **options}
-
         return read(Reply, self._api.post(f"{assistant_path(assistant)}/run", body))
 
     def request(self, method: str, path: str, json: Any = None, **query: Any) -> Any:
         """Call any other JSON route under `/api/v1/`, with the same retries and errors."""
-
         return self._api.call(method.upper(), path, json=json, query=query)
 
 
 def _id(suite_run: SuiteRun | str) -> str:
-
     return suite_run.id if isinstance(suite_run, SuiteRun) else suite_run

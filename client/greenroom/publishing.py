@@ -22,48 +22,31 @@ def publish(
 
     `follow` waits for a suite run. Without `draft_hash`, the current draft is published.
     """
-
     path = assistant_path(slug)
-
     gate = timer.get(f"{path}/gate")
-
     draft_hash = draft_hash or gate["hash"]
-
     # An error is no result, so a job that is run again after an outage tries those cases again.
-
     errored = [each["test_case"] for each in gate["failures"] if each["status"] == "errored"]
-
     if errored and gate["hash"] == draft_hash:
         follow(start(api, f"{path}/suite-runs", {"test_cases": errored})["id"])
-
     has_started = False
-
     while gate["hash"] == draft_hash:
         if not has_started and gate["state"] != "open":
             has_started = True
-
             if suite_run := start(api, f"{path}/gate/run")["suite_run"]:
                 follow(suite_run)
-
         elif gate["state"] == "running":
             timer.pause(gate)
-
         else:
             break
-
         gate = timer.get(f"{path}/gate")
-
     try:
         return read(Version, api.post(f"{path}/publish", {"hash": draft_hash, "note": note}))
-
     except ApiError as error:
         if error.status != 409:
             raise
-
         statuses = {each["status"] for each in gate["failures"]}
-
         is_undecided = error.code in ("gate_not_run", "gate_running") or (
             error.code == "gate_blocked" and bool(statuses) and statuses <= {"errored", "undecided"}
         )
-
         raise (NoVerdict if is_undecided else NotPublished)(f"Not published. {error}") from None

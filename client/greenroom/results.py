@@ -5,8 +5,6 @@ from decimal import Decimal
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 Status = Literal["queued", "running", "passed", "failed", "errored", "cancelled"]
-
-
 R = TypeVar("R", bound="_Record")
 
 
@@ -17,21 +15,16 @@ class _Record:
 
 def read(kind: type[R], data: dict[str, Any]) -> R:
     """Build a typed object from a response. Fields that a newer server adds stay in `data`."""
-
     return kind(data, **{f.name: _typed(f.type, data.get(f.name)) for f in fields(kind)[1:]})
 
 
 def _typed(kind: Any, value: Any) -> Any:
-
     if value is None:
         return None
-
     if get_origin(kind) is list:
         return [_typed(get_args(kind)[0], item) for item in value]
-
     if isinstance(kind, type) and is_dataclass(kind):
         return read(kind, value)  # type: ignore[type-var]
-
     return Decimal(value) if Decimal in get_args(kind) else value
 
 
@@ -40,11 +33,8 @@ class Usage(_Record):
     """Counts tokens and cost. None means that a value is unknown, not that it is 0."""
 
     input_tokens: int | None
-
     output_tokens: int | None
-
     cost: Decimal | None
-
     """The cost in US dollars."""
 
 
@@ -53,56 +43,38 @@ class Counts(_Record):
     """These numbers count cases, not repeats."""
 
     total: int
-
     pending: int
-
     passed: int
-
     failed: int
-
     errored: int
-
     cancelled: int
 
 
 @dataclass(frozen=True)
 class Evaluation(_Record):
     name: str
-
     outcome: Literal["passed", "failed", "errored"]
-
     score: float | None
-
     expected: str
-
     what_happened: str
 
 
 @dataclass(frozen=True)
 class _Played(_Record):
     id: str
-
     status: Status
-
     reason: str
-
     usage: Usage
-
     url: str
 
 
 @dataclass(frozen=True)
 class SuiteRun(_Played):
     assistant: str
-
     counts: Counts
-
     verdict: dict[str, Any] | None
-
     warnings: list[str]
-
     warned: int
-
     """How many cases have warnings of their own."""
 
 
@@ -111,56 +83,37 @@ class Result(_Played):
     """One case's verdict in a suite run. The counts are of its repeats."""
 
     name: str
-
     repeats: int
-
     passed: int
-
     failed: int
-
     errored: int
-
     run: str
-
     """The id of the run to read first, to which `output` and `evaluations` belong."""
-
     output: str | None
-
     evaluations: list[Evaluation]
-
     ending: str | None
-
     warnings: list[str]
-
     """Reasons to doubt the verdict, from all its repeats."""
 
 
 @dataclass(frozen=True)
 class Run(_Played):
     ending: str | None
-
     output: str | None
-
     evaluations: list[Evaluation]
-
     turns: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class Version(_Record):
     number: int
-
     hash: str
 
 
 @dataclass(frozen=True)
 class Reply(_Record):
     content: str | None
-
     run: str
-
     conversation_id: str | None
-
     usage: Usage
-
     pending: dict[str, Any] | None

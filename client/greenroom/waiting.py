@@ -11,11 +11,7 @@ from greenroom.errors import GreenroomError, NoVerdict
 from greenroom.results import SuiteRun, read
 
 _POLL_SECONDS = 1.0
-
-
 _NO_WORKER = "No worker"
-
-
 _PARTING_SECONDS = 5
 
 
@@ -26,106 +22,74 @@ class WaitTimer:
     """
 
     def __init__(self, api: Api, timeout: float | None = None) -> None:
-
         self._api, self._timeout = api, timeout
-
         self._began = time.monotonic()
-
         self._unattended_since: float | None = None
-
         self._said: set[str] = set()
 
     @property
     def left(self) -> float:
-
         if self._timeout is None:
             return float("inf")
-
         return max(0, self._began + self._timeout - time.monotonic())
 
     def get(self, path: str, **query: Any) -> Any:
-
         patience = min(self._api.patience, self.left)
-
         timeout = min(60, self.left + _PARTING_SECONDS)
-
         return self._api.call("GET", path, query=query, timeout=timeout, patience=patience)
 
     def check(self, warnings: list[str]) -> None:
         """Pass the server's warnings on, and raise `NoVerdict` if it is time to give up."""
-
         for warning in warnings:
             if warning not in self._said:
                 self._said.add(warning)
-
                 self._api.notify(warning)
-
         now = time.monotonic()
-
         if not any(_NO_WORKER in warning for warning in warnings):
             self._unattended_since = None
-
         elif self._unattended_since is None:
             self._unattended_since = now
-
         elif now - self._unattended_since > self._api.patience:
             raise NoVerdict("Gave up, because no worker is running.")
-
         if not self.left:
             raise NoVerdict(f"There was no verdict within {self._timeout:g} s.")
 
     def pause(self, gate: dict[str, Any]) -> None:
         """Sleep between two polls of a gate whose cases are running."""
-
         self.check([gate["reason"]] if _NO_WORKER in gate["reason"] else [])
-
         time.sleep(min(_POLL_SECONDS, self.left))
 
     def until_ended(
         self, suite_run: str, progress: Callable[[SuiteRun], None] | None = None
     ) -> SuiteRun:
-
         while True:
             wait = round(min(_POLL_SECONDS, self.left), 3)
-
             found = read(SuiteRun, self.get(f"suite-runs/{suite_run}", wait=wait))
-
             if found.status != "running":
                 return found
-
             if progress:
                 progress(found)
-
             self.check(found.warnings)
 
 
 def start(api: Api, path: str, body: Any = None, *, key: str | None = None) -> Any:
     """POST to `suite-runs` or `gate/run`. Ctrl-C cancels what the server goes on to start."""
-
     options = {"json": body, "headers": {"Idempotency-Key": key or str(uuid.uuid4())}}
-
     try:
         return api.call("POST", path, **options)
-
     except KeyboardInterrupt:
         with suppress(GreenroomError):
             answer = api.call("POST", path, **options, timeout=60, patience=0)
-
             if started := answer.get("suite_run", answer.get("id")):
                 abandon(api, started)
-
         raise
 
 
 def abandon(api: Api, suite_run: str) -> SuiteRun | None:
     """Cancel what nobody will wait for any more, if the server can be reached."""
-
     try:
         path = f"suite-runs/{suite_run}/cancel"
-
         return read(SuiteRun, api.call("POST", path, timeout=6 * _PARTING_SECONDS, patience=0))
-
     except GreenroomError as error:
         api.notify(f"Suite run {suite_run} was not cancelled, and may go on. {error}")
-
         return None

@@ -9,11 +9,9 @@ __all__ = ["with_options"]
 @dataclass(frozen=True)
 class Configured:
     agent: Any
-
     options: dict[str, Any]
 
 
 def with_options(agent: Any, /, **options: Any) -> Configured:
     """The agent, with keyword arguments for each of its runs, such as `deps` or `context`."""
-
     return Configured(agent, options)

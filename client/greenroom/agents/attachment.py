@@ -20,23 +20,11 @@ from greenroom.api import Api, assistant_path
 from greenroom.errors import ApiError, GreenroomError
 
 _POLL_SECONDS = 3
-
-
 _BUSY_SIGN_OF_LIFE_SECONDS = 0.5
-
-
 # How long a free slot waits for others, so that they share a request.
-
-
 _GATHER_SECONDS = 0.002
-
-
 _CONVERSATIONS_PER_SLOT = 64
-
-
 _ANSWERS_AT_ONCE = 200
-
-
 _ANSWER_BYTES = 2 * 1024 * 1024
 
 
@@ -51,218 +39,146 @@ class Attachment:
         concurrency: int,
         takes_unpinned: bool,
     ) -> None:
-
         self.failure: GreenroomError | None = None
-
         """Why it stopped by itself."""
-
         self.answered = 0
-
         self._api, self._slug, self._concurrency = api, slug, concurrency
-
         self._announcement = {
             "revision": revision,
             "takes_unpinned": takes_unpinned,
             "framework": connector.framework,
             "concurrency": concurrency,
         }
-
         conversations = _CONVERSATIONS_PER_SLOT * concurrency
-
         self._player = Player(connector, conversations=conversations, notify=api.notify)
-
         self._path = ""
-
         self._loop = asyncio.new_event_loop()
-
         self._changed = threading.Condition()
-
         self._playing: dict[str, tuple[dict[str, Any], Future[None]]] = {}
-
         # Turns stay here until the server has their answers, or it would send them again.
-
         self._holding: set[str] = set()
-
         self._answers: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
-
         self._leaving = False
-
         self._stopped = threading.Event()
 
     def open(self) -> Any:
         """Announce the process and start playing. Returns what the server says of it."""
-
         announced = self._announce()
-
         for work in (self._loop.run_forever, self._keep_polling, self._keep_answering):
             threading.Thread(target=self._guarded, args=(work,), daemon=True).start()
-
         return announced
 
     def wait(self, seconds: float | None = None) -> bool:
         """Whether it has stopped."""
-
         return self._stopped.wait(seconds)
 
     def finish(self, seconds: float) -> None:
         """Take no more turns, and play out those in hand: they may be another job's."""
-
         with self._changed:
             self._leaving = True
-
             self._changed.notify_all()
-
         with suppress(GreenroomError):  # A new poll ends the one that is waiting.
             self._api.call("POST", f"{self._path}/poll", json={"room": 0}, timeout=5, patience=0)
-
         self.wait(seconds)
 
     def close(self) -> None:
-
         self._stopped.set()
-
         with suppress(GreenroomError):
             self._api.call("DELETE", self._path, timeout=5, patience=0)
 
     def _announce(self) -> Any:
-
         announced = self._api.post(f"{assistant_path(self._slug)}/attachments", self._announcement)
-
         self._path = f"attachments/{announced['id']}"
-
         return announced
 
     def _guarded(self, work: Callable[[], None]) -> None:
-
         try:
             work()
-
         except GreenroomError as error:
             self.failure = self.failure or error
-
         except Exception as error:
             self.failure = GreenroomError(f"The client hit an error of its own: {error!r}")
-
         finally:
             self._stopped.set()
 
     def _keep_polling(self) -> None:
-
         while not self._stopped.is_set():
             with self._changed:
                 self._changed.wait_for(self._may_move, _BUSY_SIGN_OF_LIFE_SECONDS)
-
                 if self._leaving and not self._holding:
                     return
-
             time.sleep(_GATHER_SECONDS)
-
             with self._changed:
                 room, holding = self._room(), list(self._holding)
-
             poll = {"room": room, "holding": holding, "wait": _POLL_SECONDS if room else 0}
-
             try:
                 news = self._api.call("POST", f"{self._path}/poll", json=poll, timeout=60)
-
             except ApiError as error:
                 if error.status != 404 or self._leaving or self._stopped.is_set():
                     raise
-
                 # The server gave this process up while it could not be reached.
-
                 news = {"turns": [], "dropped": holding}
-
                 self._announce()
-
             self._take(news["turns"], news["dropped"])
 
     def _may_move(self) -> bool:
-
         return self._room() > 0 or (self._leaving and not self._holding)
 
     def _room(self) -> int:
-
         is_behind = len(self._holding) > 4 * self._concurrency
-
         return 0 if self._leaving or is_behind else self._concurrency - len(self._playing)
 
     def _take(self, turns: list[dict[str, Any]], dropped: list[str]) -> None:
-
         with self._changed:
             for turn_id in dropped:
                 self._holding.discard(turn_id)
-
                 if playing := self._playing.pop(turn_id, None):
                     playing[0]["dropped"] = True
-
                     playing[1].cancel()
-
             for turn in turns:
                 self._holding.add(turn["id"])
-
                 future = asyncio.run_coroutine_threadsafe(self._play(turn), self._loop)
-
                 self._playing[turn["id"]] = turn, future
 
     async def _play(self, turn: dict[str, Any]) -> None:
-
         try:
             answer = await self._player.answer(turn)
-
         except Exception as error:
             answer = _refused(turn, f"{type(error).__name__}: {error}")
-
         if len(json.dumps(answer, ensure_ascii=False).encode()) > _ANSWER_BYTES:
             answer = _refused(turn, "With its tool calls, it is larger than 2 MB.")
-
         self._answers.put(answer)
-
         with self._changed:
             self._playing.pop(turn["id"], None)
-
             self._changed.notify_all()
 
     def _keep_answering(self) -> None:
-
         while True:
             answers = [self._answers.get()]
-
             while len(answers) < _ANSWERS_AT_ONCE and not self._answers.empty():
                 answers.append(self._answers.get())
-
             self._send(answers)
-
             with self._changed:
                 self._holding -= {answer["id"] for answer in answers}
-
                 self._changed.notify_all()
 
     def _send(self, answers: list[dict[str, Any]], *, is_last_try: bool = False) -> None:
-
         try:
             stored = self._api.post(f"{self._path}/answers", {"answers": answers})
-
         except ApiError as error:
             if error.status == 404:
                 return  # Its turns have ended with the attachment.
-
             if error.status not in (400, 413) or is_last_try:
                 raise
-
             if len(answers) == 1:
                 problem = str(error.problems[0]).removeprefix("answers.0").lstrip(".: ")
-
                 self._send([_refused(answers[0], problem)], is_last_try=True)
-
             else:
                 for answer in answers:
                     self._send([answer])
-
         else:
             self.answered += len(stored["accepted"])
 
 
 def _refused(turn: dict[str, Any], why: str) -> dict[str, Any]:
-
     return {"id": turn["id"], "error": f"Its answer cannot be used. {why}"}

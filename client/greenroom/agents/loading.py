@@ -13,57 +13,39 @@ from greenroom.errors import UsageError
 
 def load_object(reference: str) -> Any:
     """MODULE is looked for in the working directory first. It may also be a file's path."""
-
     module_name, _, path = reference.rpartition(":")
-
     if not module_name or not path:
         raise UsageError(f'"{reference}" must be MODULE:OBJECT, such as app:agent.')
-
     sys.path.insert(0, os.getcwd())
-
     if module_name.endswith(".py"):
         file = Path(module_name)
-
         if not file.is_file():
             raise UsageError(f"There is no file {file}.")
-
         sys.path.insert(0, str(file.resolve().parent))
-
         module_name = file.stem
-
     found: Any = _imported(module_name)
-
     for name in path.split("."):
         if not hasattr(found, name):
             close = get_close_matches(name, dir(found), n=1)
-
             hint = f' Did you mean "{close[0]}"?' if close else ""
-
             raise UsageError(f'{module_name} has no "{path}".{hint}')
-
         found = getattr(found, name)
-
     return found
 
 
 def _imported(name: str) -> Any:
-
     if not all(part.replace("-", "_").isidentifier() for part in name.split(".")):
         raise UsageError(f'"{name}" is neither a module\'s name nor a path that ends in .py.')
-
     try:
         return import_module(name)
-
     except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             raise UsageError(
                 f'There is no module "{name}" here, or in the environment of {sys.executable}.'
             ) from None
-
         raise UsageError(f"Importing {name} failed.\n{users_traceback(error)}") from None
 
 
 def users_traceback(error: BaseException) -> str:
     """The innermost frames, which is where the cause is."""
-
     return "".join(traceback.format_exception(error, limit=-5, chain=False)).rstrip()

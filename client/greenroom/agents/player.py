@@ -14,17 +14,10 @@ from greenroom.agents.plain import plain
 from greenroom.agents.tools import Tools
 
 _TRACEBACKS_SHOWN = 5
-
-
 _ERROR_LENGTH = 2000
-
-
 _TOOLS_LISTED = 1000  # The server takes no longer list.
 
-
 # The messages that a state holds, and the state.
-
-
 _Point = tuple[list[Said], Any]
 
 
@@ -35,39 +28,27 @@ class Player:
     def __init__(
         self, connector: Connector, *, conversations: int, notify: Callable[[str], None]
     ) -> None:
-
         self._connector, self._most, self._notify = connector, conversations, notify
-
         self._points: OrderedDict[str, list[_Point]] = OrderedDict()
-
         self._shown: set[str] = set()
 
     async def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         """Never raises, unless it is cancelled."""
-
         turn, start = self._begin(request)
-
         started, reply, error = time.perf_counter(), Reply(None), None
-
         try:
             reply = await self._play(turn, start)
-
         except (Exception, SystemExit) as failure:
             error = self._explain(failure)
-
         except asyncio.CancelledError as failure:
             if request.get("dropped"):
                 raise
-
             error = self._explain(failure)  # The agent's own code let a cancellation out.
-
         calls = [
             {field.name: getattr(call, field.name) for field in dataclasses.fields(call)}
             for call in turn.tools.calls
         ]
-
         names = turn.tool_names
-
         answer: dict[str, Any] = plain(
             {
                 "id": request["id"],
@@ -80,19 +61,13 @@ class Player:
                 "duration_ms": round((time.perf_counter() - started) * 1000),
             }
         )
-
         return answer
 
     def _begin(self, request: dict[str, Any]) -> tuple[Turn, _Point]:
-
         said = [Said(message["role"], message["content"]) for message in request["messages"]]
-
         messages = [one for one in said if one.role != "system"]
-
         points = [*self._points.get(request["conversation"], ()), ([], None)]
-
         start = next(point for point in points if point[0] == messages[:-1][: len(point[0])])
-
         turn = Turn(
             conversation=request["conversation"],
             instructions="\n\n".join(one.text for one in said if one.role == "system"),
@@ -102,44 +77,30 @@ class Player:
             tools=Tools(request["stubs"], request["stub_rules"], request["live_tools"]),
             tool_names=self._connector.tool_names,
         )
-
         return turn, start
 
     async def _play(self, turn: Turn, start: _Point) -> Reply:
-
         if turn.tools.stubbed and not self._connector.applies_stubs:
             raise TurnFailed(
                 f"Stubs cannot apply to this agent ({self._connector.framework}), whose tools run "
                 f"for real, so it was not asked. Remove the stubs and stub_rules for "
                 f"{', '.join(sorted(turn.tools.stubbed))}."
             )
-
         reply = await self._connector.play(start[1], turn)
-
         if reply.text and reply.state is not None and not reply.waiting:
             # The earlier point stays too, for a guard may yet reject this reply.
-
             reached = ([*turn.messages, Said("assistant", reply.text)], reply.state)
-
             self._points.pop(turn.conversation, None)
-
             self._points[turn.conversation] = [reached, start]
-
             if len(self._points) > self._most:
                 self._points.popitem(last=False)
-
         return reply
 
     def _explain(self, failure: BaseException) -> str:
-
         if isinstance(failure, TurnFailed):
             return str(failure)[:_ERROR_LENGTH]
-
         reason = f"{type(failure).__name__}: {failure}".removesuffix(": ")[:_ERROR_LENGTH]
-
         if reason not in self._shown and len(self._shown) < _TRACEBACKS_SHOWN:
             self._shown.add(reason)
-
             self._notify(f"The agent failed.\n{users_traceback(failure)}")
-
         return reason

@@ -10,14 +10,8 @@ from typing import Any
 from greenroom.agents.plain import plain
 
 NO_SUCH_TOOL = "The agent has no such tool."
-
-
 _WITHOUT_A_STUB = {"ok": True, "simulated": True}
-
-
 # The client cannot import the server's table, so a test holds the two together.
-
-
 _SPACES_AND_QUOTES = str.maketrans(
     dict.fromkeys("\u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))), " ")
     | dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'")
@@ -28,19 +22,14 @@ _SPACES_AND_QUOTES = str.maketrans(
 @dataclass
 class Call:
     name: str
-
     arguments: Any
-
     result: Any = None
-
     error: str | None = None
-
     stubbed: bool = False
 
     @property
     def answer(self) -> Any:
         """What the model is told. It is a copy, so the agent cannot change the report."""
-
         return copy.deepcopy(self.result) if self.error is None else {"error": self.error}
 
 
@@ -50,97 +39,65 @@ class Tools:
     def __init__(
         self, stubs: dict[str, Any], rules: dict[str, list[dict[str, Any]]], live: list[str]
     ) -> None:
-
         self.calls: list[Call] = []
-
         self.stubbed = {*stubs, *rules}
-
         self.live = live
-
         self.refusal: str | None = None
-
         """Set if a stub could not be applied. The turn fails, whatever the agent makes of it."""
-
         self._stubs, self._rules = stubs, rules
-
         self._uses: Counter[int] = Counter()
-
         self._lock = threading.Lock()
 
     def stub(self, name: str, arguments: Any) -> Call | None:
         """Answer and report a call. None means that the Spec lets it run for real."""
-
         call = Call(name, plain(arguments), stubbed=True)
-
         with self._lock:
             if (rule := self._rule_for(name, call.arguments)) is not None:
                 self._uses[id(rule)] += 1
-
                 call.result, call.error = rule.get("result"), rule.get("error")
-
             elif name in self._stubs or name not in self.live:
                 call.result = self._stubs.get(name, _WITHOUT_A_STUB)
-
             else:
                 return None
-
             self.calls.append(call)
-
         return call
 
     def would_stub(self, name: str, arguments: Any) -> bool:
-
         has_rule = self._rule_for(name, plain(arguments)) is not None
-
         return has_rule or name in self._stubs or name not in self.live
 
     def real(self, name: str, arguments: Any) -> Call:
         """Report a real call as it starts, so that it is known even if the turn fails."""
-
         call = Call(name, plain(arguments))
-
         with self._lock:
             self.calls.append(call)
-
         return call
 
     def start_again(self) -> None:
-
         self.calls.clear()
-
         self._uses.clear()
 
     def _rule_for(self, name: str, arguments: Any) -> dict[str, Any] | None:
-
         for rule in self._rules.get(name, ()):
             is_spent = self._uses[id(rule)] == rule.get("times")
-
             if not is_spent and _is_subset(rule.get("when", {}), arguments):
                 return rule
-
         return None
 
 
 def _is_subset(wanted: Any, actual: Any) -> bool:
     """The server's rule: objects as a subset at any depth, and lists in order and length."""
-
     if isinstance(wanted, dict) and isinstance(actual, dict):
         found = {_comparable(key): value for key, value in actual.items()} | actual
-
         keys = {key: key if key in found else _comparable(key) for key in wanted}
-
         return all(own in found and _is_subset(wanted[k], found[own]) for k, own in keys.items())
-
     if isinstance(wanted, str) and isinstance(actual, str):
         return _comparable(wanted) == _comparable(actual)
-
     if isinstance(wanted, list) and isinstance(actual, list):
         return len(wanted) == len(actual) and all(map(_is_subset, wanted, actual))
-
     return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)
 
 
 def _comparable(text: str) -> str:
     """Unicode forms and look-alike spaces and quotes do not tell two values apart."""
-
     return unicodedata.normalize("NFC", text.translate(_SPACES_AND_QUOTES))

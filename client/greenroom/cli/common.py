@@ -13,7 +13,6 @@ from greenroom.suite.loading import Suite, named_suite
 
 SUITE_FILE = Path(FILE_NAME)
 
-
 AssistantOption = Annotated[
     str | None,
     typer.Option(
@@ -22,66 +21,47 @@ AssistantOption = Annotated[
         help="The assistant. By default, the one that greenroom.yaml names.",
     ),
 ]
-
-
 FileArgument = Annotated[
     Path | None,
     typer.Argument(metavar="FILE", help="The suite file. By default, greenroom.yaml."),
 ]
-
-
 TimeoutOption = Annotated[
     float | None,
     typer.Option("--timeout", min=0, metavar="SECONDS", help="Cancel and exit with 3 after this."),
 ]
-
-
 DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
 ]
-
-
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def connect() -> Api:
-
     return Api(notify=warn)
 
 
 def assistant_slug(given: str | None) -> str:
     """Return `--assistant`, or else the assistant of the suite file in the working directory."""
-
     if given:
         return given
-
     if not SUITE_FILE.exists():
         raise UsageError(
             "Name the assistant with --assistant SLUG, or run `greenroom init`: "
             "there is no greenroom.yaml here."
         )
-
     return named_suite(SUITE_FILE).assistant
 
 
 def chosen_suite(file: Path | None, assistant: str | None) -> Suite | None:
     """Load FILE, or else the working directory's suite file unless it is for another assistant."""
-
     if file:
         return named_suite(file, assistant)
-
     if not SUITE_FILE.exists():
         return None
-
     suite = named_suite(SUITE_FILE, assistant)
-
     named = suite.top.root.value.get("assistant") or assistant
-
     return suite if str(named) == suite.assistant else None
 
 
 def write_file(path: Path, content: bytes) -> None:
-
     path.parent.mkdir(parents=True, exist_ok=True)
-
     path.write_bytes(content)

@@ -16,9 +16,7 @@ from greenroom.errors import UsageError
 
 class Form(str, Enum):
     yaml = "yaml"
-
     json = "json"
-
     csv = "csv"
 
 
@@ -40,31 +38,21 @@ def command(
     ] = None,
 ) -> None:
     """Export an assistant's cases, or a suite run's results."""
-
     if file and file.name == SUITE_FILE.name:
         raise UsageError(f"An export has no Spec. To update {file}, run `greenroom pull`.")
-
     if file and not form and not (form := _BY_SUFFIX.get(file.suffix.lower())):
         raise UsageError("Name a file that ends in .yaml, .json or .csv, or use --as.")
-
     if results and form not in (None, Form.csv):
         raise UsageError("Results are exported as CSV. For JSON, run `greenroom test --json`.")
-
     if results:
         response = connect().send("GET", f"suite-runs/{results}/csv")
-
     else:
         path = f"{assistant_path(assistant_slug(assistant))}/test-cases/export"
-
         response = connect().send("GET", path, query={"as": (form or Form.yaml).value})
-
     if file:
         write_file(file, response.content)
-
         note(f"Wrote {file}.")
-
     elif is_terminal(sys.stdout):
         say(response.text.rstrip())
-
     else:
         sys.stdout.buffer.write(response.content)

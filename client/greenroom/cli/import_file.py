@@ -16,11 +16,8 @@ _PREVIEWED = 20
 
 class ExpectedAs(str, Enum):
     judge = "judge"
-
     equals = "equals"
-
     contains = "contains"
-
     similar = "similar"
 
 
@@ -54,9 +51,7 @@ def command(
 
     All or nothing. A case that exists is updated by its name.
     """
-
     slug = assistant_slug(assistant)
-
     options = {
         "dry_run": dry_run,
         "map": columns,
@@ -65,45 +60,31 @@ def command(
         "encoding": encoding,
         "create": True,
     }
-
     report = import_file(connect(), slug, file, options)
-
     if as_json:
         say_json(report)
-
     else:
         _say_report(slug, report)
 
 
 def _say_report(slug: str, report: Any) -> None:
-
     if report["columns"]:
         say_table(("Column", "Read as"), [(c["column"], c["meaning"]) for c in report["columns"]])
-
         say()
-
     if shown := report["cases"][:_PREVIEWED]:
         rows = [(c["where"], c["action"], c["name"], "; ".join(c["checks"])) for c in shown]
-
         say_table(("From", "Would be", "Case", "Checks"), rows)
-
         say()
-
     for warning in report["warnings"]:
         warn(warning)
-
     counts = (
         f"{count(report['created'], 'case')} created, {report['updated']:,} updated, "
         f"{report['unchanged']:,} unchanged"
     )
-
     target = f"the new assistant {slug}" if report["assistant_created"] else slug
-
     if report["dry_run"]:
         say(f"Dry run, so nothing was changed. An import to {target} would leave {counts}.")
-
     else:
         say(f"Imported to {target}: {counts}.")
-
     for step in report["next_steps"]:
         say(("Next: ", "bold"), step)

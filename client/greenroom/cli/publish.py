@@ -44,47 +44,31 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Push, run the cases that have no result yet, and publish exactly that draft."""
-
     suite = chosen_suite(file, assistant)
-
     slug = suite.assistant if suite else assistant_slug(assistant)
-
     api = connect()
-
     agent = LocalAgent.chosen(reference, revision, suite)
-
     timer = WaitTimer(api, timeout)
-
     draft_hash = None
-
     if suite:
         pushed = push(api, suite, force=force, agent=agent)
-
         draft_hash = pushed["hash"]
-
         if not as_json:
             say_pushed(suite, pushed)
-
     elif agent:
         draft_hash = agent.pin_draft(api, slug)
 
     def wait_for(suite_run: str) -> None:
-
         ended = follow(api, timer, suite_run)
-
         if not as_json:
             say_report(api, ended)
-
         if ended.status == "cancelled":
             raise NoVerdict("Not published. The suite run was cancelled.")
 
     stop_on_signals()
-
     with attached(agent, api, slug, concurrency):
         version = publish(api, slug, draft_hash=draft_hash, note=note, timer=timer, follow=wait_for)
-
     if as_json:
         say_json(version.data)
-
     else:
         say(("Published", "green"), f" {slug} as version {version.number} ({version.hash[:12]}).")

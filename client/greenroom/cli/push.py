@@ -36,65 +36,45 @@ def command(
     as_json: JsonOption = False,
 ) -> None:
     """Store a suite file's Spec as the draft, and its cases."""
-
     suite = named_suite(file or SUITE_FILE, assistant)
-
     agent = LocalAgent.chosen(reference, revision, suite)
-
     pushed = push(connect(), suite, force=force, dry_run=dry_run, agent=agent)
-
     if as_json:
         say_json(pushed)
-
     else:
         say_pushed(suite, pushed, dry_run=dry_run)
-
     if not force and any(change["conflict"] for change in pushed["changes"]):
         warn("This push would be refused. Run `greenroom pull` first, or overwrite with --force.")
-
         raise typer.Exit(WRONG_USAGE)
 
 
 def push(
     api: Api, suite: Suite, *, force: bool, dry_run: bool = False, agent: LocalAgent | None = None
 ) -> Any:
-
     if agent and suite.spec is None:
         raise UsageError(
             suite.top.says("With --agent, the file needs spec: {agent: {attached: true}}.")
         )
-
     if agent:
         suite.spec = agent.pinned(suite.spec)
-
     path, body = f"{assistant_path(suite.assistant)}/push", contents(suite) | {"force": force}
-
     pushed = send(api, suite, lambda: api.post(path, body, dry_run=dry_run))
-
     for problem in pushed["problems"]:
         warn(suite.locate(Problem(problem["code"], problem["message"], problem["field"])))
-
     for warning in pushed.get("warnings", ()):
         warn(warning)
-
     if not dry_run:
         BaselineFile.beside(suite).follow_push(api, force=force)
-
     return pushed
 
 
 def say_pushed(suite: Suite, pushed: Any, *, dry_run: bool = False) -> None:
-
     for line in pushed["diff"].split("\n") if pushed["diff"] else ():
         say((line, "green" if line.startswith("+") else "red" if line.startswith("-") else "dim"))
-
     summary = say_changes(pushed["changes"])
-
     if not pushed["changes"]:
         say(f"Nothing to push: {suite.assistant} is up to date.")
-
     elif dry_run:
         say(f"Dry run, so nothing was changed. A push would leave {summary}.")
-
     else:
         say(f"Pushed to {suite.assistant}: {summary}.")

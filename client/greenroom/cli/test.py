@@ -81,22 +81,14 @@ def command(
 
     The stored draft and cases are left as they are.
     """
-
     reports = {kind: path for kind, path in (("junit", junit), ("markdown", markdown)) if path}
-
     suite = chosen_suite(file, assistant)
-
     for path in reports.values():
         _clear(path, suite)
-
     slug = suite.assistant if suite else assistant_slug(assistant)
-
     api = connect()
-
     agent = LocalAgent.chosen(reference, revision, suite, reports.values())
-
     timer = WaitTimer(api, timeout)
-
     options = {
         "tags": tag,
         "tool": tool,
@@ -105,45 +97,32 @@ def command(
         "repeats": repeats,
         "against": against,
     }
-
     body: dict[str, Any] = {name: value for name, value in options.items() if value}
-
     body |= contents(suite) | BaselineFile.beside(suite).inline() if suite else {}
-
     if agent:
         body["spec"] = agent.inline_spec(api, slug, suite)
-
     if model:
         spec = body.get("spec") or api.get(f"{assistant_path(slug)}/draft")
-
         body["spec"] = _with_model(spec, model)
 
     stop_on_signals()
-
     with attached(agent, api, slug, concurrency):
         started = _start(api, slug, suite, body)
-
         source = f"from {suite.top.file.path}" if suite else "as stored"
-
         note(
             f"Testing {slug} {source}: {count(started.counts.total, 'case')}. ",
             (started.url, "dim"),
         )
-
         ended = follow(api, timer, started.id)
 
     if suite and ended.counts.failed:
         BaselineFile.beside(suite).warn_if_different(api)
-
     if as_json:
         say_json(ended.data | {"results": list(api.each(f"suite-runs/{ended.id}/results"))})
-
     else:
         say_report(api, ended)
-
     for kind, path in reports.items():
         write_file(path, api.send("GET", f"suite-runs/{ended.id}/{kind}").content)
-
     raise typer.Exit(exit_code(ended))
 
 
@@ -151,18 +130,14 @@ def _clear(report: Path, suite: Suite | None) -> None:
     """Remove an earlier report, so that it is not mistaken for this run's if this run
     writes none.
     """
-
     if suite and report.resolve() in [file.path.resolve() for file in suite.files]:
         raise UsageError(f"{report} is part of the suite. Give the report another name.")
-
     if report.is_file() and not report.is_symlink():
         report.unlink()
 
 
 def _start(api: Api, slug: str, suite: Suite | None, body: dict[str, Any]) -> SuiteRun:
-
     def request() -> SuiteRun:
-
         return read(SuiteRun, start(api, f"{assistant_path(slug)}/suite-runs", body))
 
     return send_creating(api, suite, request) if suite else request()
@@ -173,16 +148,11 @@ def _with_model(spec: dict[str, Any], model: str) -> dict[str, Any]:
 
     The other roles default to that model, so they are pinned to the old one.
     """
-
     if spec.get("agent"):
         raise UsageError("--model cannot change an agent, which chooses its own model.")
-
     changed = spec | {"model": model}
-
     for role in ("judge", "simulator", "embeddings"):
         choice = spec.get(role, {})
-
         if model != spec.get("model") and isinstance(choice, dict) and not choice.get("model"):
             changed[role] = choice | {"model": spec.get("model")}
-
     return changed

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-
     parser.getgroup("greenroom").addoption(
         "--greenroom-timeout",
         type=float,
@@ -23,15 +22,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-
     config.addinivalue_line("markers", "integration: calls real models")
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-
     if file_path.name != FILE_NAME:
         return None
-
     from greenroom.pytest_plugin.collecting import SuiteFile
 
     return SuiteFile.from_parent(parent, path=file_path)
@@ -39,20 +35,16 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
 
 @pytest.fixture(scope="session")
 def _greenroom_workspace(pytestconfig: pytest.Config) -> Iterator["Workspace"]:
-
     from greenroom.pytest_plugin.checking import Workspace
 
     workspace = Workspace(pytestconfig)
-
     yield workspace
-
     workspace.close()
 
 
 @pytest.fixture
 def greenroom(_greenroom_workspace: "Workspace", request: pytest.FixtureRequest) -> "Checker":
     """`greenroom.check(assistant=…, name=…, **case)` plays a case, and fails unless it passes."""
-
     from greenroom.pytest_plugin.checking import Checker
 
     return Checker(_greenroom_workspace, request.node)

@@ -21,18 +21,14 @@ class Workspace:
     """Holds the state that the tests of one pytest session share."""
 
     def __init__(self, config: pytest.Config) -> None:
-
         self.config = config
-
         self._suites: dict[Path, Suite] = {}
 
     @cached_property
     def api(self) -> Api:
-
         return Api()
 
     def close(self) -> None:
-
         if "api" in vars(self):
             self.api.close()
 
@@ -40,22 +36,17 @@ class Workspace:
         """Find the nearest suite file, looking no higher than pytest's root or the working
         directory.
         """
-
         tops = (self.config.rootpath, self.config.invocation_params.dir)
-
         for folder in test.parents:
             if any(map(folder.is_relative_to, tops)) and (path := folder / FILE_NAME).is_file():
                 if path not in self._suites:
                     self._suites[path] = load_suite(path)
-
                 return self._suites[path]
-
         return None
 
 
 class Checker:
     def __init__(self, workspace: Workspace, test: pytest.Item) -> None:
-
         self._workspace, self._test = workspace, test
 
     def check(
@@ -72,37 +63,22 @@ class Checker:
         Without `spec` or `version` it is played on the nearest suite file's Spec, if that file
         is for this assistant, and else on the stored draft.
         """
-
         __tracebackhide__ = True
-
         with refusals_as_failures():
             api, suite = self._workspace.api, self._workspace.suite_above(self._test.path)
-
             slug = assistant or (suite.assistant if suite else "")
-
             if not slug:
                 raise UsageError(f"Give the assistant's slug, or put a {FILE_NAME} above the test.")
-
             given = {"spec": spec, "version": version}
-
             body: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-
             tests = {"tests": [{"name": name or one_line(self._test.name, 200), **case}]}
-
             if not body and suite and suite.spec and suite.assistant == slug:
                 played_on = f"the Spec in {suite.top.file.path}"
-
                 body = {"spec": suite.spec, **tests, **BaselineFile.beside(suite).inline()}
-
                 started = send_creating(api, suite.only([]), lambda: begin(api, slug, body))
-
             else:
                 played_on = "the given Spec" if spec else f"the stored version {version or 'draft'}"
-
                 started = begin(api, slug, body | tests)
-
             [result] = results(api, self._workspace.config, started)
-
         require_pass(result, f"Played on {played_on}.")
-
         return result

@@ -18,49 +18,34 @@ from greenroom.waiting import WaitTimer, abandon, start
 
 def begin(api: Api, slug: str, body: dict[str, Any], *, shared_as: str | None = None) -> str:
     """Start a suite run. Processes that send the same body with the same `shared_as` share one."""
-
     key = shared_as and hashlib.sha256(f"{shared_as}{slug}{body!a}".encode()).hexdigest()
-
     return str(start(api, f"{assistant_path(slug)}/suite-runs", body, key=key)["id"])
 
 
 def results(api: Api, config: pytest.Config, suite_run: str) -> list[Result]:
-
     try:
         WaitTimer(api, config.getoption("greenroom_timeout")).until_ended(suite_run)
-
     except BaseException:
         abandon(api, suite_run)
-
         raise
-
     return [read(Result, row) for row in api.each(f"suite-runs/{suite_run}/results")]
 
 
 def require_pass(result: Result, *remarks: str) -> None:
-
     __tracebackhide__ = True
-
     if result.status != "passed":
         lines = [*explain(result), *remarks]
-
         if result.status != "failed":
             lines[0] = f"No verdict ({result.status}). {lines[0]}"
-
         fail("\n".join(lines))
-
     # pytest lists these under the test, counts them, and fails on them with `-W error`.
-
     for warning in result.warnings:
         message = escape_controls(f"{result.name}: {warning}")
-
         warnings.warn_explicit(message, UserWarning, filename=result.url, lineno=0)
 
 
 def fail(message: str) -> NoReturn:
-
     __tracebackhide__ = True
-
     raise pytest.fail.Exception(escape_controls(message), pytrace=False) from None
 
 
@@ -70,9 +55,7 @@ def refusals_as_failures() -> Iterator[None]:
 
     A traceback would show only the client's code and, with --showlocals, the API key.
     """
-
     try:
         yield
-
     except GreenroomError as error:
         fail(str(error))

@@ -10,8 +10,6 @@ from greenroom.agents.connectors.base import Connector, Unsupported
 from greenroom.errors import UsageError
 
 # A framework's package: the module here that has its `CONNECTOR`, and the client's extra.
-
-
 CONNECTORS = {
     "pydantic_ai": ("pydantic_ai", "pydantic-ai"),
     "langgraph": ("langgraph", "langgraph"),
@@ -20,7 +18,6 @@ CONNECTORS = {
     "google.adk": ("google_adk", "google-adk"),
 }
 
-
 _SUPPORTED = (
     "Pass a function, or an agent of PydanticAI, LangChain, LangGraph, Microsoft Agent Framework "
     "or Google ADK. Anything else can be wrapped in a function from messages to a text."
@@ -28,40 +25,28 @@ _SUPPORTED = (
 
 
 def connector_for(found: Any, name: str) -> Connector:
-
     agent, options = (found.agent, found.options) if isinstance(found, Configured) else (found, {})
-
     try:
         connector: Connector = _connector_class(agent)(agent, options)
-
     except Unsupported as error:
         kind = agent if isinstance(agent, type) else type(agent)
-
         article = "the class" if kind is agent else "a"
-
         what = f"{kind.__module__}.{kind.__qualname__}".removeprefix("builtins.")
-
         raise UsageError(f"{name} is {article} {what}, which cannot be played. {error}") from None
-
     return connector
 
 
 def _connector_class(agent: Any) -> Any:
-
     if inspect.isroutine(agent) or isinstance(agent, functools.partial):
         return import_module(f"{__name__}.function").CONNECTOR
-
     ancestry = [f"{kind.__module__}." for kind in type(agent).__mro__]
-
     for package, (module, extra) in CONNECTORS.items():
         if any(ancestor.startswith(f"{package}.") for ancestor in ancestry):
             try:
                 return import_module(f"{__name__}.{module}").CONNECTOR
-
             except ImportError as error:
                 raise Unsupported(
                     f"Its connector needs a newer {package}. "
                     f"Install the client with its extra [{extra}]. ({error})"
                 ) from None
-
     raise Unsupported(_SUPPORTED)

@@ -30,11 +30,8 @@ from greenroom.agents.plain import as_text
 @dataclass
 class _State:
     session: Any = None
-
     messages: list[Any] = field(default_factory=list)
-
     kept: dict[str, Any] = field(default_factory=dict)
-
     """What the session's state held, besides its history."""
 
 
@@ -42,98 +39,61 @@ class AgentFramework(Connector):
     framework = "Microsoft Agent Framework"
 
     def __init__(self, agent: Any, options: dict[str, Any]) -> None:
-
         super().__init__(agent, options)
-
         if isinstance(agent, Workflow | WorkflowAgent):
             raise Unsupported(
                 "A workflow keeps one state for all sessions, so cases would see each other. "
                 "Pass a function that builds a new workflow and runs it on the messages."
             )
-
         if not isinstance(agent, BaseAgent):
             raise Unsupported("Pass the Agent.")
-
         self.applies_stubs = isinstance(agent, AgentMiddlewareLayer) and isinstance(
             getattr(agent, "client", None), FunctionInvocationLayer
         )
-
         providers = agent.context_providers
-
         if stores := [one for one in providers if not isinstance(one, InMemoryHistoryProvider)]:
             self.notes.append(f"Each turn is written to its providers: {names(stores)}.")
-
         defaults = getattr(agent, "default_options", {})
-
         if defaults.get("store", getattr(getattr(agent, "client", 0), "STORES_BY_DEFAULT", False)):
             self.notes.append("The model's service stores each conversation.")
-
         tools = defaults.get("tools") or ()
-
         functions = [tool for tool in tools if isinstance(tool, FunctionTool)]
-
         self._hooked = {tool.name for tool in functions} if self.applies_stubs else set()
-
         # Providers, MCP servers and a run's options can each add tools as it runs.
-
         may_gain = stores or getattr(agent, "mcp_tools", None) or "tools" in options
-
         if self.applies_stubs and len(functions) == len(tools) and not may_gain:
             self.tool_names = self._hooked
-
         if len(functions) < len(tools):
             self.notes.append("Its hosted tools run at the service, where stubs cannot apply.")
 
     async def play(self, state: Any, turn: Turn) -> Reply:
-
         state = state or _State()
-
         news = [_message(said) for said in turn.news]
-
         messages = [*state.messages, *copy.deepcopy(news)]
-
         session, state.session = state.session, None
-
         if session is None:
             session, news = self.agent.create_session(), copy.deepcopy(messages)
-
             session.state.update(turn.variables | copy.deepcopy(state.kept))
-
         options, hook = dict(self.options), _Stubs(turn)
-
         if self.applies_stubs:
             options["middleware"] = [*options.get("middleware", ()), hook]
-
         if turn.instructions and hasattr(self.agent, "default_options"):
             options["options"] = {"instructions": turn.instructions, **options.get("options", {})}
-
         elif turn.instructions:
             news.insert(0, Message("system", [turn.instructions]))
-
         response = await self.agent.run(news, session=session, **options)
-
         usage = response.usage_details or {}
-
         turn.count(usage.get("input_token_count"), usage.get("output_token_count"))
-
         _report_others(response.messages, turn, hook.seen, self._hooked)
-
         # `response.text` also holds what was said beside tool calls.
-
         last = response.messages[-1] if response.messages else None
-
         text = last.text if last and last.role == "assistant" else None
-
         after = _State(session, [*messages, *response.messages], self._kept(session))
-
         return Reply(text, after, waiting=bool(response.user_input_requests))
 
     def _kept(self, session: Any) -> dict[str, Any]:
-
         providers = self.agent.context_providers
-
         histories = {one.source_id for one in providers if isinstance(one, HistoryProvider)}
-
         return copy.deepcopy({k: v for k, v in session.state.items() if k not in histories})
 
 
@@ -141,73 +101,51 @@ class _Stubs(FunctionMiddleware):
     """A run's middleware comes after the agent's own, which can so still refuse a call."""
 
     def __init__(self, turn: Turn) -> None:
-
         self._tools = turn.tools
-
         self.seen: set[str] = set()
 
     async def process(self, context: Any, call_next: Any) -> None:
-
         self.seen.add(context.metadata.get("call_id"))
-
         name, arguments = context.function.name, context.arguments
-
         if stub := self._tools.stub(name, arguments):
             context.result = as_text(stub.answer) or "null"
-
             return
-
         real = self._tools.real(name, arguments)
-
         try:
             await call_next()
-
         except Exception as error:
             real.error = str(error) or type(error).__name__
-
             raise
-
         real.result = _result(context.result)
 
 
 def _report_others(messages: list[Any], turn: Turn, seen: set[str], hooked: set[str]) -> None:
     """Calls that did not pass the middleware: a service's, and those that could not be made."""
-
     contents = [content for message in messages for content in message.contents]
-
     calls = {one.call_id: one for one in contents if one.type == "function_call"}
-
     for one in contents:
         call = calls.get(one.call_id) if one.type == "function_result" else None
-
         if call is None or call.call_id in seen:
             continue
-
         if one.exception:
             turn.tools.real(call.name, call.parse_arguments()).error = one.exception
-
         elif call.name not in hooked:  # Or else the agent's own middleware held it back.
             turn.tools.real(call.name, call.parse_arguments()).result = one.result
-
             if call.name in turn.tools.stubbed:
                 turn.tools.refusal = f"{call.name} ran for real, where its stub cannot apply."
 
 
 def _result(result: Any) -> Any:
-
     if isinstance(result, list) and all(isinstance(one, Content) for one in result):
         return "\n".join(one.text or f"[{one.type}]" for one in result)
-
     return result
 
 
 def _message(said: Said) -> Any:
-
     contents = [
         part if isinstance(part, str) else Content.from_uri(part.url, media_type=part.mime_type)
         for part in said.parts
     ]
-
     return Message(said.role, contents)
 
 

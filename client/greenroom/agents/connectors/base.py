@@ -19,80 +19,53 @@ class TurnFailed(Exception):
 @dataclass
 class Turn:
     conversation: str
-
     instructions: str
-
     """The Spec's prompt and a guard's correction, to add to the agent's own. Often empty."""
-
     messages: list[Said]
-
     """The whole conversation. The last message is the one to answer."""
-
     known: int
-
     """How many of `messages` the connector's state already holds."""
-
     variables: dict[str, str]
-
     tools: Tools
-
     tool_names: set[str] | None = None
-
     """All the agent's tools, if they are known. A connector may find them as it plays."""
-
     _usage: list[tuple[int | None, int | None]] = field(default_factory=list)
 
     @property
     def news(self) -> list[Said]:
-
         return self.messages[self.known :]
 
     def count(self, input_tokens: int | None, output_tokens: int | None) -> None:
         """Add a model call's usage. None is unknown, and makes the sum unknown."""
-
         self._usage.append((input_tokens, output_tokens))
 
     @property
     def usage(self) -> dict[str, int | None]:
-
         columns = zip(*self._usage, strict=True)
-
         sums = [None if None in column else sum(column) for column in columns]
-
         return dict(zip(("input_tokens", "output_tokens"), sums, strict=False))
 
 
 @dataclass
 class Reply:
     text: str | None
-
     state: Any = None
-
     """What the next turn starts from."""
-
     waiting: bool = False
-
     reports_calls: bool = True
-
     """False if the agent may have made calls that `Turn.tools` does not hold."""
 
 
 class Connector(ABC):
     framework: ClassVar[str]
-
     applies_stubs = True
 
     def __init__(self, agent: Any, options: dict[str, Any]) -> None:
         """Raises `Unsupported`."""
-
         self.agent, self.options = agent, options
-
         self.notes: list[str] = []
-
         """What may make turns fail, and what gets written to."""
-
         self.tool_names: set[str] | None = None
-
         """All the agent's tools, or None if it may have some that cannot be listed."""
 
     @abstractmethod
@@ -105,5 +78,4 @@ class Connector(ABC):
 
 
 def names(objects: Any) -> str:
-
     return ", ".join(dict.fromkeys(type(each).__name__ for each in objects))

@@ -26,8 +26,6 @@ from greenroom.agents.plain import as_text
 from greenroom.agents.tools import NO_SUCH_TOOL, Call
 
 # The framework's own tools, which steer the run and touch nothing outside it.
-
-
 _OWN_TOOLS = (
     "transfer_to_agent",
     "exit_loop",
@@ -36,13 +34,8 @@ _OWN_TOOLS = (
     "get_user_choice",
     "adk_request_input",
 )
-
-
 # The framework reports a model's silence as an error.
-
-
 _SILENCE = ("MODEL_RETURNED_NO_CONTENT", "STOP")
-
 
 _turn: ContextVar[Turn] = ContextVar("turn")
 
@@ -50,7 +43,6 @@ _turn: ContextVar[Turn] = ContextVar("turn")
 @dataclass
 class _State:
     session: Any = None
-
     events: list[Any] = field(default_factory=list)
 
 
@@ -58,232 +50,157 @@ class GoogleAdk(Connector):
     framework = "Google ADK"
 
     def __init__(self, agent: Any, options: dict[str, Any]) -> None:
-
         super().__init__(agent, dict(options))
-
         self._first_state = self.options.pop("state", {})
-
         if isinstance(agent, BaseNode):
             agent = App(name="greenroom", root_agent=agent)
-
         self._runner = InMemoryRunner(app=agent) if isinstance(agent, App) else agent
-
         if not isinstance(self._runner, Runner):
             raise Unsupported("Pass an agent, an App or a Runner.")
-
         if plugins := self._runner.plugin_manager.plugins:
             self.notes.append(f"Its plugins run for real, and may write: {names(plugins)}.")
-
         if self._runner is self.agent:
             kinds = ("session", "artifact", "memory")
-
             services = filter(None, (getattr(self._runner, f"{kind}_service") for kind in kinds))
-
             self.notes.append(
                 f"Conversations are written to its {names(services)}, as users named greenroom-…."
             )
-
         if "{" in str(getattr(self._runner.agent, "instruction", "")):
             self.notes.append(
                 "Its instruction reads session state, so a turn fails without those variables."
             )
-
         self.tool_names = _tool_names(self._runner.agent)
-
         self._runner.plugin_manager.register_plugin(_Hooks(name="greenroom"))
 
     async def play(self, state: Any, turn: Turn) -> Reply:
-
         _turn.set(turn)
-
         state, sessions = state or _State(), self._runner.session_service
-
         session, state.session = state.session, None
-
         *given, last = turn.news
-
         if session is None:
             session = await sessions.create_session(
                 app_name=self._runner.app_name,
                 user_id=f"greenroom-{uuid4()}",
                 state=self._first_state | turn.variables,
             )
-
             for event in state.events:
                 await sessions.append_event(session, event.model_copy(deep=True))
-
         for said in given:
             author = "user" if said.role == "user" else self._runner.agent.name
-
             event = Event(author=author, invocation_id=f"e-{uuid4()}", content=_content(said))
-
             await sessions.append_event(session, event)
-
         place = {"user_id": session.user_id, "session_id": session.id}
-
         run = self._runner.run_async(new_message=_content(last), **place, **self.options)
-
         async with aclosing(run):
             reply = _reply_in([event async for event in run if not event.partial], turn)
-
         session = await sessions.get_session(app_name=self._runner.app_name, **place)
-
         reply.state = _State(session, list(session.events))
-
         return reply
 
 
 def _tool_names(agent: Any) -> set[str] | None:
     """None for a workflow, a toolset or an agent used as a tool, whose tools show only in a run."""
-
     if not isinstance(agent, BaseAgent):
         return None
-
     found = set(_OWN_TOOLS)
-
     for tool in getattr(agent, "tools", ()):
         name = tool.name if isinstance(tool, BaseTool) else getattr(tool, "__name__", None)
-
         if name is None or hasattr(tool, "agent"):
             return None
-
         found.add(name)
-
     for child in agent.sub_agents:
         if (inner := _tool_names(child)) is None:
             return None
-
         found |= inner | {child.name}
-
     return found
 
 
 def _reply_in(events: list[Any], turn: Turn) -> Reply:
-
     text, waiting = None, False
-
     for event in events:
         slow = event.long_running_tool_ids or ()
-
         # A stub stands for a long-running tool's final result.
-
         waiting |= any(
             call.id in slow and call.name not in turn.tools.stubbed
             for call in event.get_function_calls()
         )
-
         parts = (event.content and event.content.parts) or ()
-
         said = "".join(part.text for part in parts if part.text and not part.thought)
-
         if event.get_function_calls():
             text = None
-
         elif event.is_final_response():
             text = said or as_text(event.output) or text
-
     last = events[-1] if events else None
-
     if last and last.error_code and not text and last.error_code not in _SILENCE:
         raise TurnFailed(f"{last.error_code}: {last.error_message or 'The model gave no reply.'}")
-
     return Reply(text, waiting=waiting)
 
 
 class _Hooks(BasePlugin):
     def __init__(self, name: str) -> None:
-
         super().__init__(name)
-
         self._running: dict[int, Call] = {}
 
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> None:
-
         if instructions := _turn.get().instructions:
             llm_request.append_instructions([instructions])
 
     async def after_model_callback(self, *, callback_context: Any, llm_response: Any) -> None:
-
         if not llm_response.partial:
             usage = llm_response.usage_metadata or types.GenerateContentResponseUsageMetadata()
-
             written = usage.candidates_token_count
-
             if written is not None:
                 written += usage.thoughts_token_count or 0
-
             _turn.get().count(usage.prompt_token_count, written)
 
     async def before_tool_callback(self, *, tool: Any, tool_args: Any, tool_context: Any) -> Any:
-
         tools = _turn.get().tools
-
         if type(tool) is BaseTool:  # What the framework puts in place of an unknown name.
             tools.real(tool.name, tool_args).error = NO_SUCH_TOOL
-
             return None
-
         is_own = tool.name in _OWN_TOOLS and tool.name not in tools.stubbed
-
         if not is_own and tools.would_stub(tool.name, tool_args):
             if (answer := await _held_back(tool, tool_args, tool_context)) is not None:
                 return answer
-
             if stub := tools.stub(tool.name, tool_args):
                 return stub.answer if isinstance(stub.answer, dict) else {"result": stub.answer}
-
         if await tool.check_require_confirmation(tool_args, tool_context) is not True:
             self._running[id(tool_context)] = tools.real(tool.name, tool_args)
-
         return None
 
     async def after_tool_callback(self, *, tool_context: Any, result: Any, **_: Any) -> None:
-
         if real := self._running.pop(id(tool_context), None):
             real.result = result
 
     async def on_tool_error_callback(self, *, tool_context: Any, error: Any, **_: Any) -> None:
-
         if real := self._running.pop(id(tool_context), None):
             real.error = str(error) or type(error).__name__
 
 
 async def _held_back(tool: Any, arguments: Any, context: Any) -> Any:
     """The agent's own callbacks and confirmations come after plugins, so a stub would skip them."""
-
     agent = context.get_invocation_context().agent
-
     for callback in getattr(agent, "canonical_before_tool_callbacks", ()):
         answer = callback(tool=tool, args=arguments, tool_context=context)
-
         if (answer := await answer if inspect.isawaitable(answer) else answer) is not None:
             return answer
-
     if await tool.check_require_confirmation(arguments, context) is True:
         context.request_confirmation(hint=f"Approve {tool.name}?")
-
         context.actions.skip_summarization = True
-
         return {"error": "This call needs a confirmation."}
-
     return None
 
 
 def _content(said: Said) -> Any:
-
     role = "user" if said.role == "user" else "model"
-
     return types.Content(role=role, parts=list(map(_part, said.parts)))
 
 
 def _part(part: str | Media) -> Any:
-
     if isinstance(part, str):
         return types.Part(text=part)
-
     if (data := part.data) is not None:
         return types.Part.from_bytes(data=data, mime_type=part.mime_type)
-
     return types.Part.from_uri(file_uri=part.url, mime_type=part.mime_type)
 
 

@@ -31,20 +31,14 @@ from greenroom.agents.threads import in_thread
 from greenroom.agents.tools import NO_SUCH_TOOL, Tools
 
 _tools: ContextVar[Tools | None] = ContextVar("tools", default=None)
-
-
 _SYSTEM_ID = "greenroom-instructions"
-
-
 _MODES = ["values", "updates", "checkpoints"]
 
 
 @dataclass
 class _State:
     instructions: str
-
     values: dict[str, Any]
-
     checkpoint: dict[str, Any]
 
 
@@ -52,39 +46,27 @@ class LangGraph(Connector):
     framework = "LangGraph"
 
     def __init__(self, agent: Any, options: dict[str, Any]) -> None:
-
         graph = agent.compile() if isinstance(agent, StateGraph) else agent
-
         super().__init__(graph, options)
-
         if not isinstance(graph, Pregel) or "messages" not in graph.channels:
             raise Unsupported("Pass a graph whose state has `messages`.")
-
         self._blocking = False
-
         nodes = list(_tool_nodes(graph, set()))
-
         self.applies_stubs = bool(nodes)
-
         for node in nodes:
             _hook(node)
-
         if nodes:
             self.tool_names = {name for node in nodes for name in node.tools_by_name}
-
             self.notes.append(
                 "Stubs apply in its ToolNodes. A tool called elsewhere runs for real."
             )
-
         if graph.checkpointer:
             self.notes.append(
                 f"Each conversation is written to its checkpointer, "
                 f"{type(graph.checkpointer).__name__}, as a thread named greenroom-…."
             )
-
         if graph.store is not None:
             self.notes.append(f"Its nodes can write to its store, {type(graph.store).__name__}.")
-
         if graph.context_schema and "context" not in options:
             self.notes.append(
                 f"It takes a context ({graph.context_schema.__name__}) and gets none, so a turn "
@@ -93,176 +75,119 @@ class LangGraph(Connector):
             )
 
     async def play(self, state: Any, turn: Turn) -> Reply:
-
         _tools.set(turn.tools)
-
         if self._blocking:
             return await self._attempt(state, turn, blocking=True)
-
         try:
             return await self._attempt(state, turn, blocking=False)
-
         except NotImplementedError:
             # So say checkpointers and middleware that were written without async methods.
-
             if not all(call.stubbed for call in turn.tools.calls):
                 raise
-
         turn.tools.start_again()
-
         reply = await self._attempt(state, turn, blocking=True)
-
         self._blocking = True
-
         return reply
 
     async def _attempt(self, state: _State | None, turn: Turn, *, blocking: bool) -> Reply:
-
         news = convert_to_messages([said.message for said in turn.news])
-
         # The system message lives in the graph's state, so another one needs another thread.
-
         if state and self.agent.checkpointer and state.instructions == turn.instructions:
             given, checkpoint = {"messages": news}, state.checkpoint
-
         else:
             given = _carried(state, turn.instructions)
-
             given["messages"] += news
-
             checkpoint = {"thread_id": f"greenroom-{uuid4()}"}
-
         config = config_for(turn, self.options, **checkpoint)
-
         options = self.options | {"config": config, "stream_mode": _MODES}
-
         after, waiting = _State(turn.instructions, {}, checkpoint), False
-
         if blocking:
             chunks = await in_thread(lambda: list(self.agent.stream(given, **options)))
-
         else:
             chunks = [chunk async for chunk in self.agent.astream(given, **options)]
-
         for mode, data in chunks:
             if mode == "checkpoints":
                 after.checkpoint = data["config"]["configurable"]
-
             elif "__interrupt__" in data:
                 waiting = True
-
             elif mode == "values":
                 after.values = data
-
         return Reply(_reply_in(after.values), after, waiting=waiting)
 
 
 def _carried(state: _State | None, instructions: str) -> dict[str, Any]:
     """A copy, since a node may change the values in place and then fail."""
-
     values = copy.deepcopy(state.values) if state else {}
-
     earlier = convert_to_messages(values.get("messages", ()))
-
     system = [SystemMessage(instructions, id=_SYSTEM_ID)] if instructions else []
-
     return values | {"messages": system + [one for one in earlier if one.id != _SYSTEM_ID]}
 
 
 def _reply_in(values: dict[str, Any]) -> str | None:
     """The last word of this turn: never an earlier turn's, nor text beside a tool call."""
-
     messages = convert_to_messages(values.get("messages", [])[-1:])
-
     if not messages or isinstance(messages[0], HumanMessage):
         return None
-
     last = messages[0]
-
     if isinstance(last, AIMessage) and last.text and not last.tool_calls:
         return str(last.text)
-
     if isinstance(last, ToolMessage):  # A structured response, or a tool with `return_direct`.
         return as_text(values.get("structured_response")) or str(last.text)
-
     return None
 
 
 def _tool_nodes(part: Any, seen: set[int]) -> Iterator[Any]:
     """Those in subgraphs, behind fallbacks and in the functions of nodes, too."""
-
     if part is None or id(part) in seen:
         return
-
     seen.add(id(part))
-
     if isinstance(part, ToolNode):
         yield part
-
         inner = list(part.tools_by_name.values())
-
     elif isinstance(part, Pregel):
         inner = [node.bound for node in part.nodes.values()]
-
     elif type(part).__module__.startswith(("langchain", "langgraph")):
         inner = [getattr(part, name, None) for name in ("bound", "runnable")]
-
         inner += [*getattr(part, "steps", ()), *getattr(part, "fallbacks", ())]
-
         for name in ("func", "afunc", "coroutine"):
             if function := getattr(part, name, None):
                 inner += [getattr(one, "__self__", one) for one in get_function_nonlocals(function)]
-
     else:
         return
-
     for each in inner:
         yield from _tool_nodes(each, seen)
 
 
 def _hook(node: Any) -> None:
     """Go beneath the node's own `wrap_tool_call`, which a compiled graph has no setter for."""
-
     own, own_async = node._wrap_tool_call, node._awrap_tool_call
 
     def stubbing(execute: Any, request: Any) -> Any:
-
         return _stubbed(request) or execute(request)
 
     async def stubbing_async(execute: Any, request: Any) -> Any:
-
         return _stubbed(request) or await execute(request)
 
     def under(outer: Any, inner: Any) -> Any:
-
         if outer is None:
             return lambda request, execute: inner(execute, request)
-
         return lambda request, execute: outer(request, partial(inner, execute))
 
     node._wrap_tool_call = under(own, stubbing)
-
     # Without an async wrapper the node falls back on the other, which must not be passed by.
-
     if own_async or not own:
         node._awrap_tool_call = under(own_async, stubbing_async)
 
 
 def _stubbed(request: Any) -> Any:
-
     tools, call = _tools.get(), request.tool_call
-
     if tools is None:
         raise RuntimeError(f"{call['name']} was called outside a turn, so it was not run.")
-
     if request.tool is None:
         tools.real(call["name"], call["args"]).error = NO_SUCH_TOOL
-
         return None
-
     if (stub := tools.stub(call["name"], call["args"])) is None:
         return None
-
     return ToolMessage(
         as_text(stub.answer) or "null",
         name=call["name"],
