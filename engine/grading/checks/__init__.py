@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.grading.checks.baseline import Baseline
+from engine.grading.checks.grounded import Grounded
 from engine.grading.checks.http import Http
 from engine.grading.checks.json_reply import IsJson
 from engine.grading.checks.judge import Judge
@@ -27,6 +28,7 @@ Evaluation = Annotated[
     | WordCount
     | Similar
     | Judge
+    | Grounded
     | ToolSequence
     | Http
     | Latency
