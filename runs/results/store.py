@@ -136,7 +136,7 @@ def store_logs(
     wallet.settle(workspace_id, released=sum(run.reserved for run, _ in ended), charges=charges)
     for status, runs_ended in Counter(row["status"] for row in runs).items():
         if status not in ("running", "cancelled"):
-            transaction.on_commit(partial(counters.count, "runs", status, runs_ended))
+            transaction.on_commit(partial(counters.count, "runs", str(status), runs_ended))
     if test_runs:
         add_warnings(workspace_id, test_runs)
         add_ended_runs(workspace_id, test_runs)
@@ -160,7 +160,7 @@ def _storable(workspace_id: UUID, run: HeldRun, played: RunLog) -> tuple[RunLog,
         log.usage = log.usage.model_copy(update={"cost": log.usage.cost + run.charged})
         log.warnings = [
             *log.warnings,
-            f"The cost includes {to_usd(run['charged'])} USD for an attempt that was cut off.",
+            f"The cost includes {to_usd(run.charged)} USD for an attempt that was cut off.",
         ]
     earlier = [] if run.result_id else earlier_messages(log)
     if len(earlier) < SHORTEST_SHARED:
