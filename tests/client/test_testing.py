@@ -14,8 +14,9 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.cli import Cli
+from tests.support.databases import migrated_environment
 from tests.support.mock import Raw, Say
-from tests.support.processes import Server, environment, eventually
+from tests.support.processes import Server, eventually
 from tests.support.team import Team
 
 pytestmark = pytest.mark.standalone
@@ -127,9 +128,8 @@ def test_a_terminal_gets_a_bar_and_a_timeout_cancels(cli, team, mock):
     assert [each["status"] for each in team.all("assistants/bot/suite-runs")] == ["cancelled"]
 
 
-@pytest.mark.long
 def test_a_missing_worker_is_named_and_a_restart_in_mid_wait_is_survived(tmp_path, mock):
-    with Server(environment(tmp_path / "data"), "--no-worker") as server:
+    with Server(migrated_environment(tmp_path / "data"), "--no-worker") as server:
         team = Team(server.url, server.printed("API key"))
         team.provider(mock.url)
         cli = Cli(team, tmp_path)

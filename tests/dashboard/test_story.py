@@ -99,7 +99,7 @@ def add_case(user, name, kind, message, wanted):
     user.submit("Save")
 
 
-@pytest.mark.parametrize("hands", [pytest.param(Mouse, marks=pytest.mark.long), Keyboard])
+@pytest.mark.parametrize("hands", [Mouse, Keyboard])
 def test_from_logging_in_to_a_published_fix(browse, outsider, mock, hands):
     outsider.owner.set_password(PASSWORD)
     outsider.owner.save()
@@ -193,7 +193,6 @@ def test_first_use_leads_past_a_wrong_key_to_a_passing_test(browse, outsider, mo
     assert len(outsider.all("providers")) == 1
 
 
-@pytest.mark.long
 def test_rows_are_added_moved_and_removed_in_the_browser(browse, team):
     guards = [{"name": name, "when": {"type": "contains", "value": name}} for name in "abc"]
     team.assistant(guards={"input": guards})

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from tests.support.databases import migrated_postgres
 from tests.support.processes import (
-    Postgres,
     Redis,
     Server,
     Worker,
@@ -24,7 +24,7 @@ def workers_seen(server):
 def cluster(tmp_path_factory):
     """The hosted shape on real processes: PostgreSQL, Redis, a web process and two workers."""
     with contextlib.ExitStack() as stack:
-        postgres, redis = stack.enter_context(Postgres("-F")), stack.enter_context(Redis())
+        postgres, redis = stack.enter_context(migrated_postgres()), stack.enter_context(Redis())
         env = environment(
             tmp_path_factory.mktemp("cluster"),
             DATABASE_URL=postgres.url,

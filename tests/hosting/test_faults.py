@@ -14,7 +14,8 @@ import psutil
 import pytest
 
 from tests.support.books import settled_balance
-from tests.support.processes import Server, environment, eventually
+from tests.support.databases import migrated_environment
+from tests.support.processes import Server, eventually
 from tests.support.team import Team
 
 pytestmark = pytest.mark.standalone
@@ -158,9 +159,8 @@ def test_a_small_wallet_never_goes_below_zero_through_a_cancel_and_a_killed_work
     assert len(stopped) + counts(team, suite)["passed"] == 200
 
 
-@pytest.mark.long
 def test_a_run_that_kills_its_worker_each_time_ends_as_errored_and_spares_the_rest(tmp_path, mock):
-    with Server(environment(tmp_path, GREENROOM_LEASE_SECONDS="1")) as server:
+    with Server(migrated_environment(tmp_path, GREENROOM_LEASE_SECONDS="1")) as server:
         deaths = []
 
         def answer(request):

@@ -6,6 +6,7 @@ import pytest
 from cryptography.fernet import Fernet
 from django.core.files.storage import default_storage
 
+from tests.support.databases import migrated_environment, migrated_postgres
 from tests.support.processes import Postgres, Redis, Server, environment, manage
 from tests.support.team import Team, errors
 from workspaces.db.locks import owned_models
@@ -24,10 +25,9 @@ def everything(team):
 
 @pytest.mark.hosted
 @pytest.mark.standalone
-@pytest.mark.long
 def test_a_backup_moves_a_running_installation_to_postgresql_under_a_new_key(tmp_path, mock):
     backup = tmp_path / "backup.zip"
-    with Server(environment(tmp_path / "old", GREENROOM_ENCRYPTION_KEYS=OLD)) as old:
+    with Server(migrated_environment(tmp_path / "old", GREENROOM_ENCRYPTION_KEYS=OLD)) as old:
         team = Team(old.url, old.printed("API key"))
         team.provider(mock.url, api_key=KEY, prices={"mock": {"input": 1, "output": 2}})
         team.ok("POST", "wallet/credit", {"amount": 5})
@@ -80,9 +80,9 @@ def test_deleting_a_workspace_leaves_nothing_of_it_and_spares_the_others(team, o
 @pytest.mark.parametrize("hosted", [False, pytest.param(True, marks=pytest.mark.hosted)])
 def test_a_workspace_past_its_rate_gets_429_with_retry_after(tmp_path, hosted):
     with contextlib.ExitStack() as stack:
-        env = environment(tmp_path, GREENROOM_API_REQUESTS_PER_MINUTE="5")
+        env = migrated_environment(tmp_path, GREENROOM_API_REQUESTS_PER_MINUTE="5")
         if hosted:
-            env["DATABASE_URL"] = stack.enter_context(Postgres("-F")).url
+            env["DATABASE_URL"] = stack.enter_context(migrated_postgres()).url
             env["REDIS_URL"] = stack.enter_context(Redis()).url
         server = stack.enter_context(Server(env, "--no-worker", "--demo"))
         team = Team(server.url, server.printed("API key"))

@@ -10,6 +10,7 @@ import httpx
 import psycopg
 import pytest
 
+from tests.support.databases import migrated_environment
 from tests.support.processes import ROOT, PgBouncer, Postgres, Redis, Server, environment, manage
 from tests.support.team import Team
 
@@ -63,7 +64,7 @@ def test_celery_trusts_a_redis_certificate_only_from_a_known_authority(tmp_path)
 
 
 def test_readyz_fails_while_the_disk_takes_no_more(tmp_path):
-    with Server(environment(tmp_path), "--no-worker") as web:
+    with Server(migrated_environment(tmp_path), "--no-worker") as web:
         assert httpx.get(f"{web.url}/readyz").status_code == 200
         # A cap on the size of its files stands in for a full disk, and needs no privileges.
         limits = resource.prlimit(web.process.pid, resource.RLIMIT_FSIZE, (100_000, -1))

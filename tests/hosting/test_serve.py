@@ -10,6 +10,7 @@ import httpx
 import psutil
 import pytest
 
+from tests.support.databases import migrated_environment
 from tests.support.processes import Server, Worker, environment, eventually, manage
 from tests.support.team import Team
 
@@ -51,9 +52,8 @@ def test_the_first_start_gives_a_key_that_runs_the_demo_and_a_signal_stops_every
         assert len(team.all("assistants/support/test-cases")) == len(cases)
 
 
-@pytest.mark.long
 def test_the_demo_takes_the_operators_model_and_a_missing_worker_is_reported(tmp_path, mock):
-    env = environment(tmp_path, OPENAI_BASE_URL=mock.url, OPENAI_API_KEY="sk-operator-key")
+    env = migrated_environment(tmp_path, OPENAI_BASE_URL=mock.url, OPENAI_API_KEY="sk-operator-key")
     with Server(env, "--demo", "--no-worker") as server:
         team = Team(server.url, server.printed("API key"))
         assert team.read("providers/demo")["stand_in"] is False
@@ -65,11 +65,11 @@ def test_the_demo_takes_the_operators_model_and_a_missing_worker_is_reported(tmp
     assert mock.requests[0].headers["Authorization"] == "Bearer sk-operator-key"
 
 
-@pytest.mark.parametrize("worker_too", [pytest.param(False, marks=pytest.mark.long), True])
+@pytest.mark.parametrize("worker_too", [False, True])
 def test_a_suite_run_survives_kill_9_with_one_result_for_each_case(tmp_path, mock, worker_too):
     restarted = threading.Event()
     mock.answer(*["OK"] * 10, lambda _: restarted.wait(60) and "OK")
-    with Server(environment(tmp_path, GREENROOM_LEASE_SECONDS="2")) as server:
+    with Server(migrated_environment(tmp_path, GREENROOM_LEASE_SECONDS="2")) as server:
         team = Team(server.url, server.printed("API key"))
         team.provider(mock.url)
         team.assistant()
@@ -140,7 +140,7 @@ def test_a_port_in_use_stops_the_start_before_any_secret_is_shown(tmp_path):
 
 
 def test_a_server_behind_a_proxy_keeps_loopback_and_the_operators_key_from_tenants(tmp_path, mock):
-    env = environment(tmp_path, GREENROOM_PROXIES="1", OPENAI_API_KEY="sk-operator-key")
+    env = migrated_environment(tmp_path, GREENROOM_PROXIES="1", OPENAI_API_KEY="sk-operator-key")
     assert manage(env, "migrate").returncode == 0
     made = manage(env, "create_workspace", "Tenant", "--owner", "tenant@example.com")
     with Server(env, "--demo") as server:
@@ -153,7 +153,7 @@ def test_a_server_behind_a_proxy_keeps_loopback_and_the_operators_key_from_tenan
 
 
 def test_a_failed_request_is_logged_by_its_route_and_not_its_path(tmp_path):
-    with Server(environment(tmp_path), "--no-worker") as server:
+    with Server(migrated_environment(tmp_path), "--no-worker") as server:
         with contextlib.closing(sqlite3.connect(tmp_path / "greenroom.sqlite3")) as database:
             database.execute("DROP TABLE workspaces_invitation")
         assert httpx.get(f"{server.url}/invitations/a-secret-token").status_code == 500

@@ -12,9 +12,9 @@ import psycopg
 import pytest
 
 from tests.support.books import settled_balance
+from tests.support.databases import migrated_postgres
 from tests.support.processes import (
     PgBouncer,
-    Postgres,
     Redis,
     Server,
     environment,
@@ -32,7 +32,7 @@ pytestmark = [
 
 @pytest.fixture(scope="module")
 def host(tmp_path_factory):
-    with Postgres("-F") as postgres, PgBouncer(postgres) as pooler, Redis() as redis:
+    with migrated_postgres() as postgres, PgBouncer(postgres) as pooler, Redis() as redis:
         env = environment(
             tmp_path_factory.mktemp("host"),
             DATABASE_URL=pooler.url,

@@ -5,8 +5,9 @@ import httpx
 import pytest
 from django.conf import settings
 
+from tests.support.databases import migrated_environment
 from tests.support.mock import DONE, STOP, Chunks, Say
-from tests.support.processes import Server, environment, eventually
+from tests.support.processes import Server, eventually
 from tests.support.shop import calls, events, guard, heard, say, serve, tools
 from tests.support.team import Team
 
@@ -91,9 +92,8 @@ def test_a_caller_with_an_idempotency_key_can_come_back_for_the_reply(team, mock
 
 
 @pytest.mark.standalone
-@pytest.mark.long
 def test_a_turn_whose_server_is_killed_is_errored_and_never_played_again(tmp_path, mock, shop):
-    env = environment(tmp_path, GREENROOM_LEASE_SECONDS="2")
+    env = migrated_environment(tmp_path, GREENROOM_LEASE_SECONDS="2")
     with Server(env, "--no-worker") as server, Team(server.url, server.printed("API key")) as team:
         team.provider(mock.url, prices={"mock": {"input": 1, "output": 1}})
         team.ok("POST", "wallet/credit", {"amount": "2"})

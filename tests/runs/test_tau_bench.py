@@ -8,7 +8,6 @@ pytestmark = [
 ]
 
 
-@pytest.mark.long
 def test_the_recorded_conversations_are_logged_in_order_and_judged_like_the_benchmark(team, mock):
     outcome = tau_bench.replay(team, mock, tau_bench.DATA)
 

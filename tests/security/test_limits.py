@@ -85,7 +85,6 @@ def test_json_and_yaml_may_nest_64_deep(team):
     assert "64 levels" in team.post(CASES, content=nested(65, beneath=0)).text
 
 
-@pytest.mark.long
 def test_a_request_may_hold_50_000_cases_and_a_suite_run_200_000_runs(team, mock):
     cases = [{"name": str(number), "content": "Hi", "repeats": 4} for number in range(50_001)]
     assert "50,000" in team.post(CASES, json=cases).text

@@ -6,8 +6,9 @@ import json
 import pytest
 
 from tests.support.answers import assert_errored
+from tests.support.databases import migrated_environment
 from tests.support.mock import Mock, Raw, Say
-from tests.support.processes import Server, environment, manage
+from tests.support.processes import Server, manage
 from tests.support.team import Team
 
 pytestmark = pytest.mark.standalone
@@ -28,7 +29,7 @@ def installation(tmp_path_factory):
             **dict.fromkeys(("HTTP_PROXY", "http_proxy", "ALL_PROXY"), barred.origin),
             **dict.fromkeys(("NO_PROXY", "no_proxy"), ""),
         }
-        env = environment(folder / "data", **variables)
+        env = migrated_environment(folder / "data", **variables)
         with Server(env) as server:
             made = manage(env, "create_workspace", "Guarded", "--owner", "owner@example.com")
             with Team(server.url, json.loads(made.stdout)["api_key"]) as team:

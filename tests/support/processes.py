@@ -24,10 +24,11 @@ def free_port():
 
 def eventually(condition, seconds=60):
     """The condition's first true value. The limit only keeps a broken test from hanging."""
-    end = time.monotonic() + seconds
+    start = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < end, "it never happened"
-        time.sleep(0.03)
+        waited = time.monotonic() - start
+        assert waited < seconds, "it never happened"
+        time.sleep(min(0.2, 0.01 + waited / 20))  # Asking often would slow what is awaited.
     return value
 
 

@@ -4,8 +4,9 @@ import threading
 
 import pytest
 
+from tests.support.databases import migrated_environment
 from tests.support.mock import Say
-from tests.support.processes import Server, environment
+from tests.support.processes import Server
 from tests.support.team import SPEC, Team, errors
 from tests.verdicts.stage import Stage
 
@@ -221,7 +222,6 @@ def test_the_sweep_takes_up_a_suite_run_that_a_dead_worker_left_between_rounds(s
 
 
 @pytest.mark.standalone
-@pytest.mark.long
 def test_extra_runs_survive_kill_9_and_each_counts_once(tmp_path, mock):
     second_round, restarted = threading.Event(), threading.Event()
 
@@ -232,7 +232,7 @@ def test_extra_runs_survive_kill_9_and_each_counts_once(tmp_path, mock):
         return stage.answer(request)
 
     with (
-        Server(environment(tmp_path, GREENROOM_LEASE_SECONDS="2")) as server,
+        Server(migrated_environment(tmp_path, GREENROOM_LEASE_SECONDS="2")) as server,
         Team(server.url, server.printed("API key")) as team,
     ):
         team.provider(mock.url)
@@ -252,7 +252,6 @@ def test_extra_runs_survive_kill_9_and_each_counts_once(tmp_path, mock):
     assert "passed 0 of 4 re-runs; version 1 passed 4 of 4" in verdict["cases"][0]["reason"]
 
 
-@pytest.mark.long
 def test_a_random_model_blocks_only_the_change_that_broke_a_case(team, mock):
     rates = [0.995] * 170 + [0.9] * 20 + [0.6] * 10
     changed = {"broken": 0.0, "fallen": 0.1}
