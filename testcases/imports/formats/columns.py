@@ -156,7 +156,7 @@ def target_of(heading: str) -> ColumnTarget | None:
     return None
 
 
-def resembled(heading: str, variables: Collection[str]) -> ColumnTarget | None:
+def closest_target(heading: str, variables: Collection[str]) -> ColumnTarget | None:
     """Return the meaning of the known heading that this one seems to misspell, if there is one."""
     known = {word: ColumnTarget(field) for word, field in _FIELDS.items()}
     known |= {plain(name): ColumnTarget("variables", name) for name in variables}

@@ -8,8 +8,8 @@ from engine.wording import quote
 from testcases.imports.formats.columns import (
     IGNORE,
     ColumnTarget,
+    closest_target,
     plain,
-    resembled,
     suggestion,
     target_of,
 )
@@ -103,13 +103,13 @@ class Headings:
 
         `question_id` beside `question` does not, and a second column of checks always does.
         """
-        meant = resembled(heading, self._variables.values())
+        meant = closest_target(heading, self._variables.values())
         if meant == ColumnTarget("content") and ColumnTarget("transcript") in present:
             return False
         return meant is not None and (meant not in present or meant.check_name is not None)
 
     def unknown(self, heading: str) -> str:
         variables = self._variables.values()
-        hint = suggestion(heading, variables) if resembled(heading, variables) else ""
+        hint = suggestion(heading, variables) if closest_target(heading, variables) else ""
         advice = f"Map it to a field, to variables.NAME or to {IGNORE}."
         return f"Unknown column {quote(heading)}.{hint} {advice}"

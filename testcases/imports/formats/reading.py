@@ -54,7 +54,7 @@ class ColumnReading:
 
 
 @dataclass
-class Setup:
+class AssistantSetup:
     """The assistant that a file describes."""
 
     spec: dict[str, Any]
@@ -73,7 +73,7 @@ class Reading:
     columns: list[ColumnReading] = field(default_factory=list)
     sheet: str | None = None
     sheets: list[str] = field(default_factory=list)
-    setup: Setup | None = None
+    setup: AssistantSetup | None = None
 
     @property
     def has_too_many_faults(self) -> bool:

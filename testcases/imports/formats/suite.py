@@ -5,7 +5,7 @@ or one case.
 from typing import Any
 
 from engine.schema.case import Case
-from testcases.imports.formats.reading import Entry, Reading, Remark, Setup, numbered
+from testcases.imports.formats.reading import AssistantSetup, Entry, Reading, Remark, numbered
 from testcases.imports.formats.source import Source, unknown_keys
 
 _KEYS = ("assistant", "spec", "tests", "$schema")
@@ -34,7 +34,7 @@ def read(source: Source) -> Reading:
         reading.faults += unknown_keys(keys, _KEYS)
         add_cases(reading, document.get("tests"), "tests")
         if isinstance(document.get("spec"), dict):
-            reading.setup = Setup(document["spec"])
+            reading.setup = AssistantSetup(document["spec"])
     return reading
 
 

@@ -38,7 +38,7 @@ class Sheet(NamedTuple):
     is_hidden: bool
 
 
-class Findings(NamedTuple):
+class SheetDetails(NamedTuple):
     """Holds the details of a sheet that calamine does not report. Rows and columns count from 1."""
 
     faults: dict[int, list[Remark]]
@@ -151,7 +151,7 @@ class Package:
         by_index = {str(index): codes.get(number, "") for index, number in enumerate(used)}
         return {at: code for at, code in by_index.items() if code.lower() not in ("general", "@")}
 
-    def vetted(self, names: list[str]) -> tuple[bytes, dict[str, Findings]]:
+    def check_sheets(self, names: list[str]) -> tuple[bytes, dict[str, SheetDetails]]:
         """Check these sheets against the limits.
 
         Return an archive that holds only them, and each one's details.
@@ -160,18 +160,18 @@ class Package:
             parts = [self.sheets[name].part for name in names]
             if len(set(parts)) < len(parts) or any("worksheets/" not in part for part in parts):
                 raise ValueError("Each sheet has a part of its own.")
-            scanner, findings, packed = _SheetScanner(self._formats()), {}, io.BytesIO()
+            scanner, details, packed = _SheetScanner(self._formats()), {}, io.BytesIO()
             with ZipFile(packed, "w") as archive:
                 for name, part in zip(names, parts, strict=True):
                     content = self._read(part)
-                    findings[name] = scanner.sheet(content)
+                    details[name] = scanner.sheet(content)
                     archive.writestr(self._parts[part].filename, content)
                 for part in self._parts.keys() & {_BOOK, _LINKS, _STRINGS, _STYLES, _ROOT}:
                     content = self._read(part)
                     if part == _STRINGS:
                         scanner.strings(content)
                     archive.writestr(self._parts[part].filename, content)
-            return packed.getvalue(), findings
+            return packed.getvalue(), details
 
 
 class _SheetScanner:
@@ -182,12 +182,12 @@ class _SheetScanner:
         self._cells = 0
         self._uses: dict[str, int] = {}
 
-    def sheet(self, content: bytes) -> Findings:
+    def sheet(self, content: bytes) -> SheetDetails:
         # Counting tags as most programs write them is a hundred times quicker than parsing.
         for cells in accumulate(map(content.count, (b"<c/", b"<c ", b"<c>"))):
             check_size(0, cells)
         check_count(sum(map(content.count, (b"</v></c></row>", b"</is></c></row>"))) - 1)
-        found, is_hidden = Findings({}, [], {}), False
+        found, is_hidden = SheetDetails({}, [], {}), False
         row = column = height = width = filled = last_filled = 0
         kind, cell, style, is_formula, shared = "", "", "", False, list[str]()
         parser = _parser()

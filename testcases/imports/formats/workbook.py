@@ -17,10 +17,10 @@ from testcases.imports.formats.reading import Reading, Remark
 from testcases.imports.formats.rows import HEADER_WITHIN, Row, check_size, filled_rows
 from testcases.imports.formats.source import Source, TableRefused
 from testcases.imports.formats.table import read_table
-from testcases.imports.formats.unpacking import NOT_A_WORKBOOK, Findings, Package
+from testcases.imports.formats.unpacking import NOT_A_WORKBOOK, Package, SheetDetails
 
 
-class CellRemarks(NamedTuple):
+class CellDiagnostics(NamedTuple):
     """Holds the faults and warnings of single cells, by their position in a row."""
 
     faults: dict[int, list[Remark]]
@@ -54,7 +54,7 @@ def read(source: Source) -> Reading:
 
 def chosen_rows(
     source: Source, reading: Reading, has_cases: Callable[[list[Row]], bool]
-) -> tuple[list[Row], CellRemarks]:
+) -> tuple[list[Row], CellDiagnostics]:
     """Return the rows of the sheet that was asked for, or else of the only one that `has_cases`."""
     from python_calamine import CalamineError, CalamineWorkbook
 
@@ -66,13 +66,13 @@ def chosen_rows(
         names = [name for name, sheet in package.sheets.items() if not sheet.is_hidden]
         if hidden := [quote(name) for name, sheet in package.sheets.items() if sheet.is_hidden]:
             reading.warn(f"Left out {counted(len(hidden), 'hidden sheet')}: {listing(hidden)}.")
-    packed, findings = package.vetted(names)
+    packed, details = package.check_sheets(names)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(packed))
         tables, remarks = {}, {}
         for name in names:
             sheet = book.get_sheet_by_name(name)
-            grid, remarks[name] = _formatted(sheet, findings[name])
+            grid, remarks[name] = _formatted(sheet, details[name])
             if rows := _rows(sheet, grid):
                 tables[name] = rows
     except CalamineError:
@@ -82,11 +82,11 @@ def chosen_rows(
         message = f"The sheets {listing(list(map(quote, likely)))} hold cases. Choose one."
         raise TableRefused([Problem("sheet", message, "required")], [], reading.sheets)
     if not likely:
-        return [], CellRemarks({}, {})
+        return [], CellDiagnostics({}, {})
     reading.sheet = likely[0]
     if others := [quote(name) for name in tables if name != reading.sheet]:
         reading.warn(f"Read the sheet {quote(reading.sheet)}, and left out {listing(others)}.")
-    if hidden_rows := findings[reading.sheet].hidden_rows:
+    if hidden_rows := details[reading.sheet].hidden_rows:
         numbers = listing(list(map(str, hidden_rows)))
         reading.warn(f"Read {counted(len(hidden_rows), 'hidden row')} like any other: {numbers}.")
     return tables[reading.sheet], remarks[reading.sheet]
@@ -102,12 +102,12 @@ def _named(reading: Reading, wanted: str) -> str:
     raise TableRefused([problem], [], reading.sheets)
 
 
-def _formatted(sheet: Any, findings: Findings) -> tuple[list[list[Any]], CellRemarks]:
+def _formatted(sheet: Any, details: SheetDetails) -> tuple[list[list[Any]], CellDiagnostics]:
     """Read a sheet's values, and replace each that has a format with the text that it shows."""
     grid = sheet.to_python()
     top, left = (edge + 1 for edge in sheet.start or (0, 0))
-    remarks = CellRemarks({column - left: each for column, each in findings.faults.items()}, {})
-    for (row, column), code in findings.formats.items():
+    remarks = CellDiagnostics({column - left: each for column, each in details.faults.items()}, {})
+    for (row, column), code in details.formats.items():
         at = column - left
         if not (0 <= row - top < len(grid) and 0 <= at < sheet.width):
             continue

@@ -11,7 +11,7 @@ from typing import Any
 from engine import limits
 from engine.errors import Invalid, Problem
 from engine.wording import clip
-from testcases.imports.formats.promptfoo.templates import Budget, Lost
+from testcases.imports.formats.promptfoo.templates import ExpansionBudget, Lost
 from testcases.imports.formats.reading import Reading
 from testcases.imports.formats.source import ImportOptions, Source
 
@@ -48,7 +48,7 @@ class Files:
 
     def __init__(self, source: Source, reading: Reading, config: dict[str, Any]) -> None:
         self.source, self.reading, self.config = source, reading, config
-        self.budget = Budget()
+        self.budget = ExpansionBudget()
         self.sources = cache(self._sources)
         self._missing: dict[str, None] = {}
         self._opened: dict[str, Source] = {}

@@ -8,7 +8,7 @@ from engine.errors import Invalid, did_you_mean
 from engine.wording import clip
 from testcases.imports.formats.promptfoo.files import Files, in_file
 from testcases.imports.formats.promptfoo.sheets import table_tests
-from testcases.imports.formats.promptfoo.templates import Budget, Lost
+from testcases.imports.formats.promptfoo.templates import ExpansionBudget, Lost
 from testcases.imports.formats.reading import Remark, check_count, numbered
 from testcases.imports.formats.source import Source, unknown_keys
 
@@ -69,7 +69,7 @@ def expanded_tests(files: Files) -> list[Test]:
     default = defaults[0] if defaults else Test({})
     default.fields.pop("description", None)
     tests = _tests(files, config.get("tests"), "tests")
-    copies = Budget()
+    copies = ExpansionBudget()
     for path, scenario in _scenarios(files):
         settings = _tests(files, scenario.get("config"), f"{path}.config") or [Test({})]
         members = _tests(files, scenario.get("tests"), f"{path}.tests") or [Test({}, path)]

@@ -8,7 +8,7 @@ from engine.schema.tools import Tool
 from engine.wording import clip, listing
 from testcases.imports.formats.promptfoo.files import Files
 from testcases.imports.formats.promptfoo.templates import Lost, as_text
-from testcases.imports.formats.reading import Setup
+from testcases.imports.formats.reading import AssistantSetup
 
 # Each vendor's OpenAI-compatible address, where it is the same for every user.
 _VENDORS = {
@@ -97,11 +97,11 @@ def _model(provider: dict[str, Any], *, embeds: bool = False) -> _Model | None:
     return _Model(vendor if url == _VENDORS[vendor] else f"{vendor}-compatible", model, url, config)
 
 
-def read_providers(files: Files) -> Setup:
+def read_providers(files: Files) -> AssistantSetup:
     providers = listed_providers(files)
     chosen = chosen_provider(providers)
     model = _model(chosen) if chosen else None
-    setup = Setup({"provider": "main", "model": _UNCHOSEN, "embeddings": {}})
+    setup = AssistantSetup({"provider": "main", "model": _UNCHOSEN, "embeddings": {}})
     if model is None:
         setup.next_steps.append(f"Set the draft's model, or its agent. It is {_UNCHOSEN} for now.")
         if providers:
@@ -128,13 +128,13 @@ def _ids(providers: list[dict[str, Any]]) -> str:
     return listing([clip(each, 80) for each in ids])
 
 
-def _choice(setup: Setup, model: _Model) -> dict[str, Any]:
+def _choice(setup: AssistantSetup, model: _Model) -> dict[str, Any]:
     if model.base_url:
         setup.base_urls.setdefault(model.provider, model.base_url)
     return {"provider": model.provider, "model": model.model}
 
 
-def _add_settings(files: Files, setup: Setup, config: dict[str, Any]) -> None:
+def _add_settings(files: Files, setup: AssistantSetup, config: dict[str, Any]) -> None:
     left_out = [key for key in config if key not in (*_PARAMETERS, *_OF_THE_CONNECTION, "model")]
     parameters, tools = {}, []
     for key in config.keys() & {*_PARAMETERS, "tools", "functions"}:
@@ -167,7 +167,7 @@ def _tool(given: Any) -> dict[str, Any]:
     return Tool.parse({key: value for key, value in tool.items() if value is not None}).dump()
 
 
-def _add_graders(files: Files, setup: Setup) -> None:
+def _add_graders(files: Files, setup: AssistantSetup) -> None:
     match files.config:
         case {"defaultTest": {"options": {"provider": given}}}:
             is_split = isinstance(given, dict) and given.keys() & {"text", "embedding"}

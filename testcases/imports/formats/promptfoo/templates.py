@@ -24,7 +24,7 @@ class Lost(Exception):
     """A promptfoo feature cannot be converted. The message is a clause that says why."""
 
 
-class Budget:
+class ExpansionBudget:
     """Limits the text that placeholders produce over a whole import, since variables can multiply
     each other.
     """
@@ -55,7 +55,7 @@ def as_json(value: Any) -> str:
 class Scope:
     """Holds one test's variables, which may refer to each other."""
 
-    def __init__(self, variables: Mapping[str, Any], budget: Budget) -> None:
+    def __init__(self, variables: Mapping[str, Any], budget: ExpansionBudget) -> None:
         self.variables, self._budget = variables, budget
         self.undefined: dict[str, None] = {}
         self._filled: dict[str, Any] = {}
