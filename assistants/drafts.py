@@ -10,6 +10,7 @@ from pydantic import StringConstraints
 
 from assistants.draft_history import record_edit
 from assistants.models import Assistant
+from assistants.parameters import require_numbers
 from assistants.snapshots import load_spec, store_spec, with_documents_read
 from engine.errors import Invalid
 from engine.money import to_nanos, to_usd
@@ -69,7 +70,10 @@ def update_assistant(
     with editing(assistant):
         _check_unchanged(assistant, based_on)
         settings = _patched(assistant, changes)
+        before = assistant.name, assistant.run_budget
         _apply(actor, assistant, settings, settings.draft)
+        if (assistant.name, assistant.run_budget) != before:
+            audit.record(actor, "assistant.changed", assistant.slug)
     return assistant
 
 
@@ -80,6 +84,7 @@ def save_draft(
     spec = with_documents_read(actor.workspace.id, spec)
     with editing(assistant):
         _check_unchanged(assistant, based_on)
+        require_numbers(draft_of(assistant), spec)
         _set_draft(actor, assistant, spec)
         assistant.save()
     return assistant
@@ -120,6 +125,7 @@ def _apply(actor: Actor, assistant: Assistant, settings: AssistantSettings, draf
     namesakes = Assistant.objects.of(actor.workspace).filter(slug=settings.slug)
     if namesakes.exclude(id=assistant.id).exists():
         raise Invalid.at("slug", "Another assistant has this slug.", "unique")
+    require_numbers(draft_of(assistant) if assistant.draft_hash else None, draft, under="draft")
     if settings.gate_policy != assistant.gate_policy:
         actor.require("admin")
         audit.record(actor, "gate_policy.changed", settings.slug, policy=settings.gate_policy)

@@ -1,1 +1,1 @@
-"""The pages. They call the same services as the API."""
+"""This package holds the dashboard's pages, which call the same services as the API."""

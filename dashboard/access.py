@@ -1,4 +1,4 @@
-"""Removes the danger of a page that forgets to check: each states who may ask, or none starts."""
+"""Checks who may open each page. The server does not start if a page does not declare that."""
 
 from collections.abc import Callable, Iterable
 from functools import wraps
@@ -14,7 +14,7 @@ from django.utils.cache import add_never_cache_headers
 from django_htmx.middleware import HtmxDetails
 
 from assistants.models import Assistant
-from dashboard import answers
+from dashboard import responses
 from dashboard.addresses import home_of, link_within, named_workspace, without_workspace
 from engine.errors import Invalid
 from workspaces.actors import Actor, Scope
@@ -27,8 +27,8 @@ View = Callable[..., HttpResponseBase]
 _LAST_WORKSPACE = "workspace"
 
 
-class Visit(HttpRequest):
-    """A request that has passed `page`. It has an `actor` wherever a scope was needed."""
+class PageRequest(HttpRequest):
+    """This is a request that `page` has admitted. It has an `actor` if the page needs a scope."""
 
     actor: Actor
     assistant: Assistant
@@ -51,16 +51,18 @@ def page(
         def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
             if (need := needs.get(request.method or "")) is None:
                 return HttpResponseNotAllowed(needs)
-            visit = cast(Visit, request)
+            request = cast(PageRequest, request)
             try:
-                response = _refusal(visit, need, of, arguments) or view(visit, **arguments)
+                response = _refusal(request, need, of, arguments) or view(request, **arguments)
             except (Invalid, Conflict, Denied, NotFound) as error:
-                response = answers.refused(visit, error)
+                response = responses.refused(request, error)
             if "Cache-Control" not in response:
                 add_never_cache_headers(response)
-            if visit.htmx:
-                return answers.for_htmx(visit, response)
-            return answers.for_script(response) if answers.is_from_a_script(visit) else response
+            if request.htmx:
+                return responses.for_htmx(request, response)
+            return (
+                responses.for_script(response) if responses.is_from_a_script(request) else response
+            )
 
         guarded.needs = needs  # type: ignore[attr-defined]
         return guarded
@@ -69,7 +71,7 @@ def page(
 
 
 def open_workspace(request: HttpRequest, workspace_id: UUID) -> None:
-    """Lead this response's links to the workspace, and later addresses that name none as well."""
+    """Point this response's links at the workspace, and remember it for addresses without one."""
     link_within(workspace_id)
     if request.session.get(_LAST_WORKSPACE) != str(workspace_id):
         request.session[_LAST_WORKSPACE] = str(workspace_id)
@@ -84,51 +86,53 @@ def require_declared(patterns: Iterable[URLPattern | URLResolver]) -> None:
 
 
 def _refusal(
-    visit: Visit, need: Need, of: type[Owned] | None, arguments: dict[str, Any]
+    request: PageRequest, need: Need, of: type[Owned] | None, arguments: dict[str, Any]
 ) -> HttpResponseBase | None:
     if need == "nothing":
         return None
-    if not isinstance(visit.user, User):
-        if answers.is_from_a_script(visit):
-            return answers.logged_out()
-        came_from = visit.htmx.current_url_abs_path if visit.htmx else None
-        return redirect_to_login(came_from or visit.get_full_path())
-    mine = Member.everywhere.filter(user=visit.user).select_related("workspace", "user")
-    visit.memberships = list(mine.order_by("id"))
-    member = _membership(visit, of, arguments.get("id"))
+    if not isinstance(request.user, User):
+        if responses.is_from_a_script(request):
+            return responses.logged_out()
+        came_from = request.htmx.current_url_abs_path if request.htmx else None
+        return redirect_to_login(came_from or request.get_full_path())
+    mine = Member.everywhere.filter(user=request.user).select_related("workspace", "user")
+    request.memberships = list(mine.order_by("id"))
+    member = _membership(request, of, arguments.get("id"))
     if member:
-        visit.actor = Actor.member(member)
+        request.actor = Actor.member(member)
         link_within(member.workspace_id)
     if need == "login":
         return None
     if not member:
-        return render(visit, "no_workspace.html", status=403)
-    if named_workspace(visit) != member.workspace_id:
-        if visit.method != "POST":
-            path = without_workspace(visit.get_full_path()).removeprefix("/")
+        return render(request, "no_workspace.html", status=403)
+    if named_workspace(request) != member.workspace_id:
+        if request.method != "POST":
+            path = without_workspace(request.get_full_path()).removeprefix("/")
             return HttpResponseRedirect(home_of(member.workspace_id) + path)
-        if len(visit.memberships) > 1 and not (of and "id" in arguments):
+        if len(request.memberships) > 1 and not (of and "id" in arguments):
             raise Conflict("This form does not name its workspace. Load the page again.")
-    elif visit.method == "GET" and visit.headers.get("Sec-Fetch-Dest", "document") == "document":
-        open_workspace(visit, member.workspace_id)
-    visit.actor.require(need)
+    elif (
+        request.method == "GET" and request.headers.get("Sec-Fetch-Dest", "document") == "document"
+    ):
+        open_workspace(request, member.workspace_id)
+    request.actor.require(need)
     if "slug" in arguments:
-        visit.assistant = Assistant.objects.find(member.workspace_id, slug=arguments.pop("slug"))
-        arguments["assistant"] = visit.assistant
+        request.assistant = Assistant.objects.find(member.workspace_id, slug=arguments.pop("slug"))
+        arguments["assistant"] = request.assistant
     return None
 
 
-def _membership(visit: Visit, of: type[Owned] | None, row_id: UUID | None) -> Member | None:
-    mine = {member.workspace_id: member for member in visit.memberships}
-    named = named_workspace(visit)
+def _membership(request: PageRequest, of: type[Owned] | None, row_id: UUID | None) -> Member | None:
+    mine = {member.workspace_id: member for member in request.memberships}
+    named = named_workspace(request)
     if named and named not in mine:
         raise NotFound("This workspace was deleted, or you are not one of its members.")
     if of and row_id:
         owner = of.everywhere.filter(id=row_id).values_list("workspace_id", flat=True).first()
-        if owner not in mine or (visit.method == "POST" and named not in (None, owner)):
+        if owner not in mine or (request.method == "POST" and named not in (None, owner)):
             raise NotFound(f"There is no such {of._meta.verbose_name}.")
         return mine[owner]
     if named:
         return mine[named]
-    last = visit.session.get(_LAST_WORKSPACE)
+    last = request.session.get(_LAST_WORKSPACE)
     return mine.get(UUID(last) if last else UUID(int=0)) or next(iter(mine.values()), None)

@@ -1,4 +1,4 @@
-"""Removes the danger of a page acting in a workspace that another tab has opened since.
+"""Puts the workspace in each page's address, so that two tabs cannot mix up their workspaces.
 
 A page's address begins with `/w/WORKSPACE_ID`. That beginning is Django's script prefix, so routes
 do not mention it, and `reverse`, `redirect` and `{% url %}` add it to every link.

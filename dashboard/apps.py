@@ -15,5 +15,5 @@ class DashboardConfig(AppConfig):
 
 
 def _make_cache_table(**_: Any) -> None:
-    """Failed logins are counted there, so that every web process sees them."""
+    """Create the table that counts failed logins, so that every web process sees them."""
     call_command("createcachetable", verbosity=0)

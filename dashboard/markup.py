@@ -1,4 +1,4 @@
-"""The one place where users' and models' text becomes HTML: as Markdown, or as a diff."""
+"""Turns users' and models' text into safe HTML, as Markdown or as a diff."""
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -46,7 +46,7 @@ def markdown(text: str) -> SafeString:
 
 
 def diff_lines(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """Each changed line as `added` or `removed`, amid a few that are the `same`, and each `gap`."""
+    """Yield each line with its kind: `added`, `removed`, `same` for context, or `gap`."""
     before, after = old.splitlines(), new.splitlines()
     groups = SequenceMatcher(None, before, after).get_grouped_opcodes(_CONTEXT_LINES)
     for place, group in enumerate(groups):
@@ -64,7 +64,7 @@ def diff_lines(old: str, new: str) -> Iterator[tuple[str, str]]:
 
 
 def _reworded(old: str, new: str) -> tuple[str, str]:
-    """In a line as long as a paragraph, the words that changed are hard to find unless marked."""
+    """Mark the words that changed in a long line, where they would be hard to find."""
     left, right = marked(old, new)
     if min(len(old), len(new)) < _SHORT_LINE or not left or not right:
         return old, new

@@ -3,7 +3,7 @@ from django.utils import timezone
 
 
 class Submission(models.Model):
-    """A form that was sent, kept for a day so that it acts once. Backups leave it out.
+    """Records a form that was sent, for a day, so that it acts once. Backups leave it out.
 
     It belongs to no workspace, because logging in and making a workspace are forms too.
     """

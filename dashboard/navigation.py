@@ -1,4 +1,4 @@
-"""The sidebar and an assistant's tabs. A new page is one line here."""
+"""Lists the links of the sidebar, the tabs and the menus. A new page needs one line here."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -62,7 +62,7 @@ SUITE_RUN_ACTIONS = [Link("Compare", "compare", "compare")]
 
 
 def links(request: HttpRequest, listed: list[Link], *args: Any) -> list[dict[str, Any]]:
-    """Those that the actor may follow. The one that the request lies beneath is `current`."""
+    """Return the links that the actor may follow, and mark the present page's as `current`."""
     actor = getattr(request, "actor", None)
     found = []
     for link in listed:
@@ -74,12 +74,12 @@ def links(request: HttpRequest, listed: list[Link], *args: Any) -> list[dict[str
 
 
 def _workspace_tabs(request: HttpRequest) -> list[dict[str, Any]]:
-    first, *others = links(request, WORKSPACE_TABS)  # Every other lies beneath the first.
+    first, *others = links(request, WORKSPACE_TABS)  # The first URL is a prefix of the others.
     return [first | {"current": not any(link["current"] for link in others)}, *others]
 
 
 def is_scripted(assistant: Assistant) -> bool:
-    """Whether the demo's stand-in answers for the draft."""
+    """Say whether the demo's stand-in answers for the draft."""
     stand_ins = Provider.objects.of(assistant.workspace_id).filter(stand_in=True)
     names = list(stand_ins.values_list("name", flat=True))
     return bool(names) and draft_of(assistant).provider in names
@@ -90,7 +90,7 @@ def _why_not_served(assistant: Assistant) -> list[str]:
 
 
 def frame(request: HttpRequest) -> dict[str, Any]:
-    """What every template can read. Links are worked out only where they are drawn."""
+    """Build the context that every template gets. Links are computed only when rendered."""
     actor, assistant = getattr(request, "actor", None), getattr(request, "assistant", None)
     return {
         "workspace": actor and actor.workspace,

@@ -1,4 +1,4 @@
-"""Pages of rows, newest first, found by id so that the last page is as quick as the first."""
+"""Splits rows into pages by id, so that the last page is as quick to read as the first."""
 
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -23,7 +23,7 @@ class Page(Generic[M]):
 def paged(
     request: HttpRequest, rows: QuerySet[M], *, size: int = 50, oldest_first: bool = False
 ) -> Page[M]:
-    """The page that `?after=` or `?before=` names. `parts/pager.html` draws its links."""
+    """Return the page that `?after=` or `?before=` names. `parts/pager.html` renders its links."""
     after, before = id_in(request, "after"), id_in(request, "before")
     rising = oldest_first != bool(before)
     if edge := before or after:

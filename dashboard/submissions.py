@@ -1,4 +1,4 @@
-"""Removes the danger of a form acting twice, after a double click or an answer that was lost.
+"""Makes each form act once, even after a double click or a lost response.
 
 The first request claims a row, and leaves its answer there. A repeat of it gets that answer and
 never reaches the view. A request that was refused leaves nothing, so it can be tried again.
@@ -32,7 +32,7 @@ _CLAIM = "_submission_claim"
 
 
 class ActOnceMiddleware:
-    """Stands outside the session and the messages, so that a stored answer has their cookies."""
+    """This wraps the sessions and messages, so that a stored response has their cookies."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.get_response = get_response
@@ -105,7 +105,7 @@ class _Claim:
 
 
 def _fingerprint(request: HttpRequest, name: str) -> bytes:
-    """Requests share one if the same browser sends the same values to the same address."""
+    """Hash the request, so that the same values from one browser to one address hash alike."""
     cookies = [settings.SESSION_COOKIE_NAME, settings.CSRF_COOKIE_NAME]
     values = [each for each in request.POST.lists() if each[0] not in _NAME_FIELDS]
     files = []

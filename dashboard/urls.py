@@ -1,4 +1,4 @@
-"""One line for each area."""
+"""Includes the routes of each area of the dashboard."""
 
 from django.urls import URLPattern, URLResolver, include, path
 

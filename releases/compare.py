@@ -17,7 +17,6 @@ from engine.verdicts.statistics import Passes, chance_of_drop
 from releases.against.verdict import verdict_of
 from runs.models import Run, SuiteRun
 from runs.reading import log_of, results_of, suite_runs_of, summaries
-from runs.suites.partial import partial_ids
 from workspaces.db.bulk import chunks
 from workspaces.errors import Conflict
 
@@ -225,7 +224,7 @@ def _suite_side(suite: SuiteRun, rows: Sequence[Any]) -> SuiteSide:
         version=suite.version_number,
         hash=suite.spec_hash,
         status=suite.status,
-        partial=bool(partial_ids(suite.assistant, [suite])),
+        partial=suite.partial,
         per_run=PerRun(
             cost=mean("cost"),
             latency_ms=mean("total_ms"),

@@ -51,7 +51,12 @@ def create_case(assistant: Assistant, case: Case) -> TestCase:
 
 
 def update_case(
-    stored: TestCase, changes: object, *, replace: bool = False, based_on: str | None = None
+    actor: Actor,
+    stored: TestCase,
+    changes: object,
+    *,
+    replace: bool = False,
+    based_on: str | None = None,
 ) -> TestCase:
     """Change some fields, or with `replace` all. `based_on` is the `revision` that was read."""
     assistant = stored.assistant
@@ -71,7 +76,7 @@ def update_case(
         ):
             raise Invalid.at("name", _NAME_TAKEN.format(case.name), "unique")
         writes = CaseWrites(assistant.workspace_id, assistant.id)
-        writes.rewrite([(stored, case)])
+        writes.rewrite(actor, assistant.slug, [(stored, case)])
         writes.write()
         return cases_of(assistant).get(id=stored.id)
 

@@ -51,7 +51,9 @@ class CaseWrites:
         )
         return [row["id"] for row in rows]
 
-    def rewrite(self, edits: Sequence[tuple[TestCase, Case]], **shared: Any) -> None:
+    def rewrite(
+        self, actor: Actor, slug: str, edits: Sequence[tuple[TestCase, Case]], **shared: Any
+    ) -> None:
         """Gives stored cases new text. A case whose content changes goes back to `idle`."""
         # Names may be swapped among the cases, so each first gives up its own.
         renamed = [old.id for old, new in edits if old.name != new.name]
@@ -67,6 +69,8 @@ class CaseWrites:
             by_columns[tuple(row)].append({"id": old.id, "edited_at": now, **row})
         for rows in by_columns.values():
             self._update(rows)
+        changed = [new.name for _, new in edits]
+        self._statements += audit.statements(actor, "case.changed", changed, assistant=slug)
 
     def assign(self, ids: Sequence[UUID], **values: Any) -> None:
         self._update([{"id": case_id, **values} for case_id in ids])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any
+from uuid import UUID
 
 from workspaces.actors import Actor
 from workspaces.db.bulk import Statement, execute, inserts
@@ -25,3 +26,12 @@ def statements(
     return inserts(
         AuditEvent, actor.workspace.id, rows, actor=actor.name, action=action, detail=detail
     )
+
+
+def actors_since(
+    workspace_id: UUID, since: UUID, actions: Iterable[str], **conditions: Any
+) -> list[str]:
+    """List who did one of these actions after the id `since` was made, in the order they did."""
+    events = AuditEvent.objects.of(workspace_id).filter(id__gt=since, action__in=actions)
+    actors = events.filter(**conditions).order_by("id").values_list("actor", flat=True)
+    return list(dict.fromkeys(actors))

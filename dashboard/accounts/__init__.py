@@ -1,1 +1,1 @@
-"""Logging in and passwords, by django-allauth."""
+"""Handles logging in and passwords, through django-allauth."""

@@ -1,4 +1,4 @@
-"""Where Greenroom differs from allauth's defaults."""
+"""Overrides the defaults of allauth where Greenroom needs other behaviour."""
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
@@ -42,7 +42,7 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
             return str(request.META["REMOTE_ADDR"])
 
     def _get_login_attempts_cache_key(self, request: HttpRequest, **credentials: Any) -> str:
-        """Without allauth's `Host` header in it, which would give each spelling its own count."""
+        """Count by email alone, since allauth would keep one count for each `Host` header."""
         return str(credentials.get("email", "")).lower()
 
     def get_reset_password_from_key_url(self, key: str) -> str:

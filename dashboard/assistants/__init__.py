@@ -1,1 +1,1 @@
-"""An assistant's own pages: the list, first use, the draft, versions and publishing."""
+"""Serves the list of assistants, first use, the draft, versions and publishing."""

@@ -1,4 +1,4 @@
-"""A new assistant needs a name, a model and a prompt. Everything else comes later."""
+"""Creates an assistant from a name, a provider, a model and a prompt."""
 
 from itertools import count
 
@@ -8,7 +8,7 @@ from django.utils.text import slugify
 
 from assistants.drafts import AssistantSettings, create_assistant
 from assistants.models import Assistant, Provider
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.nested import Choice, Line, NestedForm, Paragraph
 from engine.errors import Invalid, Problem
 from workspaces.db.locks import locked
@@ -18,11 +18,11 @@ _REQUIRED = ("name", "provider", "model", "prompt")
 
 
 @page(get="write", post="write")
-def new(request: Visit) -> HttpResponseBase:
+def new(request: PageRequest) -> HttpResponseBase:
     return creation_page(request, "assistants/new.html", then="tests")
 
 
-def creation_page(request: Visit, template: str, *, then: str) -> HttpResponseBase:
+def creation_page(request: PageRequest, template: str, *, then: str) -> HttpResponseBase:
     providers = Provider.objects.of(request.actor.workspace).order_by("stand_in", "id")
     prices = dict(providers.values_list("name", "prices"))
     names = list(prices)
@@ -49,7 +49,7 @@ def creation_page(request: Visit, template: str, *, then: str) -> HttpResponseBa
     return render(request, template, {"form": form, "provider": provider})
 
 
-def _create(request: Visit, typed: dict[str, str]) -> Assistant:
+def _create(request: PageRequest, typed: dict[str, str]) -> Assistant:
     if missing := [key for key in _REQUIRED if not typed.get(key)]:
         raise Invalid(Problem(key, "This field is required.") for key in missing)
     name = typed.pop("name")

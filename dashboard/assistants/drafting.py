@@ -1,4 +1,4 @@
-"""Editing the draft: a section's form, or the whole Spec as YAML."""
+"""Edits the draft, through one section's form or as the whole Spec in YAML."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -13,14 +13,13 @@ from assistants.drafts import draft_of, editing, save_draft
 from assistants.models import Assistant
 from assistants.readiness import draft_problems
 from assistants.snapshots import load_spec, with_documents_read
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.assistants.sections import SECTIONS
 from dashboard.assistants.sections.actions import DOCUMENTS, document_of
 from dashboard.assistants.sections.offers import Offers
-from dashboard.assistants.sections.parameters import require_numbers
 from dashboard.assistants.sections.tools import with_pasted_tools
-from dashboard.encodings import ENCODINGS
-from dashboard.merging import Clash, merged
+from dashboard.editing.encodings import ENCODINGS
+from dashboard.editing.merging import Clash, merged
 from dashboard.nested import NestedForm, Paragraph
 from engine.errors import Invalid, Problem
 from engine.formats.yaml_text import lines_of, read_yaml, write_yaml
@@ -36,7 +35,7 @@ _TOOLS_OFFERED = 10
 
 
 @page(get="read", post="write")
-def section(request: Visit, assistant: Assistant, name: str = "prompt") -> HttpResponseBase:
+def section(request: PageRequest, assistant: Assistant, name: str = "prompt") -> HttpResponseBase:
     if name not in SECTIONS:
         raise NotFound("There is no page at this address.")
     shown, base, clash = SECTIONS[name], _base(request, assistant), None
@@ -52,7 +51,7 @@ def section(request: Visit, assistant: Assistant, name: str = "prompt") -> HttpR
         except Clash as error:
             clash = error
     else:
-        form.read()  # Learns which control stands for which path.
+        form.read()  # Reading the form maps each path to its control.
         problems = draft_problems(assistant.workspace_id, base)
         form.show(Invalid([problem for problem in problems if shown.holds(problem.field)]))
     warnings = list(_warnings(offers)) if name == "prompt" else []
@@ -61,7 +60,7 @@ def section(request: Visit, assistant: Assistant, name: str = "prompt") -> HttpR
 
 
 @page(get="read", post="write")
-def as_yaml(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def as_yaml(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     base, clash = _base(request, assistant), None
     form = NestedForm([_YAML], {"yaml": write_yaml(base.dump())}, request.POST or None)
     text = form.read().get("yaml", "")
@@ -78,13 +77,13 @@ def as_yaml(request: Visit, assistant: Assistant) -> HttpResponseBase:
 
 
 @page(post="test")
-def run_tool_cases(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def run_tool_cases(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     wanted = SuiteRequest.parse({"tool": request.POST.get("tool", "")})
     return redirect("suite-run", start_suite_run(request.actor, assistant, wanted).id)
 
 
 def side_links(assistant: Assistant, current: str) -> dict[str, Any]:
-    """What `assistants/draft_base.html` needs."""
+    """Build the context for the list of sections in `assistants/draft_base.html`."""
     spec = draft_of(assistant)
     faulty = [problem.field for problem in draft_problems(assistant.workspace_id, spec)]
     sizes = {key: len(value) for key, value in spec if isinstance(value, list | dict)}
@@ -100,13 +99,12 @@ def side_links(assistant: Assistant, current: str) -> dict[str, Any]:
     return {"tab": "Assistant", "sections": links, "current": current}
 
 
-def _base(request: Visit, assistant: Assistant) -> Spec:
-    """The draft as it was when the form was drawn."""
+def _base(request: PageRequest, assistant: Assistant) -> Spec:
+    """Load the draft as it was when the form was rendered."""
     return load_spec(assistant.workspace_id, request.POST.get("based_on") or assistant.draft_hash)
 
 
-def _save(request: Visit, assistant: Assistant, base: Spec, mine: Spec) -> HttpResponseBase:
-    require_numbers(base, mine)
+def _save(request: PageRequest, assistant: Assistant, base: Spec, mine: Spec) -> HttpResponseBase:
     with editing(assistant):
         theirs, author = draft_of(assistant), _names(authors_since(assistant, base.hash))
         spec = mine
@@ -127,7 +125,7 @@ def _save(request: Visit, assistant: Assistant, base: Spec, mine: Spec) -> HttpR
 
 
 def _editor(
-    request: Visit,
+    request: PageRequest,
     template: str,
     form: NestedForm,
     base: Spec,
@@ -160,8 +158,8 @@ def _names(authors: list[str]) -> str:
     return " and ".join(authors) or "someone else"
 
 
-def _add_documents(request: Visit, form: NestedForm) -> None:
-    """A file becomes a row, so that its text is kept if something else is refused."""
+def _add_documents(request: PageRequest, form: NestedForm) -> None:
+    """Add each uploaded file as a row, so that its text is kept if the form is refused."""
     unread = []
     for file in request.FILES.getlist("files"):
         try:

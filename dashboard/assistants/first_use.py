@@ -1,4 +1,4 @@
-"""From an empty workspace to a first passing test: a provider, an assistant, a case, its result."""
+"""Guides a new user through adding a provider, an assistant and a case, and running it."""
 
 from typing import Any
 from uuid import UUID
@@ -11,7 +11,7 @@ from assistants.dependents import provider_dependents
 from assistants.drafts import draft_of
 from assistants.models import Assistant, Provider
 from assistants.providers import ProviderSettings, create_provider
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.assistants.creating import creation_page
 from dashboard.nested import Choice, Line, NestedForm, Paragraph
 from dashboard.providers.consequences import Unconfirmed, change_provider
@@ -44,8 +44,8 @@ _CASE = [
 
 
 @page(get="write", post="admin")
-def connect(request: Visit) -> HttpResponseBase:
-    """With `?provider=`, it corrects the one that the next step could not reach."""
+def connect(request: PageRequest) -> HttpResponseBase:
+    """Add a provider. With `?provider=`, correct the one whose connection test failed."""
     providers = Provider.objects.of(request.actor.workspace).filter(stand_in=False)
     known = (
         providers.filter(name=request.GET.get("provider", "")).values("name", "base_url").first()
@@ -70,12 +70,12 @@ def connect(request: Visit) -> HttpResponseBase:
 
 
 @page(get="write", post="write")
-def first_assistant(request: Visit) -> HttpResponseBase:
+def first_assistant(request: PageRequest) -> HttpResponseBase:
     return creation_page(request, "assistants/start_assistant.html", then="first-case")
 
 
 @page(get="write", post="write")
-def first_case(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def first_case(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     form = NestedForm(_CASE, {"type": "contains"}, request.POST or None)
     if form.is_bound:
         try:
@@ -89,7 +89,7 @@ def first_case(request: Visit, assistant: Assistant) -> HttpResponseBase:
 
 
 @page(get="write", post="test", of=TestCase)
-def first_result(request: Visit, id: UUID) -> HttpResponseBase:
+def first_result(request: PageRequest, id: UUID) -> HttpResponseBase:
     stored = TestCase.objects.find(request.actor.workspace, id=id)
     if request.method == "POST":
         start_case(stored)
@@ -110,7 +110,7 @@ def first_result(request: Visit, id: UUID) -> HttpResponseBase:
     return render(request, "assistants/start_result.html", context)
 
 
-def _connect(request: Visit, corrected: str | None, typed: dict[str, Any]) -> Provider:
+def _connect(request: PageRequest, corrected: str | None, typed: dict[str, Any]) -> Provider:
     """Change the provider of the typed name, so that coming back to this step is no mistake.
 
     A new name renames the provider that is being corrected, unless something uses that one.

@@ -1,4 +1,4 @@
-"""The cases on the Publish card, as someone who did not write them would know them."""
+"""Describes each case on the Publish tab for a reader who did not write it."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from testcases.finding import case_of, cases_by_id
 
 _TITLE_CHARACTERS = 160
 _CHECKS_SHOWN = 5
-# The look and the word of each decision, in the order in which they are listed.
+# Each decision has a style and a label. Rows are listed in this order.
 _DECISIONS = {
     "regressed": ("regressed", "Regressed"),
     "failed": ("failed", "Failed"),
@@ -58,7 +58,7 @@ class Row:
     word: str
     failures: list[Failure] = field(default_factory=list)
     reason: str = ""
-    """What the failures leave unsaid: an error, a cause, or how the repeats went."""
+    """This says what the failures do not: an error, a cause, or how the repeats went."""
 
     @property
     def went_wrong(self) -> bool:
@@ -73,7 +73,7 @@ class Row:
 
 
 def rows_of(gate: Gate) -> list[Row]:
-    """What went wrong comes first. Cases that open alike are numbered in the order of the suite."""
+    """List failures first. Cases with the same first message are numbered in suite order."""
     openings = [
         clip(" ".join(draft_case.opening.split()), _TITLE_CHARACTERS)
         for draft_case in gate.draft_cases
@@ -124,7 +124,7 @@ def _failures(results: Sequence[dict[str, Any]], checks: Sequence[Check]) -> Ite
 
 
 def _in_words(name: str, expected: str) -> str:
-    """`name` is the key of `expect`, after its turn if it has one."""
+    """Describe an expectation. `name` is its key in `expect`, after its turn if it has one."""
     turn, _, key = name.partition(": ") if name.startswith("turn ") else ("", "", name)
     value = expected.removeprefix(f"{key}: ")
     kind, _, subject = key.partition(":")

@@ -1,4 +1,4 @@
-"""The workspace's assistants, each with how its cases stand."""
+"""Lists the workspace's assistants, each with the counts of its cases by status."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from django.shortcuts import render
 from assistants.dependents import live_versions
 from assistants.models import Assistant, Provider, SpecSnapshot
 from assistants.readiness import Readiness
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.paging import paged
 from runs.models import Result
 from testcases.models import TestCase
 
 
 @page(get="read")
-def assistants(request: Visit) -> HttpResponseBase:
+def assistants(request: PageRequest) -> HttpResponseBase:
     workspace_id = request.actor.workspace.id
     found = paged(request, Assistant.objects.of(workspace_id), size=60, oldest_first=True)
     drafts = SpecSnapshot.objects.of(workspace_id).filter(

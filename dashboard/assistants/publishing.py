@@ -1,4 +1,4 @@
-"""The Publish card: the change, the gate's verdict on each case, and the button."""
+"""Serves the Publish tab, with the draft's changes and the gate's verdict on each case."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ from assistants.drafts import draft_of
 from assistants.models import Assistant
 from assistants.readiness import draft_problems
 from assistants.versions import target_of
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.assistants.gate_rows import rows_of, with_failures
 from dashboard.assistants.settings import POLICIES
-from dashboard.changes import changes
+from dashboard.editing.changes import changes
 from engine.errors import Invalid
 from releases.gate import gate_of, run_missing
 from releases.notices import notices_for
@@ -29,7 +29,7 @@ _CASES_PER_SECOND_BETWEEN_POLLS = 2_000
 
 
 @page(get="read", post="write")
-def card(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def card(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     note, refusal = request.POST.get("note", "").replace("\r\n", "\n"), None
     if request.method == "POST":
         try:
@@ -57,8 +57,8 @@ def card(request: Visit, assistant: Assistant) -> HttpResponseBase:
 
 
 @page(get="read", post="test")
-def gate(request: Visit, assistant: Assistant) -> HttpResponseBase:
-    """The part of the card that changes while cases run. A POST starts them."""
+def gate(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
+    """Render the part of the tab that changes while cases run. A POST starts them."""
     seen = request.GET.get("hash", "")
     if request.method == "POST" and seen == assistant.draft_hash:
         _start(request, assistant)
@@ -70,14 +70,14 @@ def _changed(assistant: Assistant) -> str:
     return f"The draft has since been changed by {assistant.draft_author}."
 
 
-def _start(request: Visit, assistant: Assistant) -> None:
+def _start(request: PageRequest, assistant: Assistant) -> None:
     if "again" not in request.POST:
         run_missing(request.actor, assistant, seen=assistant.draft_hash)
     elif ids := [draft_case.test_case_id for draft_case in gate_of(assistant).failing]:
         start_suite_run(request.actor, assistant, SuiteRequest.model_construct(test_cases=ids))
 
 
-def _gate(request: Visit, assistant: Assistant, seen: str) -> dict[str, Any]:
+def _gate(request: PageRequest, assistant: Assistant, seen: str) -> dict[str, Any]:
     found, is_outdated = gate_of(assistant), seen != assistant.draft_hash
     rows = Paginator(rows_of(found), _CASES_ON_A_PAGE).get_page(request.GET.get("page"))
     with_failures(assistant, list(rows))

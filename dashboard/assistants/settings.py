@@ -1,4 +1,4 @@
-"""What belongs to an assistant and not to its Spec: name, gate policy and budget. And deleting."""
+"""Edits an assistant's name, gate policy and budget, and deletes an assistant."""
 
 from typing import Any
 
@@ -8,9 +8,9 @@ from django.shortcuts import redirect, render
 
 from assistants.drafts import editing, update_assistant
 from assistants.models import Assistant
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.assistants.drafting import side_links
-from dashboard.merging import Clash, drawn_from, merged
+from dashboard.editing.merging import Clash, drawn_from, editors_since, merged
 from dashboard.nested import Choice, Line, NestedForm, Node
 from engine.errors import Invalid
 from engine.money import to_usd
@@ -20,7 +20,7 @@ POLICIES = {"all_pass": "Every case must pass", "no_regressions": "No case may g
 
 
 @page(get="read", post="write")
-def settings(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def settings(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     (base, based_on), clash = drawn_from(request, _stored(assistant)), None
     form = NestedForm(_nodes("admin" in request.actor.scopes), base, request.POST or None)
     if form.is_bound:
@@ -38,12 +38,15 @@ def settings(request: Visit, assistant: Assistant) -> HttpResponseBase:
             messages.success(request, "Saved.")
             return redirect("assistant-settings", assistant.slug)
     context = {"form": form, "based_on": based_on, "clash": clash}
+    if clash:
+        actions = "assistant.changed", "gate_policy.changed"
+        context["other_author"] = editors_since(request, *actions, subject=assistant.slug)
     context |= {"policy": POLICIES[assistant.gate_policy], **side_links(assistant, "settings")}
     return render(request, "assistants/settings.html", context)
 
 
 @page(post="write")
-def delete(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def delete(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     if request.POST.get("confirm", "").strip() != assistant.slug:
         raise Invalid.at("", f"Nothing was deleted. Type {assistant.slug} to confirm.")
     delete_assistant(request.actor, assistant)

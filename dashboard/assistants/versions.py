@@ -1,4 +1,7 @@
-"""Published versions: what admitted each, how any two differ, and going back to one."""
+"""Lists, compares and restores published versions."""
+
+from typing import Any
+from uuid import UUID
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -11,11 +14,13 @@ from assistants.models import Assistant, Version
 from assistants.readiness import Readiness
 from assistants.snapshots import load_spec
 from assistants.versions import VersionChoice, target_of, versions_of
-from dashboard.access import Visit, page
-from dashboard.changes import changes
+from dashboard.access import PageRequest, page
+from dashboard.editing.changes import changes
 from dashboard.paging import paged
 from engine.schema.base import Strict
 from releases.publishing import restore
+from runs.models import Run
+from runs.results.warnings import warnings_of
 
 _RESULTS_ON_A_PAGE = 100
 
@@ -26,7 +31,7 @@ class Sides(Strict):
 
 
 @page(get="read")
-def versions(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def versions(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     same = versions_of(assistant).filter(hash=assistant.draft_hash).values_list("number", flat=True)
     found, readiness = paged(request, versions_of(assistant)), Readiness(assistant.workspace_id)
     context = {
@@ -38,21 +43,23 @@ def versions(request: Visit, assistant: Assistant) -> HttpResponseBase:
 
 
 @page(get="read")
-def version(request: Visit, assistant: Assistant, number: int) -> HttpResponseBase:
+def version(request: PageRequest, assistant: Assistant, number: int) -> HttpResponseBase:
     found = _find(assistant, number)
     before = target_of(assistant, found.replaced).spec.dump() if found.replaced else {}
     results = sorted(found.results, key=lambda result: result["status"] == "passed")
+    shown = Paginator(results, _RESULTS_ON_A_PAGE).get_page(request.GET.get("page"))
     context = {
         "version": found,
         "changes": changes(before, load_spec(found.workspace_id, found.hash).dump()),
-        "results": Paginator(results, _RESULTS_ON_A_PAGE).get_page(request.GET.get("page")),
+        "results": shown,
+        "rows": _with_warnings(found.workspace_id, list(shown)),
         "faults": Readiness(found.workspace_id).why_not_served(found),
     }
     return render(request, "assistants/version.html", context)
 
 
 @page(get="read")
-def compare(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def compare(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     sides = Sides.parse({key: request.GET[key] for key in ("from", "to") if key in request.GET})
     before, after = (
         target_of(assistant, sides.before, "from"),
@@ -67,18 +74,29 @@ def compare(request: Visit, assistant: Assistant) -> HttpResponseBase:
 
 
 @page(post="write")
-def make_live(request: Visit, assistant: Assistant, number: int) -> HttpResponseBase:
+def make_live(request: PageRequest, assistant: Assistant, number: int) -> HttpResponseBase:
     restore(request.actor, assistant, number)
     messages.success(request, f"Version {number} is live again. The draft is as it was.")
     return redirect("versions", assistant.slug)
 
 
 @page(post="write")
-def copy_to_draft(request: Visit, assistant: Assistant, number: int) -> HttpResponseBase:
+def copy_to_draft(request: PageRequest, assistant: Assistant, number: int) -> HttpResponseBase:
     spec = load_spec(assistant.workspace_id, _find(assistant, number).hash)
     save_draft(request.actor, assistant, spec, based_on=request.POST.get("based_on", ""))
     messages.success(request, f"The draft is now a copy of version {number}.")
     return redirect("assistant", assistant.slug)
+
+
+def _with_warnings(
+    workspace_id: UUID, results: list[dict[str, Any]]
+) -> list[tuple[dict[str, Any], list[str]]]:
+    """Pair each of a version's results with the warnings that the Publish tab showed for it."""
+    runs = Run.objects.by_id(workspace_id, [UUID(each["run"]) for each in results])
+    result_ids = {str(run): result for run, result in runs.values_list("id", "result_id") if result}
+    warned = warnings_of(workspace_id, result_ids.values())
+    by_run = {run: warned.get(result, []) for run, result in result_ids.items()}
+    return [(each, by_run.get(each["run"], [])) for each in results]
 
 
 def _find(assistant: Assistant, number: int) -> Version:

@@ -1,1 +1,1 @@
-"""The bench: a chat with any version of an assistant."""
+"""Serves the bench, where a user chats with any version of an assistant."""

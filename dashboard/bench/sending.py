@@ -1,4 +1,4 @@
-"""What the bench's script posts. The answer is a stream of events, or the API's kind of error."""
+"""Handles the bench's posts, and answers with a stream of events or an error in the API's shape."""
 
 from collections.abc import AsyncIterator, Callable
 from functools import wraps
@@ -13,7 +13,7 @@ from api.errors import response_for
 from api.events import STILL_HERE, event, event_stream
 from assistants.models import Assistant
 from assistants.uploads import store_upload
-from dashboard.access import View, Visit, page
+from dashboard.access import PageRequest, View, page
 from dashboard.bench.showing import bench_conversation, spec_at
 from dashboard.nested.node import as_posted
 from engine.errors import Invalid
@@ -37,7 +37,7 @@ def _streamed(read: Callable[..., TurnRequest]) -> View:
     """Claim the turn that `read` asks for. It sets `request.assistant` if the URL names none."""
 
     @wraps(read)
-    def view(request: Visit, **arguments: Any) -> HttpResponseBase:
+    def view(request: PageRequest, **arguments: Any) -> HttpResponseBase:
         try:
             turn = LiveTurn(request.actor, read(request, **arguments)).claim()
         except (Invalid, Conflict, NotFound) as error:
@@ -63,7 +63,7 @@ async def _events(turn: LiveTurn, address: str) -> AsyncIterator[bytes]:
 
 @page(post="write")
 @_streamed
-def say(request: Visit, assistant: Assistant) -> TurnRequest:
+def say(request: PageRequest, assistant: Assistant) -> TurnRequest:
     posted, content = request.POST, _content(request)
     target = {"conversation_id": posted.get("conversation") or None}
     message = UserMessage.parse({"content": content, "variables": _typed(request, "var.")} | target)
@@ -81,7 +81,7 @@ def say(request: Visit, assistant: Assistant) -> TurnRequest:
 
 @page(post="write", of=Run)
 @_streamed
-def run_again(request: Visit, id: UUID) -> TurnRequest:
+def run_again(request: PageRequest, id: UUID) -> TurnRequest:
     request.assistant = Run.objects.find(request.actor.workspace, "assistant", id=id).assistant
     first = Exchange.objects.find(request.actor.workspace, "conversation", id=id)
     defaults = spec_at(request.assistant, first.conversation.version).variables
@@ -92,7 +92,7 @@ def run_again(request: Visit, id: UUID) -> TurnRequest:
 
 @page(post="write", of=Conversation)
 @_streamed
-def answer(request: Visit, id: UUID) -> TurnRequest:
+def answer(request: PageRequest, id: UUID) -> TurnRequest:
     found = Conversation.objects.find(request.actor.workspace, "assistant", id=id, source="bench")
     request.assistant, posted = found.assistant, request.POST
     given: dict[str, Any]
@@ -110,16 +110,16 @@ def answer(request: Visit, id: UUID) -> TurnRequest:
 
 
 def _changed(typed: dict[str, str], known: dict[str, str]) -> dict[str, str]:
-    """An empty field without a default is a value that is missing, and the turn says so."""
+    """Keep the variables that were edited. An empty one without a default stays missing."""
     return {key: text for key, text in typed.items() if text != known.get(key, "")}
 
 
-def _typed(request: Visit, prefix: str) -> dict[str, str]:
+def _typed(request: PageRequest, prefix: str) -> dict[str, str]:
     names = (name for name in request.POST if name.startswith(prefix))
     return {name.removeprefix(prefix): as_posted(request.POST.get(name, "")) for name in names}
 
 
-def _content(request: Visit) -> str | list[dict[str, str]]:
+def _content(request: PageRequest) -> str | list[dict[str, str]]:
     text, parts = as_posted(request.POST.get("message", "")), []
     for file in request.FILES.getlist("files"):
         upload = store_upload(request.actor.workspace.id, file)

@@ -1,4 +1,4 @@
-"""The bench's page, and the one turn that takes the place of a streamed reply."""
+"""Renders the bench's page, and the finished turn that replaces a streamed reply."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from assistants.models import Assistant
 from assistants.versions import VersionChoice, target_of, versions_of
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.paging import id_in, paged
 from engine.logs.run_log import Turn
 from engine.schema.base import Strict
@@ -30,12 +30,12 @@ class _Chosen(Strict):
 
 
 @page(get="read")
-def start(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def start(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     return render(request, "bench/page.html", _frame(request, None))
 
 
 @page(get="read", of=Conversation)
-def go_on(request: Visit, assistant: Assistant, id: UUID) -> HttpResponseBase:
+def conversation_page(request: PageRequest, assistant: Assistant, id: UUID) -> HttpResponseBase:
     conversation = bench_conversation(assistant, id)
     context, turns = _frame(request, conversation), turns_of(conversation)
     if wanted := id_in(request, "turn"):
@@ -54,7 +54,7 @@ def spec_at(assistant: Assistant, version: str) -> Spec:
     return target_of(assistant, _Chosen.parse({"version": version}).version).spec
 
 
-def _frame(request: Visit, conversation: Conversation | None) -> dict[str, Any]:
+def _frame(request: PageRequest, conversation: Conversation | None) -> dict[str, Any]:
     assistant = request.assistant
     version = conversation.version if conversation else request.GET.get("version", "draft")
     spec = spec_at(assistant, version)
@@ -85,7 +85,7 @@ def _with_logs(workspace_id: UUID, turns: Sequence[SaidTurn]) -> list[dict[str, 
             {
                 "said": said,
                 "log": log,
-                "turn": _quieter(log.turns[-1]) if log and log.turns else bare,
+                "turn": _without_idle_guards(log.turns[-1]) if log and log.turns else bare,
                 "is_open": said.open_until is not None and said.open_until > now,
                 "is_graded_now": log is not None and awaits_grading(log),
                 "seconds": int((now - said.created_at).total_seconds()),
@@ -94,7 +94,7 @@ def _with_logs(workspace_id: UUID, turns: Sequence[SaidTurn]) -> list[dict[str, 
     return shown
 
 
-def _quieter(turn: Turn) -> Turn:
-    """Without the guards that did nothing. The run's own page lists them."""
+def _without_idle_guards(turn: Turn) -> Turn:
+    """Leave out the guards that allowed the message. The run's own page lists them."""
     steps = [step for step in turn.steps if step.type != "guard" or step.action != "allow"]
     return turn.model_copy(update={"steps": steps})

@@ -1,1 +1,1 @@
-"""The Tests tab and the case form."""
+"""Serves the Tests tab and the case form."""

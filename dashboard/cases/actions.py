@@ -1,4 +1,4 @@
-"""Archiving, restoring, resetting and deleting cases, one or many."""
+"""Archives, restores, resets and deletes one case or many."""
 
 from typing import Literal
 from uuid import UUID
@@ -8,9 +8,9 @@ from django.http import HttpResponse
 from pydantic import Field
 
 from assistants.models import Assistant
-from dashboard import answers
-from dashboard.access import Visit, page
-from dashboard.cases.returning import list_address
+from dashboard import responses
+from dashboard.access import PageRequest, page
+from dashboard.cases.list_filters import list_address
 from engine.schema.base import Strict
 from engine.wording import counted
 from testcases import editing
@@ -24,7 +24,7 @@ class Change(Strict):
 
 
 @page(post="write")
-def change_cases(request: Visit, assistant: Assistant) -> HttpResponse:
+def change_cases(request: PageRequest, assistant: Assistant) -> HttpResponse:
     asked = {"action": request.POST.get("action"), "case": request.POST.getlist("case")}
     change = Change.parse(asked)
     ids = list(cases_by_id(assistant, change.case).values_list("id", flat=True))
@@ -44,4 +44,4 @@ def change_cases(request: Visit, assistant: Assistant) -> HttpResponse:
         case "delete":
             editing.delete_cases(request.actor, assistant, ids)
             messages.success(request, f"Deleted {cases}.")
-    return answers.changed(request, list_address(request))
+    return responses.changed(request, list_address(request))

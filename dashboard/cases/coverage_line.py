@@ -1,4 +1,4 @@
-"""The Tests tab's line of coverage. It reads every result, so it is fetched apart, and kept."""
+"""Serves the Tests tab's coverage line. It reads every result, so it loads apart and is cached."""
 
 from collections.abc import Hashable
 from functools import lru_cache
@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from assistants.models import Assistant
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from releases.coverage import Coverage, coverage_of
 from runs.reading import suite_runs_of
 from testcases.finding import active_cases
@@ -16,7 +16,7 @@ _UNCOVERED_SHOWN = 3
 
 
 @page(get="read")
-def coverage_line(request: Visit, assistant: Assistant) -> HttpResponse:
+def coverage_line(request: PageRequest, assistant: Assistant) -> HttpResponse:
     coverage = _coverage(assistant, _state_of(assistant))
     context = {
         "coverage": coverage,
@@ -33,7 +33,7 @@ def _coverage(assistant: Assistant, state: Hashable) -> Coverage:
 
 
 def _state_of(assistant: Assistant) -> Hashable:
-    """It changes with the draft, with any case, and whenever a result comes in."""
+    """Return a cache key that changes with the draft, with any case, and with each new result."""
     cases = active_cases(assistant).values_list("hash", "last_run_status", "last_result_id")
     suites = suite_runs_of(assistant).values_list("id", "unfinished")
     running = suites.filter(finished_at=None)

@@ -1,4 +1,4 @@
-"""The controls for `expect`: a row for each thing that a run must do."""
+"""Defines the controls for `expect`, with a row for each thing that a run must do."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from typing import Any
 
 from dashboard.cases.table import tools_of
 from dashboard.nested import ABSENT, NAME, Choice, Group, Line, Lines, Rows, Value, pairs
-from dashboard.nested.node import Sheet
+from dashboard.nested.node import FormState
 from engine.schema.spec import Spec
 
 Data = dict[str, Any]
@@ -33,13 +33,13 @@ _ENDINGS = {
     "no_reply": "No reply",
 }
 _ACTIONS = {action: action.capitalize() for action in ("block", "redact", "replace", "regenerate")}
-# What a key holds while its control is as it was drawn.
+# A key has this value while its control is untouched.
 _DEFAULTS: Data = {
     "ending": "completed",
     "final_action": "answered",
     "other_external_calls": "none",
 }
-# The prefix of a row's key in `expect`, and the control that holds the rest of it.
+# A row's key in `expect` is this prefix, followed by the text of this control.
 _KEYS = {
     "called": ("tool:", "tool"),
     "not_called": ("tool:", "tool"),
@@ -51,29 +51,29 @@ _KEYS = {
 
 @dataclass
 class Expectations(Rows):
-    """Several rows that call one tool stand for a list: one call for each."""
+    """Edits `expect` as rows. Several rows that call one tool are stored as a list of calls."""
 
     def entries(self, value: Any) -> list[Any]:
         expect = value if isinstance(value, dict) else {}
         return [row for key, wanted in expect.items() for row in _rows(key, wanted)]
 
-    def take(self, sheet: Sheet, name: str, path: str, original: Any) -> Any:
+    def take(self, state: FormState, name: str, path: str, original: Any) -> Any:
         expect: Data = {}
         calls: dict[str, list[Data]] = {}
-        for own, stored in self._rows(sheet, name, original):
-            kind = sheet.texts[f"{own}.kind"]
+        for own, stored in self._rows(state, name, original):
+            kind = state.texts[f"{own}.kind"]
             prefix, control = _KEYS.get(kind, ("", "kind"))
-            named = sheet.texts.get(f"{own}.{control}", "").strip()
+            named = state.texts.get(f"{own}.{control}", "").strip()
             key = prefix + named
-            row = self.row.read(sheet, own, f"{path}.{key}", stored)
+            row = self.row.read(state, own, f"{path}.{key}", stored)
             row = {} if row is ABSENT else row
             # A fault of the value stands beside the value's own control, if it has one.
-            blamed = sheet.places.get(f"{path}.{key}.{kind}", f"{own}.{control}")
-            sheet.places[f"{path}.{key}"] = f"{own}.{control}" if kind in _KEYS else blamed
+            blamed = state.places.get(f"{path}.{key}.{kind}", f"{own}.{control}")
+            state.places[f"{path}.{key}"] = f"{own}.{control}" if kind in _KEYS else blamed
             if not named:
-                sheet.refuse(f"{own}.{control}", "This field is required.")
+                state.refuse(f"{own}.{control}", "This field is required.")
             elif key in expect and not (kind == "called" and key in calls):
-                sheet.refuse(f"{own}.{control}", "Another expectation already speaks of this.")
+                state.refuse(f"{own}.{control}", "Another expectation already speaks of this.")
             elif kind == "called":
                 calls.setdefault(key, []).append(row.get("args", {}))
                 expect[key] = calls[key] if len(calls[key]) > 1 else calls[key][0] or "called"

@@ -1,4 +1,4 @@
-"""The controls of the case form."""
+"""Defines the controls of the case form."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ from dashboard.nested import (
     pairs,
 )
 from dashboard.nested.evaluations import evaluations
-from dashboard.nested.node import Sheet
+from dashboard.nested.node import FormState
 from dashboard.nested.stubs import stub_rules
 from engine import limits
 from engine.schema.spec import Spec
@@ -42,7 +42,7 @@ _TYPES = {
 
 @dataclass
 class Tags(Line):
-    """Between commas, or on lines of their own if one of them holds a comma."""
+    """Tags are separated by commas, or by line breaks if one of them holds a comma."""
 
     def text_of(self, value: Any) -> str:
         return "".join(f"{tag}\n" for tag in value) if "," in "".join(value) else ", ".join(value)
@@ -59,15 +59,15 @@ class YesOrNo(Choice):
 
 @dataclass
 class CaseType(Choice):
-    """Also posts the type that was drawn, which says in which controls the messages are."""
+    """This also posts the type that was rendered, which says which controls hold the messages."""
 
-    def draw(self, sheet: Sheet, name: str) -> SafeString:
+    def draw(self, state: FormState, name: str) -> SafeString:
         hidden = '{}<input type="hidden" name="{}" value="{}">'
-        return format_html(hidden, super().draw(sheet, name), LAID_OUT_FOR, sheet.texts[name])
+        return format_html(hidden, super().draw(state, name), LAID_OUT_FOR, state.texts[name])
 
 
 def case_nodes(spec: Spec, secrets: list[str], data: Data, posted: Collection[str]) -> list[Node]:
-    """What neither the draft nor the case has a use for is folded away."""
+    """Return the controls. Those that neither the draft nor the case uses are folded away."""
     tools = [tool.id for tool in spec.tools]
     said, history = script_nodes(spec, data, posted)
     acts = tools or spec.built_in_tools or spec.guards.input or spec.guards.output

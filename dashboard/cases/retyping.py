@@ -13,7 +13,7 @@ from dashboard.cases.script import FORM_KEYS
 from engine import limits
 
 LAID_OUT_FOR = "laid_out_for"
-"""The hidden control with the type that the form was drawn for."""
+"""This hidden control holds the type that the form was rendered for."""
 
 Row = dict[str, str]
 
@@ -23,7 +23,7 @@ class CannotRetype(Exception):
 
 
 def retyped(posted: QueryDict, drawn: dict[str, Any]) -> QueryDict:
-    """The posted controls, with the messages in those of the type that is chosen."""
+    """Return the posted data with the messages moved into the controls of the chosen type."""
     before = posted.get(LAID_OUT_FOR, "")
     talks = posted.get("test_type", before) == "conversation"
     if not before or talks == (before == "conversation"):

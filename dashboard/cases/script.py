@@ -1,4 +1,4 @@
-"""A case's messages in the form: one with its history, or the turns of a conversation."""
+"""Defines the controls for a case's messages, and converts between them and the Case."""
 
 import re
 from collections.abc import Collection
@@ -10,7 +10,7 @@ from django.utils.safestring import SafeString
 
 from dashboard.cases.expectations import expectations
 from dashboard.nested import ABSENT, Choice, Group, Line, Node, Paragraph, Rows
-from dashboard.nested.node import Sheet
+from dashboard.nested.node import FormState
 from engine.errors import Problem
 from engine.schema.spec import Spec
 
@@ -32,22 +32,22 @@ _PARTS = {
 
 @dataclass
 class Upload(Line):
-    """A link, or a file that the page uploads at once, so that a refused form does not lose it."""
+    """This takes a link, or a file that is uploaded at once so that a refused form keeps it."""
 
-    def draw(self, sheet: Sheet, name: str) -> SafeString:
-        context = {"control": super().draw(sheet, name), "name": name, "uri": sheet.texts.get(name)}
+    def draw(self, state: FormState, name: str) -> SafeString:
+        context = {"control": super().draw(state, name), "name": name, "uri": state.texts.get(name)}
         return render_to_string("cases/upload.html", context)
 
 
 @dataclass
 class Attachments(Rows):
-    """A message's parts, but for a leading text, which has a control of its own."""
+    """These rows hold a message's parts, except a leading text, which has its own control."""
 
-    def take(self, sheet: Sheet, name: str, path: str, original: Any) -> Any:
+    def take(self, state: FormState, name: str, path: str, original: Any) -> Any:
         text = f"{name.rpartition('.')[0]}.text"
-        sheet.places[path] = text
-        rows = enumerate(self._rows(sheet, name, original), bool(sheet.texts.get(text)))
-        found = [self.row.read(sheet, own, f"{path}.{at}", stored) for at, (own, stored) in rows]
+        state.places[path] = text
+        rows = enumerate(self._rows(state, name, original), bool(state.texts.get(text)))
+        found = [self.row.read(state, own, f"{path}.{at}", stored) for at, (own, stored) in rows]
         return found or ABSENT
 
 
@@ -86,7 +86,7 @@ def _attachments(**options: Any) -> Attachments:
 
 
 def script_nodes(spec: Spec, data: Data, posted: Collection[str]) -> tuple[list[Node], Node]:
-    """The controls for what is said, and the one for a single message's history."""
+    """Return the controls for the messages, and the control for a single message's history."""
     role = Choice("role", "From", _ROLES, default="user", size="short")
     text = Paragraph("text", "Text", size="part", rows=1)
     own = expectations(spec, "Expectations of this turn", of_turn=True, more=True)
@@ -125,7 +125,7 @@ def script_nodes(spec: Spec, data: Data, posted: Collection[str]) -> tuple[list[
 
 
 def to_form(case: Data) -> Data:
-    """A Case's data, with its type stated and its messages under `FORM_KEYS`."""
+    """Convert a Case's data for the form: state its type, and put messages under `FORM_KEYS`."""
     data = {key: value for key, value in case.items() if key not in ("content", "transcript")}
     talks = case.get("transcript") or case.get("simulated_scenario")
     data.setdefault("test_type", "conversation" if talks else "runner")
@@ -138,7 +138,7 @@ def to_form(case: Data) -> Data:
 
 
 def from_form(data: Data, before: Data) -> Data:
-    """Messages that nobody touched keep their spelling in `before`, and so the case its hash."""
+    """Convert the form's data to a Case's. Untouched messages keep their shape, and so the hash."""
     case, drawn = {key: data[key] for key in data if key not in FORM_KEYS}, to_form(before)
     if all(data.get(key) == drawn.get(key) for key in FORM_KEYS):
         return case | {key: before[key] for key in ("content", "transcript") if key in before}
@@ -151,7 +151,7 @@ def from_form(data: Data, before: Data) -> Data:
 
 
 def in_form(problem: Problem, data: Data) -> Problem:
-    """A problem of the Case, under the path that the form has for it."""
+    """Translate the path of a problem in the Case to the path that the form uses."""
     head, _, rest = problem.field.partition(".")
     if head not in ("content", "transcript"):
         return problem

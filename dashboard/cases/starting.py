@@ -1,4 +1,4 @@
-"""Running one case, and the dialog that starts a suite run."""
+"""Runs one case, and serves the dialog that starts a suite run."""
 
 from typing import Any
 from uuid import UUID
@@ -11,10 +11,10 @@ from django_htmx.http import trigger_client_event
 from assistants.drafts import draft_of
 from assistants.models import Assistant
 from assistants.versions import versions_of
-from dashboard import answers
-from dashboard.access import Visit, page
+from dashboard import responses
+from dashboard.access import PageRequest, page
 from dashboard.cases import table
-from dashboard.forms import given
+from dashboard.editing.forms import given
 from engine import limits
 from engine.errors import Invalid
 from runs.queue.presence import worker_warning
@@ -28,23 +28,23 @@ _LABELS = {"repeats": "Repeats", "version": "Version", "against": "Against", "to
 
 
 @page(post="test", of=TestCase)
-def run_case(request: Visit, id: UUID) -> HttpResponse:
+def run_case(request: PageRequest, id: UUID) -> HttpResponse:
     stored = TestCase.objects.find(request.actor.workspace, "assistant", id=id)
     run = start_case(stored)
-    response = answers.changed(request, reverse("run", args=[run.id]))
+    response = responses.changed(request, reverse("run", args=[run.id]))
     if "follow" in request.GET:
         trigger_client_event(response, "run-started", {"id": run.id})
     return response
 
 
 @page(get="test", post="test")
-def run_tests(request: Visit, assistant: Assistant) -> HttpResponse:
+def run_tests(request: PageRequest, assistant: Assistant) -> HttpResponse:
     if request.method == "POST":
         try:
             start_suite_run(request.actor, assistant, _asked(assistant, request.POST))
         except Invalid as error:
             return _refusal(request, error)
-        return answers.changed(request, reverse("tests", args=[assistant.slug]))
+        return responses.changed(request, reverse("tests", args=[assistant.slug]))
     numbers = versions_of(assistant).order_by("-number").values_list("number", flat=True)
     context = {
         "which": request.GET.get("which", "all"),
@@ -58,7 +58,7 @@ def run_tests(request: Visit, assistant: Assistant) -> HttpResponse:
 
 
 @page(post="test")
-def estimate_run(request: Visit, assistant: Assistant) -> HttpResponse:
+def estimate_run(request: PageRequest, assistant: Assistant) -> HttpResponse:
     try:
         asked = _asked(assistant, request.POST)
         expected = estimate(assistant, asked)
@@ -88,7 +88,7 @@ def _asked(assistant: Assistant, posted: QueryDict) -> SuiteRequest:
     return SuiteRequest.parse(asked)
 
 
-def _refusal(request: Visit, error: Invalid) -> HttpResponse:
+def _refusal(request: PageRequest, error: Invalid) -> HttpResponse:
     problems = [
         f"{_LABELS[each.field]}: {each.message}" if each.field in _LABELS else each.message
         for each in error.problems

@@ -1,4 +1,4 @@
-"""The Tests tab."""
+"""Serves the Tests tab."""
 
 from typing import get_args
 from uuid import UUID
@@ -9,10 +9,10 @@ from django.urls import reverse
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.cases import table
 from dashboard.cases.trend import trend_of
-from dashboard.forms import given
+from dashboard.editing.forms import given
 from dashboard.navigation import TESTS_MENU, links
 from dashboard.paging import id_in, paged
 from engine.schema.case import TestType
@@ -24,7 +24,7 @@ _RUNNING_SHOWN = 3
 
 
 @page(get="read")
-def tests(request: Visit, assistant: Assistant) -> HttpResponse:
+def tests(request: PageRequest, assistant: Assistant) -> HttpResponse:
     wanted = table.TableFilter.parse(given(request.GET, table.TableFilter.model_fields))
     cases = table.shown_cases(assistant, wanted).select_related("snapshot")
     found = paged(request, cases, oldest_first=True)

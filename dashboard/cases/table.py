@@ -1,4 +1,4 @@
-"""The rows and counts of the Tests tab, in the same few queries however many cases there are."""
+"""Reads the rows and counts of the Tests tab in a fixed number of queries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,7 +42,7 @@ class TableFilter(Strict):
 class Row:
     id: str
     run: str
-    """These two are text already, as a template is slow to turn an id into text."""
+    """`id` and `run` are text already, as a template is slow to turn an id into text."""
     case: TestCase
     result: Result | None
     stale: bool
@@ -63,7 +63,7 @@ def shown_cases(assistant: Assistant, wanted: TableFilter) -> QuerySet[TestCase]
 
 
 def counts_of(assistant: Assistant, wanted: TableFilter) -> dict[str, int]:
-    """By state, within the other filters, in one pass over the cases."""
+    """Count the cases in each state, within the other filters, in one pass."""
     states = _states(assistant)
     # Failures are counted with the errors, so that each of their results is looked up only once.
     states["failed"] = Q(archived=False, last_run_status="failed")
@@ -83,7 +83,7 @@ def tools_of(spec: Spec) -> list[str]:
 
 
 def rows_of(assistant: Assistant, cases: Sequence[TestCase]) -> list[Row]:
-    """The cases have their `snapshot` joined."""
+    """Build the rows. The caller has joined each case's `snapshot`."""
     draft = draft_of(assistant)
     newest = [each.last_result_id for each in cases if each.last_result_id]
     results = Result.objects.by_id(assistant.workspace_id, newest).defer("baseline").in_bulk()
@@ -117,7 +117,7 @@ def _matching(assistant: Assistant, wanted: TableFilter) -> QuerySet[TestCase]:
 
 
 def _states(assistant: Assistant) -> dict[str, Q]:
-    """What each chip selects. `last_run_status` does not tell errors from failures."""
+    """Return the condition of each status filter. Only the result tells errors from failures."""
     result = Result.objects.by_id(assistant.workspace_id, [OuterRef("last_result_id")])  # type: ignore[list-item]
     # Not `Exists`, which PostgreSQL may answer by reading every result.
     ended_as = Coalesce(Subquery(result.values("status")), Value("failed"))
@@ -137,7 +137,7 @@ def _states(assistant: Assistant) -> dict[str, Q]:
 
 
 def _passed_and_failed(assistant: Assistant, results: Sequence[Result]) -> set[str]:
-    """Those of their evidence keys under which a run has passed and another has failed."""
+    """Find the results' evidence keys under which one run has passed and another has failed."""
     alike = Result.objects.of(assistant.workspace_id).filter(
         test_case__in=[result.test_case_id for result in results],
         evidence_key__in=[result.evidence_key for result in results],

@@ -1,4 +1,4 @@
-"""The draft's pass rate, and the charts over whole suite runs. Heights are percentages."""
+"""Works out the draft's pass rate and the charts of whole suite runs. Heights are percentages."""
 
 from dataclasses import dataclass
 
@@ -8,11 +8,9 @@ from django.urls import reverse
 from assistants.models import Assistant
 from runs.models import SuiteRun
 from runs.reading import suite_runs_of
-from runs.suites.partial import partial_ids
 from testcases.finding import active_cases
 
 _SUITE_RUNS_SHOWN = 24
-_SUITE_RUNS_READ = 100
 _THINNEST = 4  # One failure among thousands still shows.
 
 
@@ -31,7 +29,7 @@ class Trend:
     bars: list[Bar]
     cases: int
     ended: int
-    """The active cases whose newest result is on the present draft, and has ended."""
+    """This counts the active cases whose newest result is on the present draft and has ended."""
     passed: int
 
     @property
@@ -44,7 +42,7 @@ class Trend:
 
 
 def trend_of(assistant: Assistant) -> Trend | None:
-    """There is none until a whole suite run has ended."""
+    """Return the trend, or `None` until a whole suite run has ended."""
     if not (bars := _bars(assistant)):
         return None
     on_draft = Q(last_spec_hash=assistant.draft_hash)
@@ -59,12 +57,10 @@ def trend_of(assistant: Assistant) -> Trend | None:
 def _bars(assistant: Assistant) -> list[Bar]:
     """List the latest suite runs that played all cases to their end on a draft, oldest first."""
     ended = suite_runs_of(assistant).filter(
-        status__in=["passed", "failed", "errored"], total__gt=0, version_number=None
+        status__in=["passed", "failed", "errored"], total__gt=0, version_number=None, partial=False
     )
-    latest = list(ended.defer("verdict")[:_SUITE_RUNS_READ])
-    partial = partial_ids(assistant, latest)
-    suites = [suite for suite in latest if suite.id not in partial][:_SUITE_RUNS_SHOWN][::-1]
-    dearest = max((suite.cost or 0 for suite in suites), default=0)
+    suites = list(ended.defer("verdict")[:_SUITE_RUNS_SHOWN])[::-1]
+    highest_cost = max((suite.cost or 0 for suite in suites), default=0)
     return [
         Bar(
             suite,
@@ -72,7 +68,7 @@ def _bars(assistant: Assistant) -> list[Bar]:
             when=f"{suite.created_at.day} {suite.created_at:%b %H:%M}",
             failed=_height(suite.failed, suite.total),
             not_passed=_height(suite.total - suite.passed, suite.total),
-            cost=_height(suite.cost or 0, dearest) or _THINNEST,
+            cost=_height(suite.cost or 0, highest_cost) or _THINNEST,
         )
         for suite in suites
     ]

@@ -5,7 +5,7 @@ from dashboard.cases.coverage_line import coverage_line
 
 urlpatterns = [
     path("assistants/<slug:slug>/tests", tab.tests, name="tests"),
-    path("assistants/<slug:slug>/tests/reach", coverage_line, name="coverage-line"),
+    path("assistants/<slug:slug>/tests/coverage-line", coverage_line, name="coverage-line"),
     path("assistants/<slug:slug>/tests/run", starting.run_tests, name="run-tests"),
     path("assistants/<slug:slug>/tests/estimate", starting.estimate_run, name="estimate-run"),
     path("assistants/<slug:slug>/tests/change", actions.change_cases, name="change-cases"),

@@ -1,1 +1,1 @@
-"""What stored results say together: comparisons, flaky cases, baselines and coverage."""
+"""Serves the pages that sum up results: comparisons, flaky cases, baselines and coverage."""

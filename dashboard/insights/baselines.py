@@ -1,4 +1,4 @@
-"""The paths that cases are known to take, and the runs that have left them."""
+"""Shows and edits baselines, and lists the runs that took a path outside theirs."""
 
 from typing import Any
 from uuid import UUID
@@ -11,8 +11,8 @@ from django.urls import reverse
 from django.utils.http import content_disposition_header
 
 from assistants.models import Assistant
-from dashboard import answers
-from dashboard.access import Visit, page
+from dashboard import responses
+from dashboard.access import PageRequest, page
 from engine import limits
 from engine.errors import Invalid
 from engine.formats.json_text import read_json
@@ -29,41 +29,41 @@ class _Chosen(Strict):
 
 
 @page(get="read")
-def baselines(request: Visit, assistant: Assistant) -> HttpResponse:
+def baselines(request: PageRequest, assistant: Assistant) -> HttpResponse:
     return _draw(request)
 
 
 @page(post="write")
-def update(request: Visit, assistant: Assistant) -> HttpResponse:
+def update(request: PageRequest, assistant: Assistant) -> HttpResponse:
     wanted = building.Rebuild.parse({"min_runs": request.POST.get("min_runs", "")})
     return _draw(request, rebuilt=building.rebuild(request.actor, assistant, wanted))
 
 
 @page(post="write")
-def accept(request: Visit, assistant: Assistant) -> HttpResponse:
+def accept(request: PageRequest, assistant: Assistant) -> HttpResponse:
     given = {name: request.POST.get(name, "") for name in ("run", "reason")}
     accepted = building.accept(request.actor, assistant, building.Acceptance.parse(given))
     messages.success(request, f'Accepted the new path of "{accepted.name}".')
-    return answers.back(request, reverse("baselines", args=[assistant.slug]))
+    return responses.back(request, reverse("baselines", args=[assistant.slug]))
 
 
 @page(post="write")
-def start(request: Visit, assistant: Assistant) -> HttpResponse:
+def start(request: PageRequest, assistant: Assistant) -> HttpResponse:
     chosen = _Chosen.parse({"run": request.POST.get("run", "")})
     name = building.start_from(request.actor, assistant, chosen.run)
     messages.success(request, f'This path is the baseline of "{name}". Run the case again.')
-    return answers.back(request, reverse("baselines", args=[assistant.slug]))
+    return responses.back(request, reverse("baselines", args=[assistant.slug]))
 
 
 @page(post="write")
-def switch_on(request: Visit, assistant: Assistant) -> HttpResponse:
+def switch_on(request: PageRequest, assistant: Assistant) -> HttpResponse:
     building.switch_on(request.actor, assistant)
     messages.success(request, "The draft holds every case to its baseline.")
     return redirect("baselines", assistant.slug)
 
 
 @page(get="read", post="write")
-def file(request: Visit, assistant: Assistant) -> HttpResponse:
+def file(request: PageRequest, assistant: Assistant) -> HttpResponse:
     if request.method == "POST":
         loaded = load_file(request.actor, assistant, _uploaded(request))
         messages.success(request, f"Loaded the baselines of {counted(len(loaded.cases), 'case')}.")
@@ -76,7 +76,7 @@ def file(request: Visit, assistant: Assistant) -> HttpResponse:
     )
 
 
-def _uploaded(request: Visit) -> BaselineFile:
+def _uploaded(request: PageRequest) -> BaselineFile:
     if not (files := request.FILES.getlist("file")):
         raise Invalid.at("file", "Choose a file.")
     if (files[0].size or 0) > limits.JSON_REQUEST_BYTES:
@@ -88,7 +88,7 @@ def _uploaded(request: Visit) -> BaselineFile:
     return BaselineFile.parse(data)
 
 
-def _draw(request: Visit, **context: Any) -> HttpResponse:
+def _draw(request: PageRequest, **context: Any) -> HttpResponse:
     known = list(baselines_of(request.assistant).items())
     context |= {
         "known": Paginator(known, 100).get_page(request.GET.get("page")),

@@ -1,4 +1,4 @@
-"""Two suite runs, or two runs, side by side."""
+"""Compares two suite runs, or two runs, side by side."""
 
 import re
 from typing import Any
@@ -9,17 +9,16 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from assistants.snapshots import load_spec
-from dashboard import changes
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
+from dashboard.editing import changes
 from dashboard.paging import id_in
 from engine.errors import Invalid
 from releases.compare import Change, Comparison, compare, diff_runs, suite_run_before
 from runs.models import Run, SuiteRun
 from runs.reading import suite_runs_of
-from runs.suites.partial import partial_ids
 from workspaces.errors import Conflict, NotFound
 
-# Each group's title, and the tone of its count.
+# Each group has a title, and a colour for its count.
 _GROUPS: dict[Change, tuple[str, str]] = {
     "regressed": ("Regressed", "bad"),
     "no_verdict": ("No verdict", "warn"),
@@ -35,7 +34,7 @@ _CHOICES, _CASES_SHOWN = 50, 50
 
 
 @page(get="read", of=SuiteRun)
-def suite_runs(request: Visit, id: UUID) -> HttpResponse:
+def suite_runs(request: PageRequest, id: UUID) -> HttpResponse:
     workspace = request.actor.workspace
     after = SuiteRun.objects.find(workspace, "assistant", id=id)
     request.assistant = after.assistant
@@ -50,11 +49,10 @@ def suite_runs(request: Visit, id: UUID) -> HttpResponse:
             "measures": _measures(comparison),
             "groups": _groups(request, comparison),
         }
-    context["partial"] = partial_ids(after.assistant, [after, *others])
     return render(request, "insights/compare.html", context)
 
 
-def _other_suite_run(request: Visit, after: SuiteRun) -> SuiteRun | None:
+def _other_suite_run(request: PageRequest, after: SuiteRun) -> SuiteRun | None:
     if other_id := id_in(request, "with"):
         return SuiteRun.objects.find(after.workspace_id, id=other_id)
     try:
@@ -63,8 +61,8 @@ def _other_suite_run(request: Visit, after: SuiteRun) -> SuiteRun | None:
         return None
 
 
-def _groups(request: Visit, comparison: Comparison) -> list[dict[str, Any]]:
-    """The first page of each kind of change, or any page of the one that `?change=` names."""
+def _groups(request: PageRequest, comparison: Comparison) -> list[dict[str, Any]]:
+    """Return the first page of each kind of change, or any page of the kind in `?change=`."""
     only, groups = request.GET.get("change"), []
     titles = dict(_GROUPS)
     if comparison.before.partial:
@@ -98,7 +96,7 @@ def _spec_changes(before: Run | SuiteRun, after: Run | SuiteRun) -> list[changes
 
 
 @page(get="read", of=Run)
-def runs(request: Visit, id: UUID) -> HttpResponse:
+def runs(request: PageRequest, id: UUID) -> HttpResponse:
     after = Run.objects.find(request.actor.workspace, "assistant", id=id)
     request.assistant = after.assistant
     context: dict[str, Any] = {"after": after}
@@ -125,7 +123,7 @@ def runs(request: Visit, id: UUID) -> HttpResponse:
 
 
 def _run_named(workspace_id: UUID, typed: str) -> Run:
-    """By its id, or by any link that ends with it."""
+    """Find a run by its id, or by any link that ends with the id."""
     if not (ids := _ID.findall(typed)):
         raise Invalid.at("", "That is neither a run's link nor its id.")
     return Run.objects.find(workspace_id, id=ids[-1])

@@ -1,12 +1,12 @@
 from django.urls import path
 
-from dashboard.insights import baselines, comparing, reach
+from dashboard.insights import baselines, comparing, coverage, flaky
 
 urlpatterns = [
     path("suite-runs/<uuid:id>/compare", comparing.suite_runs, name="compare"),
     path("runs/<uuid:id>/diff", comparing.runs, name="diff-runs"),
-    path("assistants/<slug:slug>/tests/flaky", reach.flaky, name="flaky"),
-    path("assistants/<slug:slug>/tests/coverage", reach.coverage, name="coverage"),
+    path("assistants/<slug:slug>/tests/flaky", flaky.flaky, name="flaky"),
+    path("assistants/<slug:slug>/tests/coverage", coverage.coverage, name="coverage"),
     path("assistants/<slug:slug>/tests/baselines", baselines.baselines, name="baselines"),
     path(
         "assistants/<slug:slug>/tests/baselines/update", baselines.update, name="update-baselines"

@@ -1,4 +1,4 @@
-"""Forms over nested data, such as a Spec. What nobody touched comes back exactly as it was."""
+"""Builds forms over nested data, such as a Spec. Untouched values come back unchanged."""
 
 from dashboard.nested.form import NestedForm
 from dashboard.nested.groups import NAME, Group, Named, Rows, pairs

@@ -1,4 +1,4 @@
-"""The controls for an evaluation of any type, wherever one can stand."""
+"""Defines the controls for an evaluation of any type, in a case, a Spec or a guard."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -68,7 +68,7 @@ def headers(secrets: Sequence[str], **options: Any) -> Named:
 
 
 def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = False) -> list[Node]:
-    """A guard's condition reads one text, and has the guard's name."""
+    """Return one evaluation's controls. A guard's has no name and no choice of replies."""
     types = {key: label for key, label in TYPES.items() if not (guard and key == "baseline")}
     of = _of_types
     nodes = [
@@ -124,7 +124,7 @@ def condition(key: str, label: str, tools: Sequence[str], secrets: Sequence[str]
 
 
 def _with_calls(data: dict[str, Any]) -> dict[str, Any]:
-    """A sequence of no calls is a check too."""
+    """Keep an empty list of calls, because a `tool_sequence` of no calls is a valid check."""
     return data | {"value": data.get("value", [])} if data.get("type") == "tool_sequence" else data
 
 

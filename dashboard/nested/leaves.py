@@ -1,4 +1,4 @@
-"""Nodes that are one control. An empty control stands for a key that is left out."""
+"""Defines the nodes that are one control. An empty control means that its key is left out."""
 
 import json
 import math
@@ -9,7 +9,7 @@ from typing import Any
 
 from django.utils.safestring import SafeString
 
-from dashboard.nested.node import ABSENT, Node, Sheet, Texts
+from dashboard.nested.node import ABSENT, FormState, Node, Texts
 from engine import limits
 from engine.formats.json_text import read_json
 
@@ -26,29 +26,29 @@ class Line(Node):
         return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     def value_of(self, text: str, path: str) -> Any:
-        """Raises a `ValueError` in words for the user."""
+        """Parse the typed text. A `ValueError` has a message for the user."""
         return text
 
     def fill(self, name: str, value: Any) -> Texts:
         yield name, "" if value is ABSENT else self.text_of(value)
 
-    def take(self, sheet: Sheet, name: str, path: str, original: Any) -> Any:
-        text = sheet.texts.get(name, "")
+    def take(self, state: FormState, name: str, path: str, original: Any) -> Any:
+        text = state.texts.get(name, "")
         text = text.strip() if self.trim else text
-        if text and name in sheet.changed:
+        if text and name in state.changed:
             try:
                 return self.value_of(text, path)
             except ValueError as error:
-                sheet.refuse(name, str(error))
+                state.refuse(name, str(error))
         return ABSENT
 
-    def draw(self, sheet: Sheet, name: str) -> SafeString:
-        text = sheet.texts.get(name, "")
-        if len(text) > limits.EDITED_CHARACTERS and name not in sheet.changed:
-            return self.render("leaf", sheet, name, kind="long", text=text)
+    def draw(self, state: FormState, name: str) -> SafeString:
+        text = state.texts.get(name, "")
+        if len(text) > limits.EDITED_CHARACTERS and name not in state.changed:
+            return self.render("leaf", state, name, kind="long", text=text)
         # An <input> drops line breaks.
         rows = self.rows or 2 * ("\n" in text or "\r" in text)
-        return self.render("leaf", sheet, name, kind="text", text=text, rows=rows)
+        return self.render("leaf", state, name, kind="text", text=text, rows=rows)
 
 
 @dataclass
@@ -59,10 +59,10 @@ class Paragraph(Line):
 
 @dataclass
 class Password(Line):
-    """Never drawn back. In a form that htmx sends, the browser keeps what was typed."""
+    """Its value is never rendered. In a form that htmx sends, the browser keeps what was typed."""
 
-    def draw(self, sheet: Sheet, name: str) -> SafeString:
-        return self.render("leaf", sheet, name, kind="password")
+    def draw(self, state: FormState, name: str) -> SafeString:
+        return self.render("leaf", state, name, kind="password")
 
 
 @dataclass
@@ -80,7 +80,7 @@ class Number(Line):
 
 @dataclass
 class Value(Line):
-    """Any JSON value. What is not JSON is text, and text that looks like JSON is in quotes."""
+    """Takes any JSON value. Other input is text, and text that looks like JSON is shown quoted."""
 
     wants_text: Callable[[str], bool] = field(default=lambda path: False, kw_only=True)
     """Says whether a number typed at this path is meant as text."""
@@ -106,7 +106,7 @@ def _parsed(text: str) -> Any:
 
 @dataclass
 class Lines(Line):
-    """A list, with an entry on each line."""
+    """Edits a list, with an entry on each line."""
 
     rows: int = field(default=2, kw_only=True)
     entry: Line = field(default_factory=Line, kw_only=True)
@@ -129,23 +129,23 @@ class Choice(Line):
     def fill(self, name: str, value: Any) -> Texts:
         yield name, self.default if value is ABSENT else self.text_of(value)
 
-    def draw(self, sheet: Sheet, name: str) -> SafeString:
-        text, given = sheet.texts.get(name, self.default), self.options
+    def draw(self, state: FormState, name: str) -> SafeString:
+        text, given = state.texts.get(name, self.default), self.options
         options = dict(given) if isinstance(given, Mapping) else {each: each for each in given}
         if text not in options:
             options = {text: text or self.placeholder or "Choose…"} | options
-        return self.render("leaf", sheet, name, kind="choice", text=text, options=options.items())
+        return self.render("leaf", state, name, kind="choice", text=text, options=options.items())
 
 
 @dataclass
 class Checkbox(Node):
-    """A hidden, empty control of the same name says that it was on the page."""
+    """A hidden, empty control of the same name is posted too, so that unticking is noticed."""
 
     def fill(self, name: str, value: Any) -> Texts:
         yield name, ",on" if value is True else ""
 
-    def take(self, sheet: Sheet, name: str, path: str, original: Any) -> Any:
-        return True if sheet.texts.get(name) else ABSENT
+    def take(self, state: FormState, name: str, path: str, original: Any) -> Any:
+        return True if state.texts.get(name) else ABSENT
 
-    def draw(self, sheet: Sheet, name: str) -> SafeString:
-        return self.render("leaf", sheet, name, kind="checkbox", text=sheet.texts.get(name))
+    def draw(self, state: FormState, name: str) -> SafeString:
+        return self.render("leaf", state, name, kind="checkbox", text=state.texts.get(name))

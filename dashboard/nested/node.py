@@ -1,4 +1,4 @@
-"""A node describes one piece of data and its controls. A sheet holds what the controls say."""
+"""Defines `Node`, which describes a value's controls, and `FormState`, which holds their text."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping
@@ -13,7 +13,7 @@ Texts = Iterator[tuple[str, str]]
 
 
 def as_posted(text: str) -> str:
-    """The same for a text and for what a browser sends back after showing it."""
+    """Normalise line breaks and NUL, so that a text equals what a browser posts back for it."""
     return text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "\ufffd")
 
 
@@ -22,13 +22,13 @@ def below(parent: str, child: str) -> str:
 
 
 @dataclass
-class Sheet:
+class FormState:
     texts: dict[str, str]
-    """By the control's name. Several values under one name are joined by commas."""
+    """This maps each control's name to its text. Several values are joined by commas."""
     changed: set[str] = field(default_factory=set)
-    """The controls that differ from how they were drawn, and all that lies above them."""
+    """This names the controls that were edited, and the groups that hold them."""
     places: dict[str, str] = field(default_factory=dict)
-    """The control for each dotted path in the data."""
+    """This maps each dotted path in the data to its control."""
     errors: dict[str, list[str]] = field(default_factory=dict)
 
     def type(self, typed: Mapping[str, str]) -> None:
@@ -51,34 +51,34 @@ class Node(ABC):
     label: str = ""
     help: str = field(default="", kw_only=True)
     name: str = field(default="", kw_only=True)
-    """Tells apart two nodes of one key, of which `when` shows one at a time."""
+    """This tells apart two nodes of one key, of which `when` shows one at a time."""
     when: tuple[str, Collection[str]] | None = field(default=None, kw_only=True)
-    """A sibling `Choice`, and those of its values with which this node applies."""
+    """The node applies only while this sibling `Choice` has one of these values."""
     size: Literal["whole", "part", "short"] = field(default="whole", kw_only=True)
     more: bool = field(default=False, kw_only=True)
-    """Folded away under "More options" while it is empty."""
+    """The node is folded away under "More options" while it is empty."""
     inline: bool = field(default=False, kw_only=True)
     """The key exists only in the form: in the data, the node's path is its parent's."""
 
     @abstractmethod
     def fill(self, name: str, value: Any) -> Texts:
-        """The text of each control that shows this value."""
+        """Yield the name and text of each control that shows this value."""
 
     @abstractmethod
-    def draw(self, sheet: Sheet, name: str) -> SafeString: ...
+    def draw(self, state: FormState, name: str) -> SafeString: ...
 
     @abstractmethod
-    def take(self, sheet: Sheet, name: str, path: str, original: Any) -> Any:
-        """The value that the controls hold, or `ABSENT`."""
+    def take(self, state: FormState, name: str, path: str, original: Any) -> Any:
+        """Return the value that the controls hold, or `ABSENT`."""
 
-    def read(self, sheet: Sheet, name: str, path: str, original: Any) -> Any:
-        sheet.places[path] = name
-        value = self.take(sheet, name, path, original)
-        return value if name in sheet.changed else original
+    def read(self, state: FormState, name: str, path: str, original: Any) -> Any:
+        state.places[path] = name
+        value = self.take(state, name, path, original)
+        return value if name in state.changed else original
 
-    def is_blank(self, sheet: Sheet, name: str) -> bool:
-        return all(sheet.texts.get(each, text) == text for each, text in self.fill(name, ABSENT))
+    def is_blank(self, state: FormState, name: str) -> bool:
+        return all(state.texts.get(each, text) == text for each, text in self.fill(name, ABSENT))
 
-    def render(self, template: str, sheet: Sheet, name: str, **context: Any) -> SafeString:
-        context |= {"node": self, "name": name, "errors": sheet.errors.get(name)}
+    def render(self, template: str, state: FormState, name: str, **context: Any) -> SafeString:
+        context |= {"node": self, "name": name, "errors": state.errors.get(name)}
         return render_to_string(f"nested/{template}.html", context)

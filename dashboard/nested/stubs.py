@@ -1,4 +1,4 @@
-"""The controls for stub rules: what a tool answers in a test."""
+"""Defines the controls for stub rules, which say what a tool answers in a test."""
 
 from typing import Any
 

@@ -1,1 +1,1 @@
-"""The workspace's providers and secrets. A key or a secret's value is never shown back."""
+"""Manages the workspace's providers and secrets. A key or a secret's value is never shown."""

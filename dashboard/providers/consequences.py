@@ -11,7 +11,7 @@ from assistants.dependents import Dependent, provider_dependents, secret_depende
 from assistants.models import Assistant, Provider
 from assistants.providers import update_provider
 from assistants.readiness import secrets_of_checks
-from dashboard.access import Visit
+from dashboard.access import PageRequest
 from engine.hashing import content_hash
 from engine.outbound.addresses import origin_of
 from engine.wording import counted
@@ -21,7 +21,7 @@ from workspaces.db.locks import locked
 
 
 class Unconfirmed(Exception):
-    """Raised under the lock, it undoes the change. `providers/unconfirmed.html` shows it."""
+    """Raising this under the lock undoes the change. `providers/unconfirmed.html` shows it."""
 
     def __init__(self, consequence: str, dependents: Sequence[Dependent]) -> None:
         self.consequence, self.dependents = consequence, dependents
@@ -29,14 +29,18 @@ class Unconfirmed(Exception):
 
 
 def ask_first(request: HttpRequest, consequence: str, dependents: Sequence[Dependent]) -> None:
-    """Only a request that names exactly what it was shown may go on."""
+    """Raise `Unconfirmed` unless the request confirms exactly these consequences."""
     question = Unconfirmed(consequence, dependents)
     if dependents and request.POST.get("confirmed") != question.mark:
         raise question
 
 
 def change_provider(
-    request: Visit, before: Provider, changes: dict[str, Any], *, asks_of_a_new_key: bool = False
+    request: PageRequest,
+    before: Provider,
+    changes: dict[str, Any],
+    *,
+    asks_of_a_new_key: bool = False,
 ) -> Provider:
     """Update the provider, once the user has seen what the change may stop."""
     with locked(before.workspace_id):

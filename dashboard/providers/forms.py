@@ -1,4 +1,4 @@
-"""The controls for a provider."""
+"""Defines the controls for a provider."""
 
 import json
 
@@ -11,7 +11,7 @@ _SERVICES = {
     "OpenRouter": "https://openrouter.ai/api/v1",
     "Ollama": "http://127.0.0.1:11434/v1",
 }
-# What each service's button types into the form.
+# Each service's button fills these values into the form.
 PRESETS = [
     (label, json.dumps({"name": label.lower(), "base_url": url}))
     for label, url in _SERVICES.items()

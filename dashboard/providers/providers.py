@@ -1,3 +1,5 @@
+"""Lists, edits, tests and deletes providers."""
+
 from typing import Any
 from uuid import UUID
 
@@ -11,8 +13,8 @@ from api.deferred import DeferredResponse
 from assistants.dependents import in_words, provider_dependents
 from assistants.models import Provider
 from assistants.providers import ProviderSettings, create_provider, delete_provider
-from dashboard.access import Visit, page
-from dashboard.merging import Clash, drawn_from, merged
+from dashboard.access import PageRequest, page
+from dashboard.editing.merging import Clash, drawn_from, editors_since, merged
 from dashboard.nested import Checkbox, NestedForm
 from dashboard.paging import paged
 from dashboard.providers.consequences import Unconfirmed, change_provider
@@ -25,13 +27,13 @@ _SHOWN = [name for name in ProviderSettings.model_fields if name != "api_key"]
 
 
 @page(get="read")
-def providers(request: Visit) -> HttpResponseBase:
+def providers(request: PageRequest) -> HttpResponseBase:
     found = paged(request, Provider.objects.of(request.actor.workspace), oldest_first=True)
     return render(request, "providers/providers.html", {"page": found})
 
 
 @page(get="admin", post="admin")
-def new(request: Visit) -> HttpResponseBase:
+def new(request: PageRequest) -> HttpResponseBase:
     form = NestedForm([*connection_nodes(), *limit_nodes()], {}, request.POST or None)
     if form.is_bound:
         try:
@@ -44,7 +46,7 @@ def new(request: Visit) -> HttpResponseBase:
 
 
 @page(get="admin", post="admin", of=Provider)
-def edit(request: Visit, id: UUID) -> HttpResponseBase:
+def edit(request: PageRequest, id: UUID) -> HttpResponseBase:
     provider = Provider.objects.find(request.actor.workspace, id=id)
     (base, based_on), clash = drawn_from(request, _stored(provider)), None
     nodes = connection_nodes(has_key=provider.has_api_key)
@@ -66,6 +68,8 @@ def edit(request: Visit, id: UUID) -> HttpResponseBase:
         "form": form,
         "based_on": based_on,
         "clash": clash,
+        "other_author": clash
+        and editors_since(request, "provider.changed", subject__in=[base["name"], provider.name]),
         "unconfirmed": unconfirmed,
         "dependents": dependents,
         "dependents_in_words": in_words(dependents),
@@ -74,7 +78,7 @@ def edit(request: Visit, id: UUID) -> HttpResponseBase:
 
 
 @page(post="admin", of=Provider)
-def delete(request: Visit, id: UUID) -> HttpResponseBase:
+def delete(request: PageRequest, id: UUID) -> HttpResponseBase:
     name = Provider.objects.find(request.actor.workspace, id=id).name
     delete_provider(request.actor, name)
     messages.success(request, f"Deleted {name}.")
@@ -82,7 +86,7 @@ def delete(request: Visit, id: UUID) -> HttpResponseBase:
 
 
 @page(post="admin")
-def connection(request: Visit) -> HttpResponseBase:
+def connection(request: PageRequest) -> HttpResponseBase:
     """Test the URL and the key that are typed in the provider's form, or else the stored ones."""
     name = request.POST.get("provider", "")
     test = ConnectionTest.parse({"model": request.POST.get("model", "").strip() or None})
@@ -98,13 +102,14 @@ def connection(request: Visit) -> HttpResponseBase:
             "result": await try_connection(reach, name, test),
             "is_unsaved": bool(unsaved),
             "in_first_use": "first_use" in request.GET,
+            "has_model_field": request.GET.get("first_use") != "case",
         }
         return HttpResponse(render_to_string("providers/connection.html", context))
 
     return DeferredResponse(respond)
 
 
-def _unsaved(request: Visit, provider: Provider) -> dict[str, str]:
+def _unsaved(request: PageRequest, provider: Provider) -> dict[str, str]:
     typed = {}
     if (url := request.POST.get("base_url", provider.base_url).strip()) != provider.base_url:
         typed["base_url"] = url
@@ -118,7 +123,9 @@ def _stored(provider: Provider) -> dict[str, Any]:
     return {name: value for name in _SHOWN if (value := getattr(provider, name)) is not None}
 
 
-def _update(request: Visit, id: UUID, base: dict[str, Any], typed: dict[str, Any]) -> Provider:
+def _update(
+    request: PageRequest, id: UUID, base: dict[str, Any], typed: dict[str, Any]
+) -> Provider:
     key = typed.pop("api_key", "" if typed.pop("remove_key", False) else None)
     with locked(request.actor.workspace.id):
         provider = Provider.objects.find(request.actor.workspace, id=id)
@@ -130,6 +137,6 @@ def _update(request: Visit, id: UUID, base: dict[str, Any], typed: dict[str, Any
         return change_provider(request, provider, settings.model_dump())
 
 
-def _saved(request: Visit, provider: Provider) -> HttpResponseBase:
+def _saved(request: PageRequest, provider: Provider) -> HttpResponseBase:
     messages.success(request, "Saved.")
     return redirect(reverse("provider", args=[provider.id], query={"test": 1}))

@@ -1,3 +1,5 @@
+"""Lists, edits and deletes secrets."""
+
 from uuid import UUID
 
 from django.contrib import messages
@@ -5,8 +7,8 @@ from django.http import HttpResponseBase
 from django.shortcuts import redirect, render
 
 from assistants.dependents import change_secret, in_words
-from dashboard.access import Visit, page
-from dashboard.merging import Clash, drawn_from, merged
+from dashboard.access import PageRequest, page
+from dashboard.editing.merging import Clash, drawn_from, editors_since, merged
 from dashboard.nested import Line, NestedForm, Node, Password
 from dashboard.paging import paged
 from dashboard.providers.consequences import Unconfirmed, ask_first, secret_users
@@ -17,13 +19,13 @@ from workspaces.secrets import SecretSettings, create_secret, delete_secret
 
 
 @page(get="read")
-def secrets(request: Visit) -> HttpResponseBase:
+def secrets(request: PageRequest) -> HttpResponseBase:
     found = paged(request, Secret.objects.of(request.actor.workspace), oldest_first=True)
     return render(request, "providers/secrets.html", {"page": found})
 
 
 @page(get="admin", post="admin")
-def new(request: Visit) -> HttpResponseBase:
+def new(request: PageRequest) -> HttpResponseBase:
     hint = "The whole value of the header, such as Bearer and a token. It is never shown again."
     form = NestedForm(_nodes(hint), {}, request.POST or None)
     if form.is_bound:
@@ -36,7 +38,7 @@ def new(request: Visit) -> HttpResponseBase:
 
 
 @page(get="admin", post="admin", of=Secret)
-def edit(request: Visit, id: UUID) -> HttpResponseBase:
+def edit(request: PageRequest, id: UUID) -> HttpResponseBase:
     secret = Secret.objects.find(request.actor.workspace, id=id)
     (base, based_on), clash = drawn_from(request, _stored(secret)), None
     hint = "A value is stored. Leave this empty to keep it."
@@ -62,6 +64,8 @@ def edit(request: Visit, id: UUID) -> HttpResponseBase:
         "form": form,
         "based_on": based_on,
         "clash": clash,
+        "other_author": clash
+        and editors_since(request, "secret.changed", subject__in=[base["name"], secret.name]),
         "unconfirmed": unconfirmed,
         "dependents": dependents,
         "dependents_in_words": in_words(dependents),
@@ -70,14 +74,14 @@ def edit(request: Visit, id: UUID) -> HttpResponseBase:
 
 
 @page(post="admin", of=Secret)
-def delete(request: Visit, id: UUID) -> HttpResponseBase:
+def delete(request: PageRequest, id: UUID) -> HttpResponseBase:
     name = Secret.objects.find(request.actor.workspace, id=id).name
     delete_secret(request.actor, name)
     messages.success(request, f"Deleted {name}.")
     return redirect("secrets")
 
 
-def _change(request: Visit, before: Secret, settings: SecretSettings) -> None:
+def _change(request: PageRequest, before: Secret, settings: SecretSettings) -> None:
     """The caller holds the lock, so that a change that is not confirmed is undone."""
     after = change_secret(request.actor, before.name, settings.model_dump())
     if after.name != before.name:
@@ -106,6 +110,6 @@ def _stored(secret: Secret) -> dict[str, str]:
     return {"name": secret.name, "origin": secret.origin}
 
 
-def _saved(request: Visit) -> HttpResponseBase:
+def _saved(request: PageRequest) -> HttpResponseBase:
     messages.success(request, "Saved.")
     return redirect("secrets")

@@ -1,1 +1,1 @@
-"""Run logs, All runs and suite runs."""
+"""Serves run logs, the list of all runs, and suite runs."""

@@ -1,4 +1,4 @@
-"""All runs: tests, the bench and production."""
+"""Lists all runs, from tests, the bench and production."""
 
 from typing import Any
 from uuid import UUID
@@ -7,8 +7,8 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from assistants.models import Assistant
-from dashboard.access import Visit, page
-from dashboard.forms import given
+from dashboard.access import PageRequest, page
+from dashboard.editing.forms import given
 from dashboard.paging import id_in, paged
 from runs.models import Exchange, Run, SuiteRun
 from runs.queue.presence import worker_warning
@@ -21,7 +21,7 @@ _STATUSES = ("passed", "failed", "errored", "running", "queued", "cancelled")
 
 
 @page(get="read")
-def all_runs(request: Visit) -> HttpResponse:
+def all_runs(request: PageRequest) -> HttpResponse:
     workspace_id = request.actor.workspace.id
     wanted = RunFilter.parse(given(request.GET, RunFilter.model_fields))
     found = paged(request, filtered_runs(workspace_id, wanted))
@@ -46,7 +46,7 @@ def all_runs(request: Visit) -> HttpResponse:
 def _rows(
     workspace_id: UUID, runs: list[Run], assistants: dict[UUID, Assistant]
 ) -> list[dict[str, Any]]:
-    """A turn has no name, so it goes by its own message."""
+    """Build the rows. A turn has no case name, so its own message is its title."""
     ids = [run.id for run in runs]
     logged = summaries(workspace_id, ids)
     turns = Exchange.objects.by_id(workspace_id, ids)

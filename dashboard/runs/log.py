@@ -1,4 +1,4 @@
-"""One run's log, as a page and as the panel beside a table."""
+"""Shows one run's log, as a page or as the panel beside a table."""
 
 from typing import Any
 from uuid import UUID
@@ -8,8 +8,8 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
 
-from dashboard import answers
-from dashboard.access import Visit, page
+from dashboard import responses
+from dashboard.access import PageRequest, page
 from dashboard.navigation import RUN_ACTIONS, links
 from engine.logs.run_log import RunLog
 from operations.retention import EXPIRED
@@ -24,23 +24,23 @@ _WORST_FIRST = ("failed", "errored", "passed")
 
 
 @page(get="read", of=Run)
-def run_page(request: Visit, id: UUID) -> HttpResponse:
+def run_page(request: PageRequest, id: UUID) -> HttpResponse:
     context = _context(request, id)
     return render(request, "runs/page.html", context | _failures_around(context["run"]))
 
 
 @page(get="read", of=Run)
-def run_panel(request: Visit, id: UUID) -> HttpResponse:
+def run_panel(request: PageRequest, id: UUID) -> HttpResponse:
     return render(request, "runs/panel.html", _context(request, id))
 
 
 @page(post="test", of=Run)
-def cancel(request: Visit, id: UUID) -> HttpResponse:
+def cancel(request: PageRequest, id: UUID) -> HttpResponse:
     cancel_run(Run.objects.find(request.actor.workspace, id=id))
-    return answers.changed(request, reverse("run", args=[id]))
+    return responses.changed(request, reverse("run", args=[id]))
 
 
-def _context(request: Visit, run_id: UUID) -> dict[str, Any]:
+def _context(request: PageRequest, run_id: UUID) -> dict[str, Any]:
     run = Run.objects.find(request.actor.workspace, "assistant", id=run_id)
     kept = Transcript.objects.by_id(run.workspace_id, [run.id]).defer("log").first()
     whole = log_of(run)
@@ -68,14 +68,14 @@ def _context(request: Visit, run_id: UUID) -> dict[str, Any]:
 
 
 def _turns_around(run: Run) -> list[UUID]:
-    """Each turn of a conversation is a run, with the id of its first exchange."""
+    """List the runs of this run's conversation. Each has the id of its turn's first exchange."""
     own = Exchange.objects.by_id(run.workspace_id, [run.id]).values("conversation_id")
     turns = Exchange.objects.of(run.workspace_id).filter(conversation__in=own, run_id=F("id"))
     return list(turns.order_by("created_at", "id").values_list("id", flat=True))
 
 
 def _failures_around(run: Run) -> dict[str, UUID | None]:
-    """Within its suite run, or else among its assistant's runs from the same source."""
+    """Find the previous and next failure in its suite run, or else from the same source."""
     runs = Run.objects.of(run.workspace_id).filter(status__in=["failed", "errored"])
     if run.suite_run_id:
         runs = runs.filter(suite_run=run.suite_run_id, purpose="ordinary")

@@ -1,4 +1,4 @@
-"""An assistant's suite runs, and one suite run with a row for each case."""
+"""Lists an assistant's suite runs, and shows one with a row for each case."""
 
 from typing import Literal
 from uuid import UUID
@@ -9,10 +9,10 @@ from django.urls import reverse
 
 from api.resources.cases.exports import results_response
 from assistants.models import Assistant
-from dashboard import answers
-from dashboard.access import Visit, page
+from dashboard import responses
+from dashboard.access import PageRequest, page
 from dashboard.cases.trend import trend_of
-from dashboard.forms import given
+from dashboard.editing.forms import given
 from dashboard.navigation import SUITE_RUN_ACTIONS, links
 from dashboard.paging import id_in, paged
 from engine.schema.base import Label, Strict
@@ -22,7 +22,7 @@ from runs.queue.presence import worker_warning
 from runs.reading import headline_of, results_of, suite_runs_of, summaries
 from runs.results.repeats import pass_rate
 from runs.results.warnings import warned_in, warnings_of
-from runs.suites.partial import known_spend, partial_ids
+from runs.suites.spending import known_spend
 from workspaces.db.search import containing
 
 _VERDICTS_SHOWN = 100
@@ -34,13 +34,12 @@ class ResultFilter(Strict):
 
 
 @page(get="read")
-def suite_runs(request: Visit, assistant: Assistant) -> HttpResponse:
+def suite_runs(request: PageRequest, assistant: Assistant) -> HttpResponse:
     found = paged(request, suite_runs_of(assistant).defer("verdict"))
     busy = any(suite.status == "running" for suite in found.rows)
     context = {
         "page": found,
         "rows": [(suite, known_spend(suite)) for suite in found.rows],
-        "partial": partial_ids(assistant, found.rows),
         "trend": trend_of(assistant),
         "busy": busy,
         "no_worker": busy and worker_warning(),
@@ -49,7 +48,7 @@ def suite_runs(request: Visit, assistant: Assistant) -> HttpResponse:
 
 
 @page(get="read", of=SuiteRun)
-def suite_run(request: Visit, id: UUID) -> HttpResponse:
+def suite_run(request: PageRequest, id: UUID) -> HttpResponse:
     suite = SuiteRun.objects.find(request.actor.workspace, "assistant", id=id)
     request.assistant = suite.assistant
     wanted = ResultFilter.parse(given(request.GET, ResultFilter.model_fields))
@@ -71,7 +70,6 @@ def suite_run(request: Visit, id: UUID) -> HttpResponse:
         "tab": "Suite runs",
         "suite": suite,
         "headline": headline_of(suite).capitalize(),
-        "is_partial": bool(partial_ids(suite.assistant, [suite])),
         "known": known_spend(suite),
         "took_ms": suite.finished_at
         and round((suite.finished_at - suite.created_at).total_seconds() * 1000),
@@ -100,11 +98,11 @@ def suite_run(request: Visit, id: UUID) -> HttpResponse:
 
 
 @page(get="read", of=SuiteRun)
-def download(request: Visit, id: UUID) -> StreamingHttpResponse:
+def download(request: PageRequest, id: UUID) -> StreamingHttpResponse:
     return results_response(request, SuiteRun.objects.find(request.actor.workspace, id=id))
 
 
 @page(post="test", of=SuiteRun)
-def cancel(request: Visit, id: UUID) -> HttpResponse:
+def cancel(request: PageRequest, id: UUID) -> HttpResponse:
     cancel_suite_run(SuiteRun.objects.find(request.actor.workspace, id=id))
-    return answers.changed(request, reverse("suite-run", args=[id]))
+    return responses.changed(request, reverse("suite-run", args=[id]))

@@ -1,4 +1,4 @@
-"""Numbers and data as people read them. What is unknown never reads as 0."""
+"""Formats numbers and data for people. An unknown value is never shown as 0."""
 
 import json
 from decimal import Decimal
@@ -13,7 +13,7 @@ register = template.Library()
 
 @register.filter
 def usd(nanos: int | None) -> str:
-    """Cents, or two significant digits of a smaller sum."""
+    """Show an amount in cents, or a smaller one with two significant digits."""
     if nanos is None:
         return "unknown"
     amount = Decimal(abs(nanos)) / USD
@@ -23,7 +23,7 @@ def usd(nanos: int | None) -> str:
 
 @register.filter
 def exact_usd(nanos: int) -> str:
-    """Every digit, for amounts that must add up."""
+    """Show every digit of an amount, so that a column of them adds up."""
     whole, _, fraction = to_usd(abs(nanos)).partition(".")
     return f"{'-' if nanos < 0 else ''}${int(whole):,}.{fraction}"
 
@@ -44,14 +44,14 @@ def number(value: int | None) -> str:
 
 @register.filter
 def percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
+    """Round a share to a percentage, but never up to 100% or down to 0%."""
     rounded = round(share * 100)
     return f"{min(99, max(1, rounded)) if 0 < share < 1 else rounded}%"
 
 
 @register.filter
 def pretty(value: Any) -> str:
-    """Text as it is, and anything else as indented JSON."""
+    """Show text as it is, and anything else as indented JSON."""
     return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
 
 
@@ -62,5 +62,5 @@ def compact(value: Any) -> str:
 
 @register.filter
 def entries(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
-    """A template's `.items` would find a user's key of that name first."""
+    """List a mapping's items. A template's `.items` would find a user's key of that name first."""
     return list(mapping.items())

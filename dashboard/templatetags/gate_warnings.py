@@ -1,4 +1,4 @@
-"""The warnings of the results that the Publish tab lists."""
+"""Provides the warnings of the results that the Publish tab lists."""
 
 from collections.abc import Iterable
 from uuid import UUID
@@ -14,7 +14,7 @@ register = template.Library()
 
 @register.simple_tag
 def gate_warnings(assistant: Assistant, rows: Iterable[Row]) -> dict[UUID, list[str]]:
-    """By case, for those whose deciding result has any."""
+    """Map each case's id to the warnings of its deciding result, if that has any."""
     on_draft = warned_on(assistant).filter(spec_hash=assistant.draft_hash)
     texts = dict(on_draft.values_list("id", "texts"))
     return {

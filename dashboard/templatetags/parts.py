@@ -1,4 +1,4 @@
-"""Small pieces of a page. Every template has them without `{% load %}`."""
+"""Defines the tags and filters that every template has without `{% load %}`."""
 
 from datetime import datetime
 from functools import cache, lru_cache
@@ -22,7 +22,7 @@ register = template.Library()
 register.filter("markdown", markup.markdown)
 register.filter("clip", clip)  # `truncatechars` walks the text a character at a time.
 
-# The tone and the icon of each state. Any other is grey.
+# Each state has a colour and an icon. A state that is not listed is grey.
 _STATES = {
     state: look
     for look, states in {
@@ -53,7 +53,7 @@ def icon(name: str) -> SafeString:
 @register.simple_tag
 @lru_cache
 def status(state: str, word: str = "") -> SafeString:
-    """An icon and a word as well as a colour."""
+    """Render a status with an icon and a word, so that it does not depend on colour."""
     tone, picture = _STATES.get(state, ("quiet", "idle"))
     word = word or _WORDS.get(state) or words(state).capitalize()
     return format_html('<span class="status {}">{}{}</span>', tone, icon(picture), word)
@@ -61,7 +61,7 @@ def status(state: str, word: str = "") -> SafeString:
 
 @register.filter
 def ticks(recent: list[dict[str, Any]], runs_url: str) -> SafeString:
-    """A case's history. A page has 500 of these links, too many for a template's loop."""
+    """Render a case's history. A page has 500 of these links, too many for a template's loop."""
     link = '<a class="tick {0}" href="{1}/{2}" data-run="{2}" title="{0}" tabindex="-1"></a>'
     base = escape(runs_url)
     links = (link.format(escape(past["status"]), base, escape(past["run"])) for past in recent)
@@ -99,13 +99,13 @@ def words(name: str | None) -> str:
 
 @register.filter
 def simulator_before(turn: Turn) -> list[Step]:
-    """The calls in which the simulated user wrote this turn's message."""
+    """List the calls in which the simulated user wrote this turn's message."""
     return list(takewhile(_is_the_simulators, turn.steps))
 
 
 @register.filter
 def simulator_after(turn: Turn) -> list[Step]:
-    """Those in which it read the reply, and had no more to say."""
+    """List the calls in which the simulated user read the reply and ended the conversation."""
     return list(filter(_is_the_simulators, dropwhile(_is_the_simulators, turn.steps)))
 
 

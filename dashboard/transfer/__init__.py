@@ -1,1 +1,1 @@
-"""Ways for cases to come and go: from a conversation, from a file, and to one."""
+"""Imports and exports cases, and saves a conversation as a case."""

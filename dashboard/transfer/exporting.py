@@ -1,3 +1,5 @@
+"""Exports an assistant's cases as a file."""
+
 from typing import get_args
 
 from django.http import HttpResponse
@@ -5,7 +7,7 @@ from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
 from assistants.models import Assistant
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from testcases.exporting import ExportFormat, export_cases
 from testcases.finding import active_cases
 
@@ -17,7 +19,7 @@ _USES = {
 
 
 @page(get="read")
-def export(request: Visit, assistant: Assistant) -> HttpResponse:
+def export(request: PageRequest, assistant: Assistant) -> HttpResponse:
     for form in get_args(ExportFormat):
         if request.GET.get("as") == form:
             text, media_type, filename = export_cases(assistant, form)

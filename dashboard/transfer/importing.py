@@ -1,4 +1,4 @@
-"""Importing a file. The browser keeps it, and sends it for each preview and for the import."""
+"""Imports a file. The browser keeps it, and sends it for each preview and for the import."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from django.shortcuts import redirect, render
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant
-from dashboard.access import Visit, page
-from dashboard.encodings import ENCODINGS
+from dashboard.access import PageRequest, page
+from dashboard.editing.encodings import ENCODINGS
 from engine.errors import Invalid
 from engine.schema.case import Case
 from engine.schema.content import text_of
@@ -32,7 +32,7 @@ _EXPECTED_AS = {
 
 
 @page(get="write", post="write")
-def import_cases(request: Visit, assistant: Assistant) -> HttpResponse:
+def import_cases(request: PageRequest, assistant: Assistant) -> HttpResponse:
     if not (files := request.FILES.getlist("file")):
         return render(request, "transfer/import.html")
     data, posted = files[0].read(), request.POST
@@ -67,7 +67,7 @@ def import_cases(request: Visit, assistant: Assistant) -> HttpResponse:
     return render(request, "transfer/import.html", context)
 
 
-def _chosen(request: Visit) -> dict[str, Any]:
+def _chosen(request: PageRequest) -> dict[str, Any]:
     posted = request.POST
     chosen: dict[str, Any] = {
         name: value for name in ("sheet", "expected_as", "encoding") if (value := posted.get(name))

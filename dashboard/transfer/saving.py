@@ -1,4 +1,4 @@
-"""Save as test: what would be stored comes first, and then the case form, filled in."""
+"""Serves Save as test, which previews the text to be stored above a filled-in case form."""
 
 from typing import Any
 from uuid import UUID
@@ -8,8 +8,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from dashboard.access import Visit, page
-from dashboard.cases.sheets import Fields
+from dashboard.access import PageRequest, page
+from dashboard.cases.editors import FormEditor
 from engine.errors import Invalid, Problem
 from engine.schema.content import text_of
 from runs.models import Run
@@ -22,7 +22,7 @@ _OPTIONS = ("turn", "with_history", "went_wrong")
 
 
 @page(get="write", post="write", of=Run)
-def save_as_test(request: Visit, id: UUID) -> HttpResponse:
+def save_as_test(request: PageRequest, id: UUID) -> HttpResponse:
     run = Run.objects.find(request.actor.workspace, "assistant", id=id)
     request.assistant = run.assistant
     saving = Saving.parse({name: request.GET[name] for name in _OPTIONS if request.GET.get(name)})
@@ -46,21 +46,26 @@ def save_as_test(request: Visit, id: UUID) -> HttpResponse:
 
     # Without a name, the case takes one from its message as it was edited.
     proposed = {key: value for key, value in shown.case.items() if key != "name"}
-    sheet = Fields(run.assistant, proposed, None, request.POST or None)
+    editor = FormEditor(run.assistant, proposed, None, request.POST or None)
     try:
-        edited = saving.model_copy(update={"case": sheet.read()})
+        edited = saving.model_copy(update={"case": editor.read()})
         if request.POST.get("then") == "preview":
             shown = preview(run, edited)
         elif request.method == "POST":
             return _save(request, run, edited)
     except Invalid as error:
-        sheet.show(Invalid(map(_in_the_case, error.problems)))
+        editor.show(Invalid(map(_in_the_case, error.problems)))
         context["refused"] = True
-    context |= {"saving": saving, "preview": shown, "sheet": sheet, "texts": _texts(shown, sheet)}
+    context |= {
+        "saving": saving,
+        "preview": shown,
+        "editor": editor,
+        "texts": _texts(shown, editor),
+    }
     return render(request, "transfer/save.html", context)
 
 
-def _save(request: Visit, run: Run, saving: Saving) -> HttpResponse:
+def _save(request: PageRequest, run: Run, saving: Saving) -> HttpResponse:
     saved, tab = save(run, saving), reverse("tests", args=[run.assistant.slug])
     messages.success(request, f'Saved "{saved.name}".')
     return redirect(f"{tab}?run={start_case(saved).id}" if request.POST.get("then") else tab)
@@ -72,9 +77,9 @@ def _turns(run: Run) -> list[tuple[int, str]]:
     return [(number, text_of(t.content)) for number, t in turns if t.content and not t.given]
 
 
-def _texts(shown: Preview, sheet: Fields) -> list[dict[str, Any]]:
+def _texts(shown: Preview, editor: FormEditor) -> list[dict[str, Any]]:
     return [
-        {"stored": stored, "control": sheet.control_at(stored.field)}
+        {"stored": stored, "control": editor.control_at(stored.field)}
         for stored in shown.stored_text
     ]
 

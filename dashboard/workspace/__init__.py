@@ -1,1 +1,1 @@
-"""The workspace itself: settings, people, keys, money, and what it has stored."""
+"""Manages the workspace's settings, members, keys, wallet, approvals and records."""

@@ -1,4 +1,4 @@
-"""Production turns that wait for an operator's yes or no."""
+"""Lists the production turns that wait for an operator, and takes the operator's answer."""
 
 from uuid import UUID
 
@@ -8,7 +8,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 
 from api.deferred import DeferredResponse
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from dashboard.paging import id_in, paged
 from engine.errors import Invalid
 from runs.models import Conversation, Exchange
@@ -19,7 +19,7 @@ from workspaces.errors import Conflict
 
 
 @page(get="read")
-def approvals(request: Visit) -> HttpResponseBase:
+def approvals(request: PageRequest) -> HttpResponseBase:
     workspace_id = request.actor.workspace.id
     waiting = paged(request, operator_cards(workspace_id), size=25, oldest_first=True)
     openers = Exchange.objects.by_id(workspace_id, [row.run_id for row in waiting.rows])
@@ -33,7 +33,7 @@ def approvals(request: Visit) -> HttpResponseBase:
 
 
 @page(post="write", of=Conversation)
-def decide(request: Visit, id: UUID) -> HttpResponseBase:
+def decide(request: PageRequest, id: UUID) -> HttpResponseBase:
     if (choice := request.POST.get("answer")) not in ("approve", "decline"):
         raise Invalid.at("answer", "Must be approve or decline.")
     given = {"pending": request.POST.get("pending", ""), "approve": choice == "approve"}

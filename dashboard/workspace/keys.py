@@ -1,3 +1,5 @@
+"""Lists, creates, takes over and revokes API keys."""
+
 from datetime import timedelta
 from uuid import UUID
 
@@ -8,8 +10,8 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from api.links import public_url
-from dashboard.access import Visit, page
-from dashboard.forms import Form
+from dashboard.access import PageRequest, page
+from dashboard.editing.forms import Form
 from dashboard.paging import paged
 from engine.errors import Invalid
 from workspaces.keys import NewKey, create_key, revoke_key, take_over_key
@@ -44,8 +46,8 @@ class KeyForm(Form):
 
 
 @page(get="admin", post="admin")
-def keys(request: Visit) -> HttpResponseBase:
-    """A new key is in this one response, and nowhere else: not in the session, nor in a URL."""
+def keys(request: PageRequest) -> HttpResponseBase:
+    """List and create keys. A new key appears only in this response, never in a session or URL."""
     form, made, token, now = KeyForm(request.POST or None), None, None, timezone.now()
     if form.is_valid():
         values = dict(form.cleaned_data)
@@ -69,14 +71,14 @@ def keys(request: Visit) -> HttpResponseBase:
 
 
 @page(post="admin", of=ApiKey)
-def revoke(request: Visit, id: UUID) -> HttpResponseBase:
+def revoke(request: PageRequest, id: UUID) -> HttpResponseBase:
     revoke_key(request.actor, id)
     messages.success(request, "Revoked.")
     return redirect("api-keys")
 
 
 @page(post="admin", of=ApiKey)
-def take_over(request: Visit, id: UUID) -> HttpResponseBase:
+def take_over(request: PageRequest, id: UUID) -> HttpResponseBase:
     key = take_over_key(request.actor, id)
     messages.success(request, f"“{key.name}” is yours, and no longer ends with its maker.")
     return redirect("api-keys")

@@ -1,4 +1,4 @@
-"""The records that assistants have saved."""
+"""Lists, exports and deletes the records that assistants have saved."""
 
 from typing import Literal
 from uuid import UUID
@@ -10,9 +10,9 @@ from django.shortcuts import render
 from django.utils.http import content_disposition_header
 
 from assistants.models import Assistant
-from dashboard.access import Visit, page
-from dashboard.answers import back
+from dashboard.access import PageRequest, page
 from dashboard.paging import paged
+from dashboard.responses import back
 from engine.formats import csv_text
 from runs.models import StoredRecord
 from runs.production.stored_records import collections_of, delete_record, export_records, records_of
@@ -25,7 +25,7 @@ _FORMATS: dict[str, tuple[Literal["csv", "json"], str]] = {
 
 
 @page(get="read")
-def records(request: Visit) -> HttpResponseBase:
+def records(request: PageRequest) -> HttpResponseBase:
     workspace = request.actor.workspace
     own = StoredRecord.objects.of(workspace).filter(assistant=OuterRef("id"))
     holders = list(Assistant.objects.of(workspace).filter(Exists(own)).order_by("name"))
@@ -49,7 +49,9 @@ def records(request: Visit) -> HttpResponseBase:
 
 
 @page(get="read")
-def export(request: Visit, assistant: Assistant, collection: str, form: str) -> HttpResponseBase:
+def export(
+    request: PageRequest, assistant: Assistant, collection: str, form: str
+) -> HttpResponseBase:
     if form not in _FORMATS:
         raise NotFound("Records are exported as CSV or JSON.")
     kind, media_type = _FORMATS[form]
@@ -62,7 +64,7 @@ def export(request: Visit, assistant: Assistant, collection: str, form: str) -> 
 
 
 @page(post="write", of=StoredRecord)
-def delete(request: Visit, id: UUID) -> HttpResponseBase:
+def delete(request: PageRequest, id: UUID) -> HttpResponseBase:
     delete_record(request.actor, id)
     messages.success(request, "Deleted the record.")
     return back(request, "/workspace/records")

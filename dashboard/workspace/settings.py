@@ -1,3 +1,5 @@
+"""Creates, edits and deletes a workspace."""
+
 from typing import Any
 
 from django import forms
@@ -5,9 +7,9 @@ from django.contrib import messages
 from django.http import HttpResponseBase
 from django.shortcuts import redirect, render
 
-from dashboard.access import Visit, open_workspace, page
-from dashboard.forms import Form
-from dashboard.merging import Clash, drawn_from, merged
+from dashboard.access import PageRequest, open_workspace, page
+from dashboard.editing.forms import Form
+from dashboard.editing.merging import Clash, drawn_from, editors_since, merged
 from engine.errors import Invalid
 from workspaces.db.locks import locked
 from workspaces.joining import start_workspace
@@ -40,7 +42,7 @@ class DeleteForm(Form):
 
 
 @page(get="read", post="admin")
-def settings(request: Visit) -> HttpResponseBase:
+def settings(request: PageRequest) -> HttpResponseBase:
     workspace, clash = request.actor.workspace, None
     base, based_on = drawn_from(request, _stored(workspace))
     form = SettingsForm(request.POST or None, initial=base)
@@ -57,6 +59,7 @@ def settings(request: Visit) -> HttpResponseBase:
             messages.success(request, "Saved.")
             return redirect("workspace")
     context = {"form": form, "based_on": based_on, "clash": clash}
+    context["other_author"] = clash and editors_since(request, "workspace.changed")
     return render(request, "workspace/settings.html", context)
 
 
@@ -65,7 +68,7 @@ def _stored(workspace: Workspace) -> dict[str, Any]:
 
 
 @page(get="login", post="login")
-def new(request: Visit) -> HttpResponseBase:
+def new(request: PageRequest) -> HttpResponseBase:
     form = NameForm(request.POST or None)
     if form.is_valid() and isinstance(request.user, User):
         try:
@@ -79,7 +82,7 @@ def new(request: Visit) -> HttpResponseBase:
 
 
 @page(get="admin", post="admin")
-def delete(request: Visit) -> HttpResponseBase:
+def delete(request: PageRequest) -> HttpResponseBase:
     form, workspace = DeleteForm(request.POST or None), request.actor.workspace
     if form.is_valid():
         try:

@@ -1,22 +1,22 @@
 from django.urls import path
 
-from dashboard.workspace import approvals, books, keys, people, record_pages, settings
+from dashboard.workspace import approvals, audit_log, keys, members, record_pages, settings, wallet
 
 urlpatterns = [
     path("workspace", settings.settings, name="workspace"),
     path("workspace/delete", settings.delete, name="delete-workspace"),
     path("workspaces/new", settings.new, name="new-workspace"),
-    path("workspace/members", people.members, name="members"),
-    path("workspace/members/<uuid:id>/role", people.change_role, name="change-role"),
-    path("workspace/members/<uuid:id>/remove", people.remove, name="remove-member"),
-    path("workspace/invitations/<uuid:id>/withdraw", people.withdraw, name="withdraw-invitation"),
-    path("invitations/<str:token>", people.invitation, name="invitation"),
+    path("workspace/members", members.members, name="members"),
+    path("workspace/members/<uuid:id>/role", members.change_role, name="change-role"),
+    path("workspace/members/<uuid:id>/remove", members.remove, name="remove-member"),
+    path("workspace/invitations/<uuid:id>/withdraw", members.withdraw, name="withdraw-invitation"),
+    path("invitations/<str:token>", members.invitation, name="invitation"),
     path("workspace/keys", keys.keys, name="api-keys"),
     path("workspace/keys/<uuid:id>/revoke", keys.revoke, name="revoke-key"),
     path("workspace/keys/<uuid:id>/take-over", keys.take_over, name="take-over-key"),
-    path("workspace/wallet", books.wallet, name="wallet"),
-    path("workspace/budgets/<slug:slug>", books.set_budget, name="set-budget"),
-    path("workspace/audit", books.audit_log, name="audit-log"),
+    path("workspace/wallet", wallet.wallet, name="wallet"),
+    path("workspace/budgets/<slug:slug>", wallet.set_budget, name="set-budget"),
+    path("workspace/audit", audit_log.audit_log, name="audit-log"),
     path("workspace/records", record_pages.records, name="records"),
     path("workspace/records/<uuid:id>/delete", record_pages.delete, name="delete-record"),
     path(

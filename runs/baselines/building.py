@@ -93,7 +93,10 @@ def accept(actor: Actor, assistant: Assistant, acceptance: Acceptance) -> Accept
 
     def add(baselines: dict[str, CaseBaseline]) -> Accepted:
         if name not in baselines:
-            message = f'"{name}" has no baseline to add to. Build one with an update first.'
+            message = (
+                f'"{name}" has no baseline to add to. Start one from this run\'s log, '
+                "or build it under Tests, More, Baselines."
+            )
             raise Invalid.at("run", message, "no_baseline")
         baselines[name] = accepted(baselines[name], _sample(summary), acceptance.reason)
         return Accepted(name=name, baseline=baselines[name])

@@ -38,6 +38,8 @@ class AbstractRun(Owned):
 class SuiteRun(AbstractRun):
     author = models.TextField(default="")
     inline = models.BooleanField(default=False)
+    # It has fewer cases than the assistant had active when it started.
+    partial = models.BooleanField(default=False)
     # The gate started it, for the cases that it still needed.
     for_gate = models.BooleanField(default=False)
     # The demo's script stood in for a provider in at least one of its runs.

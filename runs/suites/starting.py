@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from uuid import UUID
 
-from assistants.drafts import editing
+from assistants.drafts import draft_of, editing
 from assistants.models import Assistant
+from assistants.parameters import require_numbers
 from assistants.snapshots import store_spec, with_documents_read
 from assistants.versions import SpecVersion, target_of
 from engine.errors import Invalid
@@ -16,6 +17,7 @@ from runs.results.ordering import ordered_id
 from runs.results.totals import conclude, save_progress
 from runs.suites.inline import check_inline
 from runs.suites.selection import Selection, SuiteRequest, select_cases
+from testcases.finding import active_cases
 from testcases.models import TestCase
 from testcases.snapshots import check_cases, store_snapshots
 from workspaces.actors import Actor
@@ -55,6 +57,7 @@ def start_suite_run(
     target = _target(assistant, request)
     suite.spec_hash, suite.version_number = target.hash, target.number
     suite.author, suite.inline, suite.total = actor.name, request.inline, len(selection)
+    suite.partial = suite.total < active_cases(assistant).count()
     suite.against_version = _against(assistant, request)
     queue = Queue(assistant, target, suite)
 
@@ -101,6 +104,7 @@ def _target(assistant: Assistant, request: SuiteRequest) -> SpecVersion:
     if request.spec is None:
         return target_of(assistant, request.version)
     try:
+        require_numbers(draft_of(assistant), request.spec)
         spec = with_documents_read(assistant.workspace_id, request.spec)
     except Invalid as error:
         raise error.under("spec") from None

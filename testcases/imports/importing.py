@@ -224,7 +224,7 @@ def _prepare(
     new = [each.case for each in plan.of("created")]
     assistant_id = assistant.id if assistant else new_id()
     writes = CaseWrites(actor.workspace.id, assistant_id)
-    writes.rewrite(edits)
+    writes.rewrite(actor, assistant.slug if assistant else "", edits)
     writes.create(new)
 
     def write() -> _Plan:

@@ -53,7 +53,10 @@ def advice_on_existing(draft: Spec, reading: Reading) -> list[str]:
         return []
     spec = reading.setup.spec
     if reading.format != "promptfoo":
-        reading.warn("Only the tests were imported. greenroom push also stores the spec.")
+        reading.warn(
+            "Only the tests were imported. To store the spec too, paste it under Assistant, YAML, "
+            "or run greenroom push."
+        )
         return []
     steps = []
     if spec["prompt"] and spec["prompt"] != draft.prompt:

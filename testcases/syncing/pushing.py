@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from assistants.drafts import AssistantSettings, create_assistant, draft_of, save_draft
 from assistants.models import Assistant
+from assistants.parameters import require_numbers
 from assistants.readiness import draft_problems
 from assistants.versions import spec_diff
 from engine.errors import Invalid, Problem
@@ -64,6 +65,7 @@ def _prepare(
     before = draft_of(assistant) if assistant else None
     if (after := spec or before) is None:
         raise Invalid.at("spec", f'There is no assistant "{slug}" yet, so give a spec.')
+    require_numbers(before, after, under="spec")
     marks = recall(assistant) if assistant else {}
     draft_mark = marks.setdefault(DRAFT, Mark())
     pairs = [] if file.tests is None else line_up(assistant, file.tests, marks)
@@ -171,7 +173,7 @@ def _prepare_cases(
             adopted.append(stored.id)
     # In this order, each step frees the names that the next may take.
     writes.archive(actor, slug, {stored.id: stored.name for stored in gone})
-    writes.rewrite(edits, managed_by="file")
+    writes.rewrite(actor, slug, edits, managed_by="file")
     writes.restore(actor, slug, {old.id: case.name for old, case in edits if old.archived})
     writes.assign(adopted, managed_by="file")
     ids = writes.create(new, managed_by="file")

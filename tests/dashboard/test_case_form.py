@@ -179,7 +179,7 @@ def test_a_second_editor_is_shown_the_clash_and_overwrites_only_on_purpose(owner
     team.ok("PATCH", f"test-cases/{case['id']}", {"content": "Theirs", "evaluations": []})
 
     clash = form.again()
-    assert "This was changed by someone else" in words_of(clash.page)
+    assert f"This was changed by {team.all('audit-log')[0]['actor']} while" in words_of(clash.page)
     assert "value: two" in [words_of(line) for line in clash.page.xpath("//del")]
     assert "evaluations" not in stored(team)
     clash.again().saved({"overwrite": clash.page.xpath("//button[@name='overwrite']/@value")})
@@ -192,7 +192,8 @@ def test_a_clash_is_noticed_after_a_refusal_and_a_switch_to_yaml(owner, team):
     form = form_of(owner, case).type({"repeats": "many"})
     team.ok("PATCH", f"test-cases/{case['id']}", {"repeats": 3})
     yaml = form.again().type({"repeats": "2"}).again(then="yaml")
-    assert "This was changed by someone else" in words_of(yaml.again().page)
+    editor = team.all("audit-log")[0]["actor"]
+    assert f"This was changed by {editor} while" in words_of(yaml.again().page)
 
 
 def test_typed_text_survives_the_way_to_yaml_and_back(owner, team):

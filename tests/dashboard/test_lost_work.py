@@ -7,6 +7,7 @@ from engine.schema.case import Case
 from tests.support.case_form import CaseForm
 from tests.support.dashboard import words_of
 from tests.support.forms import Form
+from tests.support.team import SPEC, errors
 
 pytestmark = pytest.mark.standalone
 
@@ -108,9 +109,38 @@ def test_two_owners_edit_the_workspaces_settings(team, visit):
     first, second, third = (Form(visit(team), "/workspace") for _ in range(3))
     first.saved({"name": "First"})
     second.saved({"max_concurrency": "3"})
-    assert "Not saved yet" in third.refused({"name": "Third"}).text
+    notice = third.refused({"name": "Third"}).text
+    assert f"Not saved yet. This was changed by {team.owner.email} while" in notice
     settings = team.read("workspace")
     assert (settings["name"], settings["max_concurrency"]) == ("First", 3)
+
+
+def test_a_clash_in_settings_names_who_saved_since_the_form_was_opened(team, visit):
+    team.assistant()
+    provider = f"/workspace/providers/{team.read('providers/main')['id']}"
+    pages = {provider: "max_retries", "/assistants/bot/settings": "name"}
+    for path, field in pages.items():
+        Form(visit(team), path).saved({field: "3"})
+        mine = Form(visit(team), path)
+        api_path = "providers/main" if path == provider else "assistants/bot"
+        team.ok("PATCH", api_path, {field: 4 if path == provider else "4"})
+        editor = team.all("audit-log")[0]["actor"]
+        assert f"This was changed by {editor} while" in mine.refused({field: "5"}).text
+
+
+def test_the_api_refuses_a_temperature_that_is_text(team):
+    team.assistant()
+    team.case()
+    spec = SPEC | {"parameters": {"temperature": "0,7"}}
+    for method, path, body, prefix in (
+        ("POST", "assistants", {"slug": "other", "draft": spec}, "draft."),
+        ("PATCH", "assistants/bot", {"draft": spec}, "draft."),
+        ("PUT", "assistants/bot/draft", spec, ""),
+        ("POST", "assistants/bot/suite-runs", {"spec": spec}, "spec."),
+        ("POST", "assistants/bot/push", {"spec": spec}, "spec."),
+    ):
+        refused = errors(team.request(method, path, json=body))
+        assert list(refused) == [f"{prefix}parameters.temperature"], path
 
 
 def test_a_temperature_is_a_number_or_an_error(editor, team):

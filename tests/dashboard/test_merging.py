@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dashboard.merging import Clash, merged
+from dashboard.editing.merging import Clash, merged
 
 A, B, C, D = ({"id": name} for name in "abcd")
 ONE, TWO, THREE = ({"type": "contains", "value": text} for text in "123")

@@ -171,3 +171,45 @@ def test_a_saved_case_leads_back_to_the_filtered_list(team, browse):
     page.get_by_label("Name", exact=True).fill("greets well")
     save(page)
     page.wait_for_url("**/tests?search=gre&status=idle")
+
+
+@pytest.mark.browser
+def test_the_second_click_of_a_double_click_confirms_nothing(browse, team):
+    team.with_scopes("read")
+    page = browse(team)
+    page.goto("/workspace/keys")
+    page.get_by_label("Revoke read").click()
+    confirm = page.get_by_role("button", name="Confirm")
+    confirm.hover()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    assert confirm.is_visible()
+    confirm.dblclick()
+    expect(page.locator("td").get_by_text("Revoked")).to_be_visible()
+
+
+@pytest.mark.browser
+def test_a_live_page_says_when_the_server_fails_to_refresh_it(browse, team):
+    team.assistant()
+    page = browse(team)
+    page.goto("/assistants/bot/tests")
+    page.route("**/tests", lambda route: route.fulfill(status=503))
+    page.evaluate("document.dispatchEvent(new Event('changed'))")
+    expect(page.get_by_text("it may be out of date")).to_be_visible()
+    page.unroute("**/tests")
+    forgive_failed_requests(page)
+
+
+@pytest.mark.browser
+def test_back_opens_a_form_that_was_refused_before_it_was_saved(browse, team):
+    team.assistant()
+    page = browse(team)
+    page.goto("/assistants/bot/tests/new")
+    page.get_by_label("Name", exact=True).fill("greets")
+    with page.expect_navigation():
+        save(page)
+    page.get_by_label("Message", exact=True).fill("Hi")
+    with page.expect_navigation():
+        save(page)
+    page.go_back()
+    expect(page.get_by_label("Message", exact=True)).to_have_value("")

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from tests.support.dashboard import Visitor, parsed, words_of
+from tests.support.dashboard import Visitor, home, parsed, words_of
 from tests.support.mock import Raw, Say
 from tests.support.processes import Server, environment
 
@@ -201,9 +201,9 @@ def test_the_number_of_queries_does_not_grow(team, mock):
         counts = {}
         for path in (TAB, "/runs", "/assistants/bot/suite-runs", f"/suite-runs/{suite['id']}"):
             for query in ("", "?status=failed"):
-                client.get(path + query)
+                client.get(home(team) + path + query)
                 with CaptureQueriesContext(connection) as seen:
-                    assert client.get(path + query).status_code == 200
+                    assert client.get(home(team) + path + query).status_code == 200
                 counts[path.removesuffix(suite["id"]), query] = len(seen)
         return counts
 

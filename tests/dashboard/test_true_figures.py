@@ -40,6 +40,23 @@ def test_compare_passes_over_a_partial_run_and_marks_it(stage, team, visit, cli)
     assert "3 not in the run before" in cli("compare", partial["id"], after["id"]).out
 
 
+def test_a_partial_run_stays_partial_when_cases_are_archived(stage, team, visit):
+    team.assistant()
+    cases = stage.add("one", "two")
+    team.suite(test_cases=[cases["one"]["id"]])
+    owner = visit(team)
+    owner.post(f"{TAB}/change", data={"action": "archive", "case": cases["two"]["id"]})
+    assert team.suite()["counts"]["total"] == 1
+    assert owner.text("/assistants/bot/suite-runs").count("Partial") == 1
+
+
+def test_pass_k_says_when_it_leaves_errored_cases_out(team, visit):
+    team.assistant()
+    team.cases({}, {"expect": {"tool:missing": "called"}})
+    page = visit(team).text(f"/suite-runs/{team.suite(repeats=2)['id']}")
+    assert "pass^2 100% over 1 of 2 cases" in page
+
+
 def test_the_pass_rate_is_the_drafts_whatever_ran_last(stage, team, visit):
     stage.publish("one", "two")
     owner = visit(team)

@@ -25,3 +25,8 @@ def test_each_page_shows_a_warning_beside_its_case_and_counts_it(team, mock, vis
     sound, cut = map(words_of, page.xpath("//li[@data-status]"))
     assert "Long" in cut and CUT_OFF in cut and CUT_OFF not in sound
     assert "2 of 2 passed 1 with warnings" in words_of(page)
+
+    team.publish()
+    rows = user.html("/assistants/bot/versions/1").xpath("//ul[@class='verdicts']/li")
+    sound, cut = map(words_of, rows)
+    assert CUT_OFF in cut and CUT_OFF not in sound

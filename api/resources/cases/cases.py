@@ -131,7 +131,7 @@ class OneCase(CaseResource):
 
         A change to anything but its name and tags sets it back to `idle`.
         """
-        return self.shown(editing.update_case(self.case(id), changes).id)
+        return self.shown(editing.update_case(self.actor, self.case(id), changes).id)
 
     @operation("write")
     def delete(self, id: UUID) -> None:

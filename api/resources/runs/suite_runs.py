@@ -19,8 +19,8 @@ from runs.results.ordering import ordered_id
 from runs.results.repeats import PassRate, pass_rate
 from runs.results.warnings import warned_counts, warned_in, warnings_of
 from runs.suites.estimates import Estimate, estimate
-from runs.suites.partial import known_spend
 from runs.suites.selection import SuiteRequest
+from runs.suites.spending import known_spend
 from runs.suites.starting import start_suite_run
 
 Progress = Literal["running", "passed", "failed", "errored", "cancelled"]

@@ -1,4 +1,4 @@
-"""The draft's forms. Each section shows some keys of the Spec, and leaves the others alone."""
+"""Defines the draft's forms. Each section shows some keys of the Spec, and keeps the others."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class Section:
     about: str
     nodes: Callable[[Offers], list[Node]]
     keys: tuple[str, ...] = ()
-    """The Spec's keys that it shows, besides the one of its own name."""
+    """It shows these keys of the Spec, besides the key of its own name."""
 
     def holds(self, path: str) -> bool:
         return path.partition(".")[0] in (self.name, *self.keys)

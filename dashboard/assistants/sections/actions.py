@@ -1,4 +1,4 @@
-"""What the built-in tools work with: documents, collections and inputs; and approvals."""
+"""Defines the controls for documents, collections, inputs and approvals."""
 
 from pathlib import PurePath
 from typing import Any
@@ -41,7 +41,7 @@ def knowledge(offers: Offers) -> list[Node]:
 
 
 def document_of(file: "UploadedFile[bytes]", encoding: str) -> tuple[dict[str, str], str | None]:
-    """Gives the document and any warning about it. Raises a `ValueError` in words for the user."""
+    """Return the document and any warning. A `ValueError` has a message for the user."""
     if (file.size or 0) > limits.UPLOAD_BYTES:
         raise ValueError(f"Larger than {limits.UPLOAD_BYTES // limits.MB} MB.")
     data = file.read()

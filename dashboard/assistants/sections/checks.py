@@ -1,4 +1,4 @@
-"""Guards, and what all of an assistant's cases share: evaluations and stub rules."""
+"""Defines the controls for guards, and for the evaluations and stub rules that cases share."""
 
 from dataclasses import replace
 

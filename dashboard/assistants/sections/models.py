@@ -1,4 +1,4 @@
-"""Who speaks: the assistant's prompt and model, the models that test it, or an agent."""
+"""Defines the controls for the prompt and model, the test models, and an agent."""
 
 from typing import Any
 

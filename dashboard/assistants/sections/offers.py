@@ -1,4 +1,4 @@
-"""What a form can offer as a choice: the names in the workspace and in the Spec."""
+"""Collects the names in the workspace and in the Spec that a form offers as choices."""
 
 from dataclasses import dataclass
 from uuid import UUID

@@ -1,4 +1,4 @@
-"""Tools. Their arguments are rows, and the rest of a JSON Schema is kept beside them."""
+"""Defines the controls for tools. Arguments are rows, and the rest of their schema is kept."""
 
 from typing import Any
 
@@ -79,7 +79,7 @@ def tools(offers: Offers) -> list[Node]:
 
 
 def with_pasted_tools(spec: Data) -> Data:
-    """A pasted tool keeps what OpenAI's JSON cannot say about its namesake, such as the URL."""
+    """Add the pasted tools. One that replaces a tool keeps what the JSON lacks, such as the URL."""
     if not (text := spec.pop(PASTED, "")):
         return spec
     try:
@@ -103,7 +103,7 @@ def with_pasted_tools(spec: Data) -> Data:
 
 
 def allowed_values() -> list[Node]:
-    """For a row that has a `type`."""
+    """Return the controls for `enum`, to be put in a row that has a `type` control."""
     label, numeric = "Allowed values, one on each line", ("type", ["number", "integer"])
     return [
         Lines("enum", label, when=("type", ["string"]), more=True),
@@ -132,7 +132,7 @@ def _parameters() -> Group:
 
 
 def _as_rows(schema: Data) -> Data:
-    """`required` goes along, to keep its order and any name in it that has no row."""
+    """Turn a schema into rows, keeping the order of `required` and its names that have no row."""
     properties, required = schema.get("properties", {}), schema.get("required", [])
     rows = {name: _as_row(each, name in required) for name, each in properties.items()}
     unlisted = [name for name in required if name not in properties]

@@ -41,8 +41,8 @@ class Baseline(Check):
         require_all_calls_known(subject.log.turns)
         if subject.baseline is None:
             raise RunError(
-                "This case has no baseline yet. Once it has run three times, "
-                "build one under Tests, More, Baselines, or from a terminal with: "
+                "This case has no baseline yet. Start one from this run's log in the dashboard, "
+                "or build one from three runs under Tests, More, Baselines or with: "
                 "greenroom baseline update"
             )
         baseline, path = CaseBaseline.model_validate(subject.baseline), path_of(subject.log)

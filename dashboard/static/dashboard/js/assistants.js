@@ -1,4 +1,4 @@
-// An assistant's forms: buttons that fill fields in, and the way to an error.
+// Fills an assistant's forms from preset buttons, and moves the focus to the first error.
 import { on } from "./frame.js";
 
 on("click", "[data-fill]", ({ form, dataset }) => {

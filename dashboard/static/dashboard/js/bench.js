@@ -57,7 +57,7 @@ async function* eventsOf(response) {
   }
 }
 
-/** The stream of a turn that the server has taken. A refusal is thrown in the server's words. */
+/** Posts a turn and returns its events. A refusal is thrown with the server's message. */
 async function post(address, body) {
   const response = await send(address, body).catch(() => {
     throw new Error("The server cannot be reached.");
@@ -135,7 +135,7 @@ async function play(form, body) {
       });
     }
   } catch {
-    // The turn plays on without this connection, and what is drawn next asks until it has ended.
+    // The turn plays on without this connection, and the element drawn next polls until it ends.
   }
   // A form as the source would put all its fields in the address, which has a limit.
   const drawn = { source: byId("thread"), target: exchange, swap: "outerHTML" };
@@ -162,7 +162,7 @@ on("submit", "form[data-turn]", async (form, event) => {
   } finally {
     setBusy(false);
   }
-  // Never a button: a key that was meant for the next message must not approve anything.
+  // A button never gets the focus, since a key meant for the next message could approve something.
   const field = document.querySelector(".pending :is(input:not([type=hidden]), textarea)");
   if (!composer.elements.message.value) field?.focus();
 });

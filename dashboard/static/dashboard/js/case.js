@@ -1,4 +1,4 @@
-// The case form: uploads, and the messages that follow a change of type.
+// Uploads the case form's files, and moves its messages when the type changes.
 import { on, toast } from "./frame.js";
 import { post } from "./sending.js";
 

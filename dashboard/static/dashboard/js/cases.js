@@ -1,4 +1,4 @@
-// The Tests tab: selecting cases, each row's menu, and the dialog that starts a suite run.
+// Handles the Tests tab's selection, each row's menu, and the dialog that starts a suite run.
 import { on } from "./frame.js";
 
 const boxes = () => [...document.querySelectorAll("td [name=case]")];

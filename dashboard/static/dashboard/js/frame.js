@@ -1,4 +1,4 @@
-// What every page does: toasts, menus, dialogs, copying and the theme.
+// Handles toasts, menus, dialogs, copying and the theme on every page.
 const TOAST_MS = 5000;
 
 /** The token is read anew for each request, because logging in, in any tab, replaces it. */
@@ -7,15 +7,15 @@ export const headers = {
     return document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1] ?? document.body.dataset.csrf;
   },
 };
-/** The address of this page's workspace, with a slash at its end. */
+/** This is the address of the page's workspace, with a slash at its end. */
 export const { home } = document.body.dataset;
 
 export function toast(text, level = "info") {
-  const shelf = document.getElementById("toasts");
-  if ([...shelf.children].some((shown) => shown.textContent === text)) return;
+  const container = document.getElementById("toasts");
+  if ([...container.children].some((shown) => shown.textContent === text)) return;
   const note = Object.assign(document.createElement("p"), { className: `toast ${level}` });
   note.textContent = text;
-  shelf.append(note);
+  container.append(note);
   expire(note);
 }
 
@@ -52,6 +52,8 @@ on("htmx:confirm", "*", async (_, event) => {
   if (await confirmed(event.detail.question)) event.detail.issueRequest(true);
 });
 
+// The dialog can open under the pointer, so the second click of a double click must not answer it.
+on("click", "#confirm button", (_, event) => event.detail > 1 && event.preventDefault());
 on("click", "button[data-confirm]", async (button, event) => {
   event.preventDefault();
   if (await confirmed(button.dataset.confirm)) button.form.requestSubmit(button);

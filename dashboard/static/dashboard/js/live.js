@@ -5,7 +5,7 @@ import { headers, on, toast } from "./frame.js";
 const BUSY_MS = 1000;
 const IDLE_MS = 10000;
 const TYPING_MS = 200;
-const drawn = new WeakMap(); // Each part's HTML as the server sent it.
+const drawn = new WeakMap(); // This keeps each part's HTML as the server sent it.
 let timer;
 let newest = 0;
 
@@ -29,7 +29,7 @@ function patch(old, fresh) {
   }
 }
 
-/** Run `change`, and give the focus back to whatever has taken its holder's place. */
+/** Run `change`, and give the focus back to the element that replaced the focused one. */
 export function keepingFocus(change) {
   const { id } = document.activeElement;
   change();
@@ -58,6 +58,7 @@ async function refresh() {
     if (turn !== newest) return;
     if (response.redirected || response.status === 404) return location.reload();
     if (response.ok) show(html);
+    else toast("The server did not send this page again, so it may be out of date.", "error");
   } catch (error) {
     if (!(error instanceof TypeError)) throw error;
     toast("The server cannot be reached, so this page may be out of date.", "error");

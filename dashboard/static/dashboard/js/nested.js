@@ -1,4 +1,4 @@
-// Rows that are added, moved and removed, and fields that a choice shows or hides.
+// Adds, moves and removes rows, and shows or hides fields when a choice changes.
 import { on } from "./frame.js";
 
 const CONTROL = "input:not([type=hidden]), select, textarea";

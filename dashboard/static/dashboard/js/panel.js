@@ -1,4 +1,4 @@
-// The run log beside a table, which `?run=` names, and the keys that move between failures.
+// Shows the log that `?run=` names beside a table, and handles the keys that move between failures.
 import { headers, home, on, toast } from "./frame.js";
 import { keepingFocus } from "./live.js";
 
@@ -6,10 +6,10 @@ const PLAYING_MS = 1000;
 const PAUSED_MS = 10000;
 const FAILURE = "[data-status=failed], [data-status=errored]";
 const KEYS = { j: "next", k: "previous" };
-const NARROW = matchMedia("(max-width: 1000px)"); // As in results.css.
+const NARROW = matchMedia("(max-width: 1000px)"); // This matches the breakpoint in results.css.
 const panel = document.getElementById("panel");
 const openRun = () => new URLSearchParams(location.search).get("run");
-let rowId; // The row that the log was opened from. Its run may be replaced by a newer one.
+let rowId; // The log was opened from this row, whose run may be replaced by a newer one.
 let shown;
 let timer;
 

@@ -2,8 +2,8 @@
 import { headers, on, toast } from "./frame.js";
 
 const KEPT = "What you typed is still here, so try again.";
-const latest = new Map(); // The last submission to each address.
-let isRepeat = false; // True during the second click of a double click, or a key that is held.
+const latest = new Map(); // This keeps the last submission to each address.
+let isRepeat = false; // This is true during a double click's second click, or while a key is held.
 
 /** The server acts once for each id, so a submission keeps its id until it has been answered. */
 function submissionTo(address) {
@@ -37,6 +37,11 @@ function showAnswer(address, body, { id }) {
   document.body.appendChild(copy).submit();
 }
 
+/** Back cannot show the answer to a POST, so the history entry becomes a GET before it is left. */
+function forgetPost() {
+  history.replaceState(history.state, "", location.href);
+}
+
 async function submit(form, submitter) {
   const address = submitter?.getAttribute("formaction") || form.getAttribute("action") || location.href;
   const [body, submission] = [new FormData(form, submitter), submissionTo(address)];
@@ -50,6 +55,7 @@ async function submit(form, submitter) {
   }
   submission.answered = false; // Another click, while the next page loads, is the same submission.
   form.dispatchEvent(new Event("sent", { bubbles: true }));
+  forgetPost();
   const next = response.redirected ? response.url : response.headers.get("HX-Redirect");
   if (next) location.assign(next);
   else showAnswer(address, body, submission);
@@ -68,6 +74,8 @@ addEventListener("submit", (event) => {
   event.preventDefault();
   submit(event.target, event.submitter);
 });
+
+on("click", "a[href]", forgetPost);
 
 on("htmx:configRequest", "*", (_, { detail }) => {
   Object.assign(detail.headers, headers);

@@ -1,4 +1,4 @@
-// A form that is being edited: Ctrl+S saves it, and leaving it unsaved asks first.
+// Saves a form on Ctrl+S, and asks before the user leaves it unsaved.
 import { on } from "./frame.js";
 
 const EDITOR = "form[data-editor]";
@@ -14,5 +14,5 @@ addEventListener("keydown", (event) => {
   const form = document.querySelector(EDITOR);
   if (!form || event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
   event.preventDefault();
-  form.querySelector(".form-actions > .primary")?.click(); // Never one that replaces a change.
+  form.querySelector(".form-actions > .primary")?.click(); // The button that overwrites a clash is never primary.
 });

@@ -1,3 +1,5 @@
+"""Manages members and invitations."""
+
 from uuid import UUID
 
 from django import forms
@@ -10,9 +12,9 @@ from django.utils import timezone
 
 from api.links import public_url
 from api.resources.workspace.members import NewRole
-from dashboard.access import Visit, open_workspace, page
+from dashboard.access import PageRequest, open_workspace, page
 from dashboard.addresses import without_workspace
-from dashboard.forms import Form
+from dashboard.editing.forms import Form
 from dashboard.paging import paged
 from engine.errors import Invalid
 from workspaces import members as service
@@ -47,7 +49,7 @@ class PasswordForm(Form):
 
 
 @page(get="admin", post="admin")
-def members(request: Visit) -> HttpResponseBase:
+def members(request: PageRequest) -> HttpResponseBase:
     form, made, link = InviteForm(request.POST or None), None, None
     workspace = request.actor.workspace
     people = Member.objects.of(workspace).select_related("user")
@@ -76,7 +78,7 @@ def members(request: Visit) -> HttpResponseBase:
 
 
 @page(post="admin", of=Member)
-def change_role(request: Visit, id: UUID) -> HttpResponseBase:
+def change_role(request: PageRequest, id: UUID) -> HttpResponseBase:
     role = NewRole.parse({"role": request.POST.get("role")}).role
     member = service.set_role(request.actor, id, role)
     messages.success(request, f"{member.email} is now {'a' if role == 'viewer' else 'an'} {role}.")
@@ -85,7 +87,7 @@ def change_role(request: Visit, id: UUID) -> HttpResponseBase:
 
 
 @page(post="admin", of=Member)
-def remove(request: Visit, id: UUID) -> HttpResponseBase:
+def remove(request: PageRequest, id: UUID) -> HttpResponseBase:
     service.remove_member(request.actor, id)
     if any(member.id == id for member in request.memberships):
         messages.success(request, f"You left {request.actor.workspace.name}.")
@@ -95,15 +97,15 @@ def remove(request: Visit, id: UUID) -> HttpResponseBase:
 
 
 @page(post="admin", of=Invitation)
-def withdraw(request: Visit, id: UUID) -> HttpResponseBase:
+def withdraw(request: PageRequest, id: UUID) -> HttpResponseBase:
     service.withdraw_invitation(request.actor, id)
     messages.success(request, "Withdrawn. Its link no longer works.")
     return redirect("members")
 
 
 @page(get="nothing", post="nothing")
-def invitation(request: Visit, token: str) -> HttpResponseBase:
-    """The link alone makes a new account. For one that exists, its holder logs in first."""
+def invitation(request: PageRequest, token: str) -> HttpResponseBase:
+    """Accept an invitation. The link can open a new account, but an existing one must log in."""
     found, form = service.find_invitation(token), PasswordForm(request.POST or None)
     has_account = User.objects.filter(email=found.email).exists()
     if request.method == "POST":
@@ -127,7 +129,7 @@ def invitation(request: Visit, token: str) -> HttpResponseBase:
     return render(request, "workspace/invitation.html", context)
 
 
-def _welcome(request: Visit, member: Member) -> HttpResponseBase:
+def _welcome(request: PageRequest, member: Member) -> HttpResponseBase:
     open_workspace(request, member.workspace_id)
     messages.success(request, f"Welcome to {member.workspace.name}.")
     return redirect("home")

@@ -1,4 +1,4 @@
-"""Removes the danger of one person's save silently undoing another's.
+"""Merges concurrent edits, so that one person's save never silently undoes another's.
 
 A form remembers what it was drawn from. Its changes are laid over whatever is stored by then, part
 by part. A part is a top-level key, or one entry of a collection, such as a tool or a variable.
@@ -7,18 +7,22 @@ by part. A part is a top-level key, or one entry of a collection, such as a tool
 from collections import Counter
 from collections.abc import Collection, Hashable
 from typing import Any
+from uuid import UUID
 
 from django.core import signing
 from django.http import HttpRequest
 
-from dashboard.changes import changes
+from dashboard.access import PageRequest
+from dashboard.editing.changes import changes
 from engine.errors import Invalid
 from engine.hashing import content_hash
+from workspaces.audit import actors_since
+from workspaces.ids import new_id
 
 Data = dict[str, Any]
 Path = tuple[Hashable, ...]
 
-# How many levels of entries lie beneath each key that holds a collection.
+# Each key that holds a collection is merged entry by entry, down to this depth.
 _DEPTHS = {"guards": 2, "stub_rules": 2} | dict.fromkeys(
     (
         *("tools", "knowledge", "evaluations", "variables", "parameters", "approvals", "inputs"),
@@ -26,12 +30,13 @@ _DEPTHS = {"guards": 2, "stub_rules": 2} | dict.fromkeys(
     ),
     1,
 )
+_SALT = "dashboard.based_on"
 _NAME_KEYS = ("id", "title", "name")
 _MISSING: Any = object()
 
 
 class Clash(Exception):
-    """Both changed the same parts. `parts/clash.html` shows the other side's change to them."""
+    """Two people changed the same parts. `parts/clash.html` shows the other person's change."""
 
     def __init__(self, base: Data, theirs: Data, paths: list[Path]) -> None:
         self._paths = paths
@@ -39,12 +44,12 @@ class Clash(Exception):
         self.changes, self.mark = changes(before, after), content_hash(after)
 
     def is_part_of(self, before: Data, after: Data) -> bool:
-        """Whether that edit changed any of the parts that clash."""
+        """Say whether the edit from `before` to `after` changed any of the parts that clash."""
         return bool(_only(before, self._paths) != _only(after, self._paths))
 
 
 def merged(request: HttpRequest, base: Data, mine: Data, theirs: Data) -> Data:
-    """A clash is overruled only by a request that names exactly what it was shown."""
+    """Merge both edits, or raise `Clash` unless the request overwrites exactly that clash."""
     paths: list[Path] = []
     result = _merge_entries(base, mine, theirs, (), paths)
     if paths:
@@ -55,16 +60,30 @@ def merged(request: HttpRequest, base: Data, mine: Data, theirs: Data) -> Data:
 
 
 def drawn_from(request: HttpRequest, stored: Data) -> tuple[Data, str]:
-    """For a few settings: those that the form began with, and its hidden `based_on`."""
-    token = request.POST.get("based_on") or signing.dumps(stored, salt=__name__)
+    """Return the values that the form began with, and the signed `based_on` that carries them."""
+    token = request.POST.get("based_on") or signing.dumps([stored, str(new_id())], salt=_SALT)
+    return _unsigned(token)[0], token
+
+
+def editors_since(request: PageRequest, *actions: str, **conditions: Any) -> str:
+    """Name those whose audit events of these kinds are newer than the posted form.
+
+    The events do not say which part each of them changed, so several names are joined by "or".
+    """
+    _, opened = _unsigned(request.POST.get("based_on", ""))
+    names = actors_since(request.actor.workspace.id, UUID(opened), actions, **conditions)
+    return " or ".join(names)
+
+
+def _unsigned(token: str) -> Any:
     try:
-        return signing.loads(token, salt=__name__), token
+        return signing.loads(token, salt=_SALT)
     except signing.BadSignature:
         raise Invalid.at("", "This form has expired. Load the page again.") from None
 
 
 def _merge(base: Any, mine: Any, theirs: Any, path: Path, clashes: list[Path]) -> Any:
-    """Where the two clash, the path is noted and mine is taken."""
+    """Merge one value. On a clash, add its path to `clashes` and return `mine`."""
     if mine in (base, theirs):
         return theirs
     if theirs == base:
@@ -97,7 +116,7 @@ def _merge_entries(
 
 
 def _entries(collection: Any) -> dict[Any, Any]:
-    """A list's entries are known by their names, or else by their content."""
+    """Key a collection's entries. A list's are keyed by name, or else by their content."""
     if not isinstance(collection, list):
         return {} if collection is _MISSING else dict(collection)
     seen: Counter[str] = Counter()
@@ -111,7 +130,7 @@ def _entries(collection: Any) -> dict[Any, Any]:
 
 
 def _lists_fit(base: Data, mine: Data, theirs: Data) -> bool:
-    """To rename an entry, or edit one that has no name, is to remove one and add another."""
+    """Say whether the lists can be merged: not if both replaced one entry, or both reordered."""
     if base.keys() - mine.keys() - theirs.keys() and mine.keys() - base != theirs.keys() - base:
         return False
     old, own, other = (_in_common(side, base, mine, theirs) for side in (base, mine, theirs))
@@ -137,7 +156,7 @@ def _in_common(side: Data, *others: Data) -> list[Any]:
 
 
 def _only(value: Any, paths: Collection[Path]) -> Any:
-    """The value without what lies off these paths."""
+    """Return only the parts of the value that lie on these paths."""
     if () in paths:
         return value
     wanted = {path[0] for path in paths}

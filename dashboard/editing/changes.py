@@ -1,4 +1,4 @@
-"""What differs between two Specs, or two sets of settings, part by part."""
+"""Lists the differences between two Specs, or two sets of settings, part by part."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Change:
 
 
 def changes(before: Data, after: Data) -> list[Change]:
-    """The prompt comes first. Each tool and each document is a part of its own."""
+    """List the changes with the prompt first. Each tool and each document is a separate part."""
     found: list[Change] = []
     for key in sorted({**after, **before}, key=lambda key: key != "prompt"):
         old, new = before.get(key), after.get(key)

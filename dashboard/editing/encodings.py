@@ -1,4 +1,4 @@
-"""The encodings that a page offers for an uploaded text file."""
+"""Lists the encodings that a page offers for an uploaded text file."""
 
 ENCODINGS = {
     "utf-8": "Unicode",

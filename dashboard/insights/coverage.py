@@ -1,15 +1,14 @@
-"""Where a suite is weak: cases that cannot make up their mind, and parts that none reaches."""
+"""Lists the parts of the draft, each with the number of cases that cover it."""
 
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from assistants.models import Assistant
-from dashboard.access import Visit, page
+from dashboard.access import PageRequest, page
 from engine.verdicts.coverage import Kind
 from releases.coverage import coverage_of
-from runs.results.repeats import flakiest_cases
 
-# Each kind's title, and what it takes to reach one.
+# Each kind of part has a title, and a rule that says when a case covers it.
 _KINDS: dict[Kind, tuple[str, str]] = {
     "tool": ("Tools", "A case must call it."),
     "guard": ("Guards", "It must act, and not only allow."),
@@ -21,12 +20,7 @@ _KINDS: dict[Kind, tuple[str, str]] = {
 
 
 @page(get="read")
-def flaky(request: Visit, assistant: Assistant) -> HttpResponse:
-    return render(request, "insights/flaky.html", {"cases": flakiest_cases(assistant)})
-
-
-@page(get="read")
-def coverage(request: Visit, assistant: Assistant) -> HttpResponse:
+def coverage(request: PageRequest, assistant: Assistant) -> HttpResponse:
     found = coverage_of(assistant)
     parts, kinds = [*found.uncovered, *found.covered], []
     for kind, (title, rule) in _KINDS.items():

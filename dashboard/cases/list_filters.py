@@ -1,13 +1,13 @@
-"""The way back from a case's form to the Tests tab, with the filters that it was opened from."""
+"""Leads from a case's form back to the Tests tab, with the filters that the tab had."""
 
 from django.http import QueryDict
 from django.urls import reverse
 
-from dashboard.access import Visit
+from dashboard.access import PageRequest
 
 
-def list_filters(request: Visit) -> str:
-    """The tab's query. The form posts it back in a hidden control of this name."""
+def list_filters(request: PageRequest) -> str:
+    """Return the tab's query string, which the form posts back in a hidden control."""
     if request.method == "POST":
         return request.POST.get("list_filters", "")
     tab = reverse("tests", args=[request.assistant.slug])
@@ -15,8 +15,8 @@ def list_filters(request: Visit) -> str:
     return query if origin.endswith(tab) else ""
 
 
-def list_address(request: Visit, **added: str) -> str:
+def list_address(request: PageRequest, **added: str) -> str:
     query = QueryDict(list_filters(request), mutable=True)
-    query.pop("run", None)  # That log is of the case as it was.
+    query.pop("run", None)  # The open log belongs to the case before this edit.
     query.update(added)
     return reverse("tests", args=[request.assistant.slug], query=query)

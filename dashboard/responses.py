@@ -1,4 +1,4 @@
-"""How a refusal, a message or a redirect reaches the user, in a whole page or through htmx."""
+"""Builds the responses that carry a refusal, a message or a redirect to a page or to htmx."""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, HttpResponseRedirect
@@ -19,12 +19,12 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
 
 
 def back(request: HttpRequest, otherwise: str = "/") -> HttpResponseRedirect:
-    """To the page that sent the request."""
+    """Redirect to the page that sent the request."""
     return HttpResponseRedirect(_referrer(request) or otherwise)
 
 
 def changed(request: HttpRequest, otherwise: str) -> HttpResponse:
-    """After an action: a live page refreshes itself, and a plain form moves on."""
+    """Answer an action: tell an htmx page to refresh itself, and redirect a plain form."""
     if "HX-Request" in request.headers:
         return trigger_client_event(HttpResponse(status=204), "changed")
     return HttpResponseRedirect(otherwise)
@@ -46,7 +46,7 @@ def refused(request: HttpRequest, error: Exception) -> HttpResponse:
 
 
 def is_from_a_script(request: HttpRequest) -> bool:
-    """Whether `sending.js` sent it, from a page that is still open."""
+    """Say whether `sending.js` sent the request, from a page that is still open."""
     return "X-Submission" in request.headers
 
 
@@ -61,7 +61,7 @@ def for_script(response: HttpResponseBase) -> HttpResponseBase:
 
 
 def for_htmx(request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
-    """A redirect moves the whole page, and messages appear at once."""
+    """Make a redirect load a whole page, and send waiting messages as toasts."""
     response = for_script(response)
     if "HX-Redirect" in response or "HX-Refresh" in response:
         return response

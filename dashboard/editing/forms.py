@@ -1,4 +1,4 @@
-"""What the dashboard's forms share. The engine's models validate; a form only carries text."""
+"""Holds what the flat forms share. The engine's models validate, and a form only carries text."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -41,7 +41,7 @@ class Form(forms.Form):
 
 
 def given(query: Mapping[str, Any], names: Iterable[str]) -> dict[str, str]:
-    """Those of these parameters that are not blank."""
+    """Return those of the named parameters that are not blank."""
     return {name: text for name in names if (text := query.get(name, "").strip())}
 
 

@@ -1,4 +1,4 @@
-"""The wallet with its ledger and budgets, and the audit log."""
+"""Shows the wallet with its ledger, and edits its credit and the assistants' budgets."""
 
 from uuid import UUID
 
@@ -9,16 +9,15 @@ from django.shortcuts import redirect, render
 
 from assistants.drafts import update_assistant
 from assistants.models import Assistant
-from dashboard.access import Visit, page
-from dashboard.forms import Form
+from dashboard.access import PageRequest, page
+from dashboard.editing.forms import Form
 from dashboard.paging import paged
 from dashboard.templatetags.figures import exact_usd
 from engine.errors import Invalid
 from engine.money import to_nanos, to_usd
 from runs.models import Run
 from workspaces import wallet as service
-from workspaces.db.search import containing
-from workspaces.models import AuditEvent, LedgerEntry
+from workspaces.models import LedgerEntry
 from workspaces.wallet import Credit, Debit
 
 
@@ -27,7 +26,7 @@ class AmountForm(Form):
 
 
 @page(get="read", post="admin")
-def wallet(request: Visit) -> HttpResponseBase:
+def wallet(request: PageRequest) -> HttpResponseBase:
     form, workspace = AmountForm(request.POST or None), request.actor.workspace
     if form.is_valid():
         lowers = "debit" in request.POST
@@ -60,16 +59,8 @@ def wallet(request: Visit) -> HttpResponseBase:
 
 
 @page(post="write")
-def set_budget(request: Visit, assistant: Assistant) -> HttpResponseBase:
+def set_budget(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     budget = request.POST.get("run_budget", "").strip() or None
     update_assistant(request.actor, assistant, {"run_budget": budget})
     messages.success(request, f"Saved the budget of {assistant.name}.")
     return redirect("wallet")
-
-
-@page(get="admin")
-def audit_log(request: Visit) -> HttpResponseBase:
-    events = AuditEvent.objects.of(request.actor.workspace)
-    for word in request.GET.get("search", "")[:200].split():
-        events = events.filter(containing(word, "actor", "action", "subject"))
-    return render(request, "workspace/audit.html", {"page": paged(request, events)})

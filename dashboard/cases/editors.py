@@ -1,4 +1,4 @@
-"""A case while it is being edited: as a form, or as YAML."""
+"""Holds a case while it is being edited, either in the form or as YAML."""
 
 from typing import Any
 from uuid import UUID
@@ -10,7 +10,7 @@ from assistants.models import Assistant
 from dashboard.cases import script
 from dashboard.cases.fields import case_nodes
 from dashboard.cases.retyping import LAID_OUT_FOR, CannotRetype, retyped
-from dashboard.forms import Form, LongText
+from dashboard.editing.forms import Form, LongText
 from dashboard.nested import NAME, NestedForm
 from engine.errors import Invalid, Problem
 from engine.formats.yaml_text import read_yaml, write_yaml
@@ -20,8 +20,8 @@ from workspaces.models import Secret
 Data = dict[str, Any]
 
 
-class Fields:
-    """`snapshot_id` names the body that the controls were drawn from, whatever is stored now."""
+class FormEditor:
+    """Edits a case in the form. `snapshot_id` names the body that the form was rendered from."""
 
     view = "form"
 
@@ -55,7 +55,7 @@ class Fields:
         self.form.show(Invalid(script.in_form(each, self._data) for each in invalid.problems))
 
     def control_at(self, path: str) -> str | None:
-        """For a dotted path in the Case, after `read`."""
+        """Name the control for a dotted path in the Case. Call `read` first."""
         control = self.form.control_at(script.in_form(Problem(path, ""), self._data).field)
         return control and control.removesuffix(f".{NAME}")
 
@@ -64,14 +64,14 @@ class YamlForm(Form):
     yaml = LongText(label="The case as YAML", rows=24, code=True, required=False)
 
 
-class Yaml:
+class YamlEditor:
     view = "yaml"
 
     def __init__(self, text: str) -> None:
         self.form = YamlForm({"yaml": text})
 
     @classmethod
-    def of(cls, case: Data) -> "Yaml":
+    def of(cls, case: Data) -> "YamlEditor":
         return cls(write_yaml(case or {"name": "", "content": "", "evaluations": []}))
 
     def read(self) -> Any:

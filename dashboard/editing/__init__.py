@@ -1,0 +1,1 @@
+"""Holds what the forms that edit stored data share: fields, diffs and merging."""
