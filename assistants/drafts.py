@@ -1,4 +1,4 @@
-"""Assistants and their drafts."""
+"""Creates and changes assistants and their drafts."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -30,11 +30,11 @@ GatePolicy = Literal["all_pass", "no_regressions"]
 class AssistantSettings(Strict):
     slug: Slug
     name: Label | None = None
-    """The slug, by default."""
+    """The name defaults to the slug."""
     draft: Spec
     gate_policy: GatePolicy = "all_pass"
     run_budget: Usd | None = None
-    """What one run may spend, in USD. Under a wallet it is 1 unless set."""
+    """This is what one run may spend, in USD. Under a wallet it is 1 unless set."""
 
 
 def draft_of(assistant: Assistant) -> Spec:
@@ -80,7 +80,7 @@ def update_assistant(
 def save_draft(
     actor: Actor, assistant: Assistant, spec: Spec, *, based_on: str | None = None
 ) -> Assistant:
-    """`based_on` is the hash that the editor started from; a newer draft is not overwritten."""
+    """Save the draft, unless it has changed since the editor read it with the hash `based_on`."""
     spec = with_documents_read(actor.workspace.id, spec)
     with editing(assistant):
         _check_unchanged(assistant, based_on)

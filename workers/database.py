@@ -29,7 +29,7 @@ def logging_errors(on_outage: Callable[[], object] = lambda: None) -> Iterator[N
 
 
 def release_locks_if_frozen(connection: BaseDatabaseWrapper, **_: object) -> None:
-    """A worker that hangs inside a transaction loses its locks when it would lose its leases."""
+    """Make a worker that hangs in a transaction lose its locks when it would lose its leases."""
     if connection.vendor == "postgresql" and _limit_idling not in connection.execute_wrappers:
         connection.execute_wrappers.insert(0, _limit_idling)
 

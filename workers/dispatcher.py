@@ -139,7 +139,7 @@ class Dispatcher:
             self._write(workspace_id, [FinishedRun(*_key(finished[0]), errored_log(reason))], wait)
 
     def _write(self, workspace_id: UUID, finished: Sequence[FinishedRun], wait: bool) -> None:
-        """A slot passes to its next run in the transaction that frees it, so caps stay exact."""
+        """Store the runs and start their successors in one transaction, so that caps stay exact."""
         successors = [claim for each in finished if (claim := self._successors.get(_key(each)))]
         with locked(workspace_id, wait=wait):
             mark_started(workspace_id, successors)

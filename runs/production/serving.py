@@ -74,7 +74,7 @@ def served_version(
 
 @lru_cache(maxsize=1024)
 def _stored_version(workspace_id: UUID, assistant_id: UUID, number: int) -> Version:
-    """A published version never changes, so it is read once."""
+    """Read a published version once, since it never changes."""
     which = {"assistant_id": assistant_id, "number": number}
     for version in owned_rows(Version, workspace_id, only=("hash", "origins"), **which):
         return version

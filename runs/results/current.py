@@ -54,7 +54,7 @@ class Current:
 
 
 def is_unproved(status: str, trusted: bool, short_of_repeats: bool) -> bool:
-    """A pass proves too little if a test-only key's agent gave it, or it had too few repeats."""
+    """Say whether a pass came through a test-only key's agent, or had too few repeats."""
     return status == "passed" and (not trusted or short_of_repeats)
 
 

@@ -104,7 +104,7 @@ class RecordedTools:
         }
 
     def _rules(self, calls: list[ToolCall]) -> list[dict[str, Any]]:
-        """In the order of the calls. A rule that a later call would match too answers once."""
+        """List the rules in call order. A rule that a later call would match too answers once."""
         rules = []
         for place, call in enumerate(calls):
             when = self._arguments(call)
