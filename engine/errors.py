@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
+
+from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 OWN_ERROR = "Greenroom hit an error of its own. The server's log has the cause."
 
@@ -15,10 +18,12 @@ class Problem:
     field: str
     message: str
     code: str = "invalid"
+    rule: Annotated[SkipJsonSchema[str], Field(exclude=True)] = ""
+    """This names the broken rule for our own pages. It is never sent, so `code` stays stable."""
 
     def under(self, prefix: str) -> "Problem":
         path = ".".join(part for part in (prefix, self.field) if part)
-        return Problem(path, self.message, self.code)
+        return Problem(path, self.message, self.code, self.rule)
 
     def __str__(self) -> str:
         return f"{self.field}: {self.message}" if self.field else self.message

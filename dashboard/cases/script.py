@@ -156,14 +156,14 @@ def in_form(problem: Problem, data: Data) -> Problem:
     if head not in ("content", "transcript"):
         return problem
     talks = data.get("test_type") == "conversation"
-    if problem.message.startswith("Give content"):
+    if problem.rule == "needs_message":
         advice = "Add a message, or a scenario." if talks else "Write the user's message."
         return Problem("transcript" if talks else "message.text", advice)
     if talks:
         if head == "content":
             return Problem(f"transcript.0.{problem.field}", problem.message)
         return problem
-    if "test_type: conversation" in problem.message:
+    if problem.rule == "one_message":
         advice = "Follow each user's message here with its reply, or make the type Conversation."
         return Problem("history", advice)
     last = f"transcript.{len(data.get('history', []))}."

@@ -87,7 +87,8 @@ def _problem(error: ErrorDetails, data: Any) -> Problem:
         case "model_type" | "dict_type" | "model_attributes_type":
             return Problem(field, "Must be an object with named fields.")
         case "value_error" if isinstance(context["error"], FieldError):
-            return Problem(context["error"].field, str(context["error"])).under(field)
+            cause = context["error"]
+            return Problem(cause.field, str(cause), rule=cause.rule).under(field)
         case "value_error":
             return Problem(field, str(context["error"]))
     return Problem(field, plain_message(error))
@@ -111,9 +112,9 @@ def _path(error: ErrorDetails, data: Any) -> str:
 class FieldError(ValueError):
     """A validator of a whole model raises this to name the field that is at fault."""
 
-    def __init__(self, field: str, message: str) -> None:
+    def __init__(self, field: str, message: str, *, rule: str = "") -> None:
         super().__init__(message)
-        self.field = field
+        self.field, self.rule = field, rule
 
 
 def _as_text(value: Any) -> Any:

@@ -96,7 +96,11 @@ class Case(Strict):
         if self.content is not None and self.transcript:
             raise FieldError("transcript", "Give either content or a transcript.")
         if self.content is None and not self.transcript and not self.simulated_scenario:
-            raise FieldError("content", "Give content, a transcript or a simulated_scenario.")
+            raise FieldError(
+                "content",
+                "Give content, a transcript or a simulated_scenario.",
+                rule="needs_message",
+            )
         if self.simulated_scenario and self.test_type != "conversation":
             raise FieldError("simulated_scenario", "Only a conversation has a simulated user.")
         if self.simulated_scenario and not self.simulated_scenario.strip():
@@ -129,6 +133,7 @@ class Case(Strict):
                 "transcript",
                 f"A {self.test_type} case asks one message, the last; each one before it needs "
                 "the assistant's reply as history. For more, use test_type: conversation.",
+                rule="one_message",
             )
 
     def _check_length(self) -> None:
