@@ -10,8 +10,8 @@ from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated
 from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
+from workspaces.access.keys import actor_for
 from workspaces.actors import Actor
-from workspaces.keys import actor_for
 
 
 class KeyAuthentication(BaseAuthentication):

@@ -26,11 +26,11 @@ from engine.errors import Invalid
 from engine.formats.json_text import read_json
 from engine.formats.yaml_text import read_yaml
 from engine.schema.base import Strict
+from workspaces.access.tokens import digest
 from workspaces.actors import Actor, Scope
 from workspaces.errors import Conflict
 from workspaces.ids import new_id
 from workspaces.models import IdempotencyKey
-from workspaces.tokens import digest
 
 Handler = Callable[..., Any]
 

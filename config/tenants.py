@@ -13,11 +13,11 @@ from django.contrib.sessions.backends.db import SessionStore
 from django.db import Error
 from django.http import parse_cookie
 
+from workspaces.access.tokens import digest
 from workspaces.db.fair_pool import tenant
 from workspaces.db.lookups import rows
 from workspaces.db.threads import in_thread
 from workspaces.models import ApiKey, Member
-from workspaces.tokens import digest
 
 _PRODUCTION = re.compile(
     r"/api/v1/(chat/completions|conversations/[^/]+/answer"

@@ -116,9 +116,9 @@ def server_process(in_process_server):
 @pytest.fixture
 def new_team(server):
     """Makes an empty workspace. Its `Team` has `workspace` and `owner`, the rows themselves."""
+    from workspaces.access.keys import NewKey, create_key
+    from workspaces.access.members import NewWorkspace, create_workspace
     from workspaces.actors import SCOPES, Actor
-    from workspaces.keys import NewKey, create_key
-    from workspaces.members import NewWorkspace, create_workspace
 
     with contextlib.ExitStack() as stack:
 

@@ -7,9 +7,9 @@ from django.db import transaction
 
 from engine.errors import Invalid
 from testcases.demo import load_demo
+from workspaces.access.keys import NewKey, create_key
+from workspaces.access.members import NewWorkspace, create_workspace
 from workspaces.actors import SCOPES, Actor
-from workspaces.keys import NewKey, create_key
-from workspaces.members import NewWorkspace, create_workspace
 from workspaces.models import AuditEvent, Member, Workspace
 
 FIRST_EMAIL = "owner@greenroom.localhost"

@@ -11,7 +11,7 @@ from django.core.mail import EmailMessage, get_connection
 from django.db import transaction
 from django.http import HttpRequest
 
-from workspaces.members import NewWorkspace, create_workspace
+from workspaces.access.members import NewWorkspace, create_workspace
 
 logger = logging.getLogger(__name__)
 

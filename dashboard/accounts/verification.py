@@ -7,7 +7,7 @@ from django.contrib import messages
 from django.dispatch import receiver
 from django.http import HttpRequest
 
-from workspaces.members import verify_email
+from workspaces.access.members import verify_email
 from workspaces.models import Member, User
 
 

@@ -14,7 +14,7 @@ from dashboard.access import PageRequest, page
 from dashboard.editing.forms import Form
 from dashboard.paging import paged
 from engine.errors import Invalid
-from workspaces.keys import NewKey, create_key, revoke_key, take_over_key
+from workspaces.access.keys import NewKey, create_key, revoke_key, take_over_key
 from workspaces.models import ApiKey
 
 SCOPES = {

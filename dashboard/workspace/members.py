@@ -17,11 +17,11 @@ from dashboard.addresses import without_workspace
 from dashboard.editing.forms import Form
 from dashboard.paging import paged
 from engine.errors import Invalid
-from workspaces import members as service
+from workspaces.access import members as service
+from workspaces.access.grants import working_keys
+from workspaces.access.joining import join_with_new_account
+from workspaces.access.members import NewInvitation
 from workspaces.errors import Denied
-from workspaces.grants import working_keys
-from workspaces.joining import join_with_new_account
-from workspaces.members import NewInvitation
 from workspaces.models import Invitation, Member, User
 
 ROLES = {

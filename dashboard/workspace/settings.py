@@ -11,9 +11,9 @@ from dashboard.access import PageRequest, open_workspace, page
 from dashboard.editing.forms import Form
 from dashboard.editing.merging import Clash, drawn_from, editors_since, merged
 from engine.errors import Invalid
+from workspaces.access.joining import start_workspace
+from workspaces.access.members import update_workspace
 from workspaces.db.locks import locked
-from workspaces.joining import start_workspace
-from workspaces.members import update_workspace
 from workspaces.models import User, Workspace
 from workspaces.removal import delete_workspace
 

@@ -16,7 +16,7 @@ from tests.support.furnish import furnish
 from tests.support.mock import Mock
 from tests.support.processes import Server, environment, manage
 from tests.support.team import Team
-from workspaces.tokens import digest
+from workspaces.access.tokens import digest
 
 RELEASES = Path(__file__).parent / "releases"
 # These open only the stored examples.

@@ -9,10 +9,10 @@ from django.apps import apps
 
 from tests.support.dashboard import parsed
 from tests.support.team import Team
+from workspaces.access.keys import NewKey, create_key
+from workspaces.access.members import accept_invitation
 from workspaces.actors import SCOPES, Actor
 from workspaces.errors import Denied, NotFound
-from workspaces.keys import NewKey, create_key
-from workspaces.members import accept_invitation
 from workspaces.models import ApiKey, Invitation, Member, User
 
 

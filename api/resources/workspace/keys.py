@@ -6,9 +6,9 @@ from uuid import UUID
 
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
-from workspaces import keys
+from workspaces.access import keys
+from workspaces.access.keys import NewKey
 from workspaces.actors import Scope
-from workspaces.keys import NewKey
 from workspaces.models import ApiKey
 
 

@@ -7,9 +7,9 @@ from uuid import UUID
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
 from engine.schema.base import Strict
-from workspaces import members
+from workspaces.access import members
+from workspaces.access.members import NewInvitation
 from workspaces.actors import Role
-from workspaces.members import NewInvitation
 from workspaces.models import Invitation, Member
 
 

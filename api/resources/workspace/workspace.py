@@ -7,7 +7,7 @@ from uuid import UUID
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
 from engine.schema.base import Strict
-from workspaces.members import WorkspaceSettings, update_workspace
+from workspaces.access.members import WorkspaceSettings, update_workspace
 from workspaces.models import AuditEvent
 from workspaces.removal import delete_workspace
 

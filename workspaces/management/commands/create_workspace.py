@@ -7,9 +7,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, call_command
 
 from engine.errors import Invalid
+from workspaces.access.keys import NewKey, create_key
+from workspaces.access.members import NewWorkspace, provision_workspace
 from workspaces.actors import SCOPES, Actor
-from workspaces.keys import NewKey, create_key
-from workspaces.members import NewWorkspace, provision_workspace
 from workspaces.models import Member
 
 

@@ -13,12 +13,12 @@ from pydantic import AfterValidator, Field
 from engine.errors import Invalid
 from engine.schema.base import Label, Strict
 from workspaces import audit
+from workspaces.access.grants import granting, limit_grants
+from workspaces.access.tokens import digest, new_token
 from workspaces.actors import OPERATOR, ROLE_SCOPES, Actor, Role
 from workspaces.db.locks import locked
 from workspaces.errors import Conflict, Denied, NotFound
-from workspaces.grants import granting, limit_grants
 from workspaces.models import Invitation, Member, User, Workspace
-from workspaces.tokens import digest, new_token
 
 INVITATION_LASTS = timedelta(days=7)
 _VERIFICATION_AWAITED = timedelta(days=3650)

@@ -10,12 +10,12 @@ from pydantic import AwareDatetime, Field
 from engine.errors import Invalid
 from engine.schema.base import Label, Strict
 from workspaces import audit
+from workspaces.access.grants import granting
+from workspaces.access.tokens import digest, new_token
 from workspaces.actors import Actor, Scope
 from workspaces.db.lookups import rows
 from workspaces.errors import Conflict, Denied
-from workspaces.grants import granting
 from workspaces.models import ApiKey, Workspace
-from workspaces.tokens import digest, new_token
 
 _USE_IS_NOTED_EVERY = timedelta(minutes=10)
 

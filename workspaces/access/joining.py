@@ -6,8 +6,13 @@ from django.db import IntegrityError, transaction
 
 from engine import limits
 from engine.errors import Invalid, Problem
+from workspaces.access.members import (
+    NewWorkspace,
+    accept_invitation,
+    create_workspace,
+    find_invitation,
+)
 from workspaces.errors import Conflict
-from workspaces.members import NewWorkspace, accept_invitation, create_workspace, find_invitation
 from workspaces.models import Member, User
 
 

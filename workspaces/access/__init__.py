@@ -1,0 +1,1 @@
+"""Decides who may enter a workspace: members, invitations and API keys."""
