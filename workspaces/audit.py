@@ -1,4 +1,4 @@
-"""The audit log. An event is written in the transaction of the change that it records."""
+"""Writes the audit log. An event is written in the transaction of the change that it records."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -51,7 +51,7 @@ class Rebuilt(Logged):
     updated: list[str]
     unchanged: list[str]
     skipped: list[Skipped]
-    """Cases with too few runs. They keep the baseline that they had."""
+    """These cases have too few runs, so they keep the baseline that they had."""
 
 
 class Accepted(Logged):
@@ -60,7 +60,7 @@ class Accepted(Logged):
 
 
 def rebuild(actor: Actor, assistant: Assistant, request: Rebuild) -> Rebuilt:
-    """Each case's baseline from its newest sound runs, on the Spec that it last ran on."""
+    """Build each case's baseline from its newest passing runs, on the Spec that it last ran on."""
     samples: dict[str, list[Sample]] = {}
     windows = windows_of(assistant, request.suite_run)
     for name, runs in runs_in(assistant, windows):
@@ -154,7 +154,7 @@ def switch_on(actor: Actor, assistant: Assistant) -> None:
 
 
 def _is_sound(summary: dict[str, Any]) -> bool:
-    """Whether the run passed, or would have but for its baseline."""
+    """Say whether the run passed, or would have but for its baseline."""
     unmet = {each["type"] for each in summary["evaluations"] if each["outcome"] != "passed"}
     only_baseline = unmet == {"baseline"} and summary["ending"] in _PLAYED_OUT
     fits = len(summary["path"]) <= limits.PATH_STEPS

@@ -19,7 +19,7 @@ UNPROVED = 'The agent was attached with a key that lacks "write", so its passes 
 
 
 class AbstractRun(Owned):
-    """What was played on, how it ended and what it used. Null usage is unknown, never 0."""
+    """Holds the columns that runs, results and suite runs share. Null usage is unknown, never 0."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     spec_hash = models.CharField(max_length=64)
@@ -44,24 +44,25 @@ class SuiteRun(AbstractRun):
     for_gate = models.BooleanField(default=False)
     # The demo's script stood in for a provider in at least one of its runs.
     stand_in = models.BooleanField(default=False)
-    # filling, playing, done; with `against` also deciding, between rounds of extra runs.
+    # The phases are filling, playing and done, or cancelling. With `against`, a suite run is
+    # deciding between its rounds of extra runs.
     phase = models.CharField(max_length=10, default="filling")
     against_version = models.PositiveIntegerField(null=True)
     verdict = JsonTextField(null=True)
-    # `{k, rate, cases}` for each k, once it has ended.
+    # This holds `{k, rate, cases}` for each k, once it has ended.
     pass_k = JsonTextField(default=list)
-    # Ordinary runs that a baseline only warned of.
+    # This counts the ordinary runs that a baseline only warned of.
     out_of_bounds = models.PositiveIntegerField(default=0)
-    # Cases that passed through an agent that was attached with a test-only key.
+    # This counts the cases that passed through an agent that was attached with a test-only key.
     unproved = models.PositiveIntegerField(default=0)
 
-    # Counts of cases, by the status of their ordinary result.
+    # These count the cases by the status of their ordinary result.
     total = models.PositiveIntegerField(default=0)
     passed = models.PositiveIntegerField(default=0)
     failed = models.PositiveIntegerField(default=0)
     errored = models.PositiveIntegerField(default=0)
     cancelled = models.PositiveIntegerField(default=0)
-    # Results of any purpose that have yet to end.
+    # This counts the results of any purpose that have yet to end.
     unfinished = models.PositiveIntegerField(default=0)
 
     class Meta:
@@ -87,7 +88,7 @@ class SuiteRun(AbstractRun):
 
     @property
     def warnings(self) -> list[str]:
-        """What its results give cause to say, beside its status."""
+        """List the warnings about the suite run as a whole."""
         warnings = list((self.verdict or {}).get("warnings", []))
         if self.out_of_bounds:
             runs = counted(self.out_of_bounds, "run")
@@ -99,10 +100,10 @@ class SuiteRun(AbstractRun):
 
 class AbstractCaseRun(AbstractRun):
     suite_run = models.ForeignKey(SuiteRun, null=True, **LOOSE)
-    # Null for an inline case. It stays when the case is deleted.
+    # This is null for an inline case. It stays when the case is deleted.
     test_case = models.ForeignKey(TestCase, null=True, **LOOSE)
     case_name = models.CharField(max_length=200, default="")
-    # Everything that the verdict depends on; see `runs.results.evidence`.
+    # This hashes everything that the verdict depends on; see `runs.results.evidence`.
     evidence_key = models.CharField(max_length=64, default="")
     # Only an ordinary run is evidence at the gate or sets `last_run_status`.
     purpose = models.CharField(max_length=20, default="ordinary")
@@ -113,29 +114,31 @@ class AbstractCaseRun(AbstractRun):
 
 
 class Result(AbstractCaseRun):
-    """One case's repeats, and their joint verdict."""
+    """Holds the counts of one case's repeats, and their joint verdict."""
 
     snapshot = models.ForeignKey(CaseSnapshot, **LOOSE)
     case_hash = models.CharField(max_length=64)
     baseline = JsonTextField(null=True)
-    # A stored case on the stored draft, so that it may set `last_run_status`.
+    # This is true for a stored case on the stored draft, which may set `last_run_status`.
     sets_last_status = models.BooleanField(default=False, db_column="standing")
-    # False once an agent attached with a test-only key has played a turn. Its pass is unproved.
+    # This is false once an agent attached with a test-only key has played a turn. A pass is then
+    # unproved.
     trusted = models.BooleanField(default=True, db_column="vouched")
     # It has fewer repeats than its case asks for, so that its pass is unproved too.
     short_of_repeats = models.BooleanField(default=False)
-    # Its Spec's hash, for as long as the gate needs this result; see `runs.results.current`.
+    # This holds its Spec's hash, for as long as the gate needs this result; see
+    # `runs.results.current`.
     evidence_for = models.CharField(max_length=64, null=True)
-    # The version of the rules that it was graded by; see `runs.results.evidence`.
+    # This is the version of the rules that it was graded by; see `runs.results.evidence`.
     grading_rules = models.PositiveSmallIntegerField(default=1)
     repeats = models.PositiveIntegerField(default=1)
     min_pass_rate = models.FloatField(default=1)
     passed = models.PositiveIntegerField(default=0)
     failed = models.PositiveIntegerField(default=0)
     errored = models.PositiveIntegerField(default=0)
-    # `CheckCounts` over its runs that have a verdict.
+    # This holds the `CheckCounts` over its runs that have a verdict.
     checks = JsonTextField(default=dict)
-    # The run to read first: one that failed, else one that errored, else the first.
+    # This is the run to read first: one that failed, else one that errored, else the first.
     run_id = models.UUIDField()
 
     class Meta:
@@ -151,7 +154,10 @@ class Result(AbstractCaseRun):
 
 
 class Run(AbstractCaseRun):
-    """The narrow row that lists and workers read. What was said is in its `Transcript`."""
+    """Holds a run's status and usage, for lists and workers.
+
+    What was said is in its `Transcript`.
+    """
 
     source = models.CharField(max_length=10, default="test")
     result = models.ForeignKey(Result, null=True, **LOOSE)
@@ -160,12 +166,12 @@ class Run(AbstractCaseRun):
     started_at = models.DateTimeField(null=True)
 
     lane = models.ForeignKey(Lane, null=True, **LOOSE)
-    providers = models.TextField(default="")  # Names, between commas.
+    providers = models.TextField(default="")  # Commas separate the names.
     claim_token = models.UUIDField(null=True)
     lease_until = models.DateTimeField(null=True)
-    # How often a worker went silent while it held the run.
+    # This counts how often a worker went silent while it held the run.
     losses = models.PositiveIntegerField(default=0)
-    # Nano-dollars set aside in the wallet, and nano-dollars already accounted for.
+    # These are the nano-dollars set aside in the wallet, and nano-dollars already accounted for.
     reserved = models.BigIntegerField(default=0)
     charged = models.BigIntegerField(default=0)
 
@@ -185,14 +191,14 @@ class Run(AbstractCaseRun):
 
 
 class Transcript(Owned):
-    """A run's log, under the run's own id."""
+    """Stores a run's log, under the run's own id."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
-    # The log without its turns and steps, plus `output`, `path` and `reached`: what lists show.
+    # Lists show this: the log without its turns and steps, plus `output`, `path` and `reached`.
     summary = JsonTextField()
-    # The whole `RunLog`, as `engine.logs.stored_log` packs it. Null once it has expired.
+    # This is the whole `RunLog`, packed by `engine.logs.stored_log`. It is null once expired.
     log = JsonTextField(null=True)
-    # The conversation's earlier messages, which the log's prompts begin with.
+    # This holds the conversation's earlier messages, which the log's prompts begin with.
     history = models.ForeignKey(HistorySegment, null=True, **LOOSE)
 
     class Meta:

@@ -38,7 +38,7 @@ def start_suite_run(
     precondition: Callable[[], None] = lambda: None,
     for_gate: bool = False,
 ) -> SuiteRun:
-    """Given the `suite_id` of one that exists, it returns that one and starts nothing.
+    """Start a suite run. Given the `suite_id` of one that exists, return it and start nothing.
 
     `precondition` is called under the lock just before the suite run is created, and may raise.
     """
@@ -72,7 +72,7 @@ def start_suite_run(
         runs = queue.prepare(_with_baselines(entries, request.baselines), repeats=request.repeats)
         with steps.locked():
             if not still_filling.exists():
-                return stored.get()  # Cancelled meanwhile.
+                return stored.get()  # It was cancelled meanwhile.
             queue.write(runs)
         total += len(entries)
     with locked(workspace_id):
