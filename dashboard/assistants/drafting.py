@@ -12,7 +12,7 @@ from assistants.draft_history import authors_since
 from assistants.drafts import draft_of, editing, save_draft
 from assistants.models import Assistant
 from assistants.readiness import draft_problems
-from assistants.snapshots import load_spec, with_documents_read
+from assistants.snapshots import document_warnings, load_spec, with_documents_read
 from dashboard.access import PageRequest, page
 from dashboard.assistants.sections import SECTIONS
 from dashboard.assistants.sections.actions import DOCUMENTS, document_of
@@ -66,8 +66,12 @@ def as_yaml(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     text = form.read().get("yaml", "")
     try:
         if form.is_bound:
-            spec = with_documents_read(assistant.workspace_id, Spec.parse(read_yaml(text)))
-            return _save(request, assistant, base, spec)
+            sent = Spec.parse(read_yaml(text))
+            spec = with_documents_read(assistant.workspace_id, sent)
+            saved = _save(request, assistant, base, spec)
+            for warning in document_warnings(assistant.workspace_id, sent):
+                messages.warning(request, warning)
+            return saved
         form.problems += _by_line(text, draft_problems(assistant.workspace_id, base))
     except Invalid as error:
         form.place(Problem("yaml", message) for message in _by_line(text, error.problems))

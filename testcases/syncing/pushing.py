@@ -11,6 +11,7 @@ from assistants.drafts import AssistantSettings, create_assistant, draft_of, sav
 from assistants.models import Assistant
 from assistants.parameters import require_numbers
 from assistants.readiness import draft_problems
+from assistants.snapshots import document_warnings
 from assistants.versions import spec_diff
 from engine.errors import Invalid, Problem
 from engine.linting.problems import case_problems
@@ -45,16 +46,20 @@ class Pushed(BaseModel):
     """Of the draft, as a unified diff of YAML."""
     problems: list[Problem]
     """Faults that do not stop a push, but keep the gate shut."""
+    warnings: list[str] = []
+    """Each warning names an uploaded document that was read as Windows-1252."""
 
 
 def push(actor: Actor, slug: str, file: SuiteFile, *, dry_run: bool = False) -> Pushed:
     """Creates the assistant if need be. A part that the file leaves out stays as it is."""
     spec = file.checked_spec(actor.workspace.id)
-    return prepare_then_write(
+    warnings = document_warnings(actor.workspace.id, file.spec) if file.spec else []
+    pushed = prepare_then_write(
         actor.workspace.id,
         partial(sync_state, actor.workspace.id, slug),
         partial(_prepare, actor, slug, file, spec, dry_run),
     )
+    return pushed.model_copy(update={"warnings": [f"spec.{each}" for each in warnings]})
 
 
 def _prepare(

@@ -27,6 +27,12 @@ def test_a_dry_run_shows_what_will_change_and_changes_nothing(cli, client, team)
     assert team.read("assistants/bot/draft")["prompt"] == "You are helpful."
 
 
+def test_a_push_warns_of_a_document_read_as_windows_1252(cli, team):
+    upload = team.post("uploads", files={"file": ("a.txt", "Costs £5".encode("cp1252"))}).json()
+    cli.suite({"name": "a"}, knowledge=[{"title": "a", "file_uri": upload["file_uri"]}])
+    assert "spec.knowledge.0.file_uri: The file is not UTF-8" in cli("push").err
+
+
 def test_only_cases_that_came_from_the_file_are_archived_when_it_lacks_them(cli, client, team):
     client.push(cli.suite({"name": "stays"}, {"name": "leaves"}))
     team.case(name="from the dashboard")
