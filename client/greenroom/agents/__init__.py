@@ -7,11 +7,11 @@ __all__ = ["with_options"]
 
 
 @dataclass(frozen=True)
-class Configured:
+class AgentWithOptions:
     agent: Any
     options: dict[str, Any]
 
 
-def with_options(agent: Any, /, **options: Any) -> Configured:
-    """The agent, with keyword arguments for each of its runs, such as `deps` or `context`."""
-    return Configured(agent, options)
+def with_options(agent: Any, /, **options: Any) -> AgentWithOptions:
+    """Pair an agent with keyword arguments for each of its runs, such as `deps` or `context`."""
+    return AgentWithOptions(agent, options)

@@ -21,7 +21,7 @@ from greenroom.errors import ApiError, GreenroomError
 
 _POLL_SECONDS = 3
 _BUSY_SIGN_OF_LIFE_SECONDS = 0.5
-# How long a free slot waits for others, so that they share a request.
+# A free slot waits this long for others, so that they share a request.
 _GATHER_SECONDS = 0.002
 _CONVERSATIONS_PER_SLOT = 64
 _ANSWERS_AT_ONCE = 200
@@ -40,7 +40,7 @@ class Attachment:
         takes_unpinned: bool,
     ) -> None:
         self.failure: GreenroomError | None = None
-        """Why it stopped by itself."""
+        """This says why the attachment stopped by itself, if it did."""
         self.answered = 0
         self._api, self._slug, self._concurrency = api, slug, concurrency
         self._announcement = {
@@ -62,14 +62,14 @@ class Attachment:
         self._stopped = threading.Event()
 
     def open(self) -> Any:
-        """Announce the process and start playing. Returns what the server says of it."""
+        """Announce the process and start playing. Return what the server says of it."""
         announced = self._announce()
         for work in (self._loop.run_forever, self._keep_polling, self._keep_answering):
-            threading.Thread(target=self._guarded, args=(work,), daemon=True).start()
+            threading.Thread(target=self._run_thread, args=(work,), daemon=True).start()
         return announced
 
     def wait(self, seconds: float | None = None) -> bool:
-        """Whether it has stopped."""
+        """Wait until the attachment stops, and return whether it has."""
         return self._stopped.wait(seconds)
 
     def finish(self, seconds: float) -> None:
@@ -91,7 +91,7 @@ class Attachment:
         self._path = f"attachments/{announced['id']}"
         return announced
 
-    def _guarded(self, work: Callable[[], None]) -> None:
+    def _run_thread(self, work: Callable[[], None]) -> None:
         try:
             work()
         except GreenroomError as error:
@@ -104,7 +104,7 @@ class Attachment:
     def _keep_polling(self) -> None:
         while not self._stopped.is_set():
             with self._changed:
-                self._changed.wait_for(self._may_move, _BUSY_SIGN_OF_LIFE_SECONDS)
+                self._changed.wait_for(self._is_ready_to_poll, _BUSY_SIGN_OF_LIFE_SECONDS)
                 if self._leaving and not self._holding:
                     return
             time.sleep(_GATHER_SECONDS)
@@ -112,16 +112,16 @@ class Attachment:
                 room, holding = self._room(), list(self._holding)
             poll = {"room": room, "holding": holding, "wait": _POLL_SECONDS if room else 0}
             try:
-                news = self._api.call("POST", f"{self._path}/poll", json=poll, timeout=60)
+                delivery = self._api.call("POST", f"{self._path}/poll", json=poll, timeout=60)
             except ApiError as error:
                 if error.status != 404 or self._leaving or self._stopped.is_set():
                     raise
                 # The server gave this process up while it could not be reached.
-                news = {"turns": [], "dropped": holding}
+                delivery = {"turns": [], "dropped": holding}
                 self._announce()
-            self._take(news["turns"], news["dropped"])
+            self._take(delivery["turns"], delivery["dropped"])
 
-    def _may_move(self) -> bool:
+    def _is_ready_to_poll(self) -> bool:
         return self._room() > 0 or (self._leaving and not self._holding)
 
     def _room(self) -> int:
@@ -144,9 +144,9 @@ class Attachment:
         try:
             answer = await self._player.answer(turn)
         except Exception as error:
-            answer = _refused(turn, f"{type(error).__name__}: {error}")
+            answer = _unusable_answer(turn, f"{type(error).__name__}: {error}")
         if len(json.dumps(answer, ensure_ascii=False).encode()) > _ANSWER_BYTES:
-            answer = _refused(turn, "With its tool calls, it is larger than 2 MB.")
+            answer = _unusable_answer(turn, "With its tool calls, it is larger than 2 MB.")
         self._answers.put(answer)
         with self._changed:
             self._playing.pop(turn["id"], None)
@@ -172,7 +172,7 @@ class Attachment:
                 raise
             if len(answers) == 1:
                 problem = str(error.problems[0]).removeprefix("answers.0").lstrip(".: ")
-                self._send([_refused(answers[0], problem)], is_last_try=True)
+                self._send([_unusable_answer(answers[0], problem)], is_last_try=True)
             else:
                 for answer in answers:
                     self._send([answer])
@@ -180,5 +180,5 @@ class Attachment:
             self.answered += len(stored["accepted"])
 
 
-def _refused(turn: dict[str, Any], why: str) -> dict[str, Any]:
+def _unusable_answer(turn: dict[str, Any], why: str) -> dict[str, Any]:
     return {"id": turn["id"], "error": f"Its answer cannot be used. {why}"}

@@ -12,7 +12,7 @@ from greenroom.errors import UsageError
 
 
 def load_object(reference: str) -> Any:
-    """MODULE is looked for in the working directory first. It may also be a file's path."""
+    """Import MODULE, from the working directory first or by its path, and return OBJECT."""
     module_name, _, path = reference.rpartition(":")
     if not module_name or not path:
         raise UsageError(f'"{reference}" must be MODULE:OBJECT, such as app:agent.')
@@ -43,9 +43,9 @@ def _imported(name: str) -> Any:
             raise UsageError(
                 f'There is no module "{name}" here, or in the environment of {sys.executable}.'
             ) from None
-        raise UsageError(f"Importing {name} failed.\n{users_traceback(error)}") from None
+        raise UsageError(f"Importing {name} failed.\n{short_traceback(error)}") from None
 
 
-def users_traceback(error: BaseException) -> str:
-    """The innermost frames, which is where the cause is."""
+def short_traceback(error: BaseException) -> str:
+    """Format an error with its innermost frames, which hold the cause."""
     return "".join(traceback.format_exception(error, limit=-5, chain=False)).rstrip()

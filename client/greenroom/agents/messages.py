@@ -1,4 +1,4 @@
-"""OpenAI-style messages, in a form that is easy to hand to any framework."""
+"""Reads OpenAI-style messages into a form that is easy to hand to any framework."""
 
 import base64
 import mimetypes
@@ -10,20 +10,20 @@ from urllib.parse import urlsplit
 @dataclass(frozen=True)
 class Media:
     url: str
-    """A link, or a `data:` URL."""
+    """This is a link, or a `data:` URL."""
     mime_type: str
 
     @property
     def data(self) -> bytes | None:
-        """None for a link."""
+        """Decode a `data:` URL. A link has no data."""
         is_inline = self.url.startswith("data:")
         return base64.b64decode(self.url.partition(",")[2]) if is_inline else None
 
 
 @dataclass(frozen=True)
-class Said:
+class ChatMessage:
     role: str
-    """`user` or `assistant`."""
+    """The role is `system`, `user` or `assistant`."""
     content: str | list[dict[str, Any]]
 
     @property

@@ -8,32 +8,35 @@ from collections.abc import Callable
 from typing import Any
 
 from greenroom.agents.connectors.base import Connector, Reply, Turn, TurnFailed
-from greenroom.agents.loading import users_traceback
-from greenroom.agents.messages import Said
-from greenroom.agents.plain import plain
+from greenroom.agents.json_values import to_json
+from greenroom.agents.loading import short_traceback
+from greenroom.agents.messages import ChatMessage
 from greenroom.agents.tools import Tools
 
 _TRACEBACKS_SHOWN = 5
 _ERROR_LENGTH = 2000
 _TOOLS_LISTED = 1000  # The server takes no longer list.
 
-# The messages that a state holds, and the state.
-_Point = tuple[list[Said], Any]
+# A connector's state is saved with the messages that it holds.
+_SavedState = tuple[list[ChatMessage], Any]
 
 
 class Player:
-    """The server's history is the truth. A state is used only if it holds the start of it, so a
-    reply that a guard replaced, or one from another process, reaches the agent as text."""
+    """Plays turns from the server's history, which wins over any saved state.
+
+    A state is used only if it holds the start of that history. So a reply that a guard replaced,
+    or one from another process, reaches the agent as text.
+    """
 
     def __init__(
         self, connector: Connector, *, conversations: int, notify: Callable[[str], None]
     ) -> None:
         self._connector, self._most, self._notify = connector, conversations, notify
-        self._points: OrderedDict[str, list[_Point]] = OrderedDict()
+        self._saved: OrderedDict[str, list[_SavedState]] = OrderedDict()
         self._shown: set[str] = set()
 
     async def answer(self, request: dict[str, Any]) -> dict[str, Any]:
-        """Never raises, unless it is cancelled."""
+        """Play a turn and return the answer for the server. This raises only if cancelled."""
         turn, start = self._begin(request)
         started, reply, error = time.perf_counter(), Reply(None), None
         try:
@@ -49,7 +52,7 @@ class Player:
             for call in turn.tools.calls
         ]
         names = turn.tool_names
-        answer: dict[str, Any] = plain(
+        answer: dict[str, Any] = to_json(
             {
                 "id": request["id"],
                 "text": reply.text,
@@ -63,11 +66,11 @@ class Player:
         )
         return answer
 
-    def _begin(self, request: dict[str, Any]) -> tuple[Turn, _Point]:
-        said = [Said(message["role"], message["content"]) for message in request["messages"]]
+    def _begin(self, request: dict[str, Any]) -> tuple[Turn, _SavedState]:
+        said = [ChatMessage(message["role"], message["content"]) for message in request["messages"]]
         messages = [one for one in said if one.role != "system"]
-        points = [*self._points.get(request["conversation"], ()), ([], None)]
-        start = next(point for point in points if point[0] == messages[:-1][: len(point[0])])
+        saved = [*self._saved.get(request["conversation"], ()), ([], None)]
+        start = next(each for each in saved if each[0] == messages[:-1][: len(each[0])])
         turn = Turn(
             conversation=request["conversation"],
             instructions="\n\n".join(one.text for one in said if one.role == "system"),
@@ -79,7 +82,7 @@ class Player:
         )
         return turn, start
 
-    async def _play(self, turn: Turn, start: _Point) -> Reply:
+    async def _play(self, turn: Turn, start: _SavedState) -> Reply:
         if turn.tools.stubbed and not self._connector.applies_stubs:
             raise TurnFailed(
                 f"Stubs cannot apply to this agent ({self._connector.framework}), whose tools run "
@@ -88,12 +91,12 @@ class Player:
             )
         reply = await self._connector.play(start[1], turn)
         if reply.text and reply.state is not None and not reply.waiting:
-            # The earlier point stays too, for a guard may yet reject this reply.
-            reached = ([*turn.messages, Said("assistant", reply.text)], reply.state)
-            self._points.pop(turn.conversation, None)
-            self._points[turn.conversation] = [reached, start]
-            if len(self._points) > self._most:
-                self._points.popitem(last=False)
+            # The earlier state is kept too, since a guard may yet reject this reply.
+            reached = ([*turn.messages, ChatMessage("assistant", reply.text)], reply.state)
+            self._saved.pop(turn.conversation, None)
+            self._saved[turn.conversation] = [reached, start]
+            if len(self._saved) > self._most:
+                self._saved.popitem(last=False)
         return reply
 
     def _explain(self, failure: BaseException) -> str:
@@ -102,5 +105,5 @@ class Player:
         reason = f"{type(failure).__name__}: {failure}".removesuffix(": ")[:_ERROR_LENGTH]
         if reason not in self._shown and len(self._shown) < _TRACEBACKS_SHOWN:
             self._shown.add(reason)
-            self._notify(f"The agent failed.\n{users_traceback(failure)}")
+            self._notify(f"The agent failed.\n{short_traceback(failure)}")
         return reason

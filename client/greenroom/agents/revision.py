@@ -17,7 +17,7 @@ _CACHES = {
     "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox",
     "node_modules", ".DS_Store", ".coverage", ".git",
 }  # fmt: skip
-# How the JUnit and Markdown reports begin. One from an earlier command is not code either.
+# The JUnit and Markdown reports begin like this. One from an earlier command is not code either.
 _REPORT = re.compile(
     rb'<\?xml [^>]*>\s*<testsuites [^>]*>\s*<testsuite [^>]* url="[^"]*/suite-runs/'
     rb"|## .*\n\n(.*\n\n)?.*\[Open the suite run\]"
@@ -31,7 +31,7 @@ class Revision:
 
 
 def revision_here(*, ignored: Collection[Path] = ()) -> Revision:
-    """The git commit, with a digest of what differs from it. `ignored` files never move it."""
+    """Name the git commit, with a digest of what differs from it apart from `ignored` files."""
     skipped = {path.resolve() for path in ignored}
     top = _git(Path(), "rev-parse", "--show-toplevel")
     if top is not None:
@@ -61,7 +61,7 @@ def _of_repository(top: Path, skipped: set[Path]) -> str:
 
 
 def _digest(top: Path, paths: Iterable[Path], skipped: set[Path]) -> str:
-    """Empty if no path counts."""
+    """Hash the files' names and contents, or return an empty text if no file counts."""
     lines, environments = [], {top: False}
     for path in sorted(paths):
         name = path.relative_to(top)
@@ -73,7 +73,7 @@ def _digest(top: Path, paths: Iterable[Path], skipped: set[Path]) -> str:
 
 
 def _content(path: Path, skipped: set[Path]) -> str | None:
-    """None for a report of ours, or the file that this command's output goes to."""
+    """Hash a file. Return None for a report of ours, or the file that takes our output."""
     if path.is_symlink():
         return f"link to {os.readlink(path)}"
     if (path / ".git").exists():

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 async def in_thread(call: Callable[[], T]) -> T:
-    """Unlike an executor's, the thread does not keep the command from ending if it hangs."""
+    """Run a call on a daemon thread, which cannot keep the command from ending if it hangs."""
     future: Future[T] = Future()
     context = contextvars.copy_context()
 

@@ -1,4 +1,4 @@
-"""A turn's tool calls: how each is answered, and the report of them all."""
+"""Answers a turn's tool calls for every connector, and keeps the report of them all."""
 
 import copy
 import threading
@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from greenroom.agents.plain import plain
+from greenroom.agents.json_values import to_json
 
 NO_SUCH_TOOL = "The agent has no such tool."
 _WITHOUT_A_STUB = {"ok": True, "simulated": True}
@@ -29,12 +29,12 @@ class Call:
 
     @property
     def answer(self) -> Any:
-        """What the model is told. It is a copy, so the agent cannot change the report."""
+        """Return what the model is told, as a copy, so the agent cannot change the report."""
         return copy.deepcopy(self.result) if self.error is None else {"error": self.error}
 
 
 class Tools:
-    """Safe to use from the threads in which frameworks run tools."""
+    """Holds one turn's stubs and calls. Frameworks may use it from any thread."""
 
     def __init__(
         self, stubs: dict[str, Any], rules: dict[str, list[dict[str, Any]]], live: list[str]
@@ -43,14 +43,14 @@ class Tools:
         self.stubbed = {*stubs, *rules}
         self.live = live
         self.refusal: str | None = None
-        """Set if a stub could not be applied. The turn fails, whatever the agent makes of it."""
+        """Once this is set, the turn fails for this reason, whatever the agent replies."""
         self._stubs, self._rules = stubs, rules
         self._uses: Counter[int] = Counter()
         self._lock = threading.Lock()
 
     def stub(self, name: str, arguments: Any) -> Call | None:
         """Answer and report a call. None means that the Spec lets it run for real."""
-        call = Call(name, plain(arguments), stubbed=True)
+        call = Call(name, to_json(arguments), stubbed=True)
         with self._lock:
             if (rule := self._rule_for(name, call.arguments)) is not None:
                 self._uses[id(rule)] += 1
@@ -63,12 +63,12 @@ class Tools:
         return call
 
     def would_stub(self, name: str, arguments: Any) -> bool:
-        has_rule = self._rule_for(name, plain(arguments)) is not None
+        has_rule = self._rule_for(name, to_json(arguments)) is not None
         return has_rule or name in self._stubs or name not in self.live
 
     def real(self, name: str, arguments: Any) -> Call:
         """Report a real call as it starts, so that it is known even if the turn fails."""
-        call = Call(name, plain(arguments))
+        call = Call(name, to_json(arguments))
         with self._lock:
             self.calls.append(call)
         return call
@@ -86,7 +86,7 @@ class Tools:
 
 
 def _is_subset(wanted: Any, actual: Any) -> bool:
-    """The server's rule: objects as a subset at any depth, and lists in order and length."""
+    """Match as the server does: objects as a subset, and lists in order and length."""
     if isinstance(wanted, dict) and isinstance(actual, dict):
         found = {_comparable(key): value for key, value in actual.items()} | actual
         keys = {key: key if key in found else _comparable(key) for key in wanted}
@@ -99,5 +99,5 @@ def _is_subset(wanted: Any, actual: Any) -> bool:
 
 
 def _comparable(text: str) -> str:
-    """Unicode forms and look-alike spaces and quotes do not tell two values apart."""
+    """Normalize a text, so that Unicode forms and look-alike spaces and quotes compare equal."""
     return unicodedata.normalize("NFC", text.translate(_SPACES_AND_QUOTES))

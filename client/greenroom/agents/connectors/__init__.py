@@ -5,11 +5,11 @@ import inspect
 from importlib import import_module
 from typing import Any
 
-from greenroom.agents import Configured
+from greenroom.agents import AgentWithOptions
 from greenroom.agents.connectors.base import Connector, Unsupported
 from greenroom.errors import UsageError
 
-# A framework's package: the module here that has its `CONNECTOR`, and the client's extra.
+# This maps a framework's package to the module with its `CONNECTOR`, and the client's extra.
 CONNECTORS = {
     "pydantic_ai": ("pydantic_ai", "pydantic-ai"),
     "langgraph": ("langgraph", "langgraph"),
@@ -25,7 +25,9 @@ _SUPPORTED = (
 
 
 def connector_for(found: Any, name: str) -> Connector:
-    agent, options = (found.agent, found.options) if isinstance(found, Configured) else (found, {})
+    agent, options = (
+        (found.agent, found.options) if isinstance(found, AgentWithOptions) else (found, {})
+    )
     try:
         connector: Connector = _connector_class(agent)(agent, options)
     except Unsupported as error:

@@ -1,4 +1,4 @@
-"""Microsoft Agent Framework. The state is a session, and middleware answers tool calls.
+"""Plays Microsoft Agent Framework agents. The state is a session, and middleware answers tools.
 
 A session cannot be wound back in a history store or at a service. So each is continued only
 once: a turn that is played again gets a new session, with the messages as they were.
@@ -22,9 +22,9 @@ from agent_framework import (
     WorkflowAgent,
 )
 
-from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported, names
-from greenroom.agents.messages import Said
-from greenroom.agents.plain import as_text
+from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported, class_names
+from greenroom.agents.json_values import as_text
+from greenroom.agents.messages import ChatMessage
 
 
 @dataclass
@@ -32,7 +32,7 @@ class _State:
     session: Any = None
     messages: list[Any] = field(default_factory=list)
     kept: dict[str, Any] = field(default_factory=dict)
-    """What the session's state held, besides its history."""
+    """The session's state held this, besides its history."""
 
 
 class AgentFramework(Connector):
@@ -52,7 +52,7 @@ class AgentFramework(Connector):
         )
         providers = agent.context_providers
         if stores := [one for one in providers if not isinstance(one, InMemoryHistoryProvider)]:
-            self.notes.append(f"Each turn is written to its providers: {names(stores)}.")
+            self.notes.append(f"Each turn is written to its providers: {class_names(stores)}.")
         defaults = getattr(agent, "default_options", {})
         if defaults.get("store", getattr(getattr(agent, "client", 0), "STORES_BY_DEFAULT", False)):
             self.notes.append("The model's service stores each conversation.")
@@ -68,11 +68,11 @@ class AgentFramework(Connector):
 
     async def play(self, state: Any, turn: Turn) -> Reply:
         state = state or _State()
-        news = [_message(said) for said in turn.news]
-        messages = [*state.messages, *copy.deepcopy(news)]
+        new_messages = [_message(said) for said in turn.new_messages]
+        messages = [*state.messages, *copy.deepcopy(new_messages)]
         session, state.session = state.session, None
         if session is None:
-            session, news = self.agent.create_session(), copy.deepcopy(messages)
+            session, new_messages = self.agent.create_session(), copy.deepcopy(messages)
             session.state.update(turn.variables | copy.deepcopy(state.kept))
         options, hook = dict(self.options), _Stubs(turn)
         if self.applies_stubs:
@@ -80,8 +80,8 @@ class AgentFramework(Connector):
         if turn.instructions and hasattr(self.agent, "default_options"):
             options["options"] = {"instructions": turn.instructions, **options.get("options", {})}
         elif turn.instructions:
-            news.insert(0, Message("system", [turn.instructions]))
-        response = await self.agent.run(news, session=session, **options)
+            new_messages.insert(0, Message("system", [turn.instructions]))
+        response = await self.agent.run(new_messages, session=session, **options)
         usage = response.usage_details or {}
         turn.count(usage.get("input_token_count"), usage.get("output_token_count"))
         _report_others(response.messages, turn, hook.seen, self._hooked)
@@ -98,7 +98,7 @@ class AgentFramework(Connector):
 
 
 class _Stubs(FunctionMiddleware):
-    """A run's middleware comes after the agent's own, which can so still refuse a call."""
+    """Answers tool calls. It runs after the agent's own middleware, which can still refuse one."""
 
     def __init__(self, turn: Turn) -> None:
         self._tools = turn.tools
@@ -120,7 +120,7 @@ class _Stubs(FunctionMiddleware):
 
 
 def _report_others(messages: list[Any], turn: Turn, seen: set[str], hooked: set[str]) -> None:
-    """Calls that did not pass the middleware: a service's, and those that could not be made."""
+    """Report the calls that missed the middleware: a service's, and any that could not be made."""
     contents = [content for message in messages for content in message.contents]
     calls = {one.call_id: one for one in contents if one.type == "function_call"}
     for one in contents:
@@ -141,7 +141,7 @@ def _result(result: Any) -> Any:
     return result
 
 
-def _message(said: Said) -> Any:
+def _message(said: ChatMessage) -> Any:
     contents = [
         part if isinstance(part, str) else Content.from_uri(part.url, media_type=part.mime_type)
         for part in said.parts

@@ -1,10 +1,10 @@
-"""What a connector is given, and what it must do."""
+"""Defines what a connector is given, and what it must do."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from greenroom.agents.messages import Said
+from greenroom.agents.messages import ChatMessage
 from greenroom.agents.tools import Tools
 
 
@@ -13,26 +13,26 @@ class Unsupported(Exception):
 
 
 class TurnFailed(Exception):
-    """The message is the whole reason, and no traceback is of use."""
+    """A turn failed for the reason in the message, so no traceback is shown."""
 
 
 @dataclass
 class Turn:
     conversation: str
     instructions: str
-    """The Spec's prompt and a guard's correction, to add to the agent's own. Often empty."""
-    messages: list[Said]
-    """The whole conversation. The last message is the one to answer."""
+    """The connector adds this to the agent's own: the Spec's prompt and a guard's correction."""
+    messages: list[ChatMessage]
+    """This is the whole conversation. The last message is the one to answer."""
     known: int
-    """How many of `messages` the connector's state already holds."""
+    """The connector's state already holds this many of `messages`."""
     variables: dict[str, str]
     tools: Tools
     tool_names: set[str] | None = None
-    """All the agent's tools, if they are known. A connector may find them as it plays."""
+    """These are all the agent's tools, if known. A connector may find them as it plays."""
     _usage: list[tuple[int | None, int | None]] = field(default_factory=list)
 
     @property
-    def news(self) -> list[Said]:
+    def new_messages(self) -> list[ChatMessage]:
         return self.messages[self.known :]
 
     def count(self, input_tokens: int | None, output_tokens: int | None) -> None:
@@ -50,10 +50,10 @@ class Turn:
 class Reply:
     text: str | None
     state: Any = None
-    """What the next turn starts from."""
+    """The next turn starts from this."""
     waiting: bool = False
     reports_calls: bool = True
-    """False if the agent may have made calls that `Turn.tools` does not hold."""
+    """This is false if the agent may have made calls that `Turn.tools` does not hold."""
 
 
 class Connector(ABC):
@@ -61,21 +61,21 @@ class Connector(ABC):
     applies_stubs = True
 
     def __init__(self, agent: Any, options: dict[str, Any]) -> None:
-        """Raises `Unsupported`."""
+        """Prepare the agent, or raise `Unsupported`."""
         self.agent, self.options = agent, options
         self.notes: list[str] = []
-        """What may make turns fail, and what gets written to."""
+        """These tell the user what may make turns fail, and what the agent writes to."""
         self.tool_names: set[str] | None = None
-        """All the agent's tools, or None if it may have some that cannot be listed."""
+        """These are all the agent's tools. None means that some cannot be listed."""
 
     @abstractmethod
     async def play(self, state: Any, turn: Turn) -> Reply:
-        """Answer `turn.news` from an earlier reply's state, or from None.
+        """Answer `turn.new_messages` from an earlier reply's state, or from None.
 
         The same state may be given again, after a failed or rejected turn. It must then mean the
         same conversation as it did the first time.
         """
 
 
-def names(objects: Any) -> str:
+def class_names(objects: Any) -> str:
     return ", ".join(dict.fromkeys(type(each).__name__ for each in objects))

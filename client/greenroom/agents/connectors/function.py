@@ -1,4 +1,4 @@
-"""The plainest agent: a function from OpenAI-style messages to a text."""
+"""Plays a plain function, which takes OpenAI-style messages and returns a text."""
 
 import copy
 import inspect

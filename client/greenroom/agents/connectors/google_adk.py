@@ -1,4 +1,4 @@
-"""Google's Agent Development Kit. The state is a session, and a plugin answers tool calls.
+"""Plays Google ADK agents. The state is a session, and a plugin answers tool calls.
 
 A session is continued only once. A turn that is played again gets a new one, with the events as
 they were, so what a failed turn appended is never read.
@@ -20,12 +20,19 @@ from google.adk.tools import BaseTool
 from google.adk.workflow import BaseNode
 from google.genai import types
 
-from greenroom.agents.connectors.base import Connector, Reply, Turn, TurnFailed, Unsupported, names
-from greenroom.agents.messages import Media, Said
-from greenroom.agents.plain import as_text
+from greenroom.agents.connectors.base import (
+    Connector,
+    Reply,
+    Turn,
+    TurnFailed,
+    Unsupported,
+    class_names,
+)
+from greenroom.agents.json_values import as_text
+from greenroom.agents.messages import ChatMessage, Media
 from greenroom.agents.tools import NO_SUCH_TOOL, Call
 
-# The framework's own tools, which steer the run and touch nothing outside it.
+# These tools are the framework's own. They steer the run and touch nothing outside it.
 _OWN_TOOLS = (
     "transfer_to_agent",
     "exit_loop",
@@ -58,12 +65,13 @@ class GoogleAdk(Connector):
         if not isinstance(self._runner, Runner):
             raise Unsupported("Pass an agent, an App or a Runner.")
         if plugins := self._runner.plugin_manager.plugins:
-            self.notes.append(f"Its plugins run for real, and may write: {names(plugins)}.")
+            self.notes.append(f"Its plugins run for real, and may write: {class_names(plugins)}.")
         if self._runner is self.agent:
             kinds = ("session", "artifact", "memory")
             services = filter(None, (getattr(self._runner, f"{kind}_service") for kind in kinds))
             self.notes.append(
-                f"Conversations are written to its {names(services)}, as users named greenroom-…."
+                f"Conversations are written to its {class_names(services)}, "
+                "as users named greenroom-…."
             )
         if "{" in str(getattr(self._runner.agent, "instruction", "")):
             self.notes.append(
@@ -76,7 +84,7 @@ class GoogleAdk(Connector):
         _turn.set(turn)
         state, sessions = state or _State(), self._runner.session_service
         session, state.session = state.session, None
-        *given, last = turn.news
+        *given, last = turn.new_messages
         if session is None:
             session = await sessions.create_session(
                 app_name=self._runner.app_name,
@@ -99,7 +107,7 @@ class GoogleAdk(Connector):
 
 
 def _tool_names(agent: Any) -> set[str] | None:
-    """None for a workflow, a toolset or an agent used as a tool, whose tools show only in a run."""
+    """List the tools, or return None if some show only in a run, as those of a toolset do."""
     if not isinstance(agent, BaseAgent):
         return None
     found = set(_OWN_TOOLS)
@@ -155,12 +163,12 @@ class _Hooks(BasePlugin):
 
     async def before_tool_callback(self, *, tool: Any, tool_args: Any, tool_context: Any) -> Any:
         tools = _turn.get().tools
-        if type(tool) is BaseTool:  # What the framework puts in place of an unknown name.
+        if type(tool) is BaseTool:  # The framework puts this in place of an unknown name.
             tools.real(tool.name, tool_args).error = NO_SUCH_TOOL
             return None
         is_own = tool.name in _OWN_TOOLS and tool.name not in tools.stubbed
         if not is_own and tools.would_stub(tool.name, tool_args):
-            if (answer := await _held_back(tool, tool_args, tool_context)) is not None:
+            if (answer := await _run_agent_callbacks(tool, tool_args, tool_context)) is not None:
                 return answer
             if stub := tools.stub(tool.name, tool_args):
                 return stub.answer if isinstance(stub.answer, dict) else {"result": stub.answer}
@@ -177,8 +185,8 @@ class _Hooks(BasePlugin):
             real.error = str(error) or type(error).__name__
 
 
-async def _held_back(tool: Any, arguments: Any, context: Any) -> Any:
-    """The agent's own callbacks and confirmations come after plugins, so a stub would skip them."""
+async def _run_agent_callbacks(tool: Any, arguments: Any, context: Any) -> Any:
+    """Run the agent's callbacks and confirmations, which follow plugins, so a stub skips them."""
     agent = context.get_invocation_context().agent
     for callback in getattr(agent, "canonical_before_tool_callbacks", ()):
         answer = callback(tool=tool, args=arguments, tool_context=context)
@@ -191,7 +199,7 @@ async def _held_back(tool: Any, arguments: Any, context: Any) -> Any:
     return None
 
 
-def _content(said: Said) -> Any:
+def _content(said: ChatMessage) -> Any:
     role = "user" if said.role == "user" else "model"
     return types.Content(role=role, parts=list(map(_part, said.parts)))
 

@@ -1,4 +1,4 @@
-"""LangChain's chains and chat models, which keep no state and have no hook for tools."""
+"""Plays LangChain's chains and chat models, which keep no state and have no hook for tools."""
 
 from typing import Any
 from uuid import UUID
@@ -10,7 +10,7 @@ from langchain_core.runnables.config import merge_configs
 from langchain_core.runnables.history import RunnableWithMessageHistory
 
 from greenroom.agents.connectors.base import Connector, Reply, Turn, TurnFailed, Unsupported
-from greenroom.agents.plain import as_text
+from greenroom.agents.json_values import as_text
 from greenroom.agents.tools import Call
 
 
@@ -33,7 +33,10 @@ class LangChain(Connector):
             self.notes.append(f"It takes {found}, so a turn may fail without those variables.")
 
     async def play(self, state: Any, turn: Turn) -> Reply:
-        messages = [*(state or ()), *convert_to_messages([said.message for said in turn.news])]
+        messages = [
+            *(state or ()),
+            *convert_to_messages([said.message for said in turn.new_messages]),
+        ]
         system = convert_to_messages([("system", turn.instructions)] if turn.instructions else [])
         options = self.options | {"config": config_for(turn, self.options)}
         output = await self.agent.ainvoke(self._input(system + messages, turn), **options)

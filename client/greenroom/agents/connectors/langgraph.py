@@ -1,7 +1,7 @@
-"""LangGraph's graphs, among them LangChain's `create_agent`.
+"""Plays LangGraph's graphs, among them LangChain's `create_agent`.
 
 With a checkpointer the state is a checkpoint, from which each turn forks, so what a failed turn
-wrote is never read. Without one it is the graph's values. Tool calls meet `wrap_tool_call`.
+wrote is never read. Without one it is the graph's values. `wrap_tool_call` answers tools.
 """
 
 import copy
@@ -26,7 +26,7 @@ from langgraph.pregel import Pregel
 
 from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported
 from greenroom.agents.connectors.langchain import config_for
-from greenroom.agents.plain import as_text
+from greenroom.agents.json_values import as_text
 from greenroom.agents.threads import in_thread
 from greenroom.agents.tools import NO_SUCH_TOOL, Tools
 
@@ -81,7 +81,7 @@ class LangGraph(Connector):
         try:
             return await self._attempt(state, turn, blocking=False)
         except NotImplementedError:
-            # So say checkpointers and middleware that were written without async methods.
+            # Checkpointers and middleware raise this if they have no async methods.
             if not all(call.stubbed for call in turn.tools.calls):
                 raise
         turn.tools.start_again()
@@ -90,13 +90,13 @@ class LangGraph(Connector):
         return reply
 
     async def _attempt(self, state: _State | None, turn: Turn, *, blocking: bool) -> Reply:
-        news = convert_to_messages([said.message for said in turn.news])
+        new_messages = convert_to_messages([said.message for said in turn.new_messages])
         # The system message lives in the graph's state, so another one needs another thread.
         if state and self.agent.checkpointer and state.instructions == turn.instructions:
-            given, checkpoint = {"messages": news}, state.checkpoint
+            given, checkpoint = {"messages": new_messages}, state.checkpoint
         else:
             given = _carried(state, turn.instructions)
-            given["messages"] += news
+            given["messages"] += new_messages
             checkpoint = {"thread_id": f"greenroom-{uuid4()}"}
         config = config_for(turn, self.options, **checkpoint)
         options = self.options | {"config": config, "stream_mode": _MODES}
@@ -116,7 +116,7 @@ class LangGraph(Connector):
 
 
 def _carried(state: _State | None, instructions: str) -> dict[str, Any]:
-    """A copy, since a node may change the values in place and then fail."""
+    """Copy the state's values, since a node may change them in place and then fail."""
     values = copy.deepcopy(state.values) if state else {}
     earlier = convert_to_messages(values.get("messages", ()))
     system = [SystemMessage(instructions, id=_SYSTEM_ID)] if instructions else []
@@ -124,20 +124,20 @@ def _carried(state: _State | None, instructions: str) -> dict[str, Any]:
 
 
 def _reply_in(values: dict[str, Any]) -> str | None:
-    """The last word of this turn: never an earlier turn's, nor text beside a tool call."""
+    """Return this turn's reply, which is never an earlier turn's, nor text beside a tool call."""
     messages = convert_to_messages(values.get("messages", [])[-1:])
     if not messages or isinstance(messages[0], HumanMessage):
         return None
     last = messages[0]
     if isinstance(last, AIMessage) and last.text and not last.tool_calls:
         return str(last.text)
-    if isinstance(last, ToolMessage):  # A structured response, or a tool with `return_direct`.
+    if isinstance(last, ToolMessage):  # It is a structured response, or from `return_direct`.
         return as_text(values.get("structured_response")) or str(last.text)
     return None
 
 
 def _tool_nodes(part: Any, seen: set[int]) -> Iterator[Any]:
-    """Those in subgraphs, behind fallbacks and in the functions of nodes, too."""
+    """Find every ToolNode, also in subgraphs, behind fallbacks and in the functions of nodes."""
     if part is None or id(part) in seen:
         return
     seen.add(id(part))
@@ -159,7 +159,7 @@ def _tool_nodes(part: Any, seen: set[int]) -> Iterator[Any]:
 
 
 def _hook(node: Any) -> None:
-    """Go beneath the node's own `wrap_tool_call`, which a compiled graph has no setter for."""
+    """Answer calls beneath the node's own `wrap_tool_call`. A compiled graph has no setter."""
     own, own_async = node._wrap_tool_call, node._awrap_tool_call
 
     def stubbing(execute: Any, request: Any) -> Any:

@@ -1,4 +1,4 @@
-"""PydanticAI. The state is its list of messages, and a capability answers tool calls."""
+"""Plays PydanticAI agents. The state is a list of messages, and a capability answers tools."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,12 +16,12 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserProm
 from pydantic_ai.toolsets import ApprovalRequiredToolset
 from pydantic_ai.usage import RunUsage
 
-from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported, names
-from greenroom.agents.messages import Media, Said
-from greenroom.agents.plain import as_text
+from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported, class_names
+from greenroom.agents.json_values import as_text
+from greenroom.agents.messages import ChatMessage, Media
 from greenroom.agents.tools import NO_SUCH_TOOL, Call
 
-# The framework's own tools, which only reveal others.
+# These tools are the framework's own, and only reveal others.
 _OWN_KINDS = ("tool-search", "capability-load")
 
 
@@ -41,12 +41,14 @@ class PydanticAI(Connector):
         found: list[Any] = []
         agent.root_capability.apply(found.append)
         if added := [one for one in found if not type(one).__module__.startswith("pydantic_ai.")]:
-            self.notes.append(f"Its capabilities run for real, and may write: {names(added)}.")
+            self.notes.append(
+                f"Its capabilities run for real, and may write: {class_names(added)}."
+            )
         if any(one.get_native_tools() for one in found):
             self.notes.append("Its native tools run at the provider, where stubs cannot apply.")
 
     async def play(self, state: Any, turn: Turn) -> Reply:
-        *given, last = turn.news
+        *given, last = turn.new_messages
         hooks = _Hooks(
             turn, {n for each in self.agent.toolsets for n in getattr(each, "tools", ())}
         )
@@ -81,12 +83,12 @@ class PydanticAI(Connector):
 class _Hooks(AbstractCapability[Any]):
     turn: Turn
     registered: set[str]
-    """The agent's function tools, with those that it hides from the model at times."""
+    """These are the agent's function tools, even those that it hides from the model at times."""
     fell_silent: bool = False
     running: dict[str, Call] = field(default_factory=dict)
 
     def get_ordering(self) -> CapabilityOrdering:
-        """Last, so that the agent's own hooks can still refuse a call."""
+        """Run last, so that the agent's own hooks can still refuse a call."""
         return CapabilityOrdering(position="innermost")
 
     async def before_model_request(self, ctx: Any, request_context: Any) -> Any:
@@ -131,7 +133,7 @@ class _Hooks(AbstractCapability[Any]):
 
 
 def _needs_approval(ctx: Any, tool_def: Any, args: Any) -> bool:
-    """A toolset asks for approval beneath the hook, where a stub would pass it by."""
+    """Say whether a toolset wants approval. It asks beneath the hook, so a stub would skip it."""
     toolset, tool = ctx.tool_manager.toolset, ctx.tool_manager.tools[tool_def.name]
     while toolset is not None and not ctx.tool_call_approved:
         if isinstance(toolset, ApprovalRequiredToolset) and toolset.approval_required_func(
@@ -145,13 +147,13 @@ def _needs_approval(ctx: Any, tool_def: Any, args: Any) -> bool:
     return False
 
 
-def _message(said: Said) -> Any:
+def _message(said: ChatMessage) -> Any:
     if said.role == "assistant":
         return ModelResponse([TextPart(said.text)])
     return ModelRequest([UserPromptPart(_prompt(said))])
 
 
-def _prompt(said: Said) -> Any:
+def _prompt(said: ChatMessage) -> Any:
     return said.content if isinstance(said.content, str) else list(map(_part, said.parts))
 
 

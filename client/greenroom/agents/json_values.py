@@ -11,10 +11,10 @@ from typing import Any
 _DEEPEST = 48
 
 
-def plain(value: Any, depth: int = 0) -> Any:
-    """What has no form in JSON becomes its text."""
+def to_json(value: Any, depth: int = 0) -> Any:
+    """Copy a value as JSON. Whatever has no form in JSON becomes its text."""
     if isinstance(value, enum.Enum):
-        return plain(value.value, depth)
+        return to_json(value.value, depth)
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, str):
@@ -24,20 +24,20 @@ def plain(value: Any, depth: int = 0) -> Any:
     if depth >= _DEEPEST:
         return "…"
     if isinstance(value, Mapping):
-        return {plain(str(key)): plain(item, depth + 1) for key, item in value.items()}
+        return {to_json(str(key)): to_json(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
-        return [plain(item, depth + 1) for item in value]
+        return [to_json(item, depth + 1) for item in value]
     if not isinstance(value, type):
         if hasattr(value, "model_dump"):
-            return plain(value.model_dump(), depth + 1)
+            return to_json(value.model_dump(), depth + 1)
         if dataclasses.is_dataclass(value):
             fields = dataclasses.fields(value)
-            return plain({field.name: getattr(value, field.name) for field in fields}, depth)
-    return plain(str(value))
+            return to_json({field.name: getattr(value, field.name) for field in fields}, depth)
+    return to_json(str(value))
 
 
 def as_text(value: Any) -> str | None:
-    """Text as it is, and a structured value as JSON, which checks can read."""
+    """Return text as it is, and write a structured value as JSON, which checks can read."""
     if value is None or isinstance(value, str):
         return value
-    return json.dumps(plain(value), ensure_ascii=False)
+    return json.dumps(to_json(value), ensure_ascii=False)
