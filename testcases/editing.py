@@ -1,4 +1,7 @@
-"""Writing cases. Every write holds the workspace's lock, so none can slip past a publish."""
+"""Creates, changes and deletes cases.
+
+Every write holds the workspace's lock, so none can overlap a publish.
+"""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -25,7 +28,7 @@ _NAME_TAKEN = 'Another active case is named "{}".'
 def create_cases(
     assistant: Assistant, cases: Sequence[Case], *, managed_by: Manager = "service"
 ) -> list[UUID]:
-    """All or nothing. Faults are reported under each case's place in the list."""
+    """Create all the cases or none. Each fault is reported under its case's index in the list."""
     check_cases(assistant.workspace_id, cases)
     writes = CaseWrites(assistant.workspace_id, assistant.id)
     ids = writes.create(cases, managed_by)
@@ -86,7 +89,7 @@ def revision(stored: TestCase) -> str:
 
 
 def reset_cases(assistant: Assistant, ids: Sequence[UUID]) -> None:
-    """Back to `idle`. Results stay, and still count at the gate."""
+    """Set cases back to `idle`. Their results stay, and still count at the gate."""
     with editing(assistant):
         for cases in _batches(assistant, ids):
             make_idle(cases, last_failed=False)
@@ -117,7 +120,7 @@ def restore_cases(actor: Actor, assistant: Assistant, ids: Sequence[UUID]) -> No
 
 
 def delete_cases(actor: Actor, assistant: Assistant, ids: Sequence[UUID]) -> None:
-    """Their runs stay, under the name that they ran with."""
+    """Delete cases. Their runs stay, under the name that the case had when it ran."""
     with editing(assistant):
         for cases in _batches(assistant, ids):
             _audit(actor, "case.deleted", assistant, cases)

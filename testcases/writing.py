@@ -1,4 +1,4 @@
-"""Changes to many cases, worked out before the workspace's lock is taken and written under it."""
+"""Prepares changes to many cases before the workspace's lock is taken, and writes them under it."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ from workspaces.ids import new_id
 Manager = Literal["file", "service"]
 
 _OPENING_LENGTH = 500
-# Within `write` alone, this stands in `last_spec_hash` of the cases that go back to `idle`.
+# During `write`, this placeholder in `last_spec_hash` marks the cases that go back to `idle`.
 _TO_RESET = "reset"
 
 
@@ -84,7 +84,10 @@ class CaseWrites:
         self._statements += audit.statements(actor, "case.restored", names.values(), assistant=slug)
 
     def write(self) -> None:
-        """The caller holds the lock, and has seen that what it read is unchanged."""
+        """Write the changes.
+
+        The caller holds the lock, and has checked that what it read is unchanged.
+        """
         execute(self._statements)
         if self._resets:
             cases = TestCase.objects.of(self._workspace_id).filter(assistant=self._assistant_id)
@@ -116,7 +119,9 @@ def make_idle(cases: QuerySet[TestCase], **others: Any) -> None:
 
 
 def cases_state(assistant: Assistant) -> object:
-    """A value that changes whenever the assistant's cases are added to, edited or removed."""
+    """Return a value that changes whenever one of the assistant's cases is added, edited or
+    removed.
+    """
     cases = cases_of(assistant)
     select, parameters = cases.values(
         "id", "edited_at", "archived", "managed_by"

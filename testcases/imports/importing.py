@@ -1,4 +1,4 @@
-"""Importing a file of cases: all or nothing, and a case that exists is updated by its name."""
+"""Imports all of a file's cases or none. An existing case is matched by its name and updated."""
 
 import re
 from collections.abc import Callable
@@ -66,7 +66,7 @@ class ImportReport(BaseModel):
     next_steps: list[str]
     """What is left to do before the cases can run."""
     cases: list[PreviewedCase]
-    """In a dry run, the first 100 as they would be stored."""
+    """In a dry run, this holds the first 100 cases as they would be stored."""
 
 
 class _Change(NamedTuple):
@@ -93,7 +93,10 @@ def import_file(
     options: ImportOptions,
     attachments: Attachments | None = None,
 ) -> ImportReport:
-    """Raises `Invalid` with every fault, each message beginning with its line or row."""
+    """Import a file, or raise `Invalid` with every fault.
+
+    Each message begins with its line or row.
+    """
     assistant = Assistant.objects.of(actor.workspace).filter(slug=slug).first()
     if assistant is None and not options.create:
         raise NotFound("There is no such assistant.")
@@ -135,7 +138,7 @@ def import_file(
 
 def _read(source: Source) -> Reading:
     reading = read_cases(source)
-    if doubt := source.encoding_doubt:
+    if doubt := source.encoding_warning:
         reading.warn(doubt)
     options = source.options
     is_table = bool(reading.columns or reading.faults or not reading.entries)
@@ -191,7 +194,10 @@ def _line_of(problem: Problem) -> int:
 
 
 def _names(data: dict[str, Any]) -> tuple[str, list[str]]:
-    """As a Case will hold them. Whatever is wrong with them is reported when it is parsed."""
+    """Return the names as a Case will hold them.
+
+    Their faults are reported when the Case is parsed.
+    """
     previous = data.get("previous_names")
     given = [data["name"], *(previous if isinstance(previous, list) else [])]
     name, *others = (
@@ -218,7 +224,7 @@ def _prepare(
     source: Source,
     reading: Reading,
 ) -> Callable[[], _Plan]:
-    """Does all that takes time. The function that it returns stores every case at once."""
+    """Do the slow work without the lock, and return a function that stores every case at once."""
     plan = _plan(actor, assistant, source, reading)
     edits = [(each.stored, each.case) for each in plan.of("updated") if each.stored]
     new = [each.case for each in plan.of("created")]
@@ -241,7 +247,7 @@ def _prepare(
 
 def _warnings(source: Source, reading: Reading, draft: Spec, plan: _Plan) -> list[str]:
     remarks = list(reading.warnings)
-    # One missing tool may trouble every case, so each problem is told once.
+    # One missing tool may affect every case, so each problem is reported once.
     troubled: dict[str, list[Case]] = {}
     for change in plan.changes:
         for message in {problem.message for problem in case_problems(draft, change.case)}:

@@ -1,4 +1,7 @@
-"""The assistant that an imported file describes. An import may create one, and never edits one."""
+"""Handles the assistant that an imported file describes.
+
+An import may create one, and never edits one.
+"""
 
 from assistants.drafts import AssistantSettings
 from assistants.providers import provider_urls
@@ -16,7 +19,7 @@ _ROLES = ("judge", "simulator", "embeddings")
 def new_assistant(
     actor: Actor, slug: str, source: Source, reading: Reading
 ) -> tuple[AssistantSettings, list[str]]:
-    """Its settings, and what is left to do before it can run."""
+    """Return the new assistant's settings, and the steps that remain before it can run."""
     if (setup := reading.setup) is None:
         if reading.format == "promptfoo" and reading.faults:
             raise Invalid(source.located(reading.faults))
@@ -48,7 +51,7 @@ def new_assistant(
 
 
 def advice_on_existing(draft: Spec, reading: Reading) -> list[str]:
-    """What the user must do by hand, since the draft is left as it is."""
+    """Return what the user must change by hand, since an import leaves the draft as it is."""
     if reading.setup is None:
         return []
     spec = reading.setup.spec

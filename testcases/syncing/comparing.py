@@ -21,7 +21,7 @@ from testcases.finding import case_data, cases_by_id, cases_of
 from testcases.matching import match_by_name
 from testcases.models import TestCase
 from testcases.snapshots import check_cases
-from testcases.syncing.memory import Mark, state_of
+from testcases.syncing.memory import SyncRecord, state_of
 from workspaces.db.bulk import chunks
 
 Action = Literal["created", "updated", "restored", "archived", "added", "removed", "kept"]
@@ -67,7 +67,7 @@ class Pair:
 
     case: Case | None
     stored: TestCase | None
-    mark: Mark
+    sync_record: SyncRecord
     place: int | None = None
 
     @cached_property
@@ -79,8 +79,8 @@ class Pair:
         return state_of(self.stored)
 
 
-def line_up(
-    assistant: Assistant | None, cases: Sequence[Case], marks: dict[str, Mark]
+def pair_cases(
+    assistant: Assistant | None, cases: Sequence[Case], marks: dict[str, SyncRecord]
 ) -> list[Pair]:
     """Pair the file's cases in order, then the active cases that it lacks.
 
@@ -99,10 +99,10 @@ def line_up(
         known = (once_named.get(name) for name in (case.name, *case.previous_names))
         key = key or next((each for each in known if each and each not in taken), None)
         taken.add(key)
-        mark = marks.setdefault(key, Mark()) if key else Mark()
-        pairs.append(Pair(case, rows.get(key or ""), mark, place))
+        sync_record = marks.setdefault(key, SyncRecord()) if key else SyncRecord()
+        pairs.append(Pair(case, rows.get(key or ""), sync_record, place))
     return pairs + [
-        Pair(None, row, marks.setdefault(str(row.id), Mark()))
+        Pair(None, row, marks.setdefault(str(row.id), SyncRecord()))
         for row in active
         if str(row.id) not in taken
     ]

@@ -30,7 +30,7 @@ def state_of(case: Case | TestCase | None) -> str:
 
 
 @dataclass
-class Mark:
+class SyncRecord:
     """Records the states in which suite files have held the draft or one case."""
 
     states: list[str] = field(default_factory=list)
@@ -64,10 +64,12 @@ class Mark:
         self.states = [*(old for old in self.states if old != state), state][-_STATES_KEPT:]
 
 
-def recall(assistant: Assistant) -> dict[str, Mark]:
+def load_sync_records(assistant: Assistant) -> dict[str, SyncRecord]:
     """Load the assistant's sync records, keyed by `DRAFT` or by a case's id."""
     row = SyncMemory.objects.of(assistant.workspace_id).filter(assistant=assistant).first()
-    return {key: Mark(**mark) for key, mark in (row.marks if row else {}).items()}
+    return {
+        key: SyncRecord(**sync_record) for key, sync_record in (row.marks if row else {}).items()
+    }
 
 
 def sync_state(workspace_id: UUID, slug: str) -> object:
@@ -80,11 +82,13 @@ def sync_state(workspace_id: UUID, slug: str) -> object:
     return assistant.id, assistant.draft_hash, cases_state(assistant), unparsed
 
 
-def encoded(marks: dict[str, Mark]) -> bytes:
-    return orjson.dumps({key: vars(mark) for key, mark in marks.items() if mark.states})
+def encoded(marks: dict[str, SyncRecord]) -> bytes:
+    return orjson.dumps(
+        {key: vars(sync_record) for key, sync_record in marks.items() if sync_record.states}
+    )
 
 
-def remember(assistant: Assistant, marks: bytes) -> None:
+def store_sync_records(assistant: Assistant, marks: bytes) -> None:
     """Store sync records that `encoded` has prepared. The caller holds the workspace's lock."""
     workspace_id = assistant.workspace_id
     if not SyncMemory.objects.of(workspace_id).filter(assistant=assistant).update(marks=marks):

@@ -15,10 +15,18 @@ from testcases.syncing.comparing import (
     SuiteFile,
     differing,
     in_conflict,
-    line_up,
+    pair_cases,
     stored_data,
 )
-from testcases.syncing.memory import ABSENT, DRAFT, Mark, encoded, recall, remember, sync_state
+from testcases.syncing.memory import (
+    ABSENT,
+    DRAFT,
+    SyncRecord,
+    encoded,
+    load_sync_records,
+    store_sync_records,
+    sync_state,
+)
 from workspaces.actors import Actor
 from workspaces.db.locks import prepare_then_write
 from workspaces.errors import Conflict
@@ -47,9 +55,11 @@ def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool =
 
     def prepare() -> Callable[[], Pulled]:
         vars(assistant).update(vars(Assistant.objects.find(actor.workspace, id=assistant.id)))
-        marks = recall(assistant)
-        changes = _draft_changes(assistant, spec, marks.setdefault(DRAFT, Mark()), file.force)
-        changes += _case_changes(assistant, line_up(assistant, file.tests or [], marks), file.force)
+        marks = load_sync_records(assistant)
+        changes = _draft_changes(assistant, spec, marks.setdefault(DRAFT, SyncRecord()), file.force)
+        changes += _case_changes(
+            assistant, pair_cases(assistant, file.tests or [], marks), file.force
+        )
         if (subjects := in_conflict(changes)) and not (file.force or dry_run):
             raise Conflict(
                 f"Nothing was pulled. The file and the server each have edits to {subjects}. "
@@ -64,7 +74,7 @@ def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool =
             # Recording a pull lets a later push overwrite what was pulled, so a read-only key must
             # not record one.
             if "write" in actor.scopes and not dry_run:
-                remember(assistant, memory)
+                store_sync_records(assistant, memory)
             return pulled
 
         return write
@@ -74,14 +84,14 @@ def pull(actor: Actor, assistant: Assistant, file: SuiteFile, *, dry_run: bool =
 
 
 def _draft_changes(
-    assistant: Assistant, spec: Spec | None, mark: Mark, force: bool
+    assistant: Assistant, spec: Spec | None, sync_record: SyncRecord, force: bool
 ) -> list[FileChange]:
     in_file, change = spec.hash if spec else ABSENT, None
     if in_file != assistant.draft_hash:
         was, now = spec.dump() if spec else None, draft_of(assistant).dump()
         change = FileChange(name=None, action="updated" if spec else "added", was=was, now=now)
-        _decide(change, mark, in_file, assistant.draft_hash, force)
-    mark.note_pull(assistant.draft_hash, None)
+        _decide(change, sync_record, in_file, assistant.draft_hash, force)
+    sync_record.note_pull(assistant.draft_hash, None)
     return [change] if change else []
 
 
@@ -100,19 +110,21 @@ def _case_changes(assistant: Assistant, pairs: Sequence[Pair], force: bool) -> l
                 now=data[stored.id] if stored else None,
             )
             # Even force leaves a case alone that the server has never had.
-            is_known = bool(stored or pair.mark.states)
-            _decide(change, pair.mark, pair.in_file, pair.on_server, force and is_known)
+            is_known = bool(stored or pair.sync_record.states)
+            _decide(change, pair.sync_record, pair.in_file, pair.on_server, force and is_known)
             changes.append(change)
-        pair.mark.note_pull(pair.on_server, stored.name if stored else None)
+        pair.sync_record.note_pull(pair.on_server, stored.name if stored else None)
     return changes
 
 
-def _decide(change: FileChange, mark: Mark, in_file: str, stored: str, force: bool) -> None:
+def _decide(
+    change: FileChange, sync_record: SyncRecord, in_file: str, stored: str, force: bool
+) -> None:
     if change.was and change.now:
         change.fields = differing(change.now, change.was)
-    if in_file == ABSENT or in_file in mark.states:
+    if in_file == ABSENT or in_file in sync_record.states:
         return
-    if not mark.is_current(stored):
+    if not sync_record.is_current(stored):
         change.conflict = "Edited in the file too."
     elif not force:
         change.action, change.previous_name, change.was, change.now = "kept", None, None, None

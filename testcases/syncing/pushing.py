@@ -24,10 +24,18 @@ from testcases.syncing.comparing import (
     SuiteFile,
     differing,
     in_conflict,
-    line_up,
+    pair_cases,
     stored_data,
 )
-from testcases.syncing.memory import DRAFT, Mark, encoded, recall, remember, state_of, sync_state
+from testcases.syncing.memory import (
+    DRAFT,
+    SyncRecord,
+    encoded,
+    load_sync_records,
+    state_of,
+    store_sync_records,
+    sync_state,
+)
 from testcases.writing import CaseWrites
 from workspaces import audit
 from workspaces.actors import Actor
@@ -40,10 +48,10 @@ _PROBLEMS_REPORTED = 50
 
 class Pushed(BaseModel):
     hash: str
-    """The draft's, after the push."""
+    """The draft's hash after the push."""
     changes: list[Change]
     diff: str
-    """Of the draft, as a unified diff of YAML."""
+    """The changes to the draft, as a unified diff of YAML."""
     problems: list[Problem]
     """Faults that do not stop a push, but keep the gate shut."""
     warnings: list[str] = []
@@ -51,7 +59,10 @@ class Pushed(BaseModel):
 
 
 def push(actor: Actor, slug: str, file: SuiteFile, *, dry_run: bool = False) -> Pushed:
-    """Creates the assistant if need be. A part that the file leaves out stays as it is."""
+    """Store a suite file, and create the assistant if it is missing.
+
+    A part that the file leaves out stays as it is.
+    """
     spec = file.checked_spec(actor.workspace.id)
     warnings = document_warnings(actor.workspace.id, file.spec) if file.spec else []
     pushed = prepare_then_write(
@@ -65,17 +76,19 @@ def push(actor: Actor, slug: str, file: SuiteFile, *, dry_run: bool = False) -> 
 def _prepare(
     actor: Actor, slug: str, file: SuiteFile, spec: Spec | None, dry_run: bool
 ) -> Callable[[], Pushed]:
-    """Does all that takes time. The function that it returns stores the whole file at once."""
+    """Do the slow work without the lock, and return a function that stores the whole
+    file at once.
+    """
     assistant = Assistant.objects.of(actor.workspace).filter(slug=slug).first()
     before = draft_of(assistant) if assistant else None
     if (after := spec or before) is None:
         raise Invalid.at("spec", f'There is no assistant "{slug}" yet, so give a spec.')
     require_numbers(before, after, under="spec")
-    marks = recall(assistant) if assistant else {}
-    draft_mark = marks.setdefault(DRAFT, Mark())
-    pairs = [] if file.tests is None else line_up(assistant, file.tests, marks)
+    marks = load_sync_records(assistant) if assistant else {}
+    draft_record = marks.setdefault(DRAFT, SyncRecord())
+    pairs = [] if file.tests is None else pair_cases(assistant, file.tests, marks)
     pairs = [p for p in pairs if p.case or (p.stored and p.stored.managed_by == "file")]
-    changes = _draft_changes(actor, assistant, after, draft_mark)
+    changes = _draft_changes(actor, assistant, after, draft_record)
     changes += _case_changes(assistant, pairs)
     settings = AssistantSettings.parse({"slug": slug, "draft": after})
     diff = spec_diff(before, after) if before and before.hash != after.hash else ""
@@ -89,7 +102,7 @@ def _prepare(
     writes = CaseWrites(actor.workspace.id, assistant_id)
     _prepare_cases(actor, slug, writes, pairs, marks)
     if spec:
-        draft_mark.note_push(spec.hash, None)
+        draft_record.note_push(spec.hash, None)
     memory = encoded(marks)
 
     def write() -> Pushed:
@@ -99,14 +112,14 @@ def _prepare(
         if spec:
             save_draft(actor, stored, spec)
         writes.write()
-        remember(stored, memory)
+        store_sync_records(stored, memory)
         return pushed
 
     return write
 
 
 def _draft_changes(
-    actor: Actor, assistant: Assistant | None, spec: Spec, mark: Mark
+    actor: Actor, assistant: Assistant | None, spec: Spec, sync_record: SyncRecord
 ) -> list[Change]:
     if assistant is None:
         return [Change(name=None, action="created")]
@@ -115,8 +128,8 @@ def _draft_changes(
     change = Change(
         name=None, action="updated", fields=differing(spec.dump(), draft_of(assistant).dump())
     )
-    is_own_first_draft = not mark.states and assistant.draft_author == actor.name
-    if mark.would_lose(assistant.draft_hash, spec.hash) and not is_own_first_draft:
+    is_own_first_draft = not sync_record.states and assistant.draft_author == actor.name
+    if sync_record.would_lose(assistant.draft_hash, spec.hash) and not is_own_first_draft:
         when = f"{assistant.draft_edited_at:%Y-%m-%d %H:%M} UTC"
         change.conflict = f"Edited by {assistant.draft_author} at {when}."
     return [change]
@@ -133,23 +146,28 @@ def _case_changes(assistant: Assistant | None, pairs: Sequence[Pair]) -> list[Ch
         if case and stored:
             change.fields = differing(case.dump(), data[stored.id])
             change.previous_name = stored.name if stored.name != case.name else None
-        if pair.mark.would_lose(pair.on_server, pair.in_file):
+        if pair.sync_record.would_lose(pair.on_server, pair.in_file):
             change.conflict = f"{done} outside this file."
         changes.append(change)
     return changes
 
 
 def _action(pair: Pair) -> tuple[Action, str]:
-    """What a push does to the case, and what somebody else's doing it would undo."""
+    """Return what the push does to the case, and the word for the other person's change that it
+    would undo.
+    """
     if pair.stored is None:
         return "created", "Deleted"
     if pair.stored.archived:
         return "restored", "Archived"
-    return "updated" if pair.case else "archived", "Edited" if pair.mark.states else "Written"
+    return (
+        "updated" if pair.case else "archived",
+        "Edited" if pair.sync_record.states else "Written",
+    )
 
 
 def _check_conflicts(changes: Sequence[Change], *, force: bool) -> str:
-    """Names what a forced push overwrites."""
+    """Refuse conflicts unless the push is forced, and return the names of what it overwrites."""
     if (subjects := in_conflict(changes)) and not force:
         raise Conflict(
             f"Nothing was pushed. That would overwrite newer edits to {subjects}. Run "
@@ -160,16 +178,16 @@ def _check_conflicts(changes: Sequence[Change], *, force: bool) -> str:
 
 
 def _prepare_cases(
-    actor: Actor, slug: str, writes: CaseWrites, pairs: Sequence[Pair], marks: dict[str, Mark]
+    actor: Actor, slug: str, writes: CaseWrites, pairs: Sequence[Pair], marks: dict[str, SyncRecord]
 ) -> None:
     gone, edits, adopted, new = [], [], [], []
     for pair in pairs:
         case, stored = pair.case, pair.stored
         if stored is None:
             new += [case] if case else []
-            pair.mark.states.clear()  # Forget a deleted case. The new one gets its own mark.
+            pair.sync_record.states.clear()  # A deleted case is forgotten.
             continue
-        pair.mark.note_push(pair.in_file, case.name if case else None)
+        pair.sync_record.note_push(pair.in_file, case.name if case else None)
         if case is None:
             gone.append(stored)
         elif pair.in_file != pair.on_server:
@@ -183,7 +201,7 @@ def _prepare_cases(
     writes.assign(adopted, managed_by="file")
     ids = writes.create(new, managed_by="file")
     for case_id, case in zip(ids, new, strict=True):
-        marks.setdefault(str(case_id), Mark()).note_push(state_of(case), case.name)
+        marks.setdefault(str(case_id), SyncRecord()).note_push(state_of(case), case.name)
 
 
 def _problems(workspace_id: UUID, spec: Spec, cases: Sequence[Case]) -> list[Problem]:

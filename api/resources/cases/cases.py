@@ -1,3 +1,5 @@
+"""The routes that create, read, change, run and archive cases."""
+
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
@@ -30,14 +32,15 @@ class CaseOut(Case):
     last_run_status: LastRunStatus
     last_run: UUID | None
     stale: bool
-    """The draft or the rules of grading changed since the last run."""
+    """True if the draft or the rules of grading changed since the last run."""
     unproved: bool
-    """Its newest pass had too few repeats, or came from an agent that was attached with a key
-    that lacks `write`. `last_run_status` follows the run before it."""
+    """True if the case's newest pass had too few repeats, or came from an agent that was attached
+    with a key that lacks `write`. `last_run_status` then follows the run before it.
+    """
     archived: bool
     managed_by: Manager
     problems: list[Problem]
-    """What the case names that the draft lacks. Such a case never passes."""
+    """The things that the case refers to and the draft lacks. Such a case never passes."""
     created_at: datetime
 
 

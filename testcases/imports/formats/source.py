@@ -74,7 +74,7 @@ class Source:
     attachments: Attachments | None = None
     variables: Sequence[str] = ()
     """The assistant's variables, so that a column may be named after one."""
-    encoding_doubt: str | None = None
+    encoding_warning: str | None = None
     """A warning that is set when `text` was read in an encoding that may be wrong."""
     record_lines: list[int] | None = None
     """The line of each record in JSON Lines. It is set when `document` is read."""
@@ -97,7 +97,7 @@ class Source:
     @cached_property
     def text(self) -> str:
         try:
-            text, _, self.encoding_doubt = decode_file(self.data, self.options.encoding)
+            text, _, self.encoding_warning = decode_file(self.data, self.options.encoding)
         except ValueError as error:
             raise Invalid.at("file", str(error), "encoding") from None
         return text

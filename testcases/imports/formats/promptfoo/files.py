@@ -68,7 +68,7 @@ class Files:
 
     def warn_of_encodings(self) -> None:
         for source in self._opened.values():
-            if doubt := source.encoding_doubt:
+            if doubt := source.encoding_warning:
                 self.reading.warn(doubt, place=clip(source.filename))
 
     def _sources(self, reference: str) -> list[Source]:
