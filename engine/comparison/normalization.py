@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from engine.comparison.markup import markup_edits, without_markup
+
 Span = tuple[int, int]
 # The start and end of a part of a text, and the length of what takes its place.
 Edit = tuple[int, int, int]
@@ -50,6 +52,7 @@ _MAY_BE_TYPESET = re.compile(r"[^\x00-\x7f\xc0-\u0131\u0400-\u04ff\u4e00-\u9fff\
 _PILE = re.compile(r"([^\w\s\x00-\x7f]{64})")
 _WHITE_SPACE = re.compile(r"\s{2,}|[^\S ]")
 _MARK_OR_PARAGRAPH = re.compile(r"\*+|_+|`+|\n[ \t\r]*\n")
+_BEFORE_PERCENT = re.compile(r" (?<=\d )(?=%)")
 _CACHED_CHARACTERS = 10_000
 
 
@@ -170,6 +173,11 @@ TYPOGRAPHY = Rule(_plain_typography, lambda text: _character_edits(plain_charact
 FORM = Rule(compose, _compose_edits)
 EMPHASIS = Rule(_without_emphasis, _emphasis_edits)
 SPACING = Rule(_single_spaces, lambda text: ((*m.span(), 1) for m in _WHITE_SPACE.finditer(text)))
+MARKUP = Rule(without_markup, markup_edits)
+PERCENT = Rule(
+    lambda text: _BEFORE_PERCENT.sub("", text),
+    lambda text: ((*m.span(), 0) for m in _BEFORE_PERCENT.finditer(text)),
+)
 CASE = Rule(_fold_case, lambda text: _character_edits(_fold_case, text))
 
 Rules = tuple[Rule, ...]
@@ -254,6 +262,8 @@ def _comparisons(wanted: str, exact: bool, ignore_case: bool) -> Comparisons:
         marked, bare = (LINES_WITH_MARKS, LINES) if wanted[0] == "\n" else (WITH_MARKS, WORDS)
         # The underscores of a name such as __init__ are no emphasis.
         ways = [(marked, marked), (bare, marked if wanted.isidentifier() else bare)]
+        # Only the reply loses its markup, so a value that names a tag or a link still needs it.
+        ways.append(((MARKUP, *bare, PERCENT), (*ways[1][1], PERCENT)))
     case = (CASE,) if ignore_case else ()
     return tuple((rules + case, _normalize(wanted, own + case)) for rules, own in ways)
 

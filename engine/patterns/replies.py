@@ -10,6 +10,8 @@ from engine.comparison.normalization import (
     FORM,
     LINES,
     LINES_WITH_MARKS,
+    MARKUP,
+    PERCENT,
     Rules,
     Span,
     compose,
@@ -57,7 +59,11 @@ def _comparisons(pattern: str) -> tuple[tuple[Rules, str], ...]:
         _plain(part, texts[index], texts[index + 2], spells_words)
         for index, part in enumerate(parts)
     )
-    return as_typed, (LINES_WITH_MARKS, plain), (LINES, plain)
+    ways = as_typed, (LINES_WITH_MARKS, plain), (LINES, plain)
+    # A pattern such as ^Hi[^<]+$ or ^\w+$ rules markup out, so it must see it.
+    if not spells_words or any(part.kind == "set" and part.text[:2] == "[^" for part in parts):
+        return ways
+    return *ways, ((MARKUP, *LINES, PERCENT), plain)
 
 
 def _matches_words(token: Token) -> bool:

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from engine import clock
+from engine.comparison.normalization import TYPOGRAPHY, normalize
 from engine.logs.run_log import Turn
 from engine.logs.steps import ModelCall
 from engine.play.context import PlayContext
@@ -72,7 +73,7 @@ class TurnLoop:
             if reply.tool_calls:
                 self._queue(reply)
                 await self.tools.run_queued()
-            elif not reply.text or not reply.text.strip():
+            elif not reply.text or not normalize(reply.text, (TYPOGRAPHY,)).strip():
                 raise Unfinished("no_reply", "The assistant ended its turn without a reply.")
             elif message := await self._guard_reply(reply, reply.text):
                 progress.messages.append(message)

@@ -14,12 +14,12 @@ from engine import limits
 from engine.errors import OWN_ERROR
 from engine.verdicts.sequential import CUT_SHORT, Decided, More, next_step
 from releases.against.explanations import explain
+from releases.against.opening import open_trials
 from releases.against.sides import Sides
 from releases.against.trials import (
     REFERENCE,
     RERUN,
     TrialState,
-    open_trials,
     trial_states,
     trials_of,
 )
@@ -44,6 +44,9 @@ def advance_verdicts() -> None:
     for workspace_id, suite_id in list(waiting.values_list("workspace_id", "id")):
         still = SuiteRun.objects.by_id(workspace_id, [suite_id]).filter(phase="deciding")
         try:
+            if not (found := still.select_related("assistant").first()):
+                continue
+            open_trials(found)
             with locked(workspace_id, wait=False):
                 for suite in still.select_related("assistant"):
                     _step(suite)
@@ -61,8 +64,6 @@ def advance_verdicts() -> None:
 
 def _step(suite: SuiteRun) -> None:
     sides = Sides(suite)
-    if not trials_of(suite).exists():
-        open_trials(suite, sides)
     examined, pending = trials_of(suite).count(), trial_states(suite, pending=_CASES_PER_STEP)
     runs = Run.objects.of(suite.workspace_id).filter(suite_run=suite)
     room = limits.RUNS_PER_SUITE_RUN - runs.count() if pending else 0

@@ -1,10 +1,8 @@
-"""Opens a trial for each failed case, and gathers the runs that each trial has had."""
+"""Gathers the runs that each trial has had."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -17,9 +15,6 @@ from releases.against.sides import Sides
 from releases.models import Trial
 from runs.models import Result, SuiteRun
 from runs.queue.enqueue import Entry
-from runs.results.current import current_by_key, current_results
-from runs.results.ordering import ordered_ids
-from workspaces.db.bulk import chunks, insert_rows
 
 # The purposes of the extra runs, on the candidate and on the reference.
 RERUN, REFERENCE = "rerun", "reference"
@@ -90,74 +85,6 @@ def trials_by_key(assistant: Assistant, spec_hash: str, against: str) -> dict[st
         if trial.trusted:
             by_key[trial.evidence_key].append(trial)
     return dict(by_key)
-
-
-def open_trials(suite: SuiteRun, sides: Sides) -> None:
-    """Open a trial for each case that failed in this suite run, or that failed earlier on the same
-    content and was never cleared.
-
-    Without the second kind, a regression could be asked about until it passed once by luck.
-    """
-    on_this_spec = current_results(suite.workspace_id, suite.assistant_id, suite.spec_hash)
-    failed = current_by_key(on_this_spec.filter(failed__gt=0).exclude(status="passed"))
-    earlier = trials_by_key(suite.assistant, suite.spec_hash, sides.version.hash)
-    unsettled = {key for key in failed if key not in earlier or not earlier[key][-1].is_settled}
-    blocked = {key for key, trials in earlier.items() if any(t.blocks_gate for t in trials)}
-    suspect = unsettled | blocked
-    carried = _carried([earlier[key][-1] for key in unsettled if key in earlier])
-    for ids in chunks([trial.id for trials in earlier.values() for trial in _needless(trials)]):
-        Trial.objects.by_id(suite.workspace_id, ids).update(superseded=True)
-
-    own = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
-    columns = ("id", "case_name", "case_hash", "evidence_key", "status", "trusted")
-    with ordered_ids(suite.workspace_id) as next_id:
-        rows = [
-            {
-                "id": next_id(),
-                "result_id": result.id,
-                "case_name": result.case_name,
-                "evidence_key": result.evidence_key,
-                "trusted": result.trusted,
-                "is_new": sides.is_new(result.case_hash),
-                **carried.get(result.evidence_key, {"carried": [], "carried_checks": []}),
-            }
-            for result in own.order_by("id").values_list(*columns, named=True)
-            if result.status == "failed"
-            or (result.status == "passed" and result.evidence_key in suspect)
-        ]
-    shared = {"spec_hash": suite.spec_hash, "against_hash": sides.version.hash}
-    insert_rows(
-        Trial, suite.workspace_id, rows, assistant=suite.assistant, suite_run=suite, **shared
-    )
-
-
-def _needless(trials: Sequence[Trial]) -> Iterator[Trial]:
-    """Yield the trials that ended as an earlier one did. The newest trial is never yielded."""
-    seen = set()
-    for trial in trials[:-1]:
-        if trial.outcome and (trial.outcome, trial.cut_short) in seen:
-            yield trial
-        seen.add((trial.outcome, trial.cut_short))
-
-
-def _carried(unsettled: Sequence[Trial]) -> dict[str, dict[str, Any]]:
-    """Return the counts of trials that were cut short, so that cancelling one loses no evidence.
-
-    Runs on a model that had gone bad say nothing of the two sides once it is well again.
-    """
-    if not unsettled:
-        return {}
-    wanted = {trial.id for trial in unsettled if not trial.decayed}
-    suites = SuiteRun.objects.by_id(unsettled[0].workspace_id, {t.suite_run_id for t in unsettled})
-    return {
-        each.trial.evidence_key: {
-            "carried": [each.candidate.tally[:2], each.reference.tally[:2]],
-            "carried_checks": [each.candidate.checks, each.reference.checks],
-        }
-        for suite in suites.exclude(status="running")
-        for each in trial_states(suite)
-        if each.trial.id in wanted and each.trial.trusted
-    }
 
 
 def trials_of(suite: SuiteRun) -> QuerySet[Trial]:

@@ -6,9 +6,12 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from releases.reports.findings import Finding, findings_of
 from runs.models import SuiteRun
+from runs.models.results import UNPROVED
+from runs.reading import results_of
 from runs.results.warnings import warnings_by_case
 
 _ELEMENTS = {"failed": "failure", "errored": "error", "excused": "skipped"}
+_TOO_FEW_REPEATS = "The case asks for more repeats, so this pass opens no gate."
 # XML cannot hold these, even escaped. GitLab and Jenkins would take the last for a file to attach.
 _UNSAFE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]|\\[(?=\\[ATTACHMENT\\|)")
 
@@ -17,7 +20,11 @@ def junit_report(suite: SuiteRun, *, site: str) -> bytes:
     """It is green only if the suite run passed."""
     slug, findings = suite.assistant.slug, list(findings_of(suite))
     warnings = warnings_by_case(suite)
-    cases = [_case(slug, each, warnings.get(each.name, []), site) for each in findings]
+    unproved = _unproved_passes(suite)
+    cases = [
+        _case(slug, each, warnings.get(each.name, []) + unproved.get(each.name, []), site)
+        for each in findings
+    ]
     counts = Counter(finding.category for finding in findings)
     if suite.status != "passed" and not counts["failed"] + counts["errored"]:
         cases.append(Element("testcase", classname=slug, name="The suite run as a whole"))
@@ -41,12 +48,23 @@ def junit_report(suite: SuiteRun, *, site: str) -> bytes:
         timestamp=f"{suite.created_at:%Y-%m-%dT%H:%M:%S}",
         url=_text(f"{site}/suite-runs/{suite.id}"),
     )
-    if warnings:
+    if warnings or unproved:
         properties = SubElement(group, "properties")
-        SubElement(properties, "property", name="cases_with_warnings", value=str(len(warnings)))
+        for name, found in (("cases_with_warnings", warnings), ("unproved_passes", unproved)):
+            if found:
+                SubElement(properties, "property", name=name, value=str(len(found)))
     group.extend(cases)
     indent(root)
     return bytes(tostring(root, encoding="utf-8", xml_declaration=True)) + b"\n"
+
+
+def _unproved_passes(suite: SuiteRun) -> dict[str, list[str]]:
+    """Gives, by case, the warning for each pass that does not count at the gate."""
+    passes = results_of(suite).filter(status="passed").exclude(trusted=True, short_of_repeats=False)
+    return {
+        name: [f"It passed without proof. {_TOO_FEW_REPEATS if trusted else UNPROVED}"]
+        for name, trusted in passes.values_list("case_name", "trusted")
+    }
 
 
 def _case(slug: str, finding: Finding, warnings: list[str], site: str) -> Element:

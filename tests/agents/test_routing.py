@@ -201,7 +201,9 @@ def test_only_a_key_that_may_write_opens_the_gate_and_only_for_its_revision(team
     [case] = team.all("assistants/bot/test-cases")
     assert (case["last_run_status"], case["unproved"]) == ("idle", True)
     assert team.read("assistants/bot/gate")["unproved"] == ["case"]
-    assert "passed without proof" in team.all("assistants/bot/suite-runs")[0]["warnings"][0]
+    [suite] = team.all("assistants/bot/suite-runs")
+    assert "passed without proof" in suite["warnings"][0]
+    assert "passed without proof" in team.get(f"suite-runs/{suite['id']}/junit").text
     assert gate_after(Process(team)) == "open"
     team.assistant(agent=AT_A | {"revision": "b"})
     assert team.read("assistants/bot/gate")["state"] == "not_run"

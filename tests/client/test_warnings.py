@@ -75,3 +75,14 @@ def test_a_summary_does_not_say_passed_of_a_case_that_failed(cli, team, mock):
 
     assert "No regressions: 0 passed, 1 failed, of 1 case. Against version 1: 1 flaky." in out
     assert cli.read("a.md").splitlines()[0].endswith(": no regressions")
+
+
+def test_junit_marks_a_pass_on_too_few_repeats_as_unproved(team):
+    team.assistant()
+    team.cases(HELLO | {"name": "short", "repeats": 3}, HELLO | {"name": "sound"})
+
+    junit = fromstring(team.get(f"suite-runs/{team.suite(repeats=1)['id']}/junit").text)
+
+    assert "passed without proof" in junit.findtext(".//testcase[@name='short']/system-out")
+    assert junit.find(".//testcase[@name='sound']/system-out") is None
+    assert junit.find(".//property[@name='unproved_passes']").get("value") == "1"

@@ -1,5 +1,6 @@
 """Finds a number in a reply, however it is written."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -8,7 +9,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from engine.comparison.normalization import JOINED_SCRIPTS, LINES, normalize
+from engine.comparison.normalization import JOINED_SCRIPTS, LINES, MARKUP, normalize
+from engine.comparison.number_words import SCALES, has_minus_word, numbers_in_words
 from engine.grading.checks.replies import LocalCheck, TextFinding
 from engine.wording import LISTED_ITEMS, clip, figure, listing
 
@@ -18,12 +20,14 @@ _WRITTEN = re.compile(
     rf"(?P<minus>(?:(?<![\w%)°-])|(?<=[{JOINED_SCRIPTS}]))-(?:[A-Z]{{0,2}}[$€£¥₹₩₽₺₪])?)?"
     r"(?P<digits>\d+(?:[.,]\d+|'\d{3}(?!\d)){0,100}|(?<![\w.])\.\d+)"
     r"(?:(?P<exponent>[eE][-+]?\d{1,3}(?!\w))| ?(?P<fraction>[¼-¾⅐-⅞]))?"
-    r"(?: (?P<scale>(?ai:thousand|million|billion|trillion))\b)?"
+    rf"(?P<scale>(?: (?ai:{'|'.join(SCALES)})\b){{1,2}}|(?:[kKmMB]|bn)\b|[万萬亿億])?"
 )
 _BEFORE_AN_AMOUNT = re.compile(
     r"(?:(?<![A-Za-z])(?:USD|EUR|GBP|CHF|JPY|CNY|RMB|INR|AUD|CAD|HKD|SGD|AED|Rs|Rp|RM|R|kr)|\dx)\Z"
 )
-_SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
+_SCALES = SCALES | {"k": 10**3, "bn": 10**9, "万": 10**4, "萬": 10**4, "亿": 10**8, "億": 10**8}
+# These letters scale only money, since "5m" is a length and "4K" a screen.
+_MONEY_SCALES = {"K": 10**3, "m": 10**6, "M": 10**6, "B": 10**9}
 _LONGEST_SCALED = 100  # Digits. Arithmetic on a far longer number would overflow.
 # These marks mean something in a number that normalizing would lose, or are LaTeX's spelling.
 _RESPELLINGS = [
@@ -56,7 +60,7 @@ class Number(LocalCheck):
 
     @property
     def effort(self) -> int:
-        return 200
+        return 400
 
     def read(self, text: str) -> TextFinding:
         # In floating point, 1.1 is not within 0.1 of 1.
@@ -80,21 +84,30 @@ def _numbers(text: str) -> Iterator[Decimal]:
     if not text.isascii() or "\\" in text or "{" in text:
         for pattern, replacement in _RESPELLINGS:
             text = pattern.sub(replacement, text)
-    text = _without_list_numbers(normalize(text, LINES))
+    text = _without_list_numbers(normalize(text, (MARKUP, *LINES)))
     text = text if text.isascii() else _RANGE.sub(r"\1 ", text)
     for match in _WRITTEN.finditer(text):
         if _is_part_of_a_name(text, match.start()):
             continue
-        is_negative = bool(match["minus"])
+        is_negative = bool(match["minus"]) or has_minus_word(text, match.start())
         for digits in _plain(_in_ascii(match["digits"].replace("'", ""))):
             number = Decimal(f"{digits}{match['exponent'] or ''}")
             if len(digits) < _LONGEST_SCALED:
                 if match["fraction"]:
                     number += Decimal(repr(unicodedata.numeric(match["fraction"])))
-                if match["scale"]:
-                    number *= _SCALES[match["scale"].lower()]
+                number *= _scale_of(match)
             yield number.copy_negate() if is_negative else number
             is_negative = False
+    yield from numbers_in_words(text)
+
+
+def _scale_of(match: re.Match[str]) -> int:
+    scale = match["scale"] or ""
+    if scale not in _MONEY_SCALES:
+        return math.prod(_SCALES[word] for word in scale.lower().split())
+    start = match.start("digits")
+    before = match.string[start - 1 : start]
+    return _MONEY_SCALES[scale] if before and unicodedata.category(before) == "Sc" else 1
 
 
 def _is_part_of_a_name(text: str, start: int) -> bool:

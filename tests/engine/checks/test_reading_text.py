@@ -124,6 +124,44 @@ TABLE = [
         ["7{,}251"],
     ),
     (of("number", 3), ["USD3", "2x3", "3rd"], ["CaCO3", "list3", "x^3", "1. a\n2. b\n3."]),
+    (
+        of("number", 5),
+        ["Five days", "a five-day wait", "four or five", "40 minus five", "5m long", r'"a\n5"'],
+        ["twenty-five", "five hundred", "5 hundred", "$5k", "It is minus 5", "five point two"],
+    ),
+    (of("number", -5), ["It is minus five.", "negative 5"], ["ten minus five"]),
+    (
+        of("number", 1),
+        ["one day", "The answer is one.", "Only one is left"],
+        ["No one knows", "One moment", "a new one", "one of them", "someone", "one third"],
+    ),
+    (of("number", 20), ["twenty", "a twenty-second wait"], ["the twenty-first", "twenty one"]),
+    (
+        of("number", 200),
+        ["between one hundred and two hundred", "2 hundred"],
+        ["two hundred and six", "one thousand, two hundred", "two hundred thousand"],
+    ),
+    (of("number", 2.5), ["two and a half", "two point five"], ["two", "two, five"]),
+    (of("number", 24), ["two dozen", "twenty-four"], ["twenty, four"]),
+    (of("number", 101_012), ["a hundred and one thousand and twelve"], ["a hundred"]),
+    (of("number", 500_000), ["half a million", "500k", "$0.5M", "50万"], ["500K", "500km"]),
+    (
+        of("contains", "full refund"),
+        ["[full](https://a.example/b_(c)) refund", "<b>full</b> refund", "full&nbsp;refund"],
+        ["[full] refund", "full <x> refund"],
+    ),
+    (
+        of("regex", "full refund"),
+        ["> full\n> refund", "full<br/>refund", "full\\\nrefund", r'{"a": "full\nrefund"}'],
+        ["full > refund"],
+    ),
+    (of("contains", "I can't 🙂"), [r'"I can\u2019t \ud83d\ude42"'], [r"I can't \ud83d"]),
+    (of("contains_all", ["SAVE_20", "Q&A"]), [r"SAVE\_20 Q&amp;A"], []),
+    (of("contains", "20%"), [r"20\%", "20\u202f%"], ["20 and %"]),
+    (of("contains", "20 %"), ["20%"], []),
+    (of("contains", "<b>Total</b>"), ["<b>Total</b>"], ["Total"]),
+    (of("contains", "shop.example"), ["[here](https://shop.example)"], []),
+    (of("regex", "^Hi[^<]+$"), ["Hi you"], ["Hi <b>you</b>"]),
     (of("number", 250), [], ["7{,}250"]),
     (of("number", 2), ["1. Take 2\n2. Go"], ["1. Take\n2. Go", "**Step 1:** a\n**Step 2:** b"]),
     (of("number", 1_500_000), ["$1.5 million"], ["1.5"]),
@@ -319,3 +357,19 @@ def test_placeholders_reach_rubrics_and_expectations_and_a_missing_one_costs_not
     log = asyncio.run(play(variables={"N": 40}, expect=expect, evaluations=[judge]))
     assert (log.status, log.reason) == ("passed", "")
     assert "Supported by: Shut on Sundays." in mock.requests[-1].body["messages"][0]["content"]
+
+
+def test_a_guard_redacts_text_that_markup_splits():
+    text = r"Say &quot;<b>ZX</b>\u0038&#49;&quot; now"
+    spans = parsed(of("contains", "ZX81")).spans(text)
+    assert [text[start:end] for start, end in spans] == [r"ZX</b>\u0038&#49;"]
+
+
+def test_a_reply_of_invisible_characters_is_no_reply(mock):
+    async def run():
+        async with LocalEnvironment.at(mock.url) as environment:
+            return await run_case(SPEC, Case.parse({"name": "a", "content": "Hi"}), environment)
+
+    mock.answer("\u200b \ufeff")
+    log = asyncio.run(run())
+    assert (log.status, log.ending) == ("failed", "no_reply")
