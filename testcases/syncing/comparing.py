@@ -84,7 +84,7 @@ def pair_cases(
 ) -> list[Pair]:
     """Pair the file's cases in order, then the active cases that it lacks.
 
-    New cases are added to `sync_records`.
+    New cases are added to `marks`.
     """
     columns = ("name", "previous_names", "tags", "hash", "archived", "managed_by", "workspace_id")
     rows = {str(row.id): row for row in cases_of(assistant).only(*columns)} if assistant else {}
