@@ -1,4 +1,4 @@
-"""Moves a suite run on between its rounds of extra runs.
+"""Decides, after each round of extra runs, whether a suite run needs more or has its verdict.
 
 A step is one transaction that reads all it needs from the database, so any worker can take the
 next one, whatever became of the worker that took the last.
@@ -39,7 +39,10 @@ _CASES_PER_STEP = 500
 
 
 def advance_verdicts() -> None:
-    """For all workspaces. One that is busy is left for the next call."""
+    """Take one step for each suite run that is deciding.
+
+    A busy workspace waits for the next call.
+    """
     waiting = SuiteRun.everywhere.filter(finished_at=None, phase="deciding")
     for workspace_id, suite_id in list(waiting.values_list("workspace_id", "id")):
         still = SuiteRun.objects.by_id(workspace_id, [suite_id]).filter(phase="deciding")

@@ -1,4 +1,4 @@
-"""JUnit XML, in the form that Jenkins reads."""
+"""Writes a suite run as JUnit XML, in the form that Jenkins reads."""
 
 import re
 from collections import Counter
@@ -17,7 +17,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ufffe\uffff]|\\[(?=\\
 
 
 def junit_report(suite: SuiteRun, *, site: str) -> bytes:
-    """It is green only if the suite run passed."""
+    """Write the report, which holds a failure or an error unless the suite run passed."""
     slug, findings = suite.assistant.slug, list(findings_of(suite))
     warnings = warnings_by_case(suite)
     unproved = _unproved_passes(suite)
