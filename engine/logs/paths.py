@@ -1,7 +1,9 @@
 """Works out and compares paths. A run's path is the tools that it called, in order."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
+from functools import partial
 from typing import Literal
 
 from engine import limits
@@ -11,9 +13,11 @@ from engine.logs.steps import Logged
 from engine.wording import clip, listing
 
 Mode = Literal["exact", "structural"]
+Shape = Callable[[Sequence[str]], list[str]]
 
 _LONGEST_LOOP = 50
 _STEP_CHARACTERS = 80
+_NOT_MADE = re.compile(r" \((?:refused|declined|waiting)\)\Z")
 
 
 class StepChange(Logged):
@@ -30,21 +34,27 @@ def path_of(log: RunLog) -> list[str]:
     ]
 
 
-def fingerprint(path: Sequence[str], mode: Mode = "exact") -> str:
-    return content_hash(shaped(path, mode))[:16]
+def fingerprint(path: Sequence[str]) -> str:
+    return content_hash(list(path))[:16]
 
 
-def shaped(path: Sequence[str], mode: Mode) -> list[str]:
-    """Return the path as `mode` compares it.
+def shape_of(mode: Mode, is_external: Callable[[str], bool]) -> Shape:
+    """Return the function that gives a path as `mode` compares it."""
+    return list if mode == "exact" else partial(_without_loops, is_external=is_external)
 
-    In `structural` mode, steps that repeat at once count once, so a b a b c is a b c.
+
+def _without_loops(path: Sequence[str], is_external: Callable[[str], bool]) -> list[str]:
+    """Count once the steps that repeat at once, so that a b a b c is a b c.
+
+    A loop that calls an external tool is kept whole, because each round acts again.
     """
-    if mode == "exact":
-        return list(path)
+    acting = {step for step in set(path) if not _NOT_MADE.search(step) and is_external(step)}
     kept: list[str] = []
     for step in path:
         kept.append(step)
         for size in range(1, min(len(kept) // 2, _LONGEST_LOOP) + 1):
+            if kept[-size] in acting:
+                break
             if kept[-1 - size] == step and kept[-2 * size : -size] == kept[-size:]:
                 del kept[-size:]
                 break

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from engine import limits
-from engine.logs.paths import Mode, StepChange, fingerprint, path_diff, shaped
+from engine.logs.paths import Shape, StepChange, fingerprint, path_diff
 from engine.logs.run_log import Spend
 from engine.schema.base import FieldError, Label, Strict
 from engine.verdicts.statistics import percentile
@@ -64,18 +64,18 @@ class CaseBaseline(Strict):
             raise ValueError("Two variants have the same path.")
         return sorted(variants, key=lambda variant: variant.path)
 
-    def matching(self, path: Sequence[str], mode: Mode = "exact") -> list[Variant]:
-        wanted = shaped(path, mode)
-        return [each for each in self.variants if shaped(each.path, mode) == wanted]
+    def matching(self, path: Sequence[str], shape: Shape = list) -> list[Variant]:
+        wanted = shape(path)
+        return [each for each in self.variants if shape(each.path) == wanted]
 
-    def nearest(self, path: Sequence[str], mode: Mode = "exact") -> list[StepChange]:
+    def nearest(self, path: Sequence[str], shape: Shape = list) -> list[StepChange]:
         """Return the changes from the variant most like `path`.
 
         A tie goes to the more usual one.
         """
-        wanted = shaped(path, mode)
+        wanted = shape(path)
         usual_first = sorted(self.variants, key=lambda variant: -variant.runs)
-        diffs = (path_diff(shaped(each.path, mode), wanted) for each in usual_first)
+        diffs = (path_diff(shape(each.path), wanted) for each in usual_first)
         return min(diffs, key=lambda diff: sum(each.change != "same" for each in diff))
 
 

@@ -6,7 +6,9 @@ from typing import Any
 from uuid import UUID
 
 from assistants.models import Assistant
+from assistants.versions import target_of
 from engine.errors import Invalid
+from engine.grading.checks.baseline import shape_for
 from engine.logs.paths import Mode, StepChange
 from engine.logs.steps import Logged
 from runs.baselines.history import CUT_OFF, played_run, runs_in, windows_of
@@ -49,6 +51,7 @@ def departures(
         played = runs_in(assistant, {name: windows[name][:1] for name in sorted(windows)})
 
     baselines = baselines_of(assistant)
+    shape = shape_for(mode, target_of(assistant, "draft").spec)
     found = Departures(compared=0, departures=[], without_baseline=[])
     for name, runs in played:
         if name not in baselines:
@@ -61,9 +64,9 @@ def departures(
         found.compared += bool(by_path)
         found.departures += (
             Departure(
-                name=name, run=ids[0], runs=len(ids), steps=baselines[name].nearest(path, mode)
+                name=name, run=ids[0], runs=len(ids), steps=baselines[name].nearest(path, shape)
             )
             for path, ids in by_path.items()
-            if not baselines[name].matching(path, mode)
+            if not baselines[name].matching(path, shape)
         )
     return found

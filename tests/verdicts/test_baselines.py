@@ -6,7 +6,7 @@ from tests.support.mock import Raw
 from tests.support.team import errors
 
 BASELINES = "assistants/bot/baselines"
-TOOLS = [{"id": "lookup"}, {"id": "refund"}]
+TOOLS = [{"id": "lookup", "effects": "read"}, {"id": "refund"}]
 STUBS = {"lookup": {"total": 40}, "refund": {"done": True}}
 REFUNDED = {"type": "contains", "value": "refund"}
 
@@ -62,17 +62,20 @@ def test_rewording_keeps_a_baseline_a_skipped_step_breaks_it_and_accepting_mends
     assert team.read("assistants/bot/gate")["state"] == "open"
 
 
-def test_structural_mode_ignores_only_how_often_a_loop_went_round(team, clerk, recorded):
+def test_structural_mode_ignores_only_loops_that_change_nothing(team, clerk, recorded):
     case = recorded(mode="structural")
     statuses = []
     for clerk.calls in (
         ["lookup"] * 3 + ["refund"],
         ["lookup", "refund"] * 2,
         ["refund", "lookup"],
+        ["lookup", "refund", "refund"],
     ):
         statuses.append(team.run(case)["status"])
 
-    assert statuses == ["passed", "passed", "failed"]
+    assert statuses == ["passed", "failed", "failed", "failed"]
+    [departure] = team.read(f"{BASELINES}/diff", mode="structural")["departures"]
+    assert {"change": "added", "step": "refund"} in departure["steps"]
 
 
 @pytest.mark.parametrize(("bounds", "status"), [("warn", "passed"), ("fail", "failed")])

@@ -6,8 +6,15 @@ from typing import Any, Literal
 from pydantic import Field
 
 from engine.errors import RunError
-from engine.grading.checks.base import Check, Finding, Stage, Subject, require_all_calls_known
-from engine.logs.paths import Mode, diff_in_words, fingerprint, in_words, path_of, shaped
+from engine.grading.checks.base import (
+    Check,
+    Finding,
+    SpecView,
+    Stage,
+    Subject,
+    require_all_calls_known,
+)
+from engine.logs.paths import Mode, Shape, diff_in_words, fingerprint, in_words, path_of, shape_of
 from engine.logs.run_log import RunLog
 from engine.logs.steps import Step
 from engine.verdicts.baselines import MEASURES, CaseBaseline, Variant, tokens_of
@@ -17,10 +24,16 @@ _LEAST_SLACK = {"latency_ms": 250, "tokens": 0}
 _UNITS = {"latency_ms": "ms", "tokens": "tokens"}
 
 
+def shape_for(mode: Mode, spec: SpecView) -> Shape:
+    """A tool that the Spec does not list is external if it is an agent's, and else built in."""
+    external = {tool.id: tool.effects == "external" for tool in spec.tools}
+    return shape_of(mode, lambda tool: external.get(tool, spec.target.runs_own_tools))
+
+
 class Baseline(Check):
     type: Literal["baseline"]
     mode: Mode = "exact"
-    """`structural` ignores how often a loop went round."""
+    """`structural` ignores how often a loop went round, unless it calls an external tool."""
     bounds: Literal["warn", "fail", "ignore"] = "warn"
     """What happens when latency or tokens leave the path's p5 to p95."""
     tolerance: float = Field(0.25, ge=0, le=100)
@@ -46,10 +59,11 @@ class Baseline(Check):
                 "greenroom baseline update"
             )
         baseline, path = CaseBaseline.model_validate(subject.baseline), path_of(subject.log)
-        taken = in_words(shaped(path, self.mode))
-        variants = baseline.matching(path, self.mode)
+        shape = shape_for(self.mode, subject.spec)
+        taken = in_words(shape(path))
+        variants = baseline.matching(path, shape)
         if not variants:
-            changes = baseline.nearest(path, self.mode)
+            changes = baseline.nearest(path, shape)
             known = in_words([each.step for each in changes if each.change != "added"])
             what = f"The run took a new path: it {diff_in_words(changes)}."
             return Finding(False, f"{what} Baseline: {known}. This run: {taken}.", taken)
@@ -66,7 +80,7 @@ class Baseline(Check):
         Only that is evidence, so fresh figures or a new reason void no result that ignores them.
         """
         variants = entry["variants"]
-        paths = sorted({fingerprint(variant["path"], self.mode) for variant in variants})
+        paths = sorted({fingerprint(variant["path"]) for variant in variants})
         if not self._bounds_decide:
             return paths
         return [paths, [[each["path"], *map(each.get, MEASURES)] for each in variants]]
