@@ -26,7 +26,7 @@ class Column(NamedTuple):
 
 
 def read_table(source: Source, reading: Reading, rows: list[Row]) -> set[int]:
-    """Add the rows' cases to `parsed_file`, and return the positions of the columns that were left
+    """Add the rows' cases to `reading`, and return the positions of the columns that were left
     out.
     """
     if not rows:

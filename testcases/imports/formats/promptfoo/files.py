@@ -44,7 +44,7 @@ def in_file(source: Source, error: Invalid) -> Invalid:
 
 
 class Files:
-    """Holds a config, the files that it names, and the `ParsedFile` that its cases are added to."""
+    """Holds a config, the files that it names, and the `Reading` that its cases are added to."""
 
     def __init__(self, source: Source, reading: Reading, config: dict[str, Any]) -> None:
         self.source, self.reading, self.config = source, reading, config
