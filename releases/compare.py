@@ -12,7 +12,7 @@ from engine.logs.diffs import LogDiff, log_diff
 from engine.logs.run_log import RunLog, Spend
 from engine.logs.steps import Logged
 from engine.money import Money
-from engine.verdicts.sequential import RISK, Outcome
+from engine.verdicts.sequential import RISK, Conclusion
 from engine.verdicts.statistics import Passes, chance_of_drop
 from releases.against.verdict import verdict_of
 from runs.models import Run, SuiteRun
@@ -27,6 +27,7 @@ _EARLIER_RUNS_READ = 200
 _COLUMNS = (
     *("case_name", "test_case_id", "case_hash", "status", "reason", "run_id", "repeats"),
     *("passed", "failed", "total_ms", "cost", "input_tokens", "output_tokens"),
+    *("id", "played_in"),
 )
 
 
@@ -48,7 +49,7 @@ class ComparedCase(Logged):
     after: CaseSide | None
     confirmed: bool = False
     """This is true for a regression that the repeats, or `against`, show is not luck."""
-    verdict: Outcome | None = None
+    verdict: Conclusion | None = None
     """This is what `against` found in the later suite run."""
 
 
@@ -120,6 +121,8 @@ def compare(before: SuiteRun, after: SuiteRun) -> Comparison:
         for side in sides:
             side.output = logged.get(side.run, {}).get("output")
     alike = [pair for pair in pairs if _change(*pair) in ("regressed", "improved", "same")]
+    # A result that was graded again used nothing but its checks' calls.
+    alike = [(old, new) for old, new in alike if not old.played_in and not new.played_in]
     counts = Counter(case.change for case in cases)
     return Comparison(
         before=_suite_side(before, [old for old, _ in alike]),
@@ -177,6 +180,9 @@ def _change(old: Any, new: Any) -> Change:
         return "edited"
     if not {old.status, new.status} <= {"passed", "failed"}:
         return "no_verdict"
+    if (old.played_in or old.id) == (new.played_in or new.id):
+        # Both sides graded the same conversations, so only the checks can have made a difference.
+        return "same" if old.status == new.status else "edited"
     if old.status != new.status:
         return "regressed" if new.status == "failed" else "improved"
     # With repeats, a case that fails on both sides can still have become much worse or better.

@@ -11,7 +11,7 @@ from uuid import UUID
 from assistants.drafts import draft_of, editing
 from assistants.models import Assistant, Version
 from assistants.readiness import draft_problems
-from assistants.versions import published
+from assistants.versions import published, target_of
 from engine.errors import Invalid
 from engine.wording import counted
 from releases.draft_cases import DraftCase, draft_cases_of, results_on_draft
@@ -19,6 +19,7 @@ from releases.markers import open_suite_runs, queueing_marker
 from releases.regressions import GateDecision, Status, decisions_against
 from runs.models import SuiteRun
 from runs.queue.presence import worker_warning
+from runs.regrading.offers import regradable
 from runs.results.current import Current
 from runs.suites.selection import SuiteRequest
 from runs.suites.starting import start_suite_run
@@ -91,15 +92,26 @@ def gate_of(assistant: Assistant) -> Gate:
     return Gate(*_state(assistant, decisions), decisions, results)
 
 
+def count_regradable(assistant: Assistant, gate: Gate) -> int:
+    """Count the cases that the gate still needs, and of which only the checks have changed."""
+    missing = [draft_case.test_case_id for draft_case in gate.needs_run]
+    return len(regradable(assistant, target_of(assistant, "draft"), missing)) if missing else 0
+
+
 def run_missing(
-    actor: Actor, assistant: Assistant, *, suite_id: UUID | None = None, seen: str | None = None
+    actor: Actor,
+    assistant: Assistant,
+    *,
+    suite_id: UUID | None = None,
+    seen: str | None = None,
+    regrade: bool = False,
 ) -> SuiteRun | None:
     """Run the cases that the gate still needs, unless the draft's hash differs from `seen`.
 
     The gate is read outside the lock. The suite run is created only if nothing was queued
     meanwhile, so that two callers pay once.
     """
-    attempt = partial(_start_missing, actor, assistant, suite_id, seen)
+    attempt = partial(_start_missing, actor, assistant, suite_id, seen, regrade)
     for _ in range(TRIES_OUTSIDE_THE_LOCK):
         with suppress(_ConcurrentChange):
             return attempt()
@@ -108,7 +120,7 @@ def run_missing(
 
 
 def _start_missing(
-    actor: Actor, assistant: Assistant, suite_id: UUID | None, seen: str | None
+    actor: Actor, assistant: Assistant, suite_id: UUID | None, seen: str | None, regrade: bool
 ) -> SuiteRun | None:
     def unchanged() -> None:
         if queueing_marker(assistant) != before:
@@ -121,7 +133,9 @@ def _start_missing(
     if not missing:
         return SuiteRun.objects.by_id(actor.workspace.id, filter(None, [suite_id])).first()
     request = SuiteRequest.model_construct(
-        test_cases=missing, against="published" if _reference_version(assistant) else None
+        test_cases=missing,
+        regrade=regrade,
+        against="published" if _reference_version(assistant) else None,
     )
     try:
         return start_suite_run(

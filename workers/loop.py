@@ -26,6 +26,7 @@ from runs.agents.switchboard import AgentLine, Switchboard
 from runs.environment import WorkspaceEnvironment
 from runs.queue import presence
 from runs.queue.claims import Claim
+from runs.regrading.grading import regrade_run
 from runs.results.store import FinishedRun, errored_log
 from workers import maintenance
 from workers.database import logging_errors, release_locks_if_frozen
@@ -155,9 +156,12 @@ class WorkerLoop:
             claim.reach, self._outbound, lane.assistant_id, lane.providers, agent
         )
         case = Case.model_validate(claim.case)
-        return await run_case(
-            claim.spec, case, environment, budget=claim.budget, baseline=claim.baseline
-        )
+        options = {"budget": claim.budget, "baseline": claim.baseline}
+        if source := claim.regrade_source:
+            return await regrade_run(
+                lane.workspace_id, claim.run_id, source, claim.spec, case, environment, **options
+            )
+        return await run_case(claim.spec, case, environment, **options)
 
     def _collect(self, claim: Claim, task: asyncio.Task[RunLog]) -> None:
         if task.cancelled():

@@ -17,23 +17,25 @@ def publish(
     note: str,
     timer: WaitTimer,
     follow: Callable[[str], Any],
+    regrade: bool = False,
 ) -> Version:
     """Run the gate's missing cases and publish.
 
     `follow` waits for a suite run. Without `draft_hash`, the current draft is published.
     """
     path = assistant_path(slug)
+    options = {"regrade": True} if regrade else {}
     gate = timer.get(f"{path}/gate")
     draft_hash = draft_hash or gate["hash"]
     # An error is no result, so a job that is run again after an outage tries those cases again.
     errored = [each["test_case"] for each in gate["failures"] if each["status"] == "errored"]
     if errored and gate["hash"] == draft_hash:
-        follow(start(api, f"{path}/suite-runs", {"test_cases": errored})["id"])
+        follow(start(api, f"{path}/suite-runs", {"test_cases": errored, **options})["id"])
     has_started = False
     while gate["hash"] == draft_hash:
         if not has_started and gate["state"] != "open":
             has_started = True
-            if suite_run := start(api, f"{path}/gate/run")["suite_run"]:
+            if suite_run := start(api, f"{path}/gate/run", options or None)["suite_run"]:
                 follow(suite_run)
         elif gate["state"] == "running":
             timer.pause(gate)

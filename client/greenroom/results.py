@@ -102,6 +102,8 @@ class Run(_Played):
     output: str | None
     evaluations: list[Evaluation]
     turns: list[dict[str, Any]]
+    regraded_from: str | None = None
+    """The id of the run that played the conversation, if this run only graded it again."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ from workspaces.errors import NotFound
 
 _YAML = Paragraph("yaml", "The Spec", rows=20, code=True)
 _TOOLS_OFFERED = 10
+_GRADING = ("evaluations", "judge")  # These sections, and the YAML, can change how runs are graded.
 
 
 @page(get="read", post="write")
@@ -146,6 +147,8 @@ def _editor(
         "clash": clash,
         "other_author": clash and _authors_of(clash, assistant, base),
         "has_cases": cases.exists(),
+        "offers_regrade": not form.is_bound
+        and (not context or context["section"].name in _GRADING),
         "edited_tools": [(tool, count) for tool, count in counts.items() if count],
     }
     return render(request, f"assistants/{template}.html", context)

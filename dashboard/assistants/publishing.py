@@ -16,7 +16,7 @@ from dashboard.assistants.gate_rows import rows_of, with_failures
 from dashboard.assistants.settings import POLICIES
 from dashboard.editing.changes import changes
 from engine.errors import Invalid
-from releases.gate import gate_of, run_missing
+from releases.gate import count_regradable, gate_of, run_missing
 from releases.notices import notices_for
 from releases.publishing import Publication, live_copy_of_draft, publish
 from runs.suites.selection import SuiteRequest
@@ -51,7 +51,10 @@ def card(request: PageRequest, assistant: Assistant) -> HttpResponseBase:
     }
     # Only opening the card starts runs unasked, and never one that has a result, such as an error.
     context["starts_itself"] = (
-        context["can_run"] and context["is_untried"] and not context["is_live"]
+        context["can_run"]
+        and context["is_untried"]
+        and not context["is_live"]
+        and not context["regradable"]
     )
     return render(request, "assistants/publish.html", context)
 
@@ -72,7 +75,9 @@ def _changed(assistant: Assistant) -> str:
 
 def _start(request: PageRequest, assistant: Assistant) -> None:
     if "again" not in request.POST:
-        run_missing(request.actor, assistant, seen=assistant.draft_hash)
+        run_missing(
+            request.actor, assistant, seen=assistant.draft_hash, regrade="regrade" in request.POST
+        )
     elif ids := [draft_case.test_case_id for draft_case in gate_of(assistant).failing]:
         start_suite_run(request.actor, assistant, SuiteRequest.model_construct(test_cases=ids))
 
@@ -105,6 +110,7 @@ def _gate(request: PageRequest, assistant: Assistant, seen: str) -> dict[str, An
         "has_problem": has_problem,
         "may_publish": may_publish and not is_outdated and not is_live,
         "can_run": can_run,
+        "regradable": can_run and "running" not in statuses and count_regradable(assistant, found),
         "is_untried": "not_run" in statuses or "unexamined" in statuses,
         "may_try_again": bool({"failed", "errored"} & set(statuses)) and not found.needs_run,
         "running": statuses.count("running"),

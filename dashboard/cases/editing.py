@@ -13,11 +13,13 @@ from assistants.uploads import store_upload
 from dashboard.access import PageRequest, page
 from dashboard.cases.editors import FormEditor, YamlEditor
 from dashboard.cases.list_filters import list_address, list_filters
+from dashboard.cases.regrading import draw_tried
 from dashboard.editing.merging import Clash, drawn_from, editors_since, merged
 from dashboard.paging import id_in
 from engine.errors import Invalid
 from engine.linting.problems import case_problems
 from engine.schema.case import LABELS, Case
+from runs.regrading.previews import start_preview
 from runs.suites.starting import start_case
 from testcases.editing import create_case, update_case
 from testcases.finding import case_data, case_of
@@ -82,6 +84,8 @@ def _submit(request: PageRequest, stored: TestCase | None) -> HttpResponse:
     editor, then = _posted(request, stored), request.POST.get("then")
     if then == "preview":
         return _draw(request, stored, editor)
+    if then == "try" and stored:
+        return _try_checks(request, stored, editor)
     try:
         data = editor.read()
         if then == "yaml":
@@ -106,6 +110,18 @@ def _editors(request: PageRequest, stored: TestCase | None) -> str:
     names = [drawn_from(request, {})[0]["labels"]["name"], stored.name]
     detail = {"assistant": request.assistant.slug}
     return editors_since(request, "case.changed", subject__in=names, detail=detail)
+
+
+def _try_checks(
+    request: PageRequest, stored: TestCase, editor: FormEditor | YamlEditor
+) -> HttpResponse:
+    try:
+        case = Case.parse(editor.read())
+        if problems := case_problems(draft_of(stored.assistant), case):
+            raise Invalid(problems)
+        return draw_tried(request, start_preview(stored, case))
+    except Invalid as error:
+        return render(request, "cases/tried_checks.html", {"problems": error.problems[:20]})
 
 
 def _state(stored: TestCase) -> dict[str, Any]:

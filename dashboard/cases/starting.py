@@ -6,11 +6,11 @@ from uuid import UUID
 from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.urls import reverse
-from django_htmx.http import trigger_client_event
+from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
 from assistants.drafts import draft_of
 from assistants.models import Assistant
-from assistants.versions import versions_of
+from assistants.versions import target_of, versions_of
 from dashboard import responses
 from dashboard.access import PageRequest, page
 from dashboard.cases import table
@@ -18,6 +18,7 @@ from dashboard.editing.forms import given
 from engine import limits
 from engine.errors import Invalid
 from runs.queue.presence import worker_warning
+from runs.regrading.offers import regradable
 from runs.suites.estimates import estimate
 from runs.suites.selection import SuiteRequest
 from runs.suites.starting import start_case, start_suite_run
@@ -44,7 +45,10 @@ def run_tests(request: PageRequest, assistant: Assistant) -> HttpResponse:
             start_suite_run(request.actor, assistant, _asked(assistant, request.POST))
         except Invalid as error:
             return _refusal(request, error)
-        return responses.changed(request, reverse("tests", args=[assistant.slug]))
+        tests = reverse("tests", args=[assistant.slug])
+        if request.POST.get("which") == "regradable":  # The draft's pages make this offer too.
+            return HttpResponseClientRedirect(tests)
+        return responses.changed(request, tests)
     numbers = versions_of(assistant).order_by("-number").values_list("number", flat=True)
     context = {
         "which": request.GET.get("which", "all"),
@@ -64,12 +68,17 @@ def estimate_run(request: PageRequest, assistant: Assistant) -> HttpResponse:
         expected = estimate(assistant, asked)
     except Invalid as error:
         return _refusal(request, error)
-    context = {"estimate": expected, "against": asked.against, "no_worker": worker_warning()}
+    context = {
+        "estimate": expected,
+        "against": asked.against,
+        "regrade": asked.regrade,
+        "no_worker": worker_warning(),
+    }
     return render(request, "cases/estimate.html", context)
 
 
 def _asked(assistant: Assistant, posted: QueryDict) -> SuiteRequest:
-    asked: dict[str, Any] = dict(given(posted, ("version", "repeats", "against")))
+    asked: dict[str, Any] = dict(given(posted, ("version", "repeats", "against", "regrade")))
     match posted.get("which", "all"):
         case "all":
             pass
@@ -79,6 +88,9 @@ def _asked(assistant: Assistant, posted: QueryDict) -> SuiteRequest:
             asked["tool"] = posted.get("uses", "")
         case "selected":
             asked["test_cases"] = posted.getlist("case")
+        case "regradable":
+            cases = regradable(assistant, target_of(assistant, "draft"))
+            asked["test_cases"] = [each.test_case_id for each in cases]
         case "shown":
             wanted = table.TableFilter.parse(given(posted, table.TableFilter.model_fields))
             shown = table.shown_cases(assistant, wanted)

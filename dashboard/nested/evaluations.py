@@ -15,6 +15,7 @@ TYPES = {
     "starts_with": "Starts with",
     "regex": "Matches a pattern",
     "judge": "Judged by a model",
+    "grounded": "Is grounded in its sources",
     "similar": "Is similar in meaning to",
     "number": "Holds a number",
     "json": "Is JSON",
@@ -97,7 +98,9 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
         Value("value", "Must hold this JSON", name="json", rows=3, code=True, **of("json", True)),
         Value("schema", "JSON Schema", rows=3, code=True, **of("json", more=True)),
         Checkbox("anywhere", "May stand among other text", **of("json", more=True)),
-        Number("threshold", "Least score, from 0 to 1", **of("judge http similar", more=True)),
+        Number(
+            "threshold", "Least score, from 0 to 1", **of("judge grounded http similar", more=True)
+        ),
         Number("tolerance", "Leeway", name="leeway", placeholder="0.25", **of("baseline", True)),
         Checkbox(
             "exact", "Exactly as typed", help=_EXACT, **of(f"{_TEXT} json similar judge", True)

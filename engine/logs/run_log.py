@@ -76,6 +76,8 @@ class EvaluationResult(Logged):
     actual: str | None = None
     """The value found, to show beside `expected`."""
     warning: str | None = None
+    kept: bool = False
+    """The check did not change, so this result was taken from an earlier grading."""
     steps: list[Step] = Field(default_factory=list)
     """The judge's or the embeddings' calls."""
 

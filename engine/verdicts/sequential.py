@@ -15,8 +15,8 @@ from typing import Literal, NamedTuple
 
 from engine.verdicts.statistics import Passes, chance_of_broad_drop, chance_of_drop
 
-Outcome = Literal["regressed", "flaky", "already_failing", "undecided"]
-BLOCKING: tuple[Outcome, ...] = ("regressed", "undecided")
+Conclusion = Literal["regressed", "flaky", "already_failing", "undecided"]
+BLOCKING: tuple[Conclusion, ...] = ("regressed", "undecided")
 
 # The most that a suite run risks calling any unchanged case regressed. Its failures share it.
 RISK = 0.03
@@ -89,7 +89,7 @@ class More:
 
 @dataclass(frozen=True)
 class Decided:
-    outcome: Outcome
+    outcome: Conclusion
     cut_short: bool = False
     """The case is undecided for a temporary reason, so trying again may decide it."""
     decayed: bool = False

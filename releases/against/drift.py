@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Set
+from uuid import UUID
 
 from engine.schema.case import Case
 from engine.verdicts.sequential import Tally, is_broad_drop
@@ -13,9 +14,8 @@ from runs.results.evidence import GRADING_RULES
 
 
 def broad_drop(suite: SuiteRun, sides: Sides, *, regressed: Set[str]) -> str | None:
-    """Return a warning if the first runs passed clearly less often than the version's
-    stored ones."""
-    stored = _stored_tallies(suite, sides)
+    """Warn if the first runs passed clearly less often than the version's stored ones."""
+    stored, counted_results = _stored_tallies(suite, sides)
     own = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
     differing = set()
     if stored and (sides.changed_roles or sides.adds_checks):
@@ -26,9 +26,10 @@ def broad_drop(suite: SuiteRun, sides: Sides, *, regressed: Set[str]) -> str | N
         }
     pairs = [
         (stored[case_hash].passes, Passes(passed, passed + failed))
-        for name, case_hash, passed, failed in own.values_list(
-            "case_name", "case_hash", "passed", "failed"
+        for name, case_hash, passed, failed, played_in in own.values_list(
+            "case_name", "case_hash", "passed", "failed", "played_in"
         )
+        if played_in not in counted_results  # The same conversations cannot stand on both sides.
         if case_hash in stored and passed + failed and not (name in regressed or name in differing)
     ]
     if not is_broad_drop(pairs):
@@ -44,8 +45,10 @@ def broad_drop(suite: SuiteRun, sides: Sides, *, regressed: Set[str]) -> str | N
     )
 
 
-def _stored_tallies(suite: SuiteRun, sides: Sides) -> dict[str, Tally]:
+def _stored_tallies(suite: SuiteRun, sides: Sides) -> tuple[dict[str, Tally], set[UUID]]:
     """Count the version's stored passes and failures by case hash.
+
+    Also return the results that played the counted conversations, each of which counts once.
 
     While the version was a draft, only a case's first result counts. Later ones were often repeated
     until they passed, which would overstate its pass rate.
@@ -57,8 +60,11 @@ def _stored_tallies(suite: SuiteRun, sides: Sides) -> dict[str, Tally]:
         .exclude(suite_run=suite)
     )
     tallies: dict[str, Tally] = defaultdict(Tally)
-    columns = ("id", "case_hash", "passed", "failed")
-    for result_id, case_hash, passed, failed in results.order_by("id").values_list(*columns):
-        if case_hash not in tallies or result_id > sides.version.id:
+    played: set[tuple[str, UUID]] = set()
+    rows = results.order_by("id").values_list("id", "played_in", "case_hash", "passed", "failed")
+    for result_id, played_in, case_hash, passed, failed in rows:
+        sample = (case_hash, played_in or result_id)
+        if sample not in played and (case_hash not in tallies or result_id > sides.version.id):
+            played.add(sample)
             tallies[case_hash] = tallies[case_hash].plus(Tally(passed, failed))
-    return dict(tallies)
+    return dict(tallies), {result_id for _, result_id in played}

@@ -5,7 +5,7 @@ from typing import cast, get_args
 from uuid import UUID
 
 from engine.logs.steps import Logged
-from engine.verdicts.sequential import BLOCKING, Outcome
+from engine.verdicts.sequential import BLOCKING, Conclusion
 from engine.wording import counted, listing, quote
 from releases.against.drift import broad_drop
 from releases.against.sides import Sides
@@ -29,7 +29,7 @@ class Reruns(Logged):
 
 class CaseVerdict(Logged):
     name: str
-    verdict: Outcome
+    verdict: Conclusion
     blocks: bool
     """This is true if the case keeps the suite run from passing."""
     reason: str
@@ -64,7 +64,7 @@ def verdict_of(suite: SuiteRun) -> Verdict | None:
 def conclude_with_verdict(suite: SuiteRun, sides: Sides, states: Sequence[TrialState]) -> None:
     names = {
         outcome: [each.trial.case_name for each in states if each.trial.outcome == outcome]
-        for outcome in get_args(Outcome)
+        for outcome in get_args(Conclusion)
     }
     cases = [_case_verdict(state) for state in states]
     cases.sort(key=lambda case: (not case.blocks, _WORST_FIRST.index(case.verdict)))
@@ -95,7 +95,7 @@ def _case_verdict(state: TrialState) -> CaseVerdict:
     trial = state.trial
     return CaseVerdict(
         name=trial.case_name,
-        verdict=cast(Outcome, trial.outcome),
+        verdict=cast(Conclusion, trial.outcome),
         blocks=trial.outcome in BLOCKING or _is_new_and_failing(state),
         reason=trial.reason,
         checks=trial.checks,

@@ -26,7 +26,7 @@ def played_run(assistant: Assistant, run_id: UUID) -> tuple[str, dict[str, Any]]
     run = runs.filter(assistant=assistant, source="test").first()
     if run is None:
         raise Invalid.at("run", "This assistant has no such test run.", "does_not_exist")
-    summary = summaries(assistant.workspace_id, [run.id]).get(run.id)
+    summary = _summaries(assistant.workspace_id, [run.id]).get(run.id)
     if summary is None or run.ending in CUT_OFF:
         raise Invalid.at("run", "This run was not played to its end, so it has no whole path.")
     stored = cases_by_id(assistant, filter(None, [run.test_case_id])).first()
@@ -34,8 +34,10 @@ def played_run(assistant: Assistant, run_id: UUID) -> tuple[str, dict[str, Any]]
 
 
 def windows_of(assistant: Assistant, suite_id: UUID | None) -> dict[str, list[UUID]]:
-    """Map each case's name to the results played on the same content as its newest,
-    newest first."""
+    """Map each case's name to the results on the same content as its newest, newest first.
+
+    Conversations that were graded more than once are listed once, as they were last graded.
+    """
     workspace_id = assistant.workspace_id
     results = Result.objects.of(workspace_id).filter(
         assistant=assistant, purpose="ordinary", status__in=["passed", "failed", "errored"]
@@ -52,18 +54,21 @@ def windows_of(assistant: Assistant, suite_id: UUID | None) -> dict[str, list[UU
     names = dict(active_cases(assistant).values_list("id", "name"))
     windows: dict[str, list[UUID]] = {name: [] for name in ([] if suite_id else names.values())}
     newest: dict[str, tuple[str, UUID]] = {}
-    columns = ("id", "test_case_id", "case_name", "spec_hash", "snapshot_id")
-    for result_id, case_id, name, spec, case in results.order_by("-id").values_list(*columns):
+    columns = ("id", "played_in", "test_case_id", "case_name", "spec_hash", "snapshot_id")
+    rows, listed = results.order_by("-id").values_list(*columns), set()
+    for result_id, played_in, case_id, name, spec, case in rows:
         if case_id is None or case_id in names:
             name = names.get(case_id, name)
             window = windows.setdefault(name, [])
             last_spec, last_case = newest.setdefault(name, (spec, case))
             if (
                 len(window) < limits.BASELINE_WINDOW
+                and (played_in or result_id) not in listed
                 and (spec == last_spec or spec_of(spec) == spec_of(last_spec))
                 and (case == last_case or case_of(case) == case_of(last_case))
             ):
                 window.append(result_id)
+                listed.add(played_in or result_id)
     return windows
 
 
@@ -84,6 +89,17 @@ def runs_in(
         for run_id, result_id in runs_of_results(workspace_id, list(owners)):
             if len(runs[owners[result_id]]) < limits.BASELINE_WINDOW:
                 runs[owners[result_id]].append(run_id)
-        logged = summaries(workspace_id, [run_id for ids in runs.values() for run_id in ids])
+        logged = _summaries(workspace_id, [run_id for ids in runs.values() for run_id in ids])
         for name, ids in runs.items():
             yield name, [(run_id, logged[run_id]) for run_id in ids if run_id in logged]
+
+
+def _summaries(workspace_id: UUID, run_ids: Sequence[UUID]) -> dict[UUID, dict[str, Any]]:
+    """Read runs' summaries. A run that only graded again gets the usage of the one that played."""
+    logged = summaries(workspace_id, run_ids)
+    regraded = Run.objects.by_id(workspace_id, logged).exclude(regraded_from=None)
+    originals = dict(regraded.values_list("id", "regraded_from"))
+    played = summaries(workspace_id, originals.values())
+    for run_id, original in originals.items():
+        logged[run_id]["usage"] = played[original]["usage"]
+    return logged

@@ -14,7 +14,10 @@ _QUEUED_OR_CLAIMED = models.Q(lane__isnull=False)
 _CLAIMED = models.Q(lease_until__isnull=False)
 _CURRENT = models.Q(evidence_for__isnull=False)
 _KEPT = models.Q(log__isnull=False)
+_REGRADED = models.Q(played_in__isnull=False)
 
+# This is the purpose of a run that tries a case's unsaved checks.
+PREVIEW = "preview"
 UNPROVED = 'The agent was attached with a key that lacks "write", so its passes open no gate.'
 
 
@@ -55,6 +58,8 @@ class SuiteRun(AbstractRun):
     out_of_bounds = models.PositiveIntegerField(default=0)
     # This counts the cases that passed through an agent that was attached with a test-only key.
     unproved = models.PositiveIntegerField(default=0)
+    # This counts the cases whose stored conversations were graded again, and not played.
+    regraded = models.PositiveIntegerField(default=0)
 
     # These count the cases by the status of their ordinary result.
     total = models.PositiveIntegerField(default=0)
@@ -131,6 +136,13 @@ class Result(AbstractCaseRun):
     evidence_for = models.CharField(max_length=64, null=True)
     # This is the version of the rules that it was graded by; see `runs.results.evidence`.
     grading_rules = models.PositiveSmallIntegerField(default=1)
+    # These hash how it was played, and each check that is paid for; see `runs.regrading.keys`.
+    play_key = models.CharField(max_length=64, null=True)
+    check_keys = JsonTextField(null=True)
+    # If it only graded conversations again, this is the result that played them.
+    played_in = models.UUIDField(null=True)
+    # Its conversations had a verdict under this evidence key already, so no statistic counts it.
+    is_duplicate = models.BooleanField(default=False)
     repeats = models.PositiveIntegerField(default=1)
     min_pass_rate = models.FloatField(default=1)
     passed = models.PositiveIntegerField(default=0)
@@ -150,6 +162,8 @@ class Result(AbstractCaseRun):
             ),
             index("results_of_case", "test_case", "id"),
             index("results_by_name", "assistant", "case_name", "id"),
+            index("results_by_play", "assistant", "play_key", "case_name"),
+            index("results_regraded", "played_in", condition=_REGRADED),
         ]
 
 
@@ -164,6 +178,10 @@ class Run(AbstractCaseRun):
     ending = models.CharField(max_length=20, null=True)
     first_token_ms = models.BigIntegerField(null=True)
     started_at = models.DateTimeField(null=True)
+    # If it only grades a conversation again, these are the run that played the conversation, and
+    # the run whose log it reads. They differ if the conversation has been graded again before.
+    regraded_from = models.UUIDField(null=True)
+    regrade_source = models.UUIDField(null=True)
 
     lane = models.ForeignKey(Lane, null=True, **LOOSE)
     providers = models.TextField(default="")  # Commas separate the names.

@@ -54,6 +54,8 @@ class Claim:
     budget: int | None
     suspect: bool
     standby: bool
+    regrade_source: UUID | None = None
+    """If set, that run's conversation is graded again and nothing is played."""
 
     @property
     def key(self) -> tuple[UUID, UUID]:
@@ -194,8 +196,10 @@ class _WorkspaceClaim:
     ) -> list[Claim]:
         token = new_id()
         claims = [
-            Claim(run_id, token, self.reach, lane, spec, case, baseline, budget, suspect, standby)
-            for run_id, spec, case, baseline, suspect in self._next_runs(lane, count, standby)
+            Claim(
+                id, token, self.reach, lane, spec, case, baseline, budget, suspect, standby, source
+            )
+            for id, spec, case, baseline, suspect, source in self._next_runs(lane, count, standby)
         ]
         started = {} if standby else {"status": "running", "started_at": timezone.now()}
         Run.objects.by_id(self.workspace.id, [claim.run_id for claim in claims]).update(
@@ -208,21 +212,22 @@ class _WorkspaceClaim:
 
     def _next_runs(
         self, lane: Lane, count: int, standby: bool
-    ) -> list[tuple[UUID, Spec, Any, Any, bool]]:
+    ) -> list[tuple[UUID, Spec, Any, Any, bool, UUID | None]]:
         queued = self._queued(lane)
         if standby or not self.batch.room_for_suspect:
             queued = queued.filter(losses__lt=SUSPECT_AFTER_LOSSES)
         rows = queued.values_list(
-            "id", "spec_hash", "losses", "case_name", "result__snapshot__body", "result__baseline"
+            *("id", "spec_hash", "losses", "case_name", "regrade_source"),
+            *("result__snapshot__body", "result__baseline"),
         )[:count]
         if not rows and self.batch.room_for_suspect and not standby:
             self._mark_drained(lane)
         runs = []
-        for run_id, spec_hash, losses, name, body, baseline in rows:
+        for run_id, spec_hash, losses, name, source, body, baseline in rows:
             suspect = losses >= SUSPECT_AFTER_LOSSES
             if self.batch.room_for_suspect or not suspect:
                 spec = load_spec(self.workspace.id, spec_hash)
-                runs.append((run_id, spec, {"name": name, **body}, baseline, suspect))
+                runs.append((run_id, spec, {"name": name, **body}, baseline, suspect, source))
             if suspect:
                 self.batch.room_for_suspect, self.batch.more = False, True
         return runs

@@ -10,11 +10,14 @@ from django.utils import timezone
 
 from assistants.models import Assistant
 from assistants.versions import SpecVersion
+from engine.grading.grade import checks_of
 from engine.schema.case import Case
 from runs.models import Lane, Result, Run, SuiteRun
 from runs.queue.wake import wake_workers
+from runs.regrading.keys import check_keys, play_key
+from runs.regrading.sources import Source
 from runs.results import last_status
-from runs.results.evidence import GRADING_RULES, EvidenceKeys
+from runs.results.evidence import GRADING_RULES, Evidence, EvidenceKeys
 from runs.results.ordering import ordered_ids
 from testcases.finding import cases_by_id
 from workspaces.db.bulk import Statement, execute, inserts
@@ -30,6 +33,11 @@ class Entry:
     test_case_id: UUID | None = None
     baseline: Any = None
     """If set, this is checked in place of the case's present baseline."""
+    source: Source | None = None
+    """If set, these stored conversations are graded again and the case is not played."""
+
+    def run_count(self, repeats: int | None) -> int:
+        return len(self.source.runs) if self.source else repeats or self.case.repeats
 
 
 def stored_entries(assistant: Assistant, ids: Sequence[UUID]) -> list[Entry]:
@@ -46,6 +54,7 @@ def stored_entries(assistant: Assistant, ids: Sequence[UUID]) -> list[Entry]:
 class PreparedRuns:
     results: list[last_status.NewResult]
     statements: list[Statement]
+    regraded: int
 
 
 class Queue:
@@ -63,6 +72,7 @@ class Queue:
     ) -> None:
         self._workspace_id = assistant.workspace_id
         self._suite = suite
+        self._spec = target.spec
         self._keys = EvidenceKeys(assistant, target)
         self._lanes: dict[str, UUID] = {}
         self._unsaved_lanes: list[Lane] = []
@@ -95,12 +105,14 @@ class Queue:
         results: list[dict[str, Any]] = []
         runs: list[dict[str, Any]] = []
         new: list[last_status.NewResult] = []
-        counts = [repeats or entry.case.repeats for entry in entries]
+        counts = [entry.run_count(repeats) for entry in entries]
         with ordered_ids(self._workspace_id) as next_id:
             ids = [[next_id() for _ in range(1 + count)] for count in counts]
         for entry, count, (result_id, *run_ids) in zip(entries, counts, ids, strict=True):
             evidence = self._keys.of(entry.case, entry.hash, entry.baseline)
-            providers = ",".join(evidence.providers)
+            source, keys = entry.source, check_keys(self._spec, entry.case, evidence)
+            urls = self._providers_called(entry, evidence)
+            providers = ",".join(urls)
             run_ids[0], run_id = run_id or run_ids[0], None
             common = {
                 "test_case_id": entry.test_case_id,
@@ -118,12 +130,21 @@ class Queue:
                     "short_of_repeats": count < entry.case.repeats,
                     "min_pass_rate": entry.case.min_pass_rate,
                     "run_id": run_ids[0],
+                    "play_key": play_key(self._spec, entry.case, evidence),
+                    "check_keys": keys if any(keys) else None,
+                    "played_in": source.played_in if source else None,
+                    "is_duplicate": source.is_duplicate if source else False,
+                    "trusted": source.trusted if source else True,
                 }
             )
             new.append(last_status.NewResult(result_id, run_ids[0], entry.test_case_id, entry.hash))
-            lane_id = self._lane(providers, evidence.providers)
+            lane_id = self._lane(providers, urls)
             queued = common | {"result_id": result_id, "lane_id": lane_id, "providers": providers}
-            runs += [queued | {"id": each} for each in run_ids]
+            stored = source.runs if source else [(None, None)] * count
+            runs += [
+                queued | {"id": each, "regrade_source": graded, "regraded_from": played}
+                for each, (graded, played) in zip(run_ids, stored, strict=True)
+            ]
         shared = self._shared
         statements = inserts(
             Result,
@@ -135,7 +156,7 @@ class Queue:
             **shared,
         )
         statements += inserts(Run, self._workspace_id, runs, status="queued", **shared)
-        return PreparedRuns(new, statements)
+        return PreparedRuns(new, statements, sum(bool(entry.source) for entry in entries))
 
     def write(self, prepared: PreparedRuns) -> None:
         results = prepared.results
@@ -146,7 +167,8 @@ class Queue:
             last_status.mark_running(self._workspace_id, results, self._shared["spec_hash"])
         if self._suite:
             SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(
-                unfinished=F("unfinished") + len(results)
+                unfinished=F("unfinished") + len(results),
+                regraded=F("regraded") + prepared.regraded,
             )
         lanes = Lane.objects.by_id(self._workspace_id, self._lanes.values())
         lanes.update(state="open", touched_at=timezone.now())
@@ -155,6 +177,14 @@ class Queue:
     def open(self) -> None:
         if self._suite:
             SuiteRun.objects.by_id(self._workspace_id, [self._suite.id]).update(phase="playing")
+
+    def _providers_called(self, entry: Entry, evidence: Evidence) -> dict[str, str | None]:
+        """Return the providers that the runs wait for. Grading again needs only its checks' own."""
+        if entry.source is None:
+            return evidence.providers
+        roles = {check.role for check in checks_of(self._spec, entry.case) if check.role}
+        names = {self._spec.choice(role).provider for role in roles}
+        return {name: url for name, url in evidence.providers.items() if name in names}
 
     def _lane(self, names: str, urls: dict[str, str | None]) -> UUID:
         if names not in self._lanes:

@@ -112,7 +112,7 @@ def _stored(
 
 
 def _note_usage(history: _History, result: ResultRow) -> None:
-    if result.status not in ("passed", "failed"):
+    if result.status not in ("passed", "failed") or result.played_in:
         return
     runs = result.runs_ended
     if result.input_tokens is not None and result.output_tokens is not None:
@@ -123,6 +123,8 @@ def _note_usage(history: _History, result: ResultRow) -> None:
 
 def _note_runs(history: _History, result: ResultRow, today: str, since: str) -> None:
     if result.purpose not in ("ordinary", "rerun") or not result.passed + result.failed:
+        return
+    if result.is_duplicate:
         return
     pools = {pool["key"]: pool for pool in history.pools}
     key = result.evidence_key

@@ -69,11 +69,12 @@ def note_ended(
         status, is_newest = result.status, case["last_result_id"] == result.id
         if is_unproved(status, result.trusted, result.short_of_repeats):
             status = "unproved"
-        if status != "cancelled":
+        if status != "cancelled" and not result.is_duplicate:
             called = sorted(tools.get(result.id, ()))
             note = {"run": result.run_id, "status": status, "tools": called}
             case["recent"] = [*case["recent"], note][-RECENT_RESULTS:]
             case["tools_called"] = word_list(t for each in case["recent"] for t in each["tools"])
+        if status != "cancelled":
             changed[case["id"]] = case
         if is_newest and status in _SHOWN_AS:
             case["last_run_status"], case["last_run_id"] = _SHOWN_AS[status], result.run_id

@@ -30,6 +30,8 @@ class ResultRow:
     short_of_repeats: bool
     evidence_key: str
     evidence_for: str | None
+    played_in: UUID | None
+    is_duplicate: bool
     status: str
     reason: str
     run_id: UUID

@@ -12,6 +12,7 @@ from django.utils import timezone
 from engine.logs.run_log import RunLog
 from engine.verdicts.check_counts import added, counts_of
 from runs.models import Result, SuiteRun
+from runs.models.results import PREVIEW
 from runs.results import case_history, current, last_status
 from runs.results.repeats import pass_k_of
 from runs.results.rows import ResultRow
@@ -98,7 +99,7 @@ def _note_ended(
         workspace_id, [result for result in ended if result.sets_last_status], tools
     )
     current.retire_older(workspace_id, ended)
-    played = [each for each in ended if each.runs_ended]
+    played = [each for each in ended if each.runs_ended and each.purpose != PREVIEW]
     case_history.note_ended(workspace_id, played)
 
 

@@ -40,6 +40,9 @@ class SuiteRequest(Strict):
     Failures are run again on both versions, to tell a regression from luck. With nothing published
     it changes nothing.
     """
+    regrade: bool = False
+    """A case whose conversation would be played the same way is not played. Its newest stored
+    conversations are graded by today's checks."""
     spec: Spec | None = None
     """This Spec is played in place of a stored version, which it leaves untouched."""
     tests: list[Case] | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import islice
 from uuid import UUID
 
 from assistants.drafts import draft_of, editing
@@ -13,6 +14,7 @@ from engine.errors import Invalid
 from engine.verdicts.baselines import BaselineFile
 from runs.models import Run, SuiteRun
 from runs.queue.enqueue import Entry, Queue, stored_entries
+from runs.regrading.sources import CaseToRun, find_sources
 from runs.results.ordering import ordered_id
 from runs.results.totals import conclude, save_progress
 from runs.suites.inline import check_inline
@@ -68,8 +70,11 @@ def start_suite_run(
         suite.save(force_insert=True)
     still_filling, total = stored.filter(phase="filling"), 0
     steps = Steps(workspace_id)
-    for entries in _by_runs(_entries(assistant, selection, steps), request.repeats):
-        runs = queue.prepare(_with_baselines(entries, request.baselines), repeats=request.repeats)
+    selected = _with_baselines(_entries(assistant, selection, steps), request.baselines)
+    if request.regrade:
+        selected = _with_sources(assistant, target, selected, request.repeats)
+    for entries in _by_runs(selected, request.repeats):
+        runs = queue.prepare(entries, repeats=request.repeats)
         with steps.locked():
             if not still_filling.exists():
                 return stored.get()  # It was cancelled meanwhile.
@@ -135,7 +140,7 @@ def _by_runs(entries: Iterable[Entry], repeats: int | None) -> Iterator[list[Ent
     room = _FIRST_STEP
     for entry in entries:
         step.append(entry)
-        room -= repeats or entry.case.repeats
+        room -= entry.run_count(repeats)
         if room <= 0:
             yield step
             step, room = [], ROWS_PER_STEP
@@ -143,10 +148,20 @@ def _by_runs(entries: Iterable[Entry], repeats: int | None) -> Iterator[list[Ent
         yield step
 
 
-def _with_baselines(entries: list[Entry], file: BaselineFile | None) -> list[Entry]:
+def _with_baselines(entries: Iterator[Entry], file: BaselineFile | None) -> Iterator[Entry]:
     if file is None:
         return entries
-    return [
+    return (
         replace(entry, baseline=file.entry_for(entry.case.name, *entry.case.previous_names))
         for entry in entries
-    ]
+    )
+
+
+def _with_sources(
+    assistant: Assistant, target: SpecVersion, entries: Iterator[Entry], repeats: int | None
+) -> Iterator[Entry]:
+    """Give each case that can be graded again its stored conversations."""
+    while some := list(islice(entries, _FIRST_STEP)):
+        cases = [CaseToRun(each.case, each.hash, each.test_case_id, each.baseline) for each in some]
+        sources = find_sources(assistant, target, cases, repeats)
+        yield from (replace(each, source=sources.get(each.case.name)) for each in some)

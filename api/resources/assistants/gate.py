@@ -7,7 +7,8 @@ from api.resource import Resource, Shape, operation
 from api.resources.assistants.versions import VersionOut, shown_version
 from assistants.drafts import GatePolicy
 from assistants.models import Assistant
-from releases.gate import State, gate_of, run_missing
+from engine.schema.base import Strict
+from releases.gate import State, count_regradable, gate_of, run_missing
 from releases.notices import Notices, notices_for
 from releases.publishing import Publication, publish
 from runs.results.ordering import ordered_id
@@ -44,6 +45,13 @@ class GateOut(Notices, Shape):
     hash: str
     policy: GatePolicy
     counts: GateCounts
+    regradable: int
+    """Of the cases that still need a result, this many differ only in their checks."""
+
+
+class GateRun(Strict):
+    regrade: bool = False
+    """Grades stored conversations again wherever only checks changed, as in a suite run."""
 
 
 class StartedGateOut(GateOut):
@@ -72,6 +80,7 @@ def _shown(assistant: Assistant) -> GateOut:
         hash=assistant.draft_hash,
         policy=assistant.gate_policy,
         counts=GateCounts(**gate.counts),
+        regradable=count_regradable(assistant, gate),
         **dict(notices_for(assistant, gate)),
     )
 
@@ -84,8 +93,10 @@ class TheGate(Resource):
 
 
 class RunGate(Resource):
-    @operation("test", returns=StartedGateOut, status=202, headers=["Idempotency-Key"])
-    def post(self, slug: str) -> Any:
+    @operation(
+        "test", body=GateRun, returns=StartedGateOut, status=202, headers=["Idempotency-Key"]
+    )
+    def post(self, slug: str, body: GateRun) -> Any:
         """Start the cases that have no result on this draft yet
 
         Under `no_regressions` they run against the published version, together with those whose
@@ -93,7 +104,7 @@ class RunGate(Resource):
         """
         assistant = self.assistant(slug)
         with self.once(ordered_id) as suite_id:
-            suite = run_missing(self.actor, assistant, suite_id=suite_id)
+            suite = run_missing(self.actor, assistant, suite_id=suite_id, regrade=body.regrade)
         return StartedGateOut(**dict(_shown(assistant)), suite_run=suite.id if suite else None)
 
 

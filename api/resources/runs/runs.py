@@ -46,6 +46,8 @@ class ListedRunOut(Shape):
     version: VersionRef
     purpose: str
     evidence_key: str
+    regraded_from: UUID | None
+    """The run that played the conversation, if this run only graded it again."""
     status: Status
     reason: str
     ending: Ending | None
@@ -89,6 +91,7 @@ def _fields(view: Resource, run: Run, slug: str) -> dict[str, Any]:
         **{name: getattr(run, name) for name in ("created_at", "started_at", "finished_at")},
         "assistant": slug,
         "test_case": run.test_case_id,
+        "regraded_from": run.regraded_from,
         "name": run.case_name or None,
         "suite_run": run.suite_run_id,
         "version": {"number": run.version_number, "hash": run.spec_hash},

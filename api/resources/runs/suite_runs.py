@@ -8,7 +8,7 @@ from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from api.resources.runs.runs import VersionRef, Waiting
 from engine.logs.run_log import Ending, EvaluationResult, Spend
-from engine.verdicts.sequential import Outcome
+from engine.verdicts.sequential import Conclusion
 from releases.against.verdict import Verdict
 from runs.models import Result, SuiteRun
 from runs.models.results import UNPROVED
@@ -55,6 +55,8 @@ class SuiteRunOut(Shape):
     counts: Counts
     warned: int
     """How many cases have warnings, whatever their status."""
+    regraded: int
+    """This many cases had their stored conversations graded again, and were not played."""
     pass_k: list[PassK]
     """Empty until it has ended, and if any of its cases was cancelled."""
     against_version: int | None
@@ -77,8 +79,10 @@ class ResultOut(PassRate, Shape):
     test_case: UUID | None
     status: Progress
     reason: str
-    verdict: Outcome | None
+    verdict: Conclusion | None
     """What `against` made of its failure."""
+    regraded: bool
+    """Its stored conversations were graded again. Each run's `regraded_from` is the original."""
     repeats: int
     failed: int
     errored: int
@@ -138,6 +142,7 @@ def _shown_results(view: Resource, suite: SuiteRun, results: Sequence[Result]) -
             | {
                 "verdict": verdicts.get(result.case_name),
                 "name": result.case_name,
+                "regraded": result.played_in is not None,
                 "warnings": warnings.get(result.id, [])
                 + [UNPROVED] * (result.status == "passed" and not result.trusted),
                 "test_case": result.test_case_id,

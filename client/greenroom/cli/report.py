@@ -46,6 +46,8 @@ def say_report(api: Api, suite: SuiteRun) -> None:
         say(f"{more:,} more with warnings. --json and --junit hold them all.\n")
     if any(result.data.get("stand_in") for result in shown):
         warn("A script answered in place of a real model, in some or all of these cases.")
+    if regraded := suite.data.get("regraded"):
+        say(f"{count(regraded, 'case')} graded again from stored conversations, and not played.")
     for warning in suite.warnings:
         warn(warning)
     if suite.verdict:

@@ -46,6 +46,7 @@ on("change", "[name=test_type]", async (type) => {
   const fresh = new DOMParser().parseFromString(answer, "text/html").getElementById(form.id);
   if (fresh) {
     form.replaceChildren(...fresh.childNodes);
+    htmx.process(form);
   } else {
     fill(type, drawn);
     toast(`The type was not changed. ${uploading ? "A file is still being uploaded." : "Try again."}`, "error");
