@@ -134,6 +134,7 @@ def launched_chromium():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
         loop = asyncio.get_running_loop()
+        asyncio._set_running_loop(None)  # The server may start next, and it queries the database.
         yield browser, loop
         asyncio._set_running_loop(loop)
 
