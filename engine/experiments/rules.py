@@ -1,0 +1,167 @@
+"""Finds which rules of a prompt the cases protect, by removing many at once and halving."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal
+
+from engine.experiments.causes import NoEvidence, confirm, first_breaking, observe, passes
+from engine.experiments.plans import Changes, Plan, Play, advance, side_by_side
+
+RuleOutcome = Literal["protected", "unchecked", "unexercised", "undecided"]
+
+_MISSES_PER_CASE = 2
+# A second case for a rule that is known to be protected needs less proof than the first.
+_LUCK_FOR_ANOTHER_CASE = 0.02
+# Further cases of protected rules are looked for until this many runs have been played.
+_RUNS_PER_CASE, _RUNS_AT_LEAST = 5, 400
+
+
+def usual_runs(*, cases: int, rules: int) -> int:
+    """Return about how many runs the search takes, if most rules are protected."""
+    finding = 2 * cases + rules * (14 + rules.bit_length())
+    return max(finding, min(finding + 15 * cases, max(_RUNS_AT_LEAST, _RUNS_PER_CASE * cases)))
+
+
+class RuleSearch:
+    def __init__(self, *, cases: int, rules: int) -> None:
+        self._cases, self._rules = range(cases), Changes(range(rules))
+        self._runs, self._allowance = 0, max(_RUNS_AT_LEAST, _RUNS_PER_CASE * cases)
+        self._is_being_confirmed: set[int] = set()
+        self._broken_in: dict[int, list[tuple[int, str | None]]] = defaultdict(list)
+        self._unsettled: set[int] = set()
+        self._is_judged = False
+        self.protected_by: dict[int, list[int]] = {}
+        self.failing_runs: dict[int, str | None] = {}
+        """For each protected rule, this is a run that failed without it."""
+        self.failing_cases: set[int] = set()
+        """These cases fail with the whole prompt, so they protect nothing."""
+        self.errored_cases: set[int] = set()
+        self.lists_every_case = False
+        """This is false if a protected rule may have further cases."""
+
+    def outcome(self, rule: int) -> RuleOutcome:
+        if rule in self.protected_by:
+            return "protected"
+        if self._broken_in[rule]:
+            return "unchecked"
+        is_open = self.errored_cases or rule in self._unsettled
+        was_tried = self._is_judged and len(self.failing_cases) < len(self._cases)
+        return "unexercised" if was_tried and not is_open else "undecided"
+
+    def broken_in(self, rule: int) -> list[tuple[int, str | None]]:
+        """List the cases and runs in which the rule was broken while every check passed."""
+        return self._broken_in[rule]
+
+    def plan(self) -> Plan[None]:
+        steps = self._steps()
+        plays = advance(steps, None)
+        while plays:
+            self._runs += len(plays)
+            plays = advance(steps, (yield plays))
+
+    def _steps(self) -> Plan[None]:
+        yield from side_by_side(self._guarded(c, self._search(c)) for c in self._usable())
+        yield from side_by_side(self._guarded(c, self._judge(c)) for c in self._usable())
+        self._is_judged = True
+        yield from side_by_side(self._further_cases())
+
+    @property
+    def _unprotected(self) -> Changes:
+        return self._rules - self.protected_by.keys()
+
+    def _usable(self) -> Iterator[int]:
+        return (case for case in self._cases if case not in self.failing_cases)
+
+    def _guarded(self, case: int, plan: Plan[None]) -> Plan[None]:
+        try:
+            yield from plan
+        except NoEvidence:
+            self.errored_cases.add(case)
+
+    def _search(self, case: int, *, among_protected: bool = False) -> Plan[None]:
+        """Remove rules until the case passes without the rest.
+
+        A rule that was found stays in the prompt, so one that every case needs hides no other.
+        """
+        kept: set[int] = set()
+        misses, is_sound = 0, False
+        while misses < _MISSES_PER_CASE:
+            if among_protected:
+                if self._runs >= self._allowance:
+                    raise NoEvidence
+                rules = sorted(r for r, by in self.protected_by.items() if case not in by)
+            else:
+                rules = sorted(self._unprotected)
+            rules = [rule for rule in rules if rule not in kept]
+            if not rules or (yield from passes(case, Changes(rules), within=2)):
+                return
+            if not is_sound and not (is_sound := (yield from passes(case, Changes(), within=4))):
+                self.failing_cases.add(case)
+                return
+            rule = rules[(yield from first_breaking(case, rules))]
+            if not among_protected and rule in self.protected_by.keys() | self._is_being_confirmed:
+                kept.add(rule)
+            elif not (yield from self._protects(case, rule)):
+                # Either luck misled the search, or another rule says the same as this one.
+                if (yield from passes(case, Changes(rules) - {rule})):
+                    kept.add(rule)
+                misses += 1
+
+    def _protects(self, case: int, rule: int) -> Plan[bool]:
+        without, is_first = Changes([rule]), rule not in self.protected_by
+        self._is_being_confirmed.add(rule)
+        try:
+            if is_first:
+                found = yield from confirm(case, Changes(), without)
+            else:
+                found = yield from confirm(case, Changes(), without, _LUCK_FOR_ANOTHER_CASE)
+        finally:
+            self._is_being_confirmed.discard(rule)
+        if found.is_confirmed:
+            self.protected_by.setdefault(rule, []).append(case)
+            self.failing_runs.setdefault(rule, found.failing_run)
+        return found.is_confirmed
+
+    def _judge(self, case: int) -> Plan[None]:
+        """Play the case without the unprotected rules, and ask a judge whether it broke any."""
+        if not self._unprotected:
+            return
+        [seen] = yield from observe([self._judged_together(case)])
+        if seen.status == "failed":  # The first search may have passed by luck.
+            yield from self._search(case)
+            if case in self.failing_cases or not self._unprotected:
+                return
+            [seen] = yield from observe([self._judged_together(case)])
+        if seen.status == "passed" and seen.broken:
+            yield from self._judge_each(case)
+
+    def _judged_together(self, case: int) -> Play:
+        return Play(case, self._unprotected, (self._still_to_judge or self._unprotected,))
+
+    @property
+    def _still_to_judge(self) -> Changes:
+        return Changes(rule for rule in self._unprotected if self.outcome(rule) != "unchecked")
+
+    def _judge_each(self, case: int) -> Plan[None]:
+        if not (rules := sorted(self._still_to_judge)):
+            return
+        play = Play(case, self._unprotected, tuple(Changes([rule]) for rule in rules))
+        runs = yield from observe([play] * 3)
+        for place, rule in enumerate(rules):
+            broken = [o.run for o in runs if o.status == "passed" and place in o.broken]
+            if len(broken) > 1:  # A judge that errs once makes no finding.
+                self._broken_in[rule] += [(case, run) for run in broken]
+            elif broken:
+                self._unsettled.add(rule)
+
+    def _further_cases(self) -> Iterator[Plan[None]]:
+        left = list(self._usable())
+        return (self._further_rules(case, left) for case in list(left))
+
+    def _further_rules(self, case: int, left: list[int]) -> Plan[None]:
+        try:
+            yield from self._search(case, among_protected=True)
+        except NoEvidence:
+            return
+        left.remove(case)
+        self.lists_every_case = not left
