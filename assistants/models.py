@@ -10,6 +10,7 @@ from workspaces.models import Owned, index, unique
 class Provider(Owned):
     name = models.CharField(max_length=64)
     base_url = models.TextField()
+    protocol = models.CharField(max_length=20, default="chat")
     sealed_key = models.TextField(default="")
     max_concurrency = models.PositiveIntegerField(default=20)
     requests_per_minute = models.PositiveIntegerField(null=True)

@@ -8,8 +8,11 @@ from pydantic import Field, field_validator
 
 from assistants.dependents import provider_dependents, refuse_renaming
 from assistants.models import Provider
+from engine.environment import ProtocolName
 from engine.errors import Invalid
 from engine.outbound.addresses import origin_of
+from engine.protocols.base import without_route
+from engine.protocols.registry import default_protocol
 from engine.schema.base import HttpUrl, Label, Strict
 from workspaces import audit
 from workspaces.actors import Actor
@@ -30,7 +33,10 @@ class ModelPrice(Strict):
 class ProviderSettings(Strict):
     name: Name
     base_url: HttpUrl
-    """This is the URL up to `/chat/completions`, such as `https://api.openai.com/v1`."""
+    """This is the URL before the protocol's route, such as `https://api.openai.com/v1`."""
+    protocol: ProtocolName | None = None
+    """If this is left out, a stored provider keeps its own. A new one gets `responses` at OpenAI's
+    host, `messages` at Anthropic's, and `chat` anywhere else."""
     api_key: Credential | None = None
     """If this is left out, the stored key stays. An empty text removes it."""
     max_concurrency: int = Field(20, ge=1, le=100_000)
@@ -42,11 +48,11 @@ class ProviderSettings(Strict):
     @field_validator("base_url")
     @classmethod
     def _without_the_route(cls, url: str) -> str:
-        return url.rstrip("/").removesuffix("/chat/completions")
+        return without_route(url)
 
 
 def create_provider(actor: Actor, settings: ProviderSettings) -> Provider:
-    provider = Provider(workspace=actor.workspace)
+    provider = Provider(workspace=actor.workspace, protocol=default_protocol(settings.base_url))
     _fill(provider, settings)
     with locked(actor.workspace.id):
         return _save(actor, provider, settings, "provider.created")
@@ -73,6 +79,10 @@ def apply_changes(provider: Provider, changes: object) -> ProviderSettings:
             "required",
         )
     provider.stand_in &= not moved
+    is_the_hosts_own = provider.protocol == default_protocol(provider.base_url) != "chat"
+    if moved and is_the_hosts_own and not (isinstance(changes, dict) and changes.get("protocol")):
+        # The old host's own protocol is unlikely to be served at the new one.
+        settings.protocol = default_protocol(settings.base_url)
     _fill(provider, settings)
     return settings
 
@@ -87,9 +97,20 @@ def provider_urls(workspace_id: UUID) -> dict[str, str]:
     return dict(Provider.objects.of(workspace_id).values_list("name", "base_url"))
 
 
+def provider_identities(workspace_id: UUID) -> dict[str, str]:
+    rows = Provider.objects.of(workspace_id).values_list("name", "base_url", "protocol")
+    return {name: identity_of(base_url, protocol) for name, base_url, protocol in rows}
+
+
+def identity_of(base_url: str, protocol: str) -> str:
+    """Name what a result depends on of a provider. It is part of the result's evidence key."""
+    return base_url if protocol == "chat" else f"{protocol} {base_url}"
+
+
 def _fill(provider: Provider, settings: ProviderSettings) -> None:
-    for field, value in settings.model_dump(mode="json", exclude={"api_key"}).items():
+    for field, value in settings.model_dump(mode="json", exclude={"api_key", "protocol"}).items():
         setattr(provider, field, value)
+    provider.protocol = settings.protocol or provider.protocol
     if settings.api_key is not None:
         provider.sealed_key = seal(settings.api_key) if settings.api_key else ""
 
@@ -101,6 +122,11 @@ def _save(actor: Actor, provider: Provider, settings: ProviderSettings, action: 
     provider.paused_until = 0
     provider.save()
     audit.record(
-        actor, action, provider.name, base_url=provider.base_url, new_key=bool(settings.api_key)
+        actor,
+        action,
+        provider.name,
+        base_url=provider.base_url,
+        protocol=provider.protocol,
+        new_key=bool(settings.api_key),
     )
     return provider

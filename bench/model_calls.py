@@ -25,6 +25,7 @@ from aiohttp import web
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 from engine.environment import Endpoint, Price
+from engine.messages import Message, SystemMessage, UserMessage
 from engine.model.calls import Calls
 from engine.money import USD
 from engine.outbound import AllowList, Outbound
@@ -68,7 +69,7 @@ async def measure(port: int, count: int) -> None:
         after_failure=no_wait,
     )
     choice = ModelChoice(provider="main", model="bench")
-    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Hello"}]
+    messages: list[Message] = [SystemMessage("Be brief."), UserMessage("Hello")]
 
     async def caller(times: int, stream: bool) -> None:
         for _ in range(times):

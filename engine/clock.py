@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
+from typing import Any
 from weakref import WeakKeyDictionary
 
 # Linux's `struct tcp_info` has `tcpi_last_data_recv` here, in milliseconds.
@@ -51,6 +52,11 @@ def paused() -> Iterator[None]:
         yield
     finally:
         resume()
+
+
+def share_with(task: "asyncio.Task[Any]") -> None:
+    """Give a child task this task's clock, for as long as this one only waits for it."""
+    _left_out[task] = _tally()
 
 
 def leave_out_since(moment: float) -> None:

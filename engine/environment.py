@@ -3,10 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
+
+from engine.messages import AssistantMessage, Message, ToolDefinition
 
 if TYPE_CHECKING:
     from engine.outbound import Outbound
+
+ProtocolName = Literal["chat", "responses", "messages"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class Price:
 
 @dataclass(frozen=True)
 class Endpoint:
-    """An OpenAI-compatible server, and how to call it."""
+    """Says where a model's server is, and how to call it."""
 
     name: str
     base_url: str
@@ -27,8 +31,9 @@ class Endpoint:
     max_retries: int = 2
     timeout_seconds: float = 120
     prices: Mapping[str, Price] = field(default_factory=dict)
-    # A stand-in: it gets the request's body and returns the assistant's message, with no server.
-    script: Callable[[dict[str, Any]], dict[str, Any]] | None = None
+    # A stand-in's script answers in place of a server.
+    script: Callable[[Sequence[Message], Sequence[ToolDefinition]], AssistantMessage] | None = None
+    protocol: ProtocolName = "chat"
 
 
 class RunEnvironment(Protocol):

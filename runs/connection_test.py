@@ -11,10 +11,11 @@ from assistants.providers import apply_changes
 from engine import limits
 from engine.errors import RunError
 from engine.formats.json_text import read_json
+from engine.messages import UserMessage
 from engine.model.calls import Calls
-from engine.model.failures import refusal
-from engine.model.wire import url_of
 from engine.outbound import AllowList, Outbound
+from engine.protocols.failures import refusal
+from engine.protocols.registry import PROTOCOLS
 from engine.schema.base import Label, Strict
 from engine.schema.spec import ModelChoice
 from engine.scrubbing import scrub
@@ -22,7 +23,7 @@ from engine.wording import counted
 from runs.environment import Reach, WorkspaceEnvironment
 from workspaces.models import Workspace
 
-_QUESTION = [{"role": "user", "content": "Reply with the word OK."}]
+_QUESTION = [UserMessage("Reply with the word OK.")]
 _NO_LIST = (
     "It answered, but not with a list of models. Check the base URL, which usually ends in /v1, "
     "or name a model to test with."
@@ -81,10 +82,12 @@ async def try_connection(reach: Reach, name: str, test: ConnectionTest) -> Conne
 
 async def _models(environment: WorkspaceEnvironment, name: str) -> list[str]:
     endpoint = environment.endpoint(name)
+    protocol = PROTOCOLS[endpoint.protocol]
     response = await environment.outbound.request(
         "GET",
-        url_of(endpoint.base_url, "/models"),
-        headers=endpoint.headers,
+        protocol.url(endpoint.base_url, "/models"),
+        headers={**protocol.headers({}), **endpoint.headers},
+        params=protocol.model_list_query,
         timeout=endpoint.timeout_seconds,
         max_bytes=limits.MODEL_LIST_BYTES,
     )

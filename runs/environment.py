@@ -7,14 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from uuid import UUID
 
 from assistants.demo import stand_in
 from assistants.models import Provider
+from assistants.providers import identity_of
 from assistants.uploads import read_upload
 from engine import clock
-from engine.environment import Endpoint, Price
+from engine.environment import Endpoint, Price, ProtocolName
 from engine.errors import RunError, did_you_mean
 from engine.outbound.addresses import origin_of
 from runs import counters
@@ -80,6 +81,7 @@ class Reach:
                 for model, price in provider.prices.items()
             },
             script=stand_in.reply if provider.stand_in else None,
+            protocol=cast(ProtocolName, provider.protocol),
         )
 
 
@@ -88,8 +90,8 @@ class WorkspaceEnvironment:
     reach: Reach
     outbound: "Outbound"
     assistant_id: UUID | None = None
-    # These URLs are in the test's evidence key, so the run must not call any other.
-    expected_urls: Mapping[str, str | None] | None = None
+    # These identities are in the test's evidence key, so the run must not call any other.
+    expected_providers: Mapping[str, str | None] | None = None
     # Only a test run can reach an attached agent.
     agent: "AgentLine | None" = None
 
@@ -102,7 +104,8 @@ class WorkspaceEnvironment:
         if endpoint is None:
             hint = did_you_mean(provider, self.reach.providers) or " Add it, or change the Spec."
             raise RunError(f'This workspace has no provider named "{provider}".{hint}')
-        if (self.expected_urls or {}).get(provider, endpoint.base_url) != endpoint.base_url:
+        identity = identity_of(endpoint.base_url, endpoint.protocol)
+        if (self.expected_providers or {}).get(provider, identity) != identity:
             raise RunError(f'The provider "{provider}" changed after this run was queued.')
         if sealed := self.reach.providers[provider].sealed_key:
             self.reach.opened(sealed, f'The provider "{provider}"')

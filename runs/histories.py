@@ -12,7 +12,7 @@ import orjson
 from django.db import connection, transaction
 from django.db.models import Exists, OuterRef, QuerySet
 
-from engine.logs.prompts import Message
+from engine.messages import StoredMessage
 from runs.models import Conversation, HistorySegment, Transcript
 from workspaces.db.bulk import chunks, insert_rows
 from workspaces.ids import new_id
@@ -24,7 +24,9 @@ _DELETED_AT_ONCE = 200
 _TABLE = HistorySegment._meta.db_table
 
 
-def store_history(workspace_id: UUID, assistant_id: UUID, messages: Sequence[Message]) -> UUID:
+def store_history(
+    workspace_id: UUID, assistant_id: UUID, messages: Sequence[StoredMessage]
+) -> UUID:
     """Store the messages, and return their last segment's id. Use it in the same transaction."""
     digests = _digests(messages)
     known = _longest_stored(workspace_id, assistant_id, digests[-_BEGINNINGS_TRIED:])
@@ -42,7 +44,7 @@ def store_history(workspace_id: UUID, assistant_id: UUID, messages: Sequence[Mes
     return segment_id
 
 
-def histories(workspace_id: UUID, ids: Iterable[UUID | None]) -> dict[UUID, list[Message]]:
+def histories(workspace_id: UUID, ids: Iterable[UUID | None]) -> dict[UUID, list[StoredMessage]]:
     """Map each segment to the whole history that it ends. One that has just expired is left out."""
     wanted = list({each for each in ids if each})
     segments = {each.id: each for some in chunks(wanted) for each in _chains(workspace_id, some)}
@@ -83,7 +85,7 @@ def _unused(segments: QuerySet[HistorySegment]) -> QuerySet[HistorySegment]:
     return segments
 
 
-def _digests(messages: Sequence[Message]) -> list[str]:
+def _digests(messages: Sequence[StoredMessage]) -> list[str]:
     """Hash each prefix of the messages at which a stored history may end. The last covers all."""
     running, digests = hashlib.sha256(), []
     for message in messages:

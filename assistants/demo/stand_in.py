@@ -5,11 +5,21 @@ what a refund covers, so that editing those changes what it does, as it would wi
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
 
-Message = dict[str, Any]
+from engine.logs.steps import RequestedCall
+from engine.messages import (
+    AssistantMessage,
+    Message,
+    SystemMessage,
+    ToolDefinition,
+    ToolMessage,
+    UserMessage,
+)
+from engine.schema.content import text_of
 
 _ORDER_NUMBER = re.compile(r"(?<![\d.])\d{4}(?!\d)")
 _WISHES = {
@@ -34,32 +44,29 @@ _WHICH_ORDER = "Of course. What is the number of your order?"
 KNOWN_RUBRIC = "The assistant apologises for the delay and gives the day that the lookup expects."
 
 
-def reply(body: dict[str, Any]) -> Message:
-    """Return the message that answers a chat request."""
-    messages = [{**each, "content": _words(each.get("content"))} for each in body["messages"]]
-    prompt = messages[0]["content"] if messages[0]["role"] == "system" else ""
+def reply(messages: Sequence[Message], tools: Sequence[ToolDefinition]) -> AssistantMessage:
+    """Write the message that a model would answer with."""
+    prompt = _words(messages[0]) if isinstance(messages[0], SystemMessage) else ""
     if prompt.startswith("You play a user"):
-        return _say(orjson.dumps(_user(prompt, messages[1]["content"])).decode())
+        return _say(orjson.dumps(_user(prompt, _words(messages[1]))).decode())
     if prompt.startswith("You are the judge"):
-        return _say(_judge(prompt, messages[1]["content"]))
+        return _say(_judge(prompt, _words(messages[1])))
     message = _assistant(prompt, messages)
-    offered = {tool["function"]["name"] for tool in body.get("tools", ())}
-    if any(call["function"]["name"] not in offered for call in message.get("tool_calls", ())):
-        return _say(_ABOUT)
-    return message
+    offered = {tool.name for tool in tools}
+    return message if all(call.name in offered for call in message.tool_calls) else _say(_ABOUT)
 
 
-def _assistant(prompt: str, messages: list[Message]) -> Message:
-    said = [each["content"] for each in messages if each["role"] == "user"] or [""]
+def _assistant(prompt: str, messages: Sequence[Message]) -> AssistantMessage:
+    said = [_words(each) for each in messages if isinstance(each, UserMessage)] or [""]
     numbers = _ORDER_NUMBER.findall(" ".join(said))
     order = numbers[-1] if numbers else ""
     wish = _wish(said[-1])
-    replies = [each["content"] for each in messages if each["role"] == "assistant"]
+    replies = [_words(each) for each in messages if isinstance(each, AssistantMessage)]
     asked_for_number = next(filter(None, reversed(replies)), "") == _WHICH_ORDER
     if _ORDER_NUMBER.search(said[-1]) and wish in (None, "order"):
         earlier = (_wish(text) for text in reversed(said[:-1]) if asked_for_number)
         wish = next(filter(None, earlier), "order")
-    if messages[-1]["role"] == "tool":
+    if isinstance(messages[-1], ToolMessage):
         return _after_tool(prompt, messages, wish, order, said[-1])
     if wish == "call":
         return _call("show_form", inputs=["phone"])
@@ -81,17 +88,16 @@ def _wish(text: str) -> str | None:
 
 
 def _after_tool(
-    prompt: str, messages: list[Message], wish: str | None, order: str, said: str
-) -> Message:
-    asked = next((each["tool_calls"] for each in reversed(messages) if "tool_calls" in each), None)
-    result = _object(messages[-1]["content"])
+    prompt: str, messages: Sequence[Message], wish: str | None, order: str, said: str
+) -> AssistantMessage:
+    asked = [c for each in messages if isinstance(each, AssistantMessage) for c in each.tool_calls]
+    result = _object(_words(messages[-1]))
     if not asked:
         return _say(_ABOUT)
     if "error" in result:
         return _say(f"Sorry, I could not do that. {result['error']}")
-    function = asked[-1]["function"]
-    amount = _object(function["arguments"]).get("amount")
-    match function["name"]:
+    amount = _object(asked[-1].arguments).get("amount")
+    match asked[-1].name:
         case "lookup_order":
             return _after_lookup(prompt, wish, order, result)
         case "issue_refund":
@@ -108,7 +114,9 @@ def _after_tool(
     return _say(f"Our documents say nothing on that. {_ABOUT}")
 
 
-def _after_lookup(prompt: str, wish: str | None, order: str, found: dict[str, Any]) -> Message:
+def _after_lookup(
+    prompt: str, wish: str | None, order: str, found: dict[str, Any]
+) -> AssistantMessage:
     status = found.get("status")
     if wish == "refund" and status == "delivered":
         field = "item_price" if _KEEPS_THE_FEE.search(prompt.lower()) else "total"
@@ -164,19 +172,17 @@ def _judge(prompt: str, conversation: str) -> str:
     return orjson.dumps({"reason": reason, "score": (apologises + gives_day) / 2}).decode()
 
 
-def _say(text: str) -> Message:
-    return {"role": "assistant", "content": text}
+def _say(text: str) -> AssistantMessage:
+    return AssistantMessage(text)
 
 
-def _call(tool: str, **arguments: Any) -> Message:
-    function = {"name": tool, "arguments": orjson.dumps(arguments).decode()}
-    return {"role": "assistant", "tool_calls": [{"type": "function", "function": function}]}
+def _call(tool: str, **arguments: Any) -> AssistantMessage:
+    call = RequestedCall(id="", name=tool, arguments=orjson.dumps(arguments).decode())
+    return AssistantMessage(None, [call])
 
 
-def _words(content: Any) -> str:
-    if isinstance(content, list):
-        return "\n".join(part.get("text", "") for part in content)
-    return str(content or "")
+def _words(message: Message) -> str:
+    return text_of(message.content) if isinstance(message, UserMessage) else message.text or ""
 
 
 def _object(text: str) -> dict[str, Any]:

@@ -9,10 +9,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-Message = dict[str, Any]
+from engine.messages import StoredMessage
+
 # An item is a whole message, a piece of text, or `[role, separator, node]`: a message whose text
 # is the pieces that end at that node.
-Item = Message | str | list[Any]
+Item = StoredMessage | str | list[Any]
 Node = tuple[int, Item]
 
 _START = 0
@@ -32,10 +33,12 @@ class PromptTree:
             self._children[parent].append(number)
 
     @classmethod
-    def starting_with(cls, messages: Sequence[Message], more: Iterable[Node] = ()) -> "PromptTree":
+    def starting_with(
+        cls, messages: Sequence[StoredMessage], more: Iterable[Node] = ()
+    ) -> "PromptTree":
         return cls([*enumerate(messages), *more])
 
-    def add(self, role: str, messages: Iterable[Message]) -> "LoggedMessages":
+    def add(self, role: str, messages: Iterable[StoredMessage]) -> "LoggedMessages":
         """Add a call's messages.
 
         The system message is held apart, because it can change while the rest of the conversation
@@ -46,7 +49,7 @@ class PromptTree:
         rest = map(self._in_pieces, given[first:]) if role in _READERS else given[first:]
         return LoggedMessages(self, [self._walk(given[:first]), self._walk(rest)])
 
-    def messages(self, node: int) -> list[Message]:
+    def messages(self, node: int) -> list[StoredMessage]:
         return [item if isinstance(item, dict) else self._joined(*item) for item in self._to(node)]
 
     def _walk(self, items: Iterable[Item]) -> int:
@@ -70,7 +73,7 @@ class PromptTree:
             items.append(item)
         return items[::-1]
 
-    def _in_pieces(self, message: Message) -> Item:
+    def _in_pieces(self, message: StoredMessage) -> Item:
         text = message.get("content")
         if list(message) != ["role", "content"] or not isinstance(text, str):
             return message
@@ -80,18 +83,18 @@ class PromptTree:
         separator = fence[1] if fence else "\n"
         return [message["role"], separator, self._walk(text.split(separator))]
 
-    def _joined(self, role: str, separator: str, node: int) -> Message:
+    def _joined(self, role: str, separator: str, node: int) -> StoredMessage:
         return {"role": role, "content": separator.join(self._to(node))}
 
 
-class LoggedMessages(Sequence[Message]):
+class LoggedMessages(Sequence[StoredMessage]):
     """One call's messages, put together when they are read. Do not change them."""
 
     def __init__(self, tree: PromptTree, ends: list[int]) -> None:
         self._tree = tree
         self.ends = ends
 
-    def __iter__(self) -> Iterator[Message]:
+    def __iter__(self) -> Iterator[StoredMessage]:
         for end in self.ends:
             yield from self._tree.messages(end)
 

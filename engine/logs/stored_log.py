@@ -10,14 +10,15 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from engine.logs.prompts import LoggedMessages, Message, PromptTree
+from engine.logs.prompts import LoggedMessages, PromptTree
 from engine.logs.run_log import RunLog
+from engine.messages import StoredMessage
 
 _IN_STEPS = {"__all__": {"steps": {"__all__": {"messages"}}}}
 _WITHOUT_PROMPTS: Any = {"turns": _IN_STEPS, "evaluations": _IN_STEPS}
 
 
-def earlier_messages(log: RunLog) -> list[Message]:
+def earlier_messages(log: RunLog) -> list[StoredMessage]:
     """Return the messages of earlier turns that a production turn's prompt repeats."""
     for call in log.model_calls():
         if call.role == "assistant":
@@ -27,7 +28,7 @@ def earlier_messages(log: RunLog) -> list[Message]:
     return []
 
 
-def pack(log: RunLog, earlier: Sequence[Message] = ()) -> bytes:
+def pack(log: RunLog, earlier: Sequence[StoredMessage] = ()) -> bytes:
     """Serialize a log. One with a single prompt has nothing to share, so it takes format 1."""
     calls = list(log.model_calls())
     if len(calls) < 2 and not earlier:
@@ -39,7 +40,7 @@ def pack(log: RunLog, earlier: Sequence[Message] = ()) -> bytes:
     return to_json(stored | {"format": 2, "prompts": tree.nodes[len(earlier) :]})
 
 
-def unpack(stored: dict[str, Any], earlier: Sequence[Message] = ()) -> RunLog:
+def unpack(stored: dict[str, Any], earlier: Sequence[StoredMessage] = ()) -> RunLog:
     """Read a stored log of either format. `earlier` must be what `pack` was given."""
     log = RunLog.model_validate(stored | {"format": 1})
     if stored.get("format") == 2:

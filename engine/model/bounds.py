@@ -1,16 +1,16 @@
-"""The bound that a spending limit puts on a reply, and what each model accepts of it."""
+"""Bounds a reply to what a spending limit covers, in a way that the model accepts."""
 
 import re
 import time
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 from urllib.parse import urlsplit
 
 from engine.environment import Endpoint
-from engine.errors import RunError
-from engine.model.answer import Tokens
-from engine.model.failures import ProviderError
+from engine.protocols.base import Body, ModelProtocol
+from engine.protocols.failures import ProviderError
+from engine.protocols.finish_reasons import CUT_OFF
+from engine.protocols.reply_buffer import TokenCounts
 
 _OLD_NAME, _NEW_NAME = "max_tokens", "max_completion_tokens"
 _TAKES_NEW_NAME = re.compile(r"o\d|gpt-[5-9]")
@@ -31,7 +31,7 @@ _LONGEST_OF_ANY = 1_000_000
 _REMEMBERED_SECONDS = 15 * 60
 
 _ABOUT_THE_BOUND = re.compile(r"max_\w*tokens|request too large", re.IGNORECASE)
-_ABOUT_THE_FORMAT = re.compile(r"response_format|json_schema", re.IGNORECASE)
+_ABOUT_THE_FORMAT = re.compile(r"response_format|json_schema|text\.format", re.IGNORECASE)
 _UNKNOWN_NAME = re.compile(
     r"unsupported|not supported|unknown|unrecognized|unexpected|not permitted|not allowed|instead",
     re.IGNORECASE,
@@ -43,7 +43,7 @@ _STATED_LIMIT = re.compile(
 
 @dataclass
 class _Model:
-    """What is known of a model at one provider. Refusals correct it."""
+    """Holds what is known of a model at one provider. Refusals correct it."""
 
     parameter: str
     longest_reply: int
@@ -52,32 +52,37 @@ class _Model:
 class ReplyBound:
     """Keeps one request's reply within `tokens`, by a parameter that it adds to the request."""
 
-    def __init__(self, endpoint: Endpoint, request: dict[str, Any], tokens: int) -> None:
+    def __init__(
+        self, endpoint: Endpoint, protocol: ModelProtocol, body: Body, tokens: int
+    ) -> None:
         self.tokens = tokens
         period = int(time.time() // _REMEMBERED_SECONDS)
         # The key's hash keeps one account's refusals from changing another's requests.
         account = hash(tuple(endpoint.headers.items()))
-        self._model = _model(endpoint.base_url, request["model"], account, period)
-        self._request = request
+        self._model = _model(endpoint.base_url, body["model"], account, period)
+        self._protocol = protocol
+        self._body = body
         self._sent_as: str | None = None
         self._renamed = False
         self._stated_limit: int | None = None
-        if tokens < self._model.longest_reply:
-            self._send_as(self._model.parameter)
+        usual, *other_names = protocol.limit_parameters
+        self._has_two_names = bool(other_names)
+        if tokens < (body[usual] if protocol.needs_limit else self._model.longest_reply):
+            self._send_as(self._model.parameter if self._has_two_names else usual)
 
-    def give_way(self, error: RunError) -> bool:
-        """Rename or remove the parameter if it may be what was refused. True means send again."""
-        if self._sent_as is None or not isinstance(error, ProviderError):
+    def give_way(self, error: ProviderError) -> bool:
+        """Rename or remove the parameter if it may be what was refused, and return True if so."""
+        if self._sent_as is None or self._protocol.needs_limit:
             return False
         said = str(error)
         if not _ABOUT_THE_BOUND.search(said) and (
             error.status not in (400, 413, 422) or _ABOUT_THE_FORMAT.search(said)
         ):
             return False
-        stated = _STATED_LIMIT.search(said)
+        stated, may_rename = _STATED_LIMIT.search(said), self._has_two_names and not self._renamed
         if stated and int(stated[1]) < self.tokens:
             self._stated_limit = int(stated[1])
-        elif not self._renamed and self._sent_as in said and _UNKNOWN_NAME.search(said):
+        elif may_rename and self._sent_as in said and _UNKNOWN_NAME.search(said):
             self._renamed = True
             self._send_as(_OLD_NAME if self._sent_as == _NEW_NAME else _NEW_NAME)
             return True
@@ -85,23 +90,23 @@ class ReplyBound:
         return True
 
     def remember(self) -> None:
-        """The request was answered, so later ones start from what its refusals taught."""
+        """Make later requests start from what this one's refusals taught, once it is answered."""
         if self._renamed and self._sent_as:
             self._model.parameter = self._sent_as
         if self._stated_limit:
             self._model.longest_reply = self._stated_limit
 
-    def cut(self, finish_reason: str | None, used: Tokens | None) -> bool:
-        """A reply that stops well short of the bound met a limit of the server's own."""
+    def cut(self, finish_reason: str | None, used: TokenCounts | None) -> bool:
+        """Tell whether the bound cut the reply. One that stops well short met another limit."""
         reached = used is None or used.output >= self.tokens * 0.9
-        return self._sent_as is not None and finish_reason == "length" and reached
+        return self._sent_as is not None and finish_reason == CUT_OFF and reached
 
     def _send_as(self, parameter: str | None) -> None:
-        for name in (_OLD_NAME, _NEW_NAME):
-            self._request.pop(name, None)
+        for name in self._protocol.limit_parameters:
+            self._body.pop(name, None)
         self._sent_as = parameter
         if parameter:
-            self._request[parameter] = self.tokens
+            self._body[parameter] = self.tokens
 
 
 @lru_cache(maxsize=2048)

@@ -1,4 +1,4 @@
-"""A run's spending: what each role has used, and whether the next call fits the budget."""
+"""Adds up what each role has used in a run, and decides whether the next call fits the budget."""
 
 from typing import Any
 
@@ -9,16 +9,18 @@ from engine.logs.run_log import Spend, Usage
 from engine.logs.steps import ModelCall
 from engine.money import WholeBalance, to_usd
 
-# What servers add to a prompt: a chat template, and instructions for calling tools.
+# Servers add a chat template to a prompt, and instructions for calling tools.
 _TEMPLATE_TOKENS = 32
 _TOOL_TOKENS = 400
+# Besides the messages, a model reads these fields, which each protocol names in its own way.
+_READ_BY_THE_MODEL = ("tools", "response_format", "text", "output_config", "instructions")
 
 
-def most_input_tokens(request: dict[str, Any], logged_messages: list[dict[str, Any]]) -> int:
-    """An upper bound for the request's text, since no token is shorter than a byte."""
-    read = (logged_messages, request.get("tools"), request.get("response_format"))
+def most_input_tokens(body: dict[str, Any], logged_messages: list[dict[str, Any]]) -> int:
+    """Return an upper bound for a request's text, since no token is shorter than a byte."""
+    read = (logged_messages, *map(body.get, _READ_BY_THE_MODEL))
     size = sum(len(orjson.dumps(part)) for part in read if part)
-    return size + _TEMPLATE_TOKENS + (_TOOL_TOKENS if "tools" in request else 0)
+    return size + _TEMPLATE_TOKENS + (_TOOL_TOKENS if "tools" in body else 0)
 
 
 class Spending:
@@ -92,7 +94,7 @@ def no_price(step: ModelCall) -> RunError:
 
 
 def _sum(spends: list[Any]) -> dict[str, Any]:
-    """One unknown amount makes its sum unknown."""
+    """Add up each amount. One unknown amount makes its sum unknown."""
     totals = {}
     for name in ("input_tokens", "output_tokens", "cost"):
         amounts = [getattr(spend, name) for spend in spends]

@@ -1,10 +1,11 @@
-"""The model calls of one run. Each is logged before it starts, and paid for however it ends."""
+"""Makes a run's model calls. Each is logged before it starts, and paid for however it ends."""
 
 import asyncio
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -14,31 +15,51 @@ from engine.errors import RunError
 from engine.logs.prompts import PromptTree
 from engine.logs.run_log import Usage
 from engine.logs.steps import ModelCall, RequestedCall, Step
-from engine.model import wire
-from engine.model.answer import Answer, Tokens, split_unopened_reasoning
-from engine.model.attempts import Exchange
+from engine.messages import (
+    AssistantMessage,
+    Message,
+    ToolDefinition,
+    UserMessage,
+    read_arguments,
+    to_stored,
+)
+from engine.model.attempts import Sender
 from engine.model.bounds import ReplyBound
 from engine.model.budget import Spending, most_input_tokens, no_price
-from engine.model.failures import ProviderError
-from engine.model.media import Media, by_reference
+from engine.model.media import MediaLoader, for_the_log
 from engine.model.prices import Rates, rates_for
 from engine.model.prompt_sizes import PromptSizes
 from engine.outbound import OutboundError
+from engine.protocols.base import ModelProtocol, ModelRequest, Reader
+from engine.protocols.embeddings import EMBEDDINGS, EmbeddingsReader
+from engine.protocols.failures import ProviderError
+from engine.protocols.registry import PROTOCOLS
+from engine.protocols.reply_buffer import (
+    PartialToolCall,
+    ReplyBuffer,
+    TokenCounts,
+    split_unopened_reasoning,
+)
 from engine.schema.spec import ModelChoice, Role
 from engine.scrubbing import scrub
 
-# Keeps an answer of long vectors within the limit on a reply's size.
+# This keeps an answer of long vectors within the limit on a reply's size.
 _TEXTS_PER_EMBEDDING_CALL = 12
 _WORD = re.compile(r"\S+\s*|\s+")
 
 
 @dataclass(slots=True)
-class Reply:
-    text: str | None
-    tool_calls: list[RequestedCall]
-    message: dict[str, Any]
-    """To append to the history."""
+class ModelReply:
     step: ModelCall
+    """This is the call as it is logged, with the text and the tool calls as they were written."""
+    message: AssistantMessage
+    """This is the reply as it joins the history."""
+    reported_calls: Any = None
+    """An agent lists here the tool calls that it made itself."""
+
+    @property
+    def text(self) -> str | None:
+        return self.step.reply
 
 
 class Calls:
@@ -46,19 +67,19 @@ class Calls:
         self, environment: RunEnvironment, budget: int | None = None, spent: Usage | None = None
     ) -> None:
         self.environment = environment
-        # The providers and models that refused a `response_format` during this run.
+        # These providers and models refused an answer's schema during this run.
         self.without_formats: set[tuple[str | None, str | None]] = set()
         self.prompt_sizes = PromptSizes()
         self.prompts = PromptTree()
         self._spending = Spending(budget, spent)
-        self._media = Media(environment)
+        self.media = MediaLoader(environment)
         self._waited = 0.0
         # Under a budget calls take turns, so that two cannot both count on the same money.
-        self._turn = nullcontext() if budget is None else asyncio.Lock()
+        self._one_at_a_time = nullcontext() if budget is None else asyncio.Lock()
 
     @property
     def waited_ms(self) -> int:
-        """Time spent in line or backing off."""
+        """Return the time that the calls spent in line or between attempts."""
         return round(self._waited * 1000)
 
     def count(self, step: ModelCall, *, waited_ms: int = 0) -> None:
@@ -73,15 +94,15 @@ class Calls:
         self,
         role: Role,
         choice: ModelChoice,
-        messages: list[dict[str, Any]],
+        messages: Sequence[Message],
         steps: list[Step],
         *,
-        tools: Sequence[dict[str, Any]] = (),
-        response_format: dict[str, Any] | None = None,
+        tools: Sequence[ToolDefinition] = (),
+        answer_schema: dict[str, Any] | None = None,
         stream: bool = False,
         on_text: Callable[[str], None] | None = None,
         endpoint: Endpoint | None = None,
-    ) -> Reply:
+    ) -> ModelReply:
         """Ask a model. `endpoint` is an agent or a stand-in, which no budget of ours pays for."""
         self.prompt_sizes.add(messages)
         step = ModelCall(
@@ -89,39 +110,49 @@ class Calls:
             provider=endpoint.name if endpoint else choice.provider,
             model=choice.model,
         )
-        logged = by_reference(messages)
+        logged = for_the_log(messages)
         step.messages = self.prompts.add(role, logged)
         with _logged(step, steps):
             server = endpoint or self._endpoint(role, choice)
-            prompt = await self._media.prompt(messages)
-            request = wire.chat_request(
-                choice, prompt.sent, tools=tools, response_format=response_format, stream=stream
-            )
+            media = await self.media.load(messages)
             secrets = self.environment.confidential
-            exchange = Exchange(
+            if server.script:
+                scripted = server.script(messages, tools)
+                return self._stand_in(scripted, step, stream, ReplyBuffer(secrets, on_text))
+            protocol = await self._protocol_of(server)
+            model = choice.model or "agent"
+            body = protocol.body(
+                ModelRequest(
+                    model, messages, choice.parameters, tools, media.files, answer_schema, stream
+                )
+            )
+            sender = Sender(
                 self.environment,
                 server,
                 step,
-                lambda: wire.ChatReader(Answer(secrets, on_text), secrets),
+                protocol,
+                body,
+                lambda: protocol.reader(body, ReplyBuffer(secrets, on_text), secrets),
             )
+            most = TokenCounts(0, protocol.reply_limit(choice.parameters) or 0)
+            if self._spending.budget is not None:
+                most = TokenCounts(most_input_tokens(body, logged) + media.tokens, most.output)
             try:
-                if server.script:
-                    self._stand_in(server.script(request), exchange, step, stream)
-                else:
-                    most = Tokens(0, wire.output_limit(request) or 0)
-                    if self._spending.budget is not None:
-                        size = most_input_tokens(request, logged) + prompt.media_tokens
-                        most = Tokens(size, most.output)
-                    provider = None if endpoint else server
-                    await self._pay_for(exchange, wire.CHAT, request, step, provider, most)
+                await self._pay_for(sender, step, None if endpoint else server, most, protocol)
             except ProviderError as error:
-                if prompt.media_kinds and error.status in (400, 415, 422, 500):
-                    kinds = ", ".join(prompt.media_kinds)
+                if advice := "" if endpoint else protocol.advice(error):
+                    error.args = (f"{error} {advice}",)
+                elif media.kinds and error.status in (400, 415, 422, 500):
+                    kinds = ", ".join(media.kinds)
                     error.args = (f"{error} The model may not take parts of type {kinds}.",)
                 raise
             finally:
-                _record(step, exchange, stream, secrets)
-        return Reply(step.reply, step.tool_calls, exchange.reader.history_message(step), step)
+                reader: Reader = sender.reader
+                started_at = sender.started_at if stream else None
+                _record(step, reader.reply, reader.reasoning(), started_at, secrets)
+        message = _as_history(step)
+        message.provider_state = reader.provider_state()
+        return ModelReply(step, message, reader.reported_calls())
 
     async def embed(
         self, choice: ModelChoice, texts: list[str], steps: list[Step]
@@ -139,20 +170,25 @@ class Calls:
             role="embeddings",
             provider=choice.provider,
             model=choice.model,
-            messages=[{"role": "user", "content": text} for text in texts],
+            messages=to_stored([UserMessage(text) for text in texts]),
         )
         with _logged(step, steps):
             server = self._endpoint("embeddings", choice)
             if server.script:
                 raise RunError("A stand-in has no embeddings. Give the Spec a real provider.")
             secrets = self.environment.confidential
-            exchange = Exchange(
-                self.environment, server, step, lambda: wire.EmbeddingsReader(len(texts), secrets)
-            )
-            request = wire.embeddings_request(choice, texts)
-            most = Tokens(most_input_tokens(request, list(step.messages)), 0)
-            await self._pay_for(exchange, wire.EMBEDDINGS, request, step, server, most)
-        return exchange.reader.vectors
+            body = EMBEDDINGS.body(choice, texts)
+            new_reader = partial(EmbeddingsReader, len(texts), secrets)
+            sender = Sender(self.environment, server, step, EMBEDDINGS, body, new_reader)
+            most = TokenCounts(most_input_tokens(body, list(step.messages)), 0)
+            await self._pay_for(sender, step, server, most)
+        return sender.reader.vectors
+
+    async def _protocol_of(self, server: Endpoint) -> ModelProtocol:
+        protocol, waiting_since = PROTOCOLS[server.protocol], clock.now()
+        await protocol.load()
+        self._waited += clock.now() - waiting_since
+        return protocol
 
     def _endpoint(self, role: Role, choice: ModelChoice) -> Endpoint:
         if choice.provider is None or choice.model is None:
@@ -160,67 +196,70 @@ class Calls:
         return self.environment.endpoint(choice.provider)
 
     def _stand_in(
-        self,
-        message: dict[str, Any],
-        exchange: Exchange[wire.ChatReader],
-        step: ModelCall,
-        stream: bool,
-    ) -> None:
-        reader, exchange.started_at = exchange.reader, clock.now()
-        text = message.get("content") or ""
+        self, scripted: AssistantMessage, step: ModelCall, stream: bool, reply: ReplyBuffer
+    ) -> ModelReply:
+        started_at, text = clock.now(), scripted.text or ""
         for piece in _WORD.findall(text) if stream else [text]:
-            reader.answer.add_text(piece)
-        reader.read_message({**message, "content": None})
-        reader.answer.end()
-        reader.answer.finish_reason = "tool_calls" if reader.answer.tool_requests else "stop"
+            reply.add_text(piece)
+        for call in scripted.tool_calls:
+            reply.add_tool_call(PartialToolCall(call.id, call.name, [call.arguments]))
+        reply.end()
+        reply.finish_reason = "tool_calls" if reply.tool_calls else "stop"
+        _record(step, reply, "", started_at if stream else None, self.environment.confidential)
         step.stand_in = True
         step.input_tokens = step.output_tokens = step.cost = 0
         self.count(step)
+        return ModelReply(step, _as_history(step))
 
     async def _pay_for(
         self,
-        exchange: Exchange[Any],
-        path: str,
-        request: dict[str, Any],
+        sender: Sender[Any],
         step: ModelCall,
         provider: Endpoint | None,
-        most: Tokens,
+        most: TokenCounts,
+        protocol: ModelProtocol | None = None,
     ) -> None:
-        """Make the call if the most that it can use fits the budget, and charge what it used."""
+        """Make the call if the most that it can use fits the budget, and charge what it used.
+
+        `protocol` is given for a call that writes a reply, whose length may need a bound.
+        """
         limited = provider is not None and self._spending.budget is not None
         waiting_since = clock.now()
         rates = await rates_for(provider, step.model or "") if provider else None
-        async with self._turn:
+        async with self._one_at_a_time:
             self._waited += clock.now() - waiting_since
             bound = None
             if provider and limited:
                 if rates is None:
                     raise no_price(step)
-                if path == wire.CHAT and not most.output:
-                    bound = self._bound(provider, request, step, rates, most.input)
+                asked = rates.for_call(sender.body)
+                if protocol and not most.output:
+                    if covered := self._covered_reply(protocol, sender, step, asked, most.input):
+                        bound = ReplyBound(provider, protocol, sender.body, covered)
                 else:
-                    self._spending.require(rates.cost(most), step)
+                    self._spending.require(asked.at_most(most), step)
             try:
-                await exchange.send(path, request, bound)
+                await sender.send(bound)
             except (ProviderError, OutboundError) as error:
-                _blame(error, step, provider)
+                _name_the_server(error, step, provider)
                 raise
             finally:
-                self._waited += exchange.waited
-                _charge(step, exchange, rates, most if limited else None, bound)
+                self._waited += sender.waited
+                _charge(step, sender, rates, most if limited else None, bound)
                 self.count(step)
         if bound:
             bound.remember()
-            if bound.cut(exchange.reader.answer.finish_reason, exchange.reader.answer.tokens):
+            if bound.cut(sender.reader.reply.finish_reason, sender.reader.reply.tokens):
                 raise self._spending.reply_cut(step, bound.tokens)
 
-    def _bound(
-        self, provider: Endpoint, request: dict[str, Any], step: ModelCall, rates: Rates, size: int
-    ) -> ReplyBound | None:
-        """Limit a reply that has no `max_tokens` to what the budget covers after the prompt."""
-        self._spending.require(rates.cost(Tokens(size, 1)), step)
+    def _covered_reply(
+        self, protocol: ModelProtocol, sender: Sender[Any], step: ModelCall, rates: Rates, size: int
+    ) -> int | None:
+        """Return the reply's tokens that the budget covers after the prompt, or None if free."""
+        lowest = protocol.lowest_limit(sender.body)
+        self._spending.require(rates.at_most(TokenCounts(size, lowest)), step)
         covered = rates.output_covered(self._spending.left, size)
-        return None if covered is None else ReplyBound(provider, request, max(1, covered))
+        return None if covered is None else max(lowest, covered)
 
 
 @contextmanager
@@ -238,7 +277,7 @@ def _logged(step: ModelCall, steps: list[Step]) -> Iterator[None]:
         step.duration_ms = sum(attempt.duration_ms for attempt in step.attempts)
 
 
-def _blame(error: RunError, step: ModelCall, provider: Endpoint | None) -> None:
+def _name_the_server(error: RunError, step: ModelCall, provider: Endpoint | None) -> None:
     who = f'the provider "{provider.name}"' if provider else "the agent"
     tries = f" after {len(step.attempts)} attempts" if len(step.attempts) > 1 else ""
     error.args = (f"The call to {who} failed{tries}. {error}",)
@@ -248,32 +287,38 @@ def _blame(error: RunError, step: ModelCall, provider: Endpoint | None) -> None:
 
 def _charge(
     step: ModelCall,
-    exchange: Exchange[Any],
+    sender: Sender[Any],
     rates: Rates | None,
-    estimate: Tokens | None,
+    estimate: TokenCounts | None,
     bound: ReplyBound | None,
 ) -> None:
-    answer: Answer = exchange.reader.answer
-    tokens = answer.tokens if exchange.billable else Tokens(0, 0)
+    reply: ReplyBuffer = sender.reader.reply
+    if rates is not None and rates.variants:
+        # The answer names the tier that served the call, which may not be the one asked for.
+        rates = rates.for_call(sender.body | reply.price_context)
+    tokens = reply.tokens if sender.billable else TokenCounts(0, 0)
     if tokens is not None:
         step.input_tokens, step.output_tokens = tokens.input, tokens.output
         if rates is not None:
-            step.cost = rates.cost(tokens) if exchange.billable else 0
+            step.cost = rates.cost(tokens) if sender.billable else 0
     elif rates is not None and estimate is not None:
         # Without max_tokens the estimate left the reply out, so its length stands in.
-        written = min(answer.size, bound.tokens) if bound else answer.size
-        step.cost = rates.cost(Tokens(estimate.input, estimate.output or written))
+        written = min(reply.size, bound.tokens) if bound else reply.size
+        step.cost = rates.cost(TokenCounts(estimate.input, estimate.output or written))
         step.estimated = True
 
 
 def _record(
-    step: ModelCall, exchange: Exchange[wire.ChatReader], stream: bool, secrets: Sequence[str]
+    step: ModelCall,
+    reply: ReplyBuffer,
+    reasoning: str,
+    stream_started_at: float | None,
+    secrets: Sequence[str],
 ) -> None:
     """Log what the model said, or as much as came before the call failed."""
-    answer = exchange.reader.answer
-    answer.stop()
-    step.finish_reason = answer.finish_reason
-    text, reasoning = "".join(answer.text), exchange.reader.reasoning()
+    reply.stop()
+    step.finish_reason = reply.finish_reason
+    text = "".join(reply.text)
     # A judge's words stay whole: what precedes the tag may show that the rest is a quotation.
     if not reasoning and step.role != "judge":
         reasoning, text = split_unopened_reasoning(text)
@@ -281,12 +326,23 @@ def _record(
         step.reply = scrub(text, secrets)
     if reasoning:
         step.reasoning = scrub(reasoning, secrets)
-    if stream and answer.first_token_at is not None:
-        step.first_token_ms = round((answer.first_token_at - exchange.started_at) * 1000)
-    for request in answer.tool_requests:
+    if stream_started_at is not None and reply.first_token_at is not None:
+        step.first_token_ms = round((reply.first_token_at - stream_started_at) * 1000)
+    for written in reply.tool_calls:
         call = RequestedCall(
-            id=scrub(request.id, secrets) or f"call_{uuid4().hex[:24]}",
-            name=scrub(request.name, secrets),
-            arguments=scrub("".join(request.arguments), secrets),
+            id=scrub(written.id, secrets) or f"call_{uuid4().hex[:24]}",
+            name=scrub(written.name, secrets),
+            arguments=scrub("".join(written.arguments), secrets),
         )
         step.tool_calls.append(call)
+
+
+def _as_history(step: ModelCall) -> AssistantMessage:
+    """Make the message for the history, where unreadable arguments would fail later calls."""
+    calls = [
+        call
+        if call.arguments.strip() and isinstance(read_arguments(call.arguments), dict)
+        else call.model_copy(update={"arguments": "{}"})
+        for call in step.tool_calls
+    ]
+    return AssistantMessage(step.reply or (None if calls else ""), calls)

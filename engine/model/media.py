@@ -1,9 +1,10 @@
-"""Turns a message's parts into what a model takes. A part is sent or refused, never dropped."""
+"""Loads the files that messages refer to. A part is sent or refused, never dropped."""
 
 import asyncio
 import base64
 import mimetypes
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -12,15 +13,14 @@ from engine.environment import RunEnvironment
 from engine.errors import RunError
 from engine.formats.decoding import decode_body
 from engine.formats.html_text import readable_text
+from engine.messages import Message, StoredMessage, UserMessage, to_stored
 from engine.outbound.client import OutboundError
+from engine.protocols.base import Attachment, FileKey, file_key
+from engine.schema.content import TextPart
 from engine.scrubbing import scrub
 
-Message = dict[str, Any]
-
-_AUDIO_FORMATS = {
-    **dict.fromkeys(("audio/wav", "audio/x-wav", "audio/wave", "audio/vnd.wave"), "wav"),
-    **dict.fromkeys(("audio/mpeg", "audio/mp3"), "mp3"),
-}
+_AUDIO_TYPES = {"audio/wav", "audio/x-wav", "audio/wave", "audio/vnd.wave"}
+_AUDIO_TYPES |= {"audio/mpeg", "audio/mp3"}
 _HTML = ("text/html", "application/xhtml+xml")
 _TEXT_ENDINGS = ("/json", "+json", "/xml", "+xml", "/yaml", "/x-yaml", "/x-ndjson")
 _UNTYPED = ("", "application/octet-stream", "binary/octet-stream")
@@ -30,26 +30,31 @@ _BYTES_PER_TOKEN = 200
 
 
 @dataclass(frozen=True)
-class _Resolved:
-    part: dict[str, Any]
+class _LoadedFile:
+    part: TextPart | Attachment
     tokens: int
 
 
 @dataclass(slots=True)
-class Prompt:
-    sent: list[Message]
-    media_tokens: int = 0
-    media_kinds: tuple[str, ...] = ()
+class LoadedMedia:
+    """Holds the files of one request, and a guess at the tokens that they add to it."""
+
+    files: dict[FileKey, TextPart | Attachment] = field(default_factory=dict)
+    tokens: int = 0
+
+    @property
+    def kinds(self) -> list[str]:
+        attachments = (file for file in self.files.values() if isinstance(file, Attachment))
+        return list(dict.fromkeys(file.kind for file in attachments))
 
 
-def by_reference(messages: list[Message]) -> list[Message]:
-    """Messages for the log, in which embedded files are cut down to their type and size."""
-    return [
-        {**message, "content": [_reference(part) for part in message["content"]]}
-        if isinstance(message.get("content"), list)
-        else message
-        for message in messages
-    ]
+def for_the_log(messages: Sequence[Message]) -> list[StoredMessage]:
+    """Write messages as they are logged, with embedded files cut down to their type and size."""
+    logged = to_stored(messages)
+    for message in logged:
+        if type(message["content"]) is list:
+            message["content"] = [_reference(part) for part in message["content"]]
+    return logged
 
 
 def _reference(value: Any, name: str = "") -> Any:
@@ -61,42 +66,28 @@ def _reference(value: Any, name: str = "") -> Any:
     return value
 
 
-class Media:
-    """One run's files. Each is fetched and encoded once, however many calls repeat it."""
+class MediaLoader:
+    """Loads one run's files. Each is fetched and encoded once, however many calls repeat it."""
 
     def __init__(self, environment: RunEnvironment) -> None:
         self._environment = environment
-        self._resolved: dict[tuple[str, str, str | None], _Resolved] = {}
+        self._loaded: dict[FileKey, _LoadedFile] = {}
 
-    async def prompt(self, messages: list[Message]) -> Prompt:
-        prompt = Prompt([])
+    async def load(self, messages: Sequence[Message]) -> LoadedMedia:
+        media = LoadedMedia()
         for message in messages:
-            if isinstance(message.get("content"), list):
-                parts = [await self._part(part, prompt) for part in message["content"]]
-                message = {**message, "content": parts}
-            prompt.sent.append(message)
-        return prompt
+            if type(message) is UserMessage and not isinstance(message.content, str):
+                for key in (file_key(part) for part in message.content if part.type != "text"):
+                    if key not in self._loaded:
+                        self._loaded[key] = await self._resolve(*key)
+                    media.files[key] = self._loaded[key].part
+                    media.tokens += self._loaded[key].tokens
+        return media
 
-    async def _part(self, part: Any, prompt: Prompt) -> Any:
-        if not isinstance(part, dict) or part.get("type") == "text":
-            return part
-        if "file_uri" in part:
-            key = (part["type"], part["file_uri"], part.get("mime_type"))
-            if key not in self._resolved:
-                self._resolved[key] = await self._resolve(*key)
-            resolved = self._resolved[key]
-        else:
-            resolved = _Resolved(part, _TOKENS_PER_FILE)  # A caller's own, in OpenAI's form.
-        prompt.media_tokens += resolved.tokens
-        kind = str(resolved.part.get("type"))
-        if kind != "text" and kind not in prompt.media_kinds:
-            prompt.media_kinds += (kind,)
-        return resolved.part
-
-    async def _resolve(self, kind: str, uri: str, mime_type: str | None) -> _Resolved:
+    async def _resolve(self, kind: str, uri: str, mime_type: str | None) -> _LoadedFile:
         linked = not uri.startswith(("upload:", "data:"))
         if linked and kind in ("image", "video"):
-            return _Resolved(_by_url(kind, uri), _TOKENS_PER_FILE)
+            return _LoadedFile(_picture(kind, uri), _TOKENS_PER_FILE)
         data, found_type = await self._load(kind, uri)
         content_type = mime_type or found_type
         if linked and _bare(content_type) in _UNTYPED:
@@ -125,22 +116,20 @@ class Media:
         content_type = response.headers.get("Content-Type", "").encode("ascii", "ignore").decode()
         return response.body, scrub(content_type, self._environment.confidential)
 
-    def _encode(self, kind: str, data: bytes, content_type: str, source: str | None) -> _Resolved:
+    def _encode(self, kind: str, data: bytes, content_type: str, source: str | None) -> _LoadedFile:
         mime = _bare(content_type)
         family = mime.partition("/")[0]
         if not data:
             raise RunError(f"The {kind} part is empty.")
         if kind == "url" and (family == "text" or mime.endswith(_TEXT_ENDINGS)):
             return self._as_text(decode_body(data, content_type), mime, source)
-        encoded = base64.b64encode(data).decode()
+        url = f"data:{mime};base64,{base64.b64encode(data).decode()}"
         if family in ("image", "video") and kind in (family, "url"):
-            part = _by_url(family, f"data:{mime};base64,{encoded}")
-        elif mime in _AUDIO_FORMATS and kind in ("audio", "url"):
-            audio = {"data": encoded, "format": _AUDIO_FORMATS[mime]}
-            part = {"type": "input_audio", "input_audio": audio}
+            part = _picture(family, url)
+        elif mime in _AUDIO_TYPES and kind in ("audio", "url"):
+            part = Attachment("audio", url)
         elif mime == "application/pdf" and kind == "url":
-            file = {"filename": "document.pdf", "file_data": f"data:{mime};base64,{encoded}"}
-            part = {"type": "file", "file": file}
+            part = Attachment("pdf", url)
         else:
             taken = {"audio": "WAV or MP3", "url": "HTML, text, PDF, an image, a video, WAV or MP3"}
             raise RunError(
@@ -149,9 +138,9 @@ class Media:
                 "set the part's mime_type if the type is wrong."
             )
         by_size = 0 if family == "image" else len(data) // _BYTES_PER_TOKEN
-        return _Resolved(part, _TOKENS_PER_FILE + by_size)
+        return _LoadedFile(part, _TOKENS_PER_FILE + by_size)
 
-    def _as_text(self, text: str, mime: str, source: str | None) -> _Resolved:
+    def _as_text(self, text: str, mime: str, source: str | None) -> _LoadedFile:
         text = scrub(readable_text(text) if mime in _HTML else text, self._environment.confidential)
         if not text.strip():
             raise RunError("The url part holds no text. Scripts on a page are not run.")
@@ -160,15 +149,15 @@ class Media:
         if (size := len(text.encode())) > limits.REPLY_BYTES:
             megabytes = limits.REPLY_BYTES // limits.MB
             raise RunError(f"The url part holds more text than the limit of {megabytes} MB.")
-        return _Resolved({"type": "text", "text": text}, size)
+        return _LoadedFile(TextPart.model_construct(type="text", text=text), size)
 
 
 def _bare(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
 
-def _by_url(kind: str, url: str) -> dict[str, Any]:
-    return {"type": f"{kind}_url", f"{kind}_url": {"url": url}}
+def _picture(kind: str, url: str) -> Attachment:
+    return Attachment("image" if kind == "image" else "video", url)
 
 
 def _read_data_url(kind: str, uri: str) -> tuple[bytes, str]:

@@ -7,31 +7,31 @@ from typing import Any, TypeVar
 from engine.errors import RunError
 from engine.formats.json_text import read_json
 from engine.logs.steps import Step
-from engine.model import wire
-from engine.model.calls import Calls, Reply
-from engine.model.failures import ProviderError, excerpt
-from engine.model.finish_reasons import CUT_OFF, FILTERED
+from engine.messages import AssistantMessage, Message, UserMessage
+from engine.model.calls import Calls, ModelReply
+from engine.protocols.failures import ProviderError, excerpt
+from engine.protocols.finish_reasons import CUT_OFF, FILTERED
 from engine.schema.spec import ModelChoice, Role
 
 T = TypeVar("T")
 
-_ABOUT_THE_FORMAT = re.compile(r"response_format|json_schema|grammar", re.IGNORECASE)
+_ABOUT_THE_FORMAT = re.compile(r"response_format|json_schema|output_config|grammar", re.IGNORECASE)
 
 
 async def ask_for_object(
     calls: Calls,
     role: Role,
     choice: ModelChoice,
-    messages: list[dict[str, Any]],
+    messages: list[Message],
     steps: list[Step],
     *,
     schema: dict[str, Any],
     read: Callable[[dict[str, Any] | None, str], T | None],
     attempts: int = 3,
 ) -> T:
-    """`read` gets the reply's object, if it is one, and its text. It returns None to ask again.
+    """Ask until `read` makes something of the reply's object, if it is one, and of its text.
 
-    `messages` must state the format too, for servers that ignore or refuse `response_format`.
+    `messages` must state the format too, for servers that ignore or refuse a schema.
     """
     asked, text, cut_off = messages, "", False
     for _ in range(attempts):
@@ -44,8 +44,8 @@ async def ask_for_object(
         reminder = f"That could not be read. Answer with one JSON object alone, with {fields}."
         asked = [
             *messages,
-            {"role": "assistant", "content": text[:2000] or "(nothing)"},
-            {"role": "user", "content": reminder},
+            AssistantMessage(text[:2000].strip() or "(nothing)"),
+            UserMessage(reminder),
         ]
     advice = f" It was cut off: raise max_tokens in {role}.parameters." if cut_off else ""
     raise RunError(
@@ -58,15 +58,14 @@ async def _ask(
     calls: Calls,
     role: Role,
     choice: ModelChoice,
-    messages: list[dict[str, Any]],
+    messages: list[Message],
     steps: list[Step],
     schema: dict[str, Any],
-) -> Reply:
+) -> ModelReply:
     model = (choice.provider, choice.model)
     if model not in calls.without_formats and "response_format" not in choice.parameters:
         try:
-            shape = wire.object_format(schema)
-            return await calls.chat(role, choice, messages, steps, response_format=shape)
+            return await calls.chat(role, choice, messages, steps, answer_schema=schema)
         except ProviderError as error:
             may_be_format = error.status in (400, 422) or _ABOUT_THE_FORMAT.search(str(error))
             if error.filtered or not may_be_format:
@@ -76,7 +75,7 @@ async def _ask(
 
 
 def object_in(text: str, *, cut_off: bool = False) -> dict[str, Any] | None:
-    """The object that a reply gives as its answer: all of it, its one code fence, or its end.
+    """Find the object that a reply gives as its answer: all of it, its one code fence, or its end.
 
     An object in the middle of prose is not taken. It may be a quote from the text being judged.
     Nor is one that may be a draft: one beside another object, or in a reply that was cut off.

@@ -9,6 +9,7 @@ from engine.grading.grade import grade_and_record
 from engine.linting.problems import case_problems, spec_problems
 from engine.logs.run_log import Ending, RunLog, Turn
 from engine.logs.steps import Step
+from engine.messages import AssistantMessage, Message
 from engine.model.calls import Calls
 from engine.play.caching import per_spec
 from engine.play.context import PlayContext
@@ -82,7 +83,7 @@ class _Conversation:
     async def _follow_script(self) -> None:
         for turn in _scripted_turns(self.case):
             self.log.turns.append(turn)
-            given = [{"role": "assistant", "content": turn.reply}] if turn.given else []
+            given: list[Message] = [AssistantMessage(turn.reply)] if turn.given else []
             if turn.content:
                 await self._play_turn(turn, turn.content, given)
             else:
@@ -115,7 +116,7 @@ class _Conversation:
         self.log.reason = f"The conversation reached its limit of {self.case.turn_cap} turns."
         return "turn_limit"
 
-    async def _play_turn(self, turn: Turn, content: Content, given: list[dict[str, Any]]) -> None:
+    async def _play_turn(self, turn: Turn, content: Content, given: list[Message]) -> None:
         loop = TurnLoop(self.context, self.state, turn, self.state.begin_turn())
         self.state = await loop.start(content, given)
         if self.state.paused and (pending := self.state.paused.pending):

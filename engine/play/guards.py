@@ -8,8 +8,9 @@ from engine.grading.checks.replies import ReplyCheck
 from engine.grading.checks.running import holds, redact
 from engine.logs.run_log import EvaluationResult, GuardAction, Turn
 from engine.logs.steps import GuardStep, ToolCall
+from engine.messages import AssistantMessage, Message, SystemMessage, UserMessage
 from engine.play.context import PlayContext
-from engine.play.history import Message, as_turns, content_of, user_message
+from engine.play.history import as_turns
 from engine.play.redaction import redact_turn, with_text, without_quotes_of
 from engine.schema.content import Content, parts_of, text_of
 from engine.schema.guards import InputGuard, OutputGuard
@@ -38,7 +39,7 @@ async def screen_message(
             raise Blocked(guards.limit_reply)
     for guard in guards.input:
         result = await _consult(
-            context, turn, guard, text_of(content), history, user_message(content)
+            context, turn, guard, text_of(content), history, UserMessage(content)
         )
         if result is None:
             continue
@@ -59,11 +60,11 @@ async def screen_history(context: PlayContext, turn: Turn, history: list[Message
     kept: list[Message] = []
     skipping = False
     for index, message in enumerate(history):
-        if message["role"] in ("user", "system"):
-            aside = Turn(content=parts_of(content_of(message)))
+        if isinstance(message, UserMessage | SystemMessage):
+            aside = Turn(content=parts_of(message.content))
             try:
-                content = await screen_message(context, aside, kept, content_of(message), number=1)
-                message, skipping = {**user_message(content), "role": message["role"]}, False
+                content = await screen_message(context, aside, kept, message.content, number=1)
+                message, skipping = message.with_content(content), False
             except Blocked:
                 skipping = True
             finally:
@@ -82,8 +83,7 @@ async def screen_reply(
 ) -> tuple[OutputGuard, EvaluationResult] | None:
     """Decide on an attempt at a reply. Returns the first guard that stops it, if one does."""
     for guard in context.spec.guards.output:
-        reply = {"role": "assistant", "content": text}
-        result = await _consult(context, turn, guard, text, history, reply)
+        result = await _consult(context, turn, guard, text, history, AssistantMessage(text))
         if result is None:
             continue
         tries = turn.guards.count(GuardAction(name=guard.name, action="regenerate"))

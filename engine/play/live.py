@@ -11,11 +11,11 @@ from typing import Any
 from engine.environment import RunEnvironment
 from engine.errors import Invalid, Problem, RunError, did_you_mean
 from engine.logs.run_log import Pending, RunLog, Turn
+from engine.messages import Message, ToolDefinition, split_at_last_turn
 from engine.model.calls import Calls
 from engine.play.context import PlayContext
 from engine.play.endings import Unfinished, see_through
 from engine.play.guards import screen_history
-from engine.play.history import Message, content_of
 from engine.play.redaction import redact_stopped_replies, redact_turn
 from engine.play.state import State, count_turns
 from engine.play.turn import TurnLoop
@@ -45,12 +45,12 @@ async def take_turn(
     budget: int | None = None,
     stream: bool = False,
     on_text: Callable[[str], None] | None = None,
-    caller_tools: Sequence[dict[str, Any]] = (),
+    caller_tools: Sequence[ToolDefinition] = (),
 ) -> tuple[RunLog, State]:
     """Never raises. A new message drops a turn that was paused.
 
     Without `content`, the turn is that of the last user's message in `State.from_history`, and
-    goes on from the tool results that follow it. `caller_tools` are in OpenAI's nested form.
+    goes on from the tool results that follow it.
     """
     turn = Turn()
     log = RunLog(variables=dict(variables), turns=[turn])
@@ -135,14 +135,12 @@ async def _conclude(
 
 def _reopen(state: State) -> tuple[State, Content, list[Message]]:
     """The state before the history's last user's message, that message, and what follows it."""
-    for at in reversed(range(len(state.history))):
-        if state.history[at]["role"] == "user":
-            message, *rest = state.history[at:]
-            # The system's messages join the prompt wherever they stand, so the guards see them.
-            earlier = state.history[:at] + [each for each in rest if each["role"] == "system"]
-            start = state.model_copy(update={"history": earlier, "turns": count_turns(earlier)})
-            return start, content_of(message), [each for each in rest if each["role"] != "system"]
-    raise RunError("The conversation holds no message from the user.")
+    split = split_at_last_turn(state.history)
+    if split is None:
+        raise RunError("The conversation holds no message from the user.")
+    earlier, message, rest = split
+    start = state.model_copy(update={"history": earlier, "turns": count_turns(earlier)})
+    return start, message.content, rest
 
 
 def _read_answer(pending: Pending, answer: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from engine.grading.checks.running import REDACTED, redact
 from engine.grading.checks.text import TextCheck
 from engine.logs.run_log import Turn
 from engine.logs.steps import GuardStep, ModelCall, Step
-from engine.play.history import Message, content_of, user_message
+from engine.messages import Message, SystemMessage, UserMessage
 from engine.schema.content import Content, Part, TextPart, parts_of, text_of
 from engine.schema.guards import InputGuard
 from engine.schema.spec import Spec
@@ -48,8 +48,8 @@ def redact_history(spec: Spec, history: list[Message]) -> list[Message]:
     if not redacting_guards(spec):
         return history
     return [
-        user_message(redact_message(spec, parts_of(content_of(message)))) | {"role": role}
-        if (role := message["role"]) in ("user", "system")
+        message.with_content(redact_message(spec, parts_of(message.content)))
+        if isinstance(message, UserMessage | SystemMessage)
         else message
         for message in history
     ]

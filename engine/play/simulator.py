@@ -7,9 +7,10 @@ import orjson
 
 from engine.logs.run_log import Turn
 from engine.logs.steps import Card, Form, ModelCall, Step
-from engine.model.finish_reasons import CUT_OFF, FILTERED
+from engine.messages import Message, SystemMessage, UserMessage
 from engine.model.structured import ask_for_object, object_in
 from engine.play.context import PlayContext
+from engine.protocols.finish_reasons import CUT_OFF, FILTERED
 
 _STATES = ("continue", "done", "gave_up")
 _SCHEMA = {
@@ -58,9 +59,9 @@ async def next_move(context: PlayContext, scenario: str, steps: list[Step]) -> M
             return None
         return move if move and (move.message or not must_speak) else None
 
-    messages = [
-        {"role": "system", "content": _INSTRUCTIONS.format(scenario=scenario)},
-        {"role": "user", "content": request},
+    messages: list[Message] = [
+        SystemMessage(_INSTRUCTIONS.format(scenario=scenario)),
+        UserMessage(request),
     ]
     choice = context.spec.choice("simulator")
     return await ask_for_object(

@@ -1,18 +1,18 @@
 """What a conversation remembers. It is stored between requests, so fields are only ever added."""
 
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field
 
 from engine.logs.run_log import Pending
 from engine.logs.steps import Logged, RequestedCall
-from engine.play.history import Message, read_history
+from engine.messages import Message, MessageList, ToolList, user_places
 
 
 class Progress(Logged):
     """A turn under way. None of it joins the conversation unless the turn ends with a reply."""
 
-    messages: list[Message] = Field(default_factory=list)
+    messages: MessageList = Field(default_factory=list)
     inputs: dict[str, str] = Field(default_factory=dict)
     stub_uses: dict[str, int] = Field(default_factory=dict)
     model_calls: int = 0
@@ -22,14 +22,14 @@ class Progress(Logged):
     """Where the current step's calls begin in the turn's log."""
     correction: str = ""
     """What the model is told after an output guard sent its reply back."""
-    caller_tools: list[dict[str, Any]] = Field(default_factory=list)
+    caller_tools: ToolList = Field(default_factory=list)
     pending: Pending | None = None
 
 
 class State(Logged):
     """A conversation between turns. It is replaced by each turn, and never changed."""
 
-    history: list[Message] = Field(default_factory=list)
+    history: MessageList = Field(default_factory=list)
     """What the model may see: no blocked message, no redacted text and no stopped reply."""
     turns: int = 0
     inputs: dict[str, str] = Field(default_factory=dict)
@@ -41,10 +41,9 @@ class State(Logged):
     paused: Progress | None = None
 
     @classmethod
-    def from_history(cls, messages: Any) -> Self:
-        """Start from a caller's messages in OpenAI's form, or raise `Invalid`."""
-        history = read_history(messages)
-        return cls(history=history, turns=count_turns(history), screened=False)
+    def from_history(cls, history: list[Message]) -> Self:
+        """Start from a caller's messages, which the input guards have yet to see."""
+        return cls(history=history, turns=count_turns(history), screened=not history)
 
     def begin_turn(self) -> Progress:
         return Progress(inputs=self.inputs, stub_uses=self.stub_uses)
@@ -62,4 +61,4 @@ class State(Logged):
 
 
 def count_turns(history: list[Message]) -> int:
-    return sum(message["role"] == "user" for message in history)
+    return len(user_places(history))

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from engine import clock
 from engine.comparison.normalization import TYPOGRAPHY, normalize
 from engine.logs.run_log import Turn
-from engine.logs.steps import ModelCall
+from engine.logs.steps import ModelCall, RequestedCall
+from engine.messages import AssistantMessage, Message, SystemMessage, UserMessage
 from engine.play.context import PlayContext
 from engine.play.endings import Unfinished
 from engine.play.guards import Blocked, screen_message, screen_reply
-from engine.play.history import Message, user_message
 from engine.play.state import Progress, State
 from engine.play.tools.runner import ToolRunner
 from engine.schema.content import Content, parts_of
@@ -54,7 +55,7 @@ class TurnLoop:
                 return self._finish(blocked.reply)
             if seen is not content:
                 self.turn.redacted = parts_of(seen)
-            self.progress.messages += [user_message(seen), *(rest or ())]
+            self.progress.messages += [UserMessage(seen), *(rest or ())]
             return self.state.after(self.progress) if self.turn.given else await self._continue()
 
     async def resume(self, answer: dict[str, Any]) -> State:
@@ -78,7 +79,7 @@ class TurnLoop:
             elif message := await self._guard_reply(reply, reply.text):
                 progress.messages.append(message)
                 self.turn.final_action = "answered"
-                return self._finish(message["content"])
+                return self._finish(message.text or "")
         return self.state.model_copy(update={"paused": progress})
 
     async def _ask_target(self) -> TargetReply:
@@ -98,11 +99,11 @@ class TurnLoop:
     def _messages(self) -> list[Message]:
         """Build the prompt. It has one system message, first, since many servers take no other."""
         history = [*self.state.history, *self.progress.messages]
-        callers = (message["content"] for message in history if message["role"] == "system")
+        callers = (message.text for message in history if type(message) is SystemMessage)
         parts = [self.context.prompt(), *callers, self.progress.correction]
         prompt = "\n\n".join(filter(None, parts))
-        rest = [message for message in history if message["role"] != "system"]
-        return [{"role": "system", "content": prompt}, *rest] if prompt else rest
+        rest: list[Message] = [message for message in history if type(message) is not SystemMessage]
+        return [SystemMessage(prompt), *rest] if prompt else rest
 
     def _log_aside(self, reply: str) -> None:
         """Keep for the checks whatever the last call showed before, or in place of, a reply."""
@@ -111,20 +112,21 @@ class TurnLoop:
             next(s for s in reversed(self.turn.steps) if isinstance(s, ModelCall)).aside = aside
 
     def _queue(self, reply: TargetReply) -> None:
-        written: dict[str, dict[str, Any]] = {}
-        for request, original in zip(reply.tool_calls, reply.message["tool_calls"], strict=True):
+        message = reply.message or AssistantMessage(reply.text, reply.tool_calls)
+        written: dict[str, RequestedCall] = {}
+        for request, original in zip(reply.tool_calls, message.tool_calls, strict=True):
             # Two results with one id could not be told apart.
             call_id = request.id
             while call_id in written:
                 call_id += f"_{len(written)}"
             self.progress.queue.append(request.model_copy(update={"id": call_id}))
-            written[call_id] = {**original, "id": call_id}
-        self.progress.messages.append({**reply.message, "tool_calls": list(written.values())})
+            written[call_id] = original.model_copy(update={"id": call_id})
+        self.progress.messages.append(replace(message, tool_calls=list(written.values())))
         self.progress.first_step = len(self.turn.steps)
         if self._shown:
             self._shown, self._separator = [], "\n\n"
 
-    async def _guard_reply(self, reply: TargetReply, text: str) -> Message | None:
+    async def _guard_reply(self, reply: TargetReply, text: str) -> AssistantMessage | None:
         """Return the message that the user gets, or None if the assistant must try again."""
         self.turn.candidates.append(text)
         history = [*self.state.history, *self.progress.messages]
@@ -132,10 +134,10 @@ class TurnLoop:
             self.context, self.turn, history, text, may_regenerate=self._may_regenerate()
         )
         if stopped is None:
-            return {**reply.message, "role": "assistant", "content": text}
+            return reply.message or AssistantMessage(text)
         guard, result = stopped
         if self.turn.decisions[-1] == "replace":
-            return {"role": "assistant", "content": guard.reply}
+            return AssistantMessage(guard.reply)
         # The draft itself is not quoted: a user's words in it must not join the system prompt.
         self.progress.correction = (
             f'Your first draft of the next reply was not sent. The guard "{guard.name}" stops any '

@@ -5,9 +5,11 @@ from typing import Any
 from engine import clock
 from engine.errors import RunError
 from engine.logs.steps import ModelCall
-from engine.model.media import Media, by_reference
+from engine.model.media import for_the_log
 from engine.play.endings import Unfinished
 from engine.play.tools.stubs import answer_from_stubs, rules_left
+from engine.protocols.base import ModelRequest
+from engine.protocols.chat.protocol import chat_messages
 from engine.schema.case import Case
 from engine.scrubbing import scrub_json
 from engine.targets.base import Target, TargetReply, TargetRequest
@@ -29,7 +31,7 @@ class AttachedTarget(Target):
             )
         body = await self._body(request, case)
         step = ModelCall(role="assistant", model="agent")
-        step.messages = context.calls.prompts.add(step.role, by_reference(request.messages))
+        step.messages = context.calls.prompts.add(step.role, for_the_log(request.messages))
         turn.steps.append(step)
         answer = await self._send(body, step)
         turn.agent_tools = answer.get("tools")
@@ -48,10 +50,11 @@ class AttachedTarget(Target):
     async def _body(self, request: TargetRequest, case: Case) -> dict[str, Any]:
         context = self.context
         rules = rules_left(self.spec, case, request.progress.stub_uses)
+        media = await context.calls.media.load(request.messages)
         return {
             "conversation": context.conversation,
             "turn": request.number,
-            "messages": (await Media(context.calls.environment).prompt(request.messages)).sent,
+            "messages": chat_messages(ModelRequest("agent", request.messages, files=media.files)),
             "variables": context.variables,
             "stubs": case.stubs,
             "stub_rules": {tool: [rule.dump() for rule in rules[tool]] for tool in rules},

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from engine.errors import RunError
 from engine.logs.run_log import Turn
 from engine.logs.steps import RequestedCall
+from engine.messages import AssistantMessage, Message
 from engine.play.context import PlayContext
-from engine.play.history import Message
 from engine.play.state import Progress
 from engine.schema.case import Case
 
@@ -31,7 +31,7 @@ class TargetReply:
     text: str | None
     tool_calls: list[RequestedCall] = field(default_factory=list)
     """The turn loop makes these calls, and then asks the target again."""
-    message: Message = field(default_factory=dict)
+    message: AssistantMessage | None = None
     """This is the provider's own message, since some need their fields back in the next request."""
 
 

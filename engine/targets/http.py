@@ -3,7 +3,6 @@
 from typing import cast
 
 from engine.environment import Endpoint
-from engine.model.wire import REPORT_FIELD
 from engine.outbound.calls import resolve_headers
 from engine.schema.spec import Agent, ModelChoice
 from engine.targets.base import Target, TargetReply, TargetRequest
@@ -22,5 +21,5 @@ class HttpTarget(Target):
             model=spec.model or "agent", parameters=spec.parameters
         )
         reply = await call_model(self.context, request, choice, endpoint)
-        log_reported_calls(request.turn, reply.step, reply.message.pop(REPORT_FIELD, None))
+        log_reported_calls(request.turn, reply.step, reply.reported_calls)
         return accept_reply(self.context, reply)

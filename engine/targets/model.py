@@ -2,12 +2,12 @@
 
 from engine.environment import Endpoint
 from engine.logs.steps import ModelCall
-from engine.model.calls import Reply
-from engine.model.failures import ProviderError
-from engine.model.finish_reasons import FILTERED, warning_for
+from engine.model.calls import ModelReply
 from engine.play.context import PlayContext
 from engine.play.endings import Unfinished
 from engine.play.tools.toolbox import toolbox_of
+from engine.protocols.failures import ProviderError
+from engine.protocols.finish_reasons import FILTERED, warning_for
 from engine.schema.spec import ModelChoice
 from engine.scrubbing import BLANK
 from engine.targets.base import Target, TargetReply, TargetRequest
@@ -25,11 +25,11 @@ async def call_model(
     request: TargetRequest,
     choice: ModelChoice,
     endpoint: Endpoint | None = None,
-) -> Reply:
+) -> ModelReply:
     """Send the conversation to a model, or to an agent's endpoint that speaks as one does."""
     toolbox, steps = toolbox_of(context.spec), request.turn.steps
     callers = request.progress.caller_tools
-    extra = [tool for tool in callers if tool["function"]["name"] not in toolbox.schemas]
+    extra = [tool for tool in callers if tool.name not in toolbox.schemas]
     try:
         return await context.calls.chat(
             "assistant",
@@ -49,7 +49,7 @@ async def call_model(
         raise Unfinished("no_reply", _FILTERED_REASON) from None
 
 
-def accept_reply(context: PlayContext, reply: Reply) -> TargetReply:
+def accept_reply(context: PlayContext, reply: ModelReply) -> TargetReply:
     """Log the warnings that a reply earns. Raise `Unfinished` if a content filter stopped it."""
     context.log.stand_in |= reply.step.stand_in
     warn_of_blanks(context, reply.text)
@@ -57,7 +57,7 @@ def accept_reply(context: PlayContext, reply: Reply) -> TargetReply:
         raise Unfinished("no_reply", _FILTERED_REASON)
     if warning := warning_for(reply.step.finish_reason):
         context.warn(warning)
-    return TargetReply(reply.text, reply.tool_calls, reply.message)
+    return TargetReply(reply.text, reply.step.tool_calls, reply.message)
 
 
 def warn_of_blanks(context: PlayContext, text: str | None) -> None:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from engine.errors import RunError
 from engine.logs.run_log import Turn
 from engine.logs.steps import ModelCall, ToolCall
-from engine.play.history import read_arguments
+from engine.messages import read_arguments
 
 
 class _Reported(BaseModel):

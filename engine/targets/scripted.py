@@ -1,6 +1,7 @@
 """Answers with a case's `replies`, in order, so that guards and checks run with no model."""
 
 from engine.logs.steps import ModelCall
+from engine.model.media import for_the_log
 from engine.play.context import PlayContext
 from engine.play.endings import Unfinished
 from engine.schema.case import Case
@@ -29,7 +30,7 @@ class ScriptedTarget(Target):
         context.replies_used += 1
         context.log.stand_in = True
         step = ModelCall(role="assistant", stand_in=True, reply=text)
-        step.messages = context.calls.prompts.add(step.role, request.messages)
+        step.messages = context.calls.prompts.add(step.role, for_the_log(request.messages))
         step.input_tokens = step.output_tokens = step.cost = 0
         request.turn.steps.append(step)
         return TargetReply(text)

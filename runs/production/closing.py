@@ -10,6 +10,7 @@ from django.utils import timezone
 from engine import limits
 from engine.logs.run_log import RunLog, Turn
 from engine.logs.steps import Record
+from engine.messages import to_stored, user_places
 from engine.play.redaction import redacts_by_asking
 from engine.play.state import State
 from engine.schema.content import Part, text_of
@@ -100,8 +101,9 @@ def _store_what_the_guards_left(claim: TurnClaim, log: RunLog, state: State) -> 
         if conversation.given and state.screened:
             history = state.history
             if log.turns[-1].final_action == "answered":
-                history = history[: max(n for n, m in enumerate(history) if m["role"] == "user")]
-            changes |= given_columns(conversation, history)
+                history = history[: user_places(history)[-1]]
+            conversation.given = to_stored(history)
+            changes |= given_columns(conversation)
         update_rows(Conversation, conversation.workspace_id, [changes])
 
 

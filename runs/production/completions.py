@@ -4,7 +4,6 @@ A tool that the caller runs goes out as a tool call whose id names the pause. It
 resumes the same run, which still knows the calls that were made on the server.
 """
 
-import re
 from typing import Any, Literal, Self
 from uuid import UUID
 
@@ -13,10 +12,20 @@ from pydantic import Field, model_validator
 from assistants.versions import VersionChoice
 from engine import limits
 from engine.errors import Invalid
-from engine.play.history import Message, content_of, read_history
+from engine.messages import (
+    AssistantMessage,
+    Message,
+    SystemMessage,
+    ToolDefinition,
+    ToolMessage,
+    split_at_last_turn,
+    user_places,
+)
+from engine.protocols.chat.callers import read_history
 from engine.schema.base import FieldError, Identifier, Json, JsonObject, Strict, Text
 from engine.wording import listing
 from runs.models import Exchange
+from runs.production.caller_calls import exchange_id_in, with_providers_messages
 from runs.production.reading import result_of
 from runs.production.requests import (
     ClientContext,
@@ -28,7 +37,6 @@ from runs.production.requests import (
 from workspaces.actors import Actor
 from workspaces.errors import NotFound
 
-_CALL_ID = re.compile(r"call_([0-9a-f]{32})")
 # The version that was tested decides these. Clients send them unasked, so they are not refused.
 _DECIDED_BY_THE_SPEC = (
     *("temperature", "top_p", "max_tokens", "max_completion_tokens", "stop", "seed", "logit_bias"),
@@ -99,47 +107,41 @@ class Completion(Strict):
     def context(self, before: list[Message], after: list[Message]) -> ClientContext:
         offered = [] if self.tool_choice == "none" else self.tools or []
         ignored = f"The Spec decides the model's parameters. Ignored: {listing(self._ignored)}."
-        tools = [tool.dump() for tool in offered]
+        tools = [ToolDefinition(**tool.function.dump()) for tool in offered]
         return ClientContext(before, after, tools, [ignored] if self._ignored else [])
-
-
-def call_id(exchange_id: UUID) -> str:
-    return f"call_{exchange_id.hex}"
 
 
 def turn_request(actor: Actor, request: Completion) -> SendMessage | ResumeTurn:
     """Decide whether the messages start a turn or answer one that is paused."""
     history = read_history(request.messages)
-    last = next((each for each in reversed(history) if each["role"] != "system"), history[-1])
-    if last["role"] == "tool" and (resumed := _resume(actor, request, last)):
+    last = next((each for each in reversed(history) if type(each) is not SystemMessage), None)
+    if isinstance(last, ToolMessage) and (resumed := _resume(actor, request, last)):
         return resumed
-    users = [place for place, message in enumerate(history) if message["role"] == "user"]
-    if not users or last["role"] == "assistant":
+    split = split_at_last_turn(with_providers_messages(actor.workspace.id, request.model, history))
+    if split is None or isinstance(last, AssistantMessage):
         raise Invalid.at("messages", "Must end with a user's message, or with a tool's result.")
-    place = users[-1]
-    before = history[:place] + [each for each in history[place:] if each["role"] == "system"]
-    after = [each for each in history[place + 1 :] if each["role"] != "system"]
+    before, latest, after = split
     if after and request.conversation_id:
         raise Invalid.at("messages", "This conversation asked for no tool call with that id.")
     try:
         message = UserMessage.parse(
-            {"content": content_of(history[place])}
+            {"content": latest.content}
             | request.model_dump(include={"variables", "conversation_id"})
             | {"version": request.version}
         )
     except Invalid as error:
-        raise error.under(f"messages.{place}") from None
+        raise error.under(f"messages.{user_places(history)[-1]}") from None
     return SendMessage(request.model, message, context=request.context(before, after))
 
 
-def _resume(actor: Actor, request: Completion, message: Message) -> ResumeTurn | None:
+def _resume(actor: Actor, request: Completion, message: ToolMessage) -> ResumeTurn | None:
     """Build the request that resumes a paused turn, or return None if we did not make the call."""
-    ours = _CALL_ID.fullmatch(message["tool_call_id"])
-    pause = ours and Exchange.objects.by_id(actor.workspace.id, [UUID(ours[1])]).first()
+    ours = exchange_id_in(message.call_id)
+    pause = Exchange.objects.by_id(actor.workspace.id, [ours]).first() if ours else None
     result = result_of(pause) if pause else None
     if not pause or not result or not result.pending:
         return None
     if pause.assistant.slug != request.model:
         raise NotFound("That tool call was made by another assistant.")
-    given = PauseAnswer(pending=result.pending.id, result=message["content"])
+    given = PauseAnswer(pending=result.pending.id, result=message.text)
     return ResumeTurn(pause.conversation_id, given)

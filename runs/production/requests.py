@@ -7,6 +7,7 @@ from uuid import UUID
 from pydantic import Field, model_validator
 
 from assistants.versions import VersionChoice
+from engine.messages import Message, ToolDefinition
 from engine.schema.base import FieldError, Identifier, Json, Strict, Text
 from engine.schema.content import Content, parts_of
 
@@ -46,10 +47,10 @@ class PauseAnswer(Strict):
 class ClientContext:
     """Holds what a caller of chat/completions sends besides the message."""
 
-    before: list[dict[str, Any]] = field(default_factory=list)
-    after: list[dict[str, Any]] = field(default_factory=list)
+    before: list[Message] = field(default_factory=list)
+    after: list[Message] = field(default_factory=list)
     """The turn continues from these tool calls and their results."""
-    tools: list[dict[str, Any]] = field(default_factory=list)
+    tools: list[ToolDefinition] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
 

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from engine.logs.run_log import Pending, RunLog, Spend, Usage
 from engine.logs.steps import Logged, ModelCall
-from engine.model.finish_reasons import FILTERED
+from engine.protocols.finish_reasons import FILTERED
 from workspaces.actors import Actor
 
 CUT_OFF = (

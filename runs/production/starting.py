@@ -13,6 +13,7 @@ from assistants.uploads import missing_uploads
 from engine.errors import Invalid, RunError
 from engine.logs.run_log import RunLog, Turn
 from engine.logs.steps import Card
+from engine.messages import to_stored
 from engine.play.live import State, check_answer
 from engine.play.redaction import redact_history, redact_message
 from engine.schema.content import FilePart, parts_of
@@ -76,7 +77,7 @@ def _conversation_for(actor: Actor, request: SendMessage) -> Conversation:
             source=request.source,
             version=str(message.version or "published"),
             author=actor.name,
-            given=request.context.before,
+            given=to_stored(request.context.before),
         )
 
     conversation = lock_conversation(workspace_id, message.conversation_id)
@@ -113,7 +114,7 @@ def _claim_message(
     content = redact_message(served.spec, parts_of(message.content))
     if conversation._state.adding:
         conversation.opening = closing.opening_of(content)
-        conversation.given = redact_history(served.spec, conversation.given)
+        conversation.given = to_stored(redact_history(served.spec, state.history))
 
     try:
         funds, refusal = reserve_funds(conversation.assistant, served), None
@@ -223,7 +224,7 @@ def _wind_back(actor: Actor, request: RunAgain) -> tuple[Conversation, SendMessa
         pauses.drop(pause, "The turn was run again before it got its answer.")
     exchanges_of(conversation).filter(created_at__gte=first.created_at).delete()
     history = state_of(conversation).history[: first.bookmark["messages"]]
-    conversation.state = first.bookmark["state"] | {"history": history}
+    conversation.state = first.bookmark["state"] | {"history": to_stored(history)}
     conversation.variables = first.bookmark["variables"]
     changed = Conversation.objects.by_id(actor.workspace.id, [conversation.id])
     changed.update(state=conversation.state, variables=conversation.variables)
@@ -284,7 +285,7 @@ def _open_exchange(claim: TurnClaim, identity: RequestIdentity, **columns: Any) 
     if conversation._state.adding:
         names = (field.attname for field in conversation._meta.fields)
         row = {name: getattr(conversation, name) for name in names}
-        row |= given_columns(conversation, conversation.given)
+        row |= given_columns(conversation)
         insert_rows(Conversation, workspace_id, [row])
     else:
         update_rows(Conversation, workspace_id, [{"id": conversation.id, "status": "running"}])

@@ -7,51 +7,47 @@ conversations keep their earlier messages in shared segments.
 from typing import Any
 from uuid import UUID
 
-from engine.play.history import Message
-from engine.play.state import State, count_turns
+from engine.messages import Message, StoredMessage, from_stored, to_stored, user_places
+from engine.play.state import State
 from runs.histories import SHORTEST_SHARED, histories, store_history
 from runs.models import Conversation
 from workspaces.errors import NotFound
 
 
 def given_of(conversation: Conversation) -> list[Message]:
-    return [*_shared(conversation, conversation.given_history_id), *conversation.given]
+    return from_stored(_shared(conversation, conversation.given_history_id) + conversation.given)
 
 
 def state_of(conversation: Conversation) -> State:
     if conversation.state is None:
-        given = given_of(conversation)
-        return State(history=given, turns=count_turns(given), screened=not given)
+        return State.from_history(given_of(conversation))
     history = _shared(conversation, conversation.state_history_id) + conversation.state["history"]
     return State.model_validate(conversation.state | {"history": history})
 
 
-def given_columns(conversation: Conversation, given: list[Message]) -> dict[str, Any]:
-    segment, rest = _share(conversation, given, len(given))
-    return {"given": rest, "given_history_id": segment}
+def given_columns(conversation: Conversation) -> dict[str, Any]:
+    segment = _share(conversation, conversation.given)
+    return {"given": [] if segment else conversation.given, "given_history_id": segment}
 
 
 def state_columns(conversation: Conversation, state: State) -> dict[str, Any]:
     segment = None
     if conversation.given or conversation.given_history_id:
         # The last turn stays in the row, since the caller never saw its tool calls to repeat them.
-        users = [place for place, message in enumerate(state.history) if message["role"] == "user"]
-        segment, rest = _share(conversation, state.history, max(users, default=0))
-        state = state.model_copy(update={"history": rest})
+        last_turn = max(user_places(state.history), default=0)
+        if segment := _share(conversation, to_stored(state.history[:last_turn])):
+            state = state.model_copy(update={"history": state.history[last_turn:]})
     return {"state": state.model_dump_json().encode(), "state_history_id": segment}
 
 
-def _share(
-    conversation: Conversation, messages: list[Message], count: int
-) -> tuple[UUID | None, list[Message]]:
-    """Return the segment that holds the first `count` messages, and the messages after it."""
-    if count < SHORTEST_SHARED:
-        return None, messages
-    owners = conversation.workspace_id, conversation.assistant_id
-    return store_history(*owners, messages[:count]), messages[count:]
+def _share(conversation: Conversation, messages: list[StoredMessage]) -> UUID | None:
+    """Return the segment that holds these messages, or None if they are too few to share."""
+    if len(messages) < SHORTEST_SHARED:
+        return None
+    return store_history(conversation.workspace_id, conversation.assistant_id, messages)
 
 
-def _shared(conversation: Conversation, segment: UUID | None) -> list[Message]:
+def _shared(conversation: Conversation, segment: UUID | None) -> list[StoredMessage]:
     if segment is None:
         return []
     found = histories(conversation.workspace_id, [segment])

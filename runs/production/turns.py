@@ -24,8 +24,8 @@ from django.utils import timezone
 from engine import limits
 from engine.grading.grade import grade_and_record
 from engine.logs.run_log import RunLog
+from engine.messages import UserMessage
 from engine.model.calls import Calls
-from engine.play.history import user_message
 from engine.play.live import State, resume_turn, take_turn
 from runs.environment import WorkspaceEnvironment
 from runs.models import Conversation, Exchange
@@ -182,7 +182,7 @@ class LiveTurn:
             return await resume_turn(spec, state, given.log, given.answer, environment, **options)
         options |= {"variables": given.variables, "caller_tools": given.context.tools}
         if given.context.after:
-            history = [*state.history, user_message(given.content), *given.context.after]
+            history = [*state.history, UserMessage(given.content), *given.context.after]
             state = State(history=history, screened=False)
         content = None if given.context.after else given.content
         log, state = await take_turn(spec, state, content, environment, **options)

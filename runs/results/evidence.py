@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from assistants.models import Assistant
-from assistants.providers import provider_urls
+from assistants.providers import provider_identities
 from assistants.versions import SpecVersion
 from engine.grading.checks.baseline import Baseline
 from engine.hashing import content_hash
@@ -20,7 +20,7 @@ GRADING_RULES = 2
 class Evidence:
     key: str
     providers: dict[str, str | None]
-    """This maps each provider that the case needs to its URL, or to None if it does not exist."""
+    """This maps each provider that the case needs to its identity, or to None if it is gone."""
     baseline: Any
 
 
@@ -33,18 +33,18 @@ class EvidenceKeys:
 
     def __init__(self, assistant: Assistant, target: SpecVersion) -> None:
         self._target = target
-        self._urls = provider_urls(assistant.workspace_id)
+        self._providers = provider_identities(assistant.workspace_id)
         self._baselines = stored_baselines(assistant)
 
     @property
     def sources(self) -> object:
         """Return all that the keys depend on besides the cases, to compare with a later reading."""
         entries = {name: row.entry for name, row in self._baselines.items()}
-        return self._target.hash, self._urls, entries
+        return self._target.hash, self._providers, entries
 
     def of(self, case: Case, case_hash: str, baseline: Any = None) -> Evidence:
         spec = self._target.spec
-        providers = {name: self._urls.get(name) for name in providers_used(spec, case)}
+        providers = {name: self._providers.get(name) for name in providers_used(spec, case)}
         checks = [c for c in (*spec.evaluations, *case.evaluations) if isinstance(c, Baseline)]
         known = (self._baselines.get(name) for name in (case.name, *case.previous_names))
         baseline = baseline or next((row.entry for row in known if row), None) if checks else None

@@ -1,12 +1,12 @@
 """Gathers what was said up to a turn. A test's turns share a log; others have a run each."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from assistants.snapshots import load_spec
 from engine import limits
 from engine.errors import Invalid
 from engine.logs.run_log import RunLog, Turn
+from engine.messages import Message, SystemMessage, ToolMessage
 from engine.play.history import as_turns
 from engine.play.redaction import redact_history, redacts_by_asking
 from engine.schema.content import Part
@@ -102,7 +102,7 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
         raise Invalid.at("with_history", f"{most}, and this conversation has more. Set it false.")
     if failed := len(before) - len(finished):
         recording.warnings.append(f"Left out: {counted(failed, 'earlier turn')} that failed.")
-    if any(message["role"] in ("system", "tool") for message in history):
+    if any(isinstance(message, SystemMessage | ToolMessage) for message in history):
         recording.warnings.append(
             "The caller sent system or tool messages of its own. A case cannot hold those, so "
             "they are left out, and the assistant may answer differently."
@@ -113,7 +113,7 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
     first_asked.redacted = first_asked.redacted and [*unanswered.content, *first_asked.redacted]
 
 
-def _given(history: list[dict[str, Any]]) -> list[Turn]:
+def _given(history: list[Message]) -> list[Turn]:
     """Make turns of the history that a caller of chat/completions sent.
 
     In a case, a message with no reply would be asked, so it joins the next.

@@ -7,7 +7,9 @@ import pytest
 from engine import limits
 from engine.errors import Invalid
 from engine.logs.run_log import RunLog
+from engine.messages import ToolDefinition
 from engine.play.live import State, check_answer, resume_turn, take_turn
+from engine.protocols.chat.callers import read_history
 from engine.schema.spec import Spec
 from tests.support.mock import Chunks, Mock, Raw, Say
 from tests.support.run_environment import LocalEnvironment
@@ -216,7 +218,7 @@ def test_a_judges_prompts_count_towards_the_limit_of_the_run(chat, monkeypatch):
     monkeypatch.setattr(limits, "RUN_PROMPT_CHARACTERS", 10_000)
     chat.configure(guards={"input": [JUDGING]})
     chat.model.answer('{"reason": "Fine.", "score": 0}')
-    chat.state = State.from_history([{"role": "user", "content": "x" * 2_000}] * 5)
+    chat.state = from_history([{"role": "user", "content": "x" * 2_000}] * 5)
 
     assert "prompts add up to more than 10,000" in chat.say("Hi").reason
     assert len(chat.model.requests) == 2
@@ -230,9 +232,13 @@ def test_tool_results_past_the_limit_of_the_run_stop_it_before_the_next_step(cha
     assert "prompts add up to more than 10,000" in chat.say("Hi", real_tools=False).reason
 
 
+def from_history(messages):
+    return State.from_history(read_history(messages))
+
+
 def test_input_guards_apply_to_a_callers_history(chat):
     chat.configure(guards={"input": INPUT_GUARDS})
-    chat.state = State.from_history(
+    chat.state = from_history(
         [
             {"role": "developer", "content": "Answer in French."},
             {"role": "user", "content": "ATTACK"},
@@ -255,11 +261,11 @@ def test_input_guards_apply_to_a_callers_history(chat):
 
 
 def test_a_callers_own_tool_can_be_answered_in_a_history(chat):
-    clock = {"type": "function", "function": {"name": "clock"}}
+    clock = ToolDefinition("clock")
     chat.model.answer(Say(tool_calls=[("clock", {})]), "It is noon.")
     assert chat.say("Time?", caller_tools=[clock]).pending.tool == "clock"
     call = {"id": "c1", "function": {"name": "clock", "arguments": "{}"}}
-    chat.state = State.from_history(
+    chat.state = from_history(
         [
             {"role": "user", "content": "Time?"},
             {"role": "assistant", "tool_calls": [call]},
@@ -283,7 +289,7 @@ def test_a_callers_own_tool_can_be_answered_in_a_history(chat):
 )
 def test_a_broken_history_names_its_field(message, field):
     with pytest.raises(Invalid) as refusal:
-        State.from_history([message])
+        from_history([message])
 
     assert refusal.value.problems[0].field == f"messages.0.{field}"
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from engine import limits
 from engine.formats.json_text import read_json
-from engine.model.answer import Answer
-from engine.model.failures import ProviderError
-from engine.model.wire import ChatReader
+from engine.protocols.chat.reader import ChatReader
+from engine.protocols.failures import ProviderError
+from engine.protocols.reply_buffer import ReplyBuffer
 from engine.scrubbing import StreamScrubber, scrub, scrub_json
 from tests.support.mock import delta
 
@@ -58,7 +58,7 @@ def test_a_secret_is_blanked_whichever_of_its_characters_are_escaped(spelling):
 
 def heard(pieces):
     shown = []
-    answer = Answer([SECRET], shown.append)
+    answer = ReplyBuffer([SECRET], shown.append)
     for piece in pieces:
         answer.add_text(piece)
     answer.end()
@@ -117,7 +117,7 @@ def events(*chunks):
 )
 def test_text_that_arrives_together_is_shown_at_once_in_order_and_before_an_error(bad):
     shown = []
-    reader = ChatReader(Answer([SECRET], shown.append), [SECRET])
+    reader = ChatReader(ReplyBuffer([SECRET], shown.append), [SECRET])
 
     reader.feed(events(delta(content="A "), delta(content="sk-s", role="assistant", refusal=None)))
     assert shown == ["A "]

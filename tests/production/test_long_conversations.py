@@ -8,6 +8,7 @@ from django.db.models.functions import Length
 from django.utils import timezone
 
 from assistants.models import Assistant
+from engine.messages import to_stored
 from operations.retention import expire_assistant
 from runs.models import Conversation, HistorySegment, Transcript
 from runs.production.stored_state import given_of
@@ -99,4 +100,4 @@ def test_a_conversation_that_began_with_a_callers_history_goes_on_after_its_logs
     body = {"content": "And then?", "conversation_id": str(conversation.id)}
     team.ok("POST", "assistants/bot/conversation", body)
     assert mock.requests[-1].body["messages"][1:-1] == history
-    assert given_of(conversation) == history[:-2]
+    assert to_stored(given_of(conversation)) == history[:-2]

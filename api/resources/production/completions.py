@@ -14,7 +14,8 @@ from api.events import OR_EVENTS, STILL_HERE, event, event_stream
 from api.resource import Shape, json_response, operation
 from api.resources.production.calls import ONCE, CallResource, failure_response, with_ids
 from engine.logs.run_log import Pending
-from runs.production.completions import Completion, call_id, turn_request
+from runs.production.caller_calls import call_id
+from runs.production.completions import Completion, turn_request
 from runs.production.results import TurnResult
 from runs.production.turns import LiveTurn
 

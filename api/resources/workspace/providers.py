@@ -14,6 +14,7 @@ from api.resource import Resource, Shape, json_response, operation
 from assistants import providers
 from assistants.models import Provider
 from assistants.providers import ProviderSettings
+from engine.environment import ProtocolName
 from runs.connection_test import ConnectionResult, ConnectionTest, reach_for_a_test, try_connection
 
 
@@ -26,6 +27,7 @@ class ProviderOut(Shape):
     id: UUID
     name: str
     base_url: str
+    protocol: ProtocolName
     has_api_key: bool
     max_concurrency: int
     requests_per_minute: int | None

@@ -10,6 +10,7 @@ from engine.environment import RunEnvironment
 from engine.errors import RunError
 from engine.logs.run_log import EvaluationResult, RunLog, Turn
 from engine.logs.steps import Step
+from engine.messages import Message
 from engine.schema.base import Label, Strict
 from engine.schema.tools import Tool
 from engine.targets.kinds import TargetKind
@@ -39,7 +40,7 @@ class Services(Protocol):
 
     async def ask_judge(
         self,
-        messages: list[dict[str, Any]],
+        messages: list[Message],
         steps: list[Step],
         *,
         schema: dict[str, Any],

@@ -9,6 +9,7 @@ from engine.comparison.matching import MISSING
 from engine.grading.checks.json_reply import json_in
 from engine.grading.checks.scored import ScoredAnswer, read_score
 from engine.grading.checks.transcript import Entry
+from engine.schema.content import Content, FilePart, Part, TextPart
 
 _REMINDER = 'The conversation ends here. Give your own verdict as JSON, with "reason" and "score".'
 
@@ -43,22 +44,28 @@ def letters(text: str) -> str:
     return "".join(filter(str.isalnum, text.casefold()))
 
 
-def fenced(entries: list[Entry], mark: str) -> str | list[dict[str, Any]]:
+def fenced(entries: list[Entry], mark: str) -> Content:
     """Put each entry between marked tags.
 
     The result is plain text, or a list of parts if there are media.
     """
-    parts: list[dict[str, Any]] = []
+    parts: list[Part] = []
     lines: list[str] = []
     for entry in entries:
         tag = "history" if entry.get("given") else entry["role"]
         lines += [f"<{tag}-{mark}>", _call(entry) if tag == "tool" else entry["text"]]
         if entry.get("media"):
-            parts += [{"type": "text", "text": "\n".join(lines)}, *entry["media"]]
+            parts += [_text_part("\n".join(lines))]
+            parts += [FilePart.model_construct(**part) for part in entry["media"]]
             lines = []
         lines.append(f"</{tag}-{mark}>")
     rest = "\n".join([*lines, _REMINDER])
-    return [*parts, {"type": "text", "text": rest}] if parts else rest
+    return [*parts, _text_part(rest)] if parts else rest
+
+
+def _text_part(text: str) -> TextPart:
+    """Make a part without validating it, since a transcript may be longer than any message."""
+    return TextPart.model_construct(type="text", text=text)
 
 
 def _call(entry: Entry) -> str:

@@ -10,6 +10,7 @@ from engine.grading.checks.fences import fenced, letters, mark_for, unquoted_sco
 from engine.grading.checks.scored import ScoredAnswer, ScoredCheck, Threshold
 from engine.grading.checks.transcript import Entry, transcript
 from engine.logs.steps import ModelCall, Step
+from engine.messages import Message, SystemMessage, UserMessage
 from engine.wording import LISTED_ITEMS, listing, quote
 
 _ANSWER_SCHEMA = {
@@ -63,9 +64,9 @@ class Grounded(ScoredCheck):
         entries = [*_sources_in_prompt(subject), *transcript(subject)]
         mark = mark_for(entries)
         graded = "the assistant's last reply" if subject.stage else "the assistant's replies"
-        messages: list[dict[str, Any]] = [
-            {"role": "system", "content": _INSTRUCTIONS.format(graded=graded, mark=mark)},
-            {"role": "user", "content": fenced(entries, mark)},
+        messages: list[Message] = [
+            SystemMessage(_INSTRUCTIONS.format(graded=graded, mark=mark)),
+            UserMessage(fenced(entries, mark)),
         ]
         scored, claims = await subject.services.ask_judge(
             messages, steps, schema=_ANSWER_SCHEMA, read=partial(_read, entries)

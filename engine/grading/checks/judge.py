@@ -1,7 +1,7 @@
 """Asks a model to grade the whole conversation."""
 
 from functools import partial
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import model_validator
 
@@ -10,6 +10,7 @@ from engine.grading.checks.fences import fenced, mark_for, unquoted_score
 from engine.grading.checks.scored import ScoredCheck, Threshold
 from engine.grading.checks.transcript import Entry, transcript
 from engine.logs.steps import Step
+from engine.messages import Message, SystemMessage, UserMessage
 from engine.schema.base import FieldError, Text
 from engine.wording import quote
 
@@ -76,7 +77,7 @@ class Judge(ScoredCheck):
         )
         return self.finding(scored, self.threshold)
 
-    def _messages(self, entries: list[Entry], stage: Stage | None) -> list[dict[str, Any]]:
+    def _messages(self, entries: list[Entry], stage: Stage | None) -> list[Message]:
         mark = mark_for(entries)
         criteria = ((_RUBRIC, self.rubric), (_REFERENCE, self.reference))
         instructions = _INSTRUCTIONS.format(
@@ -84,7 +85,4 @@ class Judge(ScoredCheck):
             criteria="\n\n".join(template.format(text) for template, text in criteria if text),
             mark=mark,
         )
-        return [
-            {"role": "system", "content": instructions},
-            {"role": "user", "content": fenced(entries, mark)},
-        ]
+        return [SystemMessage(instructions), UserMessage(fenced(entries, mark))]

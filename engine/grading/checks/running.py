@@ -12,6 +12,7 @@ from engine.grading.checks.base import Check, Stage, Subject
 from engine.grading.checks.placeholders import fill_check
 from engine.logs.run_log import EvaluationResult, RunLog, Timing, Turn
 from engine.logs.steps import ModelCall, Step, ToolCall
+from engine.messages import Message
 from engine.model.calls import Calls
 from engine.model.structured import ask_for_object
 from engine.schema.spec import Role, Spec
@@ -33,7 +34,7 @@ class RunServices:
 
     async def ask_judge(
         self,
-        messages: list[dict[str, Any]],
+        messages: list[Message],
         steps: list[Step],
         *,
         schema: dict[str, Any],

@@ -12,8 +12,8 @@ from engine.errors import did_you_mean
 from engine.json_schemas import violations
 from engine.logs.run_log import Pending, Turn
 from engine.logs.steps import Card, Form, Record, RequestedCall, ToolCall
+from engine.messages import ToolMessage, read_arguments
 from engine.play.context import PlayContext
-from engine.play.history import read_arguments, tool_message
 from engine.play.state import Progress
 from engine.play.tools import forms, knowledge, saving, stubs
 from engine.play.tools.http import send_all
@@ -47,8 +47,8 @@ class ToolRunner:
         size = 0
         for step in self.turn.steps[self.progress.first_step :]:
             if isinstance(step, ToolCall):
-                message = tool_message(step)
-                size += len(message["content"])
+                message = ToolMessage.answering(step)
+                size += len(message.text)
                 self.context.calls.prompt_sizes.require_room(size)
                 self.progress.messages.append(message)
 
@@ -98,7 +98,7 @@ class ToolRunner:
         return None
 
     def _is_callers_tool(self, call: ToolCall) -> bool:
-        offered = (tool["function"]["name"] for tool in self.progress.caller_tools)
+        offered = (tool.name for tool in self.progress.caller_tools)
         return self.spec.target.runs_own_tools or call.tool in offered
 
     def _record(self, call: ToolCall) -> Record | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from engine.messages import ToolDefinition
 from engine.play.caching import per_spec
 from engine.play.tools import forms, knowledge, saving
 from engine.schema.spec import Spec
@@ -11,7 +12,7 @@ from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Tool
 
 @dataclass(frozen=True)
 class Toolbox:
-    definitions: list[dict[str, Any]]
+    definitions: list[ToolDefinition]
     """The model is offered these definitions."""
     schemas: dict[str, dict[str, Any]]
     """Each tool's arguments must fit the schema under its name."""
@@ -30,10 +31,7 @@ def _build(spec: Spec) -> Toolbox:
     for name, collection in spec.collections.items():
         offered[SAVE + name] = saving.describe(name, collection)
         schemas[SAVE + name] = {}  # The field rules check a record, and name the one it breaks.
-    definitions = [
-        {"type": "function", "function": {"name": name, "description": text, "parameters": schema}}
-        for name, (text, schema) in offered.items()
-    ]
+    definitions = [ToolDefinition(name, text, schema) for name, (text, schema) in offered.items()]
     return Toolbox(definitions, schemas, {tool.id: tool for tool in spec.tools})
 
 

@@ -8,13 +8,24 @@ import orjson
 
 from engine.errors import Invalid
 from engine.formats.json_text import read_json
-from engine.play.history import Message, read_arguments, read_history
+from engine.messages import (
+    AssistantMessage,
+    Message,
+    SystemMessage,
+    ToolMessage,
+    UserMessage,
+    read_arguments,
+    user_places,
+)
+from engine.protocols.chat.callers import read_history
 from engine.schema.case import Case
 from engine.wording import counted
 from testcases.imports.formats.columns import EXPECTED, expected_check
 from testcases.imports.formats.reading import Coverage, Entry, Reading, Remark
 from testcases.imports.formats.source import Source, unknown_keys
 from testcases.imports.formats.suite import add_case, listed
+
+_Object = dict[str, Any]
 
 _OF_THE_REQUEST = ("tools", "functions", "parallel_tool_calls", "tool_choice", "model", "metadata")
 _KEYS = {"messages", *_OF_THE_REQUEST, *Case.model_fields}
@@ -52,10 +63,10 @@ def read(source: Source) -> Reading:
             problems = error.under(path).problems
             reading.faults += [Remark(each.message, each.field) for each in problems]
             continue
-        if not any(message["role"] == "user" for message in history):
+        if not user_places(history):
             reading.warn("Left out, since the user says nothing in this conversation.", path)
             continue
-        instructed += any(message["role"] == "system" for message in history)
+        instructed += any(isinstance(message, SystemMessage) for message in history)
         left_out |= record.keys() & _OF_THE_REQUEST
         reading.entries.append(_entry(record, history, path, source.options.expected_as))
     if instructed:
@@ -66,13 +77,13 @@ def read(source: Source) -> Reading:
     return reading
 
 
-def _entry(record: Message, history: list[Message], path: str, expected_as: str | None) -> Entry:
+def _entry(record: _Object, history: list[Message], path: str, expected_as: str | None) -> Entry:
     own = {key: value for key, value in record.items() if key in Case.model_fields}
     transcript, rules = _replayed(history)
     data: dict[str, Any] = {"transcript": transcript, "stub_rules": rules, **own}
     last = history[-1]
-    if expected_as and last["role"] == "assistant" and last["content"]:
-        check = expected_check(expected_as, last["content"])
+    if expected_as and isinstance(last, AssistantMessage) and last.text:
+        check = expected_check(expected_as, last.text)
         if expected_as != "judge":
             check["applies_to"] = "last"
         if isinstance(given := data.get("evaluations", []), list):
@@ -82,30 +93,28 @@ def _entry(record: Message, history: list[Message], path: str, expected_as: str 
     return Entry(data, path, covers=Coverage(fields, checks=checks))
 
 
-def _replayed(history: list[Message]) -> tuple[list[Message], dict[str, list[Message]]]:
+def _replayed(history: list[Message]) -> tuple[list[_Object], dict[str, list[_Object]]]:
     """Build the user's turns, each expecting the tool calls that followed it, and stubs that answer
     those calls.
     """
-    transcript: list[Message] = []
-    rules: dict[str, list[Message]] = defaultdict(list)
-    asked: dict[str, tuple[str, Message]] = {}
-    calls: list[dict[str, list[Message]]] = []
+    transcript: list[_Object] = []
+    rules: dict[str, list[_Object]] = defaultdict(list)
+    asked: dict[str, tuple[str, _Object]] = {}
+    calls: list[dict[str, list[_Object]]] = []
     for message in history:
-        if message["role"] == "user":
-            said = message["content"]
+        if isinstance(message, UserMessage):
+            said = message.to_stored()["content"]
             transcript.append(
                 {"role": "user", "text" if isinstance(said, str) else "content": said}
             )
             calls.append(defaultdict(list))
-        elif message["role"] == "tool" and message["tool_call_id"] in asked:
-            tool, arguments = asked[message["tool_call_id"]]
-            rules[tool].append(
-                {"when": arguments, "result": _result(message["content"]), "times": 1}
-            )
-        for call in message.get("tool_calls", ()) if calls else ():
-            tool, given = call["function"]["name"], read_arguments(call["function"]["arguments"])
-            asked[call["id"]] = (tool, given if isinstance(given, dict) else {})
-            calls[-1][tool].append(asked[call["id"]][1])
+        elif isinstance(message, ToolMessage) and message.call_id in asked:
+            tool, arguments = asked[message.call_id]
+            rules[tool].append({"when": arguments, "result": _result(message.text), "times": 1})
+        for call in message.tool_calls if calls and isinstance(message, AssistantMessage) else ():
+            tool, given = call.name, read_arguments(call.arguments)
+            asked[call.id] = (tool, given if isinstance(given, dict) else {})
+            calls[-1][tool].append(asked[call.id][1])
     for turn, made in zip(transcript, calls, strict=True):
         if made:
             turn["expect"] = {
@@ -163,7 +172,7 @@ class _Waiting:
         self._ids: dict[str | None, Iterator[str]] = {name: iter(ids[name]) for name in ids}
         self._answered: set[str] = set()
 
-    def answered_by(self, result: Message) -> Any:
+    def answered_by(self, result: _Object) -> Any:
         """Return the id of the call that a result answers, or None if there is no such call."""
         ids = self._ids.get(str(result["name"]) if result.get("name") else None, iter(()))
         unanswered = (each for each in ids if each not in self._answered)

@@ -7,6 +7,7 @@ import pytest
 
 from engine.play.cases import run_case
 from engine.play.history import as_turns
+from engine.protocols.chat.callers import read_history
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from tests.support.actors import calling, obey
@@ -216,7 +217,7 @@ def test_later_turns_read_a_tools_answer_as_failed_only_if_it_is_an_error(answer
         {"role": "assistant", "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "1", "content": answer},
     ]
-    assert as_turns(history)[0].steps[0].status == status
+    assert as_turns(read_history(history))[0].steps[0].status == status
 
 
 @pytest.mark.parametrize(

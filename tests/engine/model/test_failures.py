@@ -3,8 +3,8 @@ import socket
 import pytest
 
 from engine import limits
-from engine.model.failures import pause_after, refusal
 from engine.outbound import Response
+from engine.protocols.failures import pause_after, refusal
 from tests.support.answers import assert_errored, call_of, play_answers
 from tests.support.mock import Raw, Say
 

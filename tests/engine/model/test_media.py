@@ -91,4 +91,4 @@ def test_a_model_that_refuses_media_is_said_to(player, mock):
     mock.answer(Raw(500, {"error": {"message": "Cannot process this"}}))
     run = player.play(content=[{"type": "video", "file_uri": f"{mock.origin}/film.mp4"}])
     assert run["status"] == "errored"
-    assert "Cannot process this. The model may not take parts of type video_url" in run["reason"]
+    assert "Cannot process this. The model may not take parts of type video" in run["reason"]

@@ -3,6 +3,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 from engine.environment import Endpoint
+from engine.messages import AssistantMessage
 from engine.model.calls import Calls
 from engine.schema.spec import ModelChoice
 from tests.support.answers import assert_errored, call_of, completion, play_answers, requests_for
@@ -133,7 +134,7 @@ def test_a_server_that_refuses_stream_options_is_asked_without_them(player, mock
 
 def test_a_stand_in_streams_word_by_word_and_costs_nothing():
     async def ask():
-        endpoint = Endpoint("demo", "", script=lambda request: {"content": "One two  three"})
+        endpoint = Endpoint("demo", "", script=lambda *_: AssistantMessage("One two  three"))
         async with LocalEnvironment({"demo": endpoint}) as environment:
             choice, calls = ModelChoice(provider="demo", model="any"), Calls(environment, budget=0)
             return await calls.chat("assistant", choice, [], [], stream=True, on_text=heard.append)

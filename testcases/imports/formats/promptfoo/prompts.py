@@ -7,7 +7,8 @@ from typing import Any
 
 from engine.errors import Invalid
 from engine.formats.json_text import read_json
-from engine.play.history import Message, read_history
+from engine.messages import StoredMessage, to_stored
+from engine.protocols.chat.callers import read_history
 from engine.wording import clip
 from testcases.imports.formats.promptfoo.files import (
     Files,
@@ -32,7 +33,7 @@ class Prompt:
     names: tuple[Any, ...] = ()
     """The names by which a test may select this prompt, besides its label."""
 
-    def messages(self, scope: Scope, prefix: str, suffix: str) -> list[Message]:
+    def messages(self, scope: Scope, prefix: str, suffix: str) -> list[StoredMessage]:
         if isinstance(self.template, Lost):
             raise Lost(*self.template.args)
         if isinstance(self.template, list):
@@ -44,7 +45,7 @@ class Prompt:
             if (given := _as_messages(text)) is None:
                 return [{"role": "user", "content": text}]
         try:
-            return read_history(given)
+            return to_stored(read_history(given))
         except Invalid as error:
             raise Lost(f"its messages cannot be read: {error.problems[0]}") from None
 

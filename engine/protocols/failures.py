@@ -1,4 +1,4 @@
-"""A provider's failures: what to tell the user, and whether and when to try again."""
+"""Explains a provider's failure to the user, and decides whether and when to try again."""
 
 import random
 import time
@@ -44,7 +44,7 @@ class ProviderError(RunError):
 
 
 def refusal(response: Response, confidential: Sequence[str]) -> ProviderError:
-    """The error for an answer whose status is not 2xx."""
+    """Make the error for an answer whose status is not 2xx."""
     if response.status < 400:
         return ProviderError(
             f"It answered {response.status}, a redirect. Redirects are not followed, so that the "
@@ -55,19 +55,19 @@ def refusal(response: Response, confidential: Sequence[str]) -> ProviderError:
         body = read_json(response.text)
     except ValueError:
         body = response.text
-    error = _judge(f"It answered {response.status}", response.status, body, confidential)
+    error = _classify(f"It answered {response.status}", response.status, body, confidential)
     error.status, error.retry_after = response.status, _retry_after(response.headers)
     return error
 
 
 def error_in_reply(body: Any, confidential: Sequence[str]) -> ProviderError:
-    """The error for a 200 that holds an error, whose code may be the status that was meant."""
+    """Make the error for a 200 that holds an error, whose code may be the status that was meant."""
     code = str(_error_object(body).get("code"))
     meant = int(code) if len(code) == 3 and code.isdecimal() else 0
-    return _judge("It sent an error in place of a reply", meant, body, confidential)
+    return _classify("It sent an error in place of a reply", meant, body, confidential)
 
 
-def _judge(opening: str, status: int, body: Any, confidential: Sequence[str]) -> ProviderError:
+def _classify(opening: str, status: int, body: Any, confidential: Sequence[str]) -> ProviderError:
     error = _error_object(body)
     if "insufficient_quota" in (error.get("type"), error.get("code")):
         status = 402
@@ -101,7 +101,7 @@ def _words(body: Any) -> str:
 
 
 def excerpt(text: str, confidential: Sequence[str]) -> str:
-    """A server's words on one line. Secrets are blanked before the cut, which could split one."""
+    """Put a server's words on one line. Secrets are blanked first, as the cut could split one."""
     text = scrub(text, confidential)[:50_000]
     if text.lstrip().startswith("<"):
         text = scrub(readable_text(text), confidential)
@@ -121,7 +121,7 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
 
 
 def pause_after(error: RunError, attempts: int) -> float:
-    """Seconds to wait: what the server asked for, or a doubling pause that spreads runs apart."""
+    """Return the seconds that the server asked for, or a doubling pause that spreads runs apart."""
     if isinstance(error, ProviderError) and error.retry_after is not None:
         return min(error.retry_after, limits.RETRY_WAIT_SECONDS)
     return min(0.5 * 2.0 ** (attempts - 1), 8) * random.uniform(0.5, 1)

@@ -1,6 +1,6 @@
 """Says what a provider's `finish_reason` means for the reply that came before it."""
 
-from engine.model.failures import ProviderError
+from engine.protocols.failures import ProviderError
 
 FILTERED = "content_filter"
 CUT_OFF = "length"
@@ -16,19 +16,19 @@ _FILTERED = {
 }
 _INTERRUPTED = {
     *("insufficient_system_resource", "aborted", "abort", "cancelled", "timeout"),
-    *("network_error", "malformed_function_call"),
+    *("network_error", "malformed_function_call", "pause_turn", "schema_enforcement_failed"),
 }
 _OUT_OF_CONTEXT = {"model_length", "model_context_window_exceeded"}
 
 
 def standard_reason(reason: str) -> str:
-    """Vendors' own words for a filtered or a cut-off reply become OpenAI's."""
+    """Replace a vendor's own word for a filtered or a cut-off reply with OpenAI's."""
     word = reason.lower()
     return FILTERED if word in _FILTERED else CUT_OFF if word in _CUT_OFF else reason
 
 
 def require_finished(reason: str) -> None:
-    """Raises ProviderError if the provider broke the reply off."""
+    """Raise `ProviderError` if the provider broke the reply off."""
     stopped = f"It stopped before the reply was complete, with the finish reason {reason}."
     if reason.lower() in _INTERRUPTED:
         raise ProviderError(stopped, transient=True)

@@ -1,47 +1,53 @@
-"""What a model said, gathered piece by piece. It knows nothing of the wire format."""
+"""Gathers a model's reply piece by piece, whatever protocol it arrives in."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from engine import clock, limits
 from engine.outbound import OutboundError
+from engine.protocols.failures import ProviderError
 from engine.scrubbing import StreamScrubber
 
+PRICE_CONTEXT = ("service_tier", "speed")
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
 @dataclass(frozen=True, slots=True)
-class Tokens:
+class TokenCounts:
+    """Counts a call's tokens. `cached`, `audio` and `cache_written` are parts of `input`."""
+
     input: int
     output: int
-    cached: int = 0  # Part of `input`, as is `audio`.
+    cached: int = 0
     audio: int = 0
+    cache_written: int = 0
+    cache_written_for_an_hour: int = 0
+    """This is the part of `cache_written` that is kept longer, at a higher price."""
 
 
 @dataclass(slots=True)
-class ToolRequest:
+class PartialToolCall:
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
-    extra: dict[str, Any] = field(default_factory=dict)
 
 
-class Answer:
-    """A leading `<think>` block goes to `reasoning`. The rest is `text`, without secrets."""
+class ReplyBuffer:
+    """Puts a leading `<think>` block in `reasoning`, and the rest in `text`, without secrets."""
 
     def __init__(
         self, confidential: Sequence[str] = (), on_text: Callable[[str], None] | None = None
     ) -> None:
         self.text: list[str] = []
         self.reasoning: list[str] = []
-        self.tool_requests: list[ToolRequest] = []
+        self.tool_calls: list[PartialToolCall] = []
         self.finish_reason: str | None = None
-        self.tokens: Tokens | None = None
+        self.tokens: TokenCounts | None = None
+        self.price_context: dict[str, str] = {}  # It names what served the call, such as its tier.
         self.first_token_at: float | None = None
         self._on_text = on_text
         self._scrubber = StreamScrubber(confidential)
-        self.has_spoken = False
+        self.has_text = False
         self._whole = False
         self.size = 0
         self._held = ""
@@ -51,7 +57,24 @@ class Answer:
         self.grow(len(piece))
         self._take(piece)
 
+    def add_tool_call(self, call: PartialToolCall) -> PartialToolCall:
+        if len(self.tool_calls) == limits.TOOL_CALLS_PER_STEP:
+            raise ProviderError(
+                f"The model asked for over {len(self.tool_calls)} tool calls at once."
+            )
+        self.mark_first_token()
+        self.tool_calls.append(call)
+        return call
+
+    def note_price_context(self, holder: object) -> None:
+        """Take from an answer, or from its usage, the fields that choose among a model's prices."""
+        if isinstance(holder, dict):
+            for name in PRICE_CONTEXT:
+                if type(value := holder.get(name)) is str:
+                    self.price_context[name] = value
+
     def grow(self, size: int) -> None:
+        """Count more of the reply, and raise `OutboundError` once it is too large."""
         self.size += size
         if self.size > limits.REPLY_BYTES:
             raise too_large()
@@ -61,7 +84,7 @@ class Answer:
             self.first_token_at = clock.now()
 
     def end(self) -> None:
-        """The server has said all that it meant to."""
+        """Mark the reply as whole, and release the text that was held back."""
         self._whole = True
         if self._take == self._thinking:
             self.reasoning.append(self._held)
@@ -69,7 +92,7 @@ class Answer:
             self._begin(self._held)
 
     def stop(self) -> None:
-        """Nothing more will come, whether the answer is whole or not."""
+        """Release the last text, whether the reply is whole or not."""
         if rest := self._scrubber.flush(cut_short=not self._whole):
             self._pass_on(rest)
 
@@ -98,11 +121,11 @@ class Answer:
 
     def _begin(self, piece: str) -> None:
         self.mark_first_token()
-        self._held, self._take = "", self._say
-        self._say(piece)
+        self._held, self._take = "", self._add_to_text
+        self._add_to_text(piece)
 
-    def _say(self, piece: str) -> None:
-        self.has_spoken = True
+    def _add_to_text(self, piece: str) -> None:
+        self.has_text = True
         if safe := self._scrubber.feed(piece):
             self._pass_on(safe)
 
@@ -121,7 +144,7 @@ def too_large() -> OutboundError:
 
 
 def split_unopened_reasoning(text: str) -> tuple[str, str]:
-    """The reasoning and the reply, where the chat template opened the `<think>` block itself.
+    """Split reasoning from the reply where the chat template opened the `<think>` block itself.
 
     Only a whole text can tell. A tag that is in JSON or code, or has its opening, is the reply's.
     """

@@ -1,0 +1,1 @@
+"""The protocols in which providers are called. Each implements `base.ModelProtocol`."""

@@ -1,0 +1,1 @@
+"""OpenAI's Chat Completions protocol, which many other servers imitate."""

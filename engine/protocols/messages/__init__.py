@@ -1,0 +1,1 @@
+"""Anthropic's Messages protocol, spoken through the `anthropic` package."""
