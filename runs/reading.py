@@ -13,6 +13,7 @@ from engine.logs.stored_log import unpack
 from engine.schema.base import Strict
 from runs.histories import histories
 from runs.models import Result, Run, SuiteRun, Transcript
+from runs.models.results import LISTED_PURPOSES
 
 
 class RunFilter(Strict):
@@ -41,7 +42,9 @@ def suite_runs_of(assistant: Assistant) -> QuerySet[SuiteRun]:
 
 def results_of(suite: SuiteRun) -> QuerySet[Result]:
     """Select each case's ordinary result, in the order in which they were queued."""
-    results = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
+    results = Result.objects.of(suite.workspace_id).filter(
+        suite_run=suite, purpose__in=LISTED_PURPOSES
+    )
     return results.order_by("id")
 
 

@@ -18,6 +18,11 @@ _REGRADED = models.Q(played_in__isnull=False)
 
 # This is the purpose of a run that tries a case's unsaved checks.
 PREVIEW = "preview"
+VARIANT = "variant"
+"""This is the purpose of an experiment's runs, which are evidence for nothing else."""
+LISTED_PURPOSES = ("ordinary", VARIANT)
+"""A suite run lists and counts these results, and not those that examine a failure."""
+
 UNPROVED = 'The agent was attached with a key that lacks "write", so its passes open no gate.'
 
 

@@ -7,6 +7,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from runs.models import Lane, Result, Run, SuiteRun
+from runs.models.results import LISTED_PURPOSES
 from runs.results.totals import cancel_results, conclude, save_progress
 from workspaces.db.locks import ROWS_PER_STEP, Busy, Steps, locked
 from workspaces.errors import Conflict, NotFound
@@ -33,9 +34,9 @@ def cancel_suite_run(suite: SuiteRun, *, reason: str = "", wait: bool = True) ->
                 Lane.objects.of(workspace).filter(suite_run_id=suite.id).delete()
                 claimed = Run.objects.by_id(workspace.id, claimed_ids(workspace.id))
                 playing = claimed.filter(suite_run=suite).values_list("result_id", flat=True)
-                suite.failed += _cancel(workspace.id, list(playing))
+                suite.failed += cancel_runs_of(workspace.id, list(playing))
             step = _next_step(pending[:ROWS_PER_STEP])
-            suite.failed += _cancel(workspace.id, step)
+            suite.failed += cancel_runs_of(workspace.id, step)
             suite.save(update_fields=["failed"])
             if step:
                 pending = (
@@ -69,11 +70,11 @@ def cancel_run(run: Run) -> Run:
             return run
         if run.result_id is None:
             raise Conflict("Only a test run can be cancelled.")
-        failed = _cancel(workspace.id, [run.result_id])
+        failed = cancel_runs_of(workspace.id, [run.result_id])
         if suite := run.suite_run:
             suite.unfinished -= 1
             suite.failed += failed
-            suite.cancelled += run.purpose == "ordinary" and not failed
+            suite.cancelled += run.purpose in LISTED_PURPOSES and not failed
             save_progress(suite)
         return Run.objects.find(workspace, id=run.id)
 
@@ -88,8 +89,8 @@ def _next_step(results: Iterable[tuple[UUID, int]]) -> list[UUID]:
     return ids
 
 
-def _cancel(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
-    """Returns how many of the results had failed already."""
+def cancel_runs_of(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
+    """Cancel results under the lock, and return how many of them had failed already."""
     now = timezone.now()
     runs = Run.objects.of(workspace_id).filter(result__in=result_ids)
     # The status is tested apart, or a planner may walk all queued runs by their status index.

@@ -9,6 +9,7 @@ from assistants.models import Assistant
 from engine.logs.steps import Logged
 from engine.verdicts import statistics
 from runs.models import Result, SuiteRun
+from runs.models.results import LISTED_PURPOSES
 from runs.results.case_history import first_recent_day, histories_of, newest_repeated
 from testcases.finding import active_cases
 
@@ -45,7 +46,9 @@ def pass_rate(passed: int, failed: int) -> PassRate:
 
 
 def pass_k_of(suite: SuiteRun) -> list[dict[str, Any]]:
-    results = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
+    results = Result.objects.of(suite.workspace_id).filter(
+        suite_run=suite, purpose__in=LISTED_PURPOSES
+    )
     groups = results.values_list("passed", "failed").annotate(Count("id"))
     cases = {statistics.Passes(passed, passed + failed): n for passed, failed, n in groups}
     return [each._asdict() | {"rate": round(each.rate, 6)} for each in statistics.pass_k(cases)]

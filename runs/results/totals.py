@@ -12,7 +12,7 @@ from django.utils import timezone
 from engine.logs.run_log import RunLog
 from engine.verdicts.check_counts import added, counts_of
 from runs.models import Result, SuiteRun
-from runs.models.results import PREVIEW
+from runs.models.results import LISTED_PURPOSES, PREVIEW, VARIANT
 from runs.results import case_history, current, last_status
 from runs.results.repeats import pass_k_of
 from runs.results.rows import ResultRow
@@ -54,7 +54,7 @@ def add_ended_runs(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
             suite.stand_in |= any(c.stand_in and c.provider for c in run.log.model_calls())
         if result.status != "running":
             continue
-        if suite and result.purpose == "ordinary":
+        if suite and result.purpose in LISTED_PURPOSES:
             checks = run.log.evaluations
             suite.out_of_bounds += any(c.warning and c.type == "baseline" for c in checks)
         tools[result.id].update(call.tool for call in run.log.tool_calls())
@@ -64,7 +64,7 @@ def add_ended_runs(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
             ended.append(result)
             if suite:
                 suite.unfinished -= 1
-                if result.purpose == "ordinary":
+                if result.purpose in LISTED_PURPOSES:
                     vars(suite)[result.status] += 1
                     suite.unproved += result.status == "passed" and not result.trusted
 
@@ -84,7 +84,7 @@ def cancel_results(workspace_id: UUID, result_ids: Sequence[UUID]) -> int:
     results = ResultRow.read(pending)
     pending.update(status="cancelled", finished_at=timezone.now())
     for result in results:
-        is_decided = result.purpose == "ordinary" and _has_failed(result)
+        is_decided = result.purpose in LISTED_PURPOSES and _has_failed(result)
         result.status = "failed" if is_decided else "cancelled"
     failed = [result.id for result in results if result.status == "failed"]
     Result.objects.by_id(workspace_id, failed).update(status="failed")
@@ -99,7 +99,7 @@ def _note_ended(
         workspace_id, [result for result in ended if result.sets_last_status], tools
     )
     current.retire_older(workspace_id, ended)
-    played = [each for each in ended if each.runs_ended and each.purpose != PREVIEW]
+    played = [each for each in ended if each.runs_ended and each.purpose not in (PREVIEW, VARIANT)]
     case_history.note_ended(workspace_id, played)
 
 

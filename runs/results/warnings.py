@@ -9,6 +9,7 @@ from django.db.models import Count, QuerySet
 from assistants.models import Assistant
 from engine.wording import clip
 from runs.models import Result, SuiteRun
+from runs.models.results import LISTED_PURPOSES
 from runs.models.warnings import ResultWarnings
 from runs.results.totals import EndedRun
 from workspaces.db.bulk import chunks, insert_rows, update_rows
@@ -28,7 +29,9 @@ def add_warnings(workspace_id: UUID, test_runs: Sequence[EndedRun]) -> None:
     if not found:
         return
     stored = warnings_of(workspace_id, found)
-    results = Result.objects.by_id(workspace_id, found).filter(purpose="ordinary", status="running")
+    results = Result.objects.by_id(workspace_id, found).filter(
+        purpose__in=LISTED_PURPOSES, status="running"
+    )
     new, grown, links = [], [], []
     for row in results.values(
         "id", "assistant_id", "suite_run_id", "spec_hash", "failed", "errored"

@@ -39,6 +39,7 @@ def start_suite_run(
     suite_id: UUID | None = None,
     precondition: Callable[[], None] = lambda: None,
     for_gate: bool = False,
+    purpose: str = "ordinary",
 ) -> SuiteRun:
     """Start a suite run. Given the `suite_id` of one that exists, return it and start nothing.
 
@@ -56,12 +57,12 @@ def start_suite_run(
         raise error.under("tests") from None
     check_inline(actor, assistant, request)
     selection = select_cases(assistant, request)
-    target = _target(assistant, request)
+    target = requested_spec(assistant, request)
     suite.spec_hash, suite.version_number = target.hash, target.number
     suite.author, suite.inline, suite.total = actor.name, request.inline, len(selection)
     suite.partial = suite.total < active_cases(assistant).count()
     suite.against_version = _against(assistant, request)
-    queue = Queue(assistant, target, suite)
+    queue = Queue(assistant, target, suite, purpose)
 
     with editing(assistant):
         if stored.exists():
@@ -105,7 +106,7 @@ def start_case(stored: TestCase, *, run_id: UUID | None = None) -> Run:
         return run.get()
 
 
-def _target(assistant: Assistant, request: SuiteRequest) -> SpecVersion:
+def requested_spec(assistant: Assistant, request: SuiteRequest) -> SpecVersion:
     if request.spec is None:
         return target_of(assistant, request.version)
     try:
@@ -122,6 +123,14 @@ def _against(assistant: Assistant, request: SuiteRequest) -> int | None:
     if request.against is None:
         return None
     return target_of(assistant, request.against, "against").number
+
+
+def selected_entries(
+    assistant: Assistant, selection: Selection, baselines: BaselineFile | None
+) -> list[Entry]:
+    """Read the selected cases, and store the snapshots of the inline ones."""
+    entries = _entries(assistant, selection, Steps(assistant.workspace_id))
+    return _with_baselines(list(entries), baselines)
 
 
 def _entries(assistant: Assistant, selection: Selection, steps: Steps) -> Iterator[Entry]:
