@@ -1,6 +1,6 @@
 """Measures the engine's own CPU time for one model call, plain and streamed.
 
-    python bench/model_calls.py [--calls 3000] [--profile]
+    python bench/model_calls.py [--calls 3000] [--protocol chat] [--profile]
 
 The server runs in another process and answers at once, so only the caller's CPU is counted.
 """
@@ -24,11 +24,12 @@ from aiohttp import web
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from engine.environment import Endpoint, Price
+from engine.environment import Endpoint, Price, ProtocolName
 from engine.messages import Message, SystemMessage, UserMessage
 from engine.model.calls import Calls
 from engine.money import USD
 from engine.outbound import AllowList, Outbound
+from engine.protocols.registry import PROTOCOLS
 from engine.schema.spec import ModelChoice
 
 IN_FLIGHT = 50
@@ -36,21 +37,52 @@ CHUNKS = 100
 KEY = "sk-a-key-that-is-looked-for-in-every-reply"
 ENVELOPE = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "bench"}
 USAGE = {"prompt_tokens": 20, "completion_tokens": CHUNKS}
+NATIVE_USAGE = {"input_tokens": 20, "output_tokens": CHUNKS}
+Answers = tuple[dict[str, Any], list[dict[str, Any]]]
 
 
-def serve(listener: socket.socket) -> None:
+def chat_answers() -> Answers:
     choice = {"message": {"role": "assistant", "content": "words " * 20}, "finish_reason": "stop"}
-    whole = orjson.dumps({**ENVELOPE, "choices": [choice], "usage": USAGE})
     word = {"choices": [{"index": 0, "delta": {"content": " some"}, "finish_reason": None}]}
     stop = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "usage": USAGE}
-    events = [orjson.dumps(ENVELOPE | event) for event in [word] * CHUNKS + [stop]]
-    stream = b"".join(b"data: %s\n\n" % event for event in [*events, b"[DONE]"])
+    events = [ENVELOPE | event for event in [word] * CHUNKS + [stop]]
+    return {**ENVELOPE, "choices": [choice], "usage": USAGE}, events
+
+
+def responses_answers() -> Answers:
+    item = {"type": "message", "content": [{"type": "output_text", "text": "words " * 20}]}
+    whole = {"status": "completed", "output": [item], "usage": NATIVE_USAGE}
+    word = {"type": "response.output_text.delta", "item_id": "msg_1", "delta": " some"}
+    return whole, [*[word] * CHUNKS, {"type": "response.completed", "response": whole}]
+
+
+def messages_answers() -> Answers:
+    ending = {"stop_reason": "end_turn", "usage": NATIVE_USAGE}
+    word = {"index": 0, "delta": {"type": "text_delta", "text": " some"}}
+    return {"content": [{"type": "text", "text": "words " * 20}], **ending}, [
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text"}},
+        *[{"type": "content_block_delta", **word}] * CHUNKS,
+        {"type": "message_delta", "delta": ending, "usage": NATIVE_USAGE},
+        {"type": "message_stop"},
+    ]
+
+
+ANSWERS = {"chat": chat_answers, "responses": responses_answers, "messages": messages_answers}
+
+
+def serve(listener: socket.socket, protocol: ProtocolName) -> None:
+    reply, events = ANSWERS[protocol]()
+    whole, stream = orjson.dumps(reply), b""
+    for event in events:
+        stream += f"event: {event['type']}\n".encode() if "type" in event else b""
+        stream += b"data: %s\n\n" % orjson.dumps(event)
+    stream += b"data: [DONE]\n\n" if protocol == "chat" else b""
 
     async def answer(request: web.Request) -> web.Response:
         return web.Response(body=stream if b'"stream"' in await request.read() else whole)
 
     app = web.Application()
-    app.router.add_post("/chat/completions", answer)
+    app.router.add_post("/v1" + PROTOCOLS[protocol].path, answer)
     web.run_app(app, sock=listener, access_log=None, print=None)
 
 
@@ -58,9 +90,15 @@ async def no_wait(*_: object) -> None:
     pass
 
 
-async def measure(port: int, count: int) -> None:
+async def measure(port: int, count: int, protocol: ProtocolName) -> None:
     prices = {"bench": Price(Decimal(1), Decimal(2))}
-    endpoint = Endpoint("main", f"http://127.0.0.1:{port}", {"Authorization": KEY}, prices=prices)
+    endpoint = Endpoint(
+        "main",
+        f"http://127.0.0.1:{port}/v1",
+        {"Authorization": KEY},
+        prices=prices,
+        protocol=protocol,
+    )
     environment: Any = SimpleNamespace(
         outbound=Outbound(AllowList.parse(f"127.0.0.1:{port}")),
         confidential=[KEY],
@@ -88,11 +126,12 @@ async def measure(port: int, count: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=3000)
+    parser.add_argument("--protocol", choices=list(ANSWERS), default="chat")
     parser.add_argument("--profile", action="store_true")
     options = parser.parse_args()
     listener = socket.create_server(("127.0.0.1", 0), backlog=IN_FLIGHT)
-    multiprocessing.Process(target=serve, args=(listener,), daemon=True).start()
-    measuring = measure(listener.getsockname()[1], options.calls)
+    multiprocessing.Process(target=serve, args=(listener, options.protocol), daemon=True).start()
+    measuring = measure(listener.getsockname()[1], options.calls, options.protocol)
     if options.profile:
         profile = cProfile.Profile()
         profile.runcall(uvloop.run, measuring)

@@ -18,6 +18,7 @@ from dashboard.providers.consequences import Unconfirmed, change_provider
 from dashboard.providers.forms import PRESETS, connection_nodes
 from engine.errors import Invalid, Problem
 from engine.outbound.addresses import origin_of
+from engine.protocols.registry import default_protocol
 from engine.schema.case import Case
 from runs.models import Run
 from runs.queue.presence import worker_warning
@@ -124,7 +125,8 @@ def _connect(request: PageRequest, corrected: str | None, typed: dict[str, Any])
         if provider is None:
             return create_provider(request.actor, settings)
         if origin_of(settings.base_url) != origin_of(provider.base_url):
-            typed = {"api_key": ""} | typed  # The stored key goes to no other server.
+            # The stored key goes to no other server, and this step has no field for the protocol.
+            typed = {"api_key": "", "protocol": default_protocol(settings.base_url)} | typed
         return change_provider(request, provider, typed, asks_of_a_new_key=True)
 
 

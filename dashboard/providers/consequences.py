@@ -54,6 +54,8 @@ def change_provider(
             ask_first(request, f"This is another server. {refused}", live)
         elif after.base_url != before.base_url:
             ask_first(request, "Production calls to these go to the new URL at once.", live)
+        elif after.protocol != before.protocol:
+            ask_first(request, "Production calls to these use the new protocol at once.", live)
         elif before.has_api_key and not after.has_api_key:
             ask_first(request, "Production calls to these are sent without a key at once.", live)
         elif asks_of_a_new_key and after.sealed_key != before.sealed_key:

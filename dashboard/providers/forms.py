@@ -2,7 +2,7 @@
 
 import json
 
-from dashboard.nested import NAME, Group, Line, Named, Node, Number, Password
+from dashboard.nested import NAME, Choice, Group, Line, Named, Node, Number, Password
 
 _SERVICES = {
     "OpenAI": "https://api.openai.com/v1",
@@ -22,7 +22,7 @@ def connection_nodes(*, has_key: bool = False) -> list[Node]:
     kept = "A key is stored. Leave this empty to keep it."
     return [
         Line("name", "Name", help="Assistants choose the provider by this name."),
-        Line("base_url", "Base URL", help="The address before /chat/completions."),
+        Line("base_url", "Base URL", help="It usually ends in /v1."),
         Password(
             "api_key",
             "API key",
@@ -31,6 +31,20 @@ def connection_nodes(*, has_key: bool = False) -> list[Node]:
             else "Stored encrypted, and never shown. A local server may need none.",
         ),
     ]
+
+
+def protocol_node(*, is_new: bool = False) -> Node:
+    options = {
+        "chat": "Chat Completions",
+        "responses": "OpenAI Responses",
+        "messages": "Anthropic Messages",
+    }
+    return Choice(
+        "protocol",
+        "Protocol",
+        options={"": "Choose by the base URL"} | options if is_new else options,
+        help="OpenAI and Anthropic have their own. Most other servers speak Chat Completions.",
+    )
 
 
 def limit_nodes() -> list[Node]:

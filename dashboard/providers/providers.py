@@ -18,7 +18,7 @@ from dashboard.editing.merging import Clash, drawn_from, editors_since, merged
 from dashboard.nested import Checkbox, NestedForm
 from dashboard.paging import paged
 from dashboard.providers.consequences import Unconfirmed, change_provider
-from dashboard.providers.forms import PRESETS, connection_nodes, limit_nodes
+from dashboard.providers.forms import PRESETS, connection_nodes, limit_nodes, protocol_node
 from engine.errors import Invalid
 from runs.connection_test import ConnectionTest, reach_for_a_test, try_connection
 from workspaces.db.locks import locked
@@ -34,7 +34,9 @@ def providers(request: PageRequest) -> HttpResponseBase:
 
 @page(get="admin", post="admin")
 def new(request: PageRequest) -> HttpResponseBase:
-    form = NestedForm([*connection_nodes(), *limit_nodes()], {}, request.POST or None)
+    form = NestedForm(
+        [*connection_nodes(), protocol_node(is_new=True), *limit_nodes()], {}, request.POST or None
+    )
     if form.is_bound:
         try:
             return _saved(
@@ -51,7 +53,7 @@ def edit(request: PageRequest, id: UUID) -> HttpResponseBase:
     (base, based_on), clash = drawn_from(request, _stored(provider)), None
     nodes = connection_nodes(has_key=provider.has_api_key)
     nodes += [Checkbox("remove_key", "Remove the stored key")] if provider.has_api_key else []
-    form = NestedForm([*nodes, *limit_nodes()], base, request.POST or None)
+    form = NestedForm([*nodes, protocol_node(), *limit_nodes()], base, request.POST or None)
     unconfirmed = None
     if form.is_bound:
         try:
@@ -87,7 +89,7 @@ def delete(request: PageRequest, id: UUID) -> HttpResponseBase:
 
 @page(post="admin")
 def connection(request: PageRequest) -> HttpResponseBase:
-    """Test the URL and the key that are typed in the provider's form, or else the stored ones."""
+    """Test the URL, protocol and key in the provider's form, or else the stored ones."""
     name = request.POST.get("provider", "")
     test = ConnectionTest.parse({"model": request.POST.get("model", "").strip() or None})
     unsaved = _unsaved(request, Provider.objects.find(request.actor.workspace, name=name))
@@ -113,6 +115,9 @@ def _unsaved(request: PageRequest, provider: Provider) -> dict[str, str]:
     typed = {}
     if (url := request.POST.get("base_url", provider.base_url).strip()) != provider.base_url:
         typed["base_url"] = url
+    protocol = request.POST.get("protocol", provider.protocol)
+    if typed or protocol != provider.protocol:
+        typed["protocol"] = protocol
     key = request.POST.get("api_key", "").strip()
     if key or any(request.POST.getlist("remove_key")):
         typed["api_key"] = key

@@ -3,9 +3,12 @@
 An import may create one, and never edits one.
 """
 
+from collections.abc import Iterable
+
 from assistants.drafts import AssistantSettings
-from assistants.providers import provider_urls
+from assistants.models import Provider
 from engine.errors import Invalid
+from engine.protocols.registry import default_protocol
 from engine.schema.spec import Spec
 from engine.wording import quote
 from testcases.imports.formats.reading import Reading, Remark
@@ -24,18 +27,17 @@ def new_assistant(
         if reading.format == "promptfoo" and reading.faults:
             raise Invalid(source.located(reading.faults))
         raise NotFound("There is no such assistant, and the file describes none. Create it first.")
-    urls = provider_urls(actor.workspace.id)
-    by_url = {url: name for name, url in urls.items()}
-    spec, missing = dict(setup.spec), {}
+    spec = dict(setup.spec)
     spec |= {role: dict(spec[role]) for role in _ROLES if isinstance(spec.get(role), dict)}
+    stored = {provider.name: provider for provider in Provider.objects.of(actor.workspace)}
+    steps = []
     for choice in (spec, *(spec.get(role) for role in _ROLES)):
         name = choice.get("provider") if isinstance(choice, dict) else None
-        if choice and isinstance(name, str) and name not in urls:
-            url = setup.base_urls.get(name)
-            if url in by_url:
-                choice["provider"] = by_url[url]
-            else:
-                missing[name] = f" with the base_url {url}" if url else ""
+        if choice and isinstance(name, str):
+            url, protocol = setup.base_urls.get(name), setup.protocols.get(name)
+            provider = stored.get(name) or _at(url, protocol, stored.values())
+            choice["provider"] = provider.name if provider else name
+            steps.append(_step_for(name, url, protocol, provider))
     try:
         settings = AssistantSettings.parse({"slug": slug, "draft": spec})
     except Invalid as error:
@@ -43,11 +45,28 @@ def new_assistant(
         raise Invalid(source.located(faults)) from None
     for warning in setup.warnings:
         reading.warn(warning)
-    steps = [
-        f"Add a provider named {quote(name)}{address} and your key, under Workspace, Providers."
-        for name, address in missing.items()
-    ]
-    return settings, steps + setup.next_steps
+    return settings, [*filter(None, dict.fromkeys(steps)), *setup.next_steps]
+
+
+def _at(url: str | None, protocol: str | None, stored: Iterable[Provider]) -> Provider | None:
+    """Find a provider with this URL, and preferably one with this protocol."""
+    same_url = (provider for provider in stored if provider.base_url == url)
+    return max(same_url, key=lambda provider: provider.protocol == protocol, default=None)
+
+
+def _step_for(name: str, url: str | None, protocol: str | None, stored: Provider | None) -> str:
+    if stored is None:
+        details = f" with the base_url {url}" if url else ""
+        if protocol and protocol != default_protocol(url or ""):
+            details += f"{',' if url else ' with'} the protocol {protocol}"
+        named = f"named {quote(name)}{details}"
+        return f"Add a provider {named} and your key, under Workspace, Providers."
+    if protocol and protocol != stored.protocol:
+        return (
+            f"The file's settings are for the protocol {protocol}, but the provider "
+            f"{quote(stored.name)} uses {stored.protocol}. Change it, or add another provider."
+        )
+    return ""
 
 
 def advice_on_existing(draft: Spec, reading: Reading) -> list[str]:

@@ -69,6 +69,32 @@ def test_a_tool_that_the_caller_runs_resumes_the_same_turn(team, mock, shop, ask
         ask(team, messages=messages, **request)
 
 
+def test_the_turn_after_a_callers_tool_sends_the_providers_own_message_back(team, mock, shop):
+    serve(team, tools=tools(shop))
+    asked = [("locate", {"exact": True}), ("refund", {}), ("locate", {})]
+    mock.answer(Say(tool_calls=asked, extra={"reasoning_content": "Hmm."}), "In Oslo.", "Bye.")
+    messages, request = [*HELLO], {"model": "bot", "tools": [LOCATE]}
+    for result in ("Oslo", "Norway"):
+        message = plain(team, messages=messages, **request).choices[0].message
+        ours = message.tool_calls[0].id
+        messages += [message, {"role": "tool", "tool_call_id": ours, "content": result}]
+    messages.append(plain(team, messages=messages, **request).choices[0].message)
+    messages.append({"role": "user", "content": "Thanks."})
+
+    plain(team, messages=messages, **request)
+    resumed, later = (each.body["messages"] for each in mock.requests[1:])
+    assert later[: len(resumed)] == resumed and resumed[-4]["reasoning_content"] == "Hmm."
+    assert heard(mock)[-2:] == ["In Oslo.", "Thanks."]
+
+    unknown = "call_" + "0" * 32
+    call = {"id": unknown, "type": "function", "function": {"name": "locate", "arguments": "{}"}}
+    result = {"role": "tool", "tool_call_id": unknown, "content": "Oslo"}
+    plain(team, messages=[*HELLO, {"role": "assistant", "tool_calls": [call]}, result], **request)
+    *_, calling, answered = mock.requests[-1].body["messages"]
+    assert calling["tool_calls"][0]["id"] == answered["tool_call_id"]
+    assert len(answered["tool_call_id"]) == 9, "a call that has expired gets an id that all accept"
+
+
 def test_tool_results_from_elsewhere_are_taken_as_history(team, mock):
     serve(team)
     call = {"id": "x", "type": "function", "function": {"name": "locate", "arguments": "{}"}}

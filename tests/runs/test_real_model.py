@@ -34,7 +34,36 @@ def test_a_case_of_each_type_passes_or_fails_as_it_should(real_model):
     assert len(runs["conversation Paris"]["turns"]) == 2
 
 
-def test_a_streamed_tool_call_is_joined_and_its_result_is_accepted(real_model):
+@pytest.mark.parametrize("protocol", ["chat", "responses", "messages"])
+def test_each_type_of_case_runs_in_each_protocol(real_model, protocol):
+    real_model.ok("PATCH", "providers/main", {"protocol": protocol})
+    simulated = {"simulated_scenario": f"Ask: {QUESTION}", "max_conversation_turns": 1}
+    cases = {
+        "runner": {"content": QUESTION} | names("Paris"),
+        "wrong": {"content": QUESTION} | names("Canberra"),
+        "streaming": {"content": QUESTION, "test_type": "streaming"} | names("Paris"),
+        "conversation": {"transcript": [{"text": QUESTION}, {"text": "Thanks."}]} | names("Paris"),
+        "simulated": simulated,
+    }
+    runs = real_model.play_all(cases, **SPEC, simulator={"parameters": SHORT | {"max_tokens": 40}})
+
+    # It is too small to play a user well, so only that a message was played is checked.
+    simulation = runs.pop("simulated")
+    assert [call["role"] for call in calls_of(simulation)][-1] == "assistant", simulation["reason"]
+    assert simulation["output"]
+    for name, run in runs.items():
+        assert run["status"] == ("failed" if name == "wrong" else "passed"), run["reason"]
+        assert run["usage"]["output_tokens"] > 0
+    assert runs["streaming"]["timing"]["first_token_ms"] > 0
+    assert len(runs["conversation"]["turns"]) == 2
+    cut = real_model.play(SPEC | {"parameters": {"max_tokens": 1}}, content=QUESTION)
+    assert call_of(cut)["finish_reason"] == "length"
+    assert real_model.ok("POST", "providers/main/test")["models"] == ["smol"]
+
+
+@pytest.mark.parametrize("protocol", ["chat", "responses", "messages"])
+def test_a_streamed_tool_call_is_joined_and_its_result_is_accepted(real_model, protocol):
+    real_model.ok("PATCH", "providers/main", {"protocol": protocol})
     city = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}
     tool = {"id": "get_weather", "description": "Get the weather for a city.", "parameters": city}
     longer = {"parameters": SHORT | {"max_tokens": 48}, "prompt": "You are a helpful assistant."}

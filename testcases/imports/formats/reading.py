@@ -58,6 +58,8 @@ class AssistantSetup:
     """The assistant that a file describes."""
 
     spec: dict[str, Any]
+    protocols: dict[str, str] = field(default_factory=dict)
+    """This names, by provider, the protocol that the file depends on, if it depends on one."""
     base_urls: dict[str, str] = field(default_factory=dict)
     """Maps the name of each provider whose address is known to that address."""
     warnings: list[str] = field(default_factory=list)

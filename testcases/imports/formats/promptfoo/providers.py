@@ -10,7 +10,7 @@ from testcases.imports.formats.promptfoo.files import Files
 from testcases.imports.formats.promptfoo.templates import Lost, as_text
 from testcases.imports.formats.reading import AssistantSetup
 
-# Each vendor's OpenAI-compatible address, where it is the same for every user.
+# Each vendor's address, where it is the same for every user.
 _VENDORS = {
     "openai": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com/v1",
@@ -36,6 +36,12 @@ _PARAMETERS = (
     *("temperature", "top_p", "max_tokens", "max_completion_tokens", "seed", "stop"),
     *("frequency_penalty", "presence_penalty", "reasoning_effort", "response_format"),
 )
+# These are carried over only for the protocol that has them.
+_NATIVE_PARAMETERS = {
+    "responses": ("max_output_tokens", "reasoning", "verbosity", "truncation"),
+    "messages": ("top_k", "thinking", "stop_sequences", "output_config"),
+}
+_ONLY_IN_CHAT = ("seed", "stop", "frequency_penalty", "presence_penalty")
 _OF_THE_CONNECTION = ("apiKey", "apiKeyEnvar", "apiBaseUrl", "tools", "functions")
 _EMBEDDINGS = "text-embedding-3-large"
 _UNCHOSEN = "choose-a-model"
@@ -50,6 +56,8 @@ class _Model(NamedTuple):
     model: str
     base_url: str
     config: dict[str, Any]
+    protocol: str | None
+    """This is None if the id and the settings work in the address's default protocol."""
 
 
 def listed_providers(files: Files) -> list[dict[str, Any]]:
@@ -87,14 +95,24 @@ def _model(provider: dict[str, Any], *, embeds: bool = False) -> _Model | None:
         return None
     if not embeds and (route.startswith("embedding") or model.startswith(_OTHER_MODELS)):
         return None
+    protocol = _protocol(vendor, route, config)
     if "apiBaseUrl" not in config:
-        return _Model(vendor, model, _VENDORS[vendor], config)
+        return _Model(vendor, model, _VENDORS[vendor], config, protocol)
     try:
         url = _Address.parse({"url": config["apiBaseUrl"]}).url.partition("?")[0].rstrip("/")
     except Invalid:
         url = ""
     # Under the vendor's own name, the cases would go to the vendor and not to this address.
-    return _Model(vendor if url == _VENDORS[vendor] else f"{vendor}-compatible", model, url, config)
+    name = vendor if url == _VENDORS[vendor] else f"{vendor}-compatible"
+    return _Model(name, model, url, config, protocol)
+
+
+def _protocol(vendor: str, route: str, config: dict[str, Any]) -> str | None:
+    if vendor == "anthropic":
+        return "messages"
+    if route == "responses":
+        return "responses"
+    return "chat" if any(config.get(name) for name in _ONLY_IN_CHAT) else None
 
 
 def read_providers(files: Files) -> AssistantSetup:
@@ -110,7 +128,7 @@ def read_providers(files: Files) -> AssistantSetup:
             )
     else:
         setup.spec |= _choice(setup, model)
-        _add_settings(files, setup, model.config)
+        _add_settings(files, setup, model)
         if model.provider == "openai":
             setup.spec["embeddings"] = {"model": _EMBEDDINGS}
         if others := [each for each in providers if each is not chosen]:
@@ -131,16 +149,20 @@ def _ids(providers: list[dict[str, Any]]) -> str:
 def _choice(setup: AssistantSetup, model: _Model) -> dict[str, Any]:
     if model.base_url:
         setup.base_urls.setdefault(model.provider, model.base_url)
+    if model.protocol:
+        setup.protocols.setdefault(model.provider, model.protocol)
     return {"provider": model.provider, "model": model.model}
 
 
-def _add_settings(files: Files, setup: AssistantSetup, config: dict[str, Any]) -> None:
-    left_out = [key for key in config if key not in (*_PARAMETERS, *_OF_THE_CONNECTION, "model")]
+def _add_settings(files: Files, setup: AssistantSetup, model: _Model) -> None:
+    config = model.config
+    carried = (*_PARAMETERS, *_NATIVE_PARAMETERS.get(model.protocol or "", ()))
+    left_out = [key for key in config if key not in (*carried, *_OF_THE_CONNECTION, "model")]
     parameters, tools = {}, []
-    for key in config.keys() & {*_PARAMETERS, "tools", "functions"}:
+    for key in config.keys() & {*carried, "tools", "functions"}:
         try:
             value = files.resolved(config[key])
-            if key in _PARAMETERS:
+            if key in carried:
                 parameters[key] = value
             else:
                 tools += [_tool(each) for each in (value if isinstance(value, list) else [value])]
