@@ -98,7 +98,7 @@ def _summaries(workspace_id: UUID, run_ids: Sequence[UUID]) -> dict[UUID, dict[s
     """Read runs' summaries. A run that only graded again gets the usage of the one that played."""
     logged = summaries(workspace_id, run_ids)
     regraded = Run.objects.by_id(workspace_id, logged).exclude(regraded_from=None)
-    originals = dict(regraded.values_list("id", "regraded_from"))
+    originals = {id: first for id, first in regraded.values_list("id", "regraded_from") if first}
     played = summaries(workspace_id, originals.values())
     for run_id, original in originals.items():
         logged[run_id]["usage"] = played[original]["usage"]

@@ -244,3 +244,25 @@ def test_a_baseline_is_built_from_the_conversations_that_pass_todays_checks(team
     team.ok("POST", "assistants/bot/baselines/update")
     [variant] = team.read("assistants/bot/baselines")["cases"]["case"]["variants"]
     assert (variant["runs"], variant["tokens"]["p50"]) == (3, 15)
+
+
+def test_grading_a_versions_conversations_again_makes_no_drop_look_surer(team, mock, calls):
+    team.cases(
+        *({"content": str(n), "evaluations": [KIND], "min_pass_rate": 0.5} for n in range(4))
+    )
+    team.suite()
+    team.publish()
+    for _ in range(8):
+        team.suite(regrade=True)
+    team.assistant(**ROLES, prompt="Be terse.")
+    asked = Counter()
+
+    def passes_every_other_time(sent):
+        if sent.body["model"] != "judge":
+            return "Hello"
+        asked[sent.said] += 1
+        return json.dumps({"reason": "So it is.", "score": asked[sent.said] % 2})
+
+    mock.answer(passes_every_other_time)
+    suite = team.suite(against="published", repeats=2)
+    assert (suite["status"], suite["warnings"]) == ("passed", [])
