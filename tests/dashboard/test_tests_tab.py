@@ -62,11 +62,11 @@ def test_rows_show_status_reason_and_marks(visit, team, mock, played):
         "Stale": [],
     }
     assert "Pass rate 50% 3 of 6" in owner.text(TAB)
-    assert "1 of 2 parts. Not reached: tool refund" in owner.text(f"{TAB}/reach")
+    assert "1 of 2 parts. Not reached: tool refund" in owner.text(f"{TAB}/coverage-line")
 
     mock.answer(Say(tool_calls=[("refund", {})]), "OK")
     team.run(played["good"])
-    assert "2 of 2 parts." in owner.text(f"{TAB}/reach")
+    assert "2 of 2 parts." in owner.text(f"{TAB}/coverage-line")
 
     team.assistant(prompt="Changed.")
     assert [name for name, text in rows(owner).items() if "Stale" not in text] == ["fresh"]

@@ -13,7 +13,7 @@ from testcases.imports.formats.promptfoo.files import Files, is_reference
 from testcases.imports.formats.promptfoo.loading import Test
 from testcases.imports.formats.promptfoo.prompts import Prompt
 from testcases.imports.formats.promptfoo.providers import chosen_provider, listed_providers
-from testcases.imports.formats.promptfoo.templates import Lost, Scope, as_text
+from testcases.imports.formats.promptfoo.templates import Lost, TemplateContext, as_text
 from testcases.imports.formats.reading import Entry, check_count
 
 _SYSTEM = "system_message"
@@ -83,7 +83,10 @@ class Builder:
         for prompt in prompts if self._prompts else [_only_the_question(variables)]:
             is_one_of_many = len(self._prompts) > 1
             name = f"{label} [{prompt.label}]".strip() if is_one_of_many else label
-            scope, notes = Scope(loaded, self._files.budget), list(test.fields.get("doubts", ()))
+            scope, notes = (
+                TemplateContext(loaded, self._files.budget),
+                list(test.fields.get("doubts", ())),
+            )
             try:
                 data = self._case(test, prompt, scope, notes)
             except Lost as lost:
@@ -114,7 +117,9 @@ class Builder:
         except Lost as lost:
             return lost
 
-    def _case(self, test: Test, prompt: Prompt, scope: Scope, notes: list[str]) -> dict[str, Any]:
+    def _case(
+        self, test: Test, prompt: Prompt, scope: TemplateContext, notes: list[str]
+    ) -> dict[str, Any]:
         fields, options = test.fields, test.fields.get("options", {})
         if options.get("transformVars"):
             raise Lost("its variables are made by transformVars, which never runs")
@@ -155,7 +160,12 @@ class Builder:
         return data
 
     def _checks(
-        self, given: list[Any], scope: Scope, notes: list[str], is_transformed: bool, depth: int = 0
+        self,
+        given: list[Any],
+        scope: TemplateContext,
+        notes: list[str],
+        is_transformed: bool,
+        depth: int = 0,
     ) -> Iterator[Check]:
         for item in given:
             kind = "an assertion"
@@ -179,7 +189,9 @@ class Builder:
                 value = as_text(item.get("value")) if isinstance(item, dict) else ""
                 yield _in_place_of(f"{kind} {quote(value)}" if value else kind, str(lost), notes)
 
-    def _converted(self, item: dict[str, Any], scope: Scope, notes: list[str]) -> list[Check]:
+    def _converted(
+        self, item: dict[str, Any], scope: TemplateContext, notes: list[str]
+    ) -> list[Check]:
         value = item.get("value")
         if isinstance(value, list):
             value = [self._files.resolved(each) if is_reference(each) else each for each in value]

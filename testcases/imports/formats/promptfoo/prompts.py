@@ -17,7 +17,7 @@ from testcases.imports.formats.promptfoo.files import (
     is_script,
     suffix_of,
 )
-from testcases.imports.formats.promptfoo.templates import Lost, Scope
+from testcases.imports.formats.promptfoo.templates import Lost, TemplateContext
 from testcases.imports.formats.reading import Remark, check_count
 from testcases.imports.formats.source import Source
 
@@ -33,7 +33,7 @@ class Prompt:
     names: tuple[Any, ...] = ()
     """The names by which a test may select this prompt, besides its label."""
 
-    def messages(self, scope: Scope, prefix: str, suffix: str) -> list[StoredMessage]:
+    def messages(self, scope: TemplateContext, prefix: str, suffix: str) -> list[StoredMessage]:
         if isinstance(self.template, Lost):
             raise Lost(*self.template.args)
         if isinstance(self.template, list):

@@ -52,7 +52,7 @@ def as_json(value: Any) -> str:
         return str(value)  # The value is a whole number beyond 64 bits.
 
 
-class Scope:
+class TemplateContext:
     """Holds one test's variables, which may refer to each other."""
 
     def __init__(self, variables: Mapping[str, Any], budget: ExpansionBudget) -> None:
