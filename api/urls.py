@@ -71,6 +71,7 @@ RESOURCES = {
     "attachments/<uuid:id>": attachments.OneAttachment,
     "attachments/<uuid:id>/poll": attachments.PollTurns,
     "attachments/<uuid:id>/answers": attachments.AnswerTurns,
+    "attachments/<uuid:id>/sandbox-calls": attachments.SandboxCalls,
     "conversations/<uuid:id>": conversations.OneConversation,
     "conversations/<uuid:id>/answer": calls.AnswerPause,
     "approvals": conversations.Approvals,

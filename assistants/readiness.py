@@ -14,6 +14,7 @@ from engine.linting.problems import spec_problems
 from engine.outbound.addresses import origin_of
 from engine.play.needs import providers_used
 from engine.schema.headers import SecretName
+from engine.schema.sandboxes import Sandbox
 from engine.schema.spec import Agent, Spec
 from engine.schema.tools import Tool
 from workspaces.models import Secret
@@ -32,6 +33,7 @@ def secrets_used(spec: Spec) -> Iterator[SecretUse]:
     for index, tool in enumerate(spec.tools):
         yield from _sent_by(f"tools.{index}", tool)
     yield from _sent_by("agent", spec.agent)
+    yield from _sent_by("sandbox", spec.sandbox)
     for stage in ("input", "output"):
         for index, guard in enumerate(getattr(spec.guards, stage)):
             if isinstance(guard.when, Http):
@@ -45,7 +47,7 @@ def secrets_of_checks(checks: Iterable[Check]) -> Iterator[SecretUse]:
             yield from _sent_by(f"evaluations.{index}", check)
 
 
-def _sent_by(field: str, sender: Tool | Agent | Http | None) -> Iterator[SecretUse]:
+def _sent_by(field: str, sender: Tool | Agent | Sandbox | Http | None) -> Iterator[SecretUse]:
     if sender is None:
         return
     for header, value in sender.headers.items():
@@ -74,8 +76,9 @@ class Readiness:
                 reasons.append(f'This workspace has no provider named "{name}".')
             elif (tested := version.origins.get(name)) not in (None, self._providers[name]):
                 reasons.append(f'The provider "{name}" has moved from {tested} to another server.')
-        # Evaluations run after the reply, so a caller is served without them.
-        needed = (use for use in secrets_used(spec) if not use.field.startswith("evaluations."))
+        # Evaluations run after the reply and production has no sandbox, so a caller needs neither.
+        unneeded = ("evaluations.", "sandbox.")
+        needed = (use for use in secrets_used(spec) if not use.field.startswith(unneeded))
         return reasons + list(dict.fromkeys(each.message for each in self.secret_problems(needed)))
 
     def secret_problems(self, uses: Iterable[SecretUse]) -> list[Problem]:

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from engine.messages import AssistantMessage, Message, ToolDefinition
+from engine.schema.answers import AttachedPart
 
 if TYPE_CHECKING:
     from engine.outbound import Outbound
@@ -63,5 +64,7 @@ class RunEnvironment(Protocol):
     async def after_failure(self, endpoint: Endpoint, status: int | None, wait: float) -> None:
         """Report a failed request. After a 429, the provider's other calls hold back too."""
 
-    async def attached_turn(self, revision: str | None, request: dict[str, Any]) -> dict[str, Any]:
-        """Hand a turn to an attached agent, and wait for its answer."""
+    async def ask_attached(
+        self, needs: Sequence[AttachedPart], revision: str | None, request: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Send a turn or a call to a user's process that serves `needs`, and await its answer."""

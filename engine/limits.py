@@ -38,6 +38,7 @@ AGENT_TURN_BYTES = 50 * MB  # What an attached agent is sent. Its answer may hav
 AGENT_TOOL_CALLS = 1_000  # Reported for one turn.
 AGENT_CONCURRENCY = 200  # Turns at once in one attached process.
 AGENT_SILENCE_SECONDS = 12
+SANDBOXES_PER_POLL = 1_000
 ATTACHMENTS = 100  # For one assistant.
 EDITED_CHARACTERS = 500_000  # A longer text is kept, but not put in a field of a page.
 MARKDOWN_CHARACTERS = 50_000  # A page shows a longer reply as plain text.

@@ -18,6 +18,7 @@ from engine import clock
 from engine.environment import Endpoint, Price, ProtocolName
 from engine.errors import RunError, did_you_mean
 from engine.outbound.addresses import origin_of
+from engine.schema.answers import AttachedPart
 from runs import counters
 from runs.queue.rate_limits import book_call
 from workspaces.db.lookups import all_owned_rows
@@ -28,7 +29,7 @@ from workspaces.models import Secret, Workspace
 
 if TYPE_CHECKING:
     from engine.outbound import Outbound
-    from runs.agents.switchboard import AgentLine
+    from runs.agents.broker import ClientChannel
 
 # This maps a provider to the end of a 429's pause, for runs that this process already holds.
 _paused_until: dict[UUID, float] = {}
@@ -92,8 +93,8 @@ class WorkspaceEnvironment:
     assistant_id: UUID | None = None
     # These identities are in the test's evidence key, so the run must not call any other.
     expected_providers: Mapping[str, str | None] | None = None
-    # Only a test run can reach an attached agent.
-    agent: "AgentLine | None" = None
+    # Only a test run can reach an attached process.
+    client: "ClientChannel | None" = None
 
     @property
     def confidential(self) -> Sequence[str]:
@@ -149,10 +150,12 @@ class WorkspaceEnvironment:
             row = Provider.objects.by_id(provider.workspace_id, [provider.id])
             await in_thread(row.filter(paused_until__lt=until).update, paused_until=until)
 
-    async def attached_turn(self, revision: str | None, request: dict[str, Any]) -> dict[str, Any]:
-        if self.agent is None:
-            raise RunError("An attached agent plays only tests.")
-        return await self.agent.ask(revision, request)
+    async def ask_attached(
+        self, needs: Sequence[AttachedPart], revision: str | None, request: dict[str, Any]
+    ) -> dict[str, Any]:
+        if self.client is None:
+            raise RunError("Attached code serves only tests.")
+        return await self.client.ask(needs, revision, request)
 
     def _provider(self, endpoint: Endpoint) -> Provider | None:
         """Return the endpoint's provider, or None for an outside agent's, whatever it is called."""

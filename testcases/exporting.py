@@ -45,7 +45,7 @@ def export_cases(assistant: Assistant, form: ExportFormat) -> Export:
 def _csv(cases: list[dict[str, Any]]) -> str:
     rows = [dict(_cell(*item) for item in _with_expected(case).items()) for case in cases]
     exact = sorted({column for row in rows for column in row if column.endswith(AS_JSON)})
-    header = [*_COLUMNS, *exact]
+    header = list(dict.fromkeys([*(c + AS_JSON if c == "setup" else c for c in _COLUMNS), *exact]))
     return csv_text.write_csv([header, *([row.get(column) for column in header] for row in rows)])
 
 
@@ -63,7 +63,7 @@ def _with_expected(case: dict[str, Any]) -> dict[str, Any]:
 
 
 def _cell(field: str, value: Any) -> tuple[str, Any]:
-    if field in _TEXTS and not _is_plain(value):
+    if field == "setup" or (field in _TEXTS and not _is_plain(value)):
         return field + AS_JSON, orjson.dumps(value).decode()
     if field in ("tags", "previous_names"):
         text = ", ".join(value)

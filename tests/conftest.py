@@ -20,7 +20,7 @@ from tests.support.mock import Mock
 from tests.support.processes import ROOT, Redis, Server, can_host, environment
 from tests.support.team import Team
 
-pytest_plugins = ["tests.support.dashboard"]
+pytest_plugins = ["tests.support.sandbox", "tests.support.dashboard"]
 
 HOSTED = bool(os.environ.get("GREENROOM_TEST_HOSTED"))
 REAL_MODEL = os.environ.get("GREENROOM_TEST_MODEL_URL")

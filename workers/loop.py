@@ -22,12 +22,13 @@ from engine.outbound import Outbound
 from engine.outbound.addresses import AllowList
 from engine.play.cases import run_case
 from engine.schema.case import Case
-from runs.agents.switchboard import AgentLine, Switchboard
+from runs.agents.broker import ClientChannel, RequestBroker
 from runs.environment import WorkspaceEnvironment
 from runs.queue import presence
 from runs.queue.claims import Claim
 from runs.regrading.grading import regrade_run
 from runs.results.store import FinishedRun, errored_log
+from runs.sandboxes.attempts import attempt_name
 from workers import maintenance
 from workers.database import logging_errors, release_locks_if_frozen
 from workers.dispatcher import Assignment, ClaimKey, Dispatcher, LoopReport
@@ -71,7 +72,7 @@ class WorkerLoop:
             Job(settings.LEASE_SECONDS / 3, self._dispatcher.renew_leases),
             Job(presence.SEEN_EVERY_SECONDS, partial(presence.note_alive, self._id)),
         )
-        self._switchboard = Switchboard()
+        self._broker = RequestBroker()
         self._outbound = Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
         self._playing: dict[ClaimKey, asyncio.Task[RunLog]] = {}
         self._standby: dict[UUID, deque[tuple[float, Claim]]] = {}  # Each has its expiry, by lane.
@@ -114,7 +115,7 @@ class WorkerLoop:
             if not (await self._dispatch(self._dispatcher.store_and_claim)).ask_again:
                 await self._gather()
         await self._shut_down()
-        await self._switchboard.close()
+        await self._broker.close()
         await self._outbound.close()
 
     async def _gather(self) -> None:
@@ -151,9 +152,9 @@ class WorkerLoop:
     async def _play(self, claim: Claim) -> RunLog:
         lane = claim.lane
         tenant.set(lane.workspace_id)
-        agent = AgentLine(self._switchboard, lane.workspace_id, lane.assistant_id, claim.run_id)
+        client = ClientChannel(self._broker, lane.workspace_id, lane.assistant_id, claim.run_id)
         environment = WorkspaceEnvironment(
-            claim.reach, self._outbound, lane.assistant_id, lane.providers, agent
+            claim.reach, self._outbound, lane.assistant_id, lane.providers, client
         )
         case = Case.model_validate(claim.case)
         options = {"budget": claim.budget, "baseline": claim.baseline}
@@ -161,7 +162,9 @@ class WorkerLoop:
             return await regrade_run(
                 lane.workspace_id, claim.run_id, source, claim.spec, case, environment, **options
             )
-        return await run_case(claim.spec, case, environment, **options)
+        return await run_case(
+            claim.spec, case, environment, **options, attempt=attempt_name(*claim.key)
+        )
 
     def _collect(self, claim: Claim, task: asyncio.Task[RunLog]) -> None:
         if task.cancelled():

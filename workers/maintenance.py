@@ -14,6 +14,7 @@ from runs.agents import attachments
 from runs.production.pauses import end_expired_pauses
 from runs.queue import leases, recovery
 from runs.queue.cancelling import finish_cancelling
+from runs.sandboxes.cleanup import end_abandoned_sandboxes
 from workers.schedule import Job, Schedule
 
 
@@ -42,5 +43,8 @@ FREQUENT = Schedule(
 )
 # These may take minutes, which the frequent tasks must not wait for.
 SLOW = Schedule(
-    "slow maintenance", Job(10, _task(finish_cancelling)), Job(3600, _task(apply_retention))
+    "slow maintenance",
+    Job(2, _task(end_abandoned_sandboxes)),
+    Job(10, _task(finish_cancelling)),
+    Job(3600, _task(apply_retention)),
 )

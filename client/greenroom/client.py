@@ -2,17 +2,22 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from greenroom import publishing
 from greenroom.api import Api, assistant_path
 from greenroom.results import Reply, Result, Run, Status, SuiteRun, Version, read
 from greenroom.suite import FILE_NAME
 from greenroom.suite.baselines import BaselineFile
-from greenroom.suite.loading import named_suite
+from greenroom.suite.loading import load_suite, named_suite
 from greenroom.suite.sending import contents, send, send_creating
 from greenroom.waiting import WaitTimer, start
+
+if TYPE_CHECKING:
+    from greenroom.local_code import Attachments
 
 File = str | os.PathLike[str]
 
@@ -28,6 +33,7 @@ class Client:
         self, url: str | None = None, api_key: str | None = None, *, patience: float | None = None
     ) -> None:
         self._api = Api(url, api_key, patience=patience)
+        self._attachments: Attachments | None = None
 
     def __enter__(self) -> "Client":
         return self
@@ -37,6 +43,38 @@ class Client:
 
     def close(self) -> None:
         self._api.close()
+
+    @contextmanager
+    def attach(
+        self,
+        assistant: str | None = None,
+        *,
+        agent: Any = None,
+        sandbox: str | type | None = None,
+        checks: str | ModuleType | None = None,
+        revision: str | None = None,
+        concurrency: int = 8,
+    ) -> Iterator[None]:
+        """Serve tests with code in this process, until the block ends.
+
+        Each part is an object, or its name as the command takes it. Inside the block, `start`,
+        `start_file`, `push` and `publish` give the Spec this code's revision. Wait for a suite run
+        before you leave the block. With `assistant`, runs that others start are served too.
+        """
+        from greenroom.local_code import Attachments, LocalCode
+
+        suite = load_suite(Path(FILE_NAME)) if Path(FILE_NAME).is_file() else None
+        code = LocalCode(
+            agent=agent, sandbox=sandbox, checks=checks, revision=revision, suite=suite
+        )
+        outer = self._attachments
+        with Attachments(self._api, code, concurrency) as self._attachments:
+            try:
+                if assistant is not None:
+                    self._attachments.attach_to(assistant)
+                yield
+            finally:
+                self._attachments = outer
 
     def start(
         self,
@@ -48,11 +86,15 @@ class Client:
     ) -> SuiteRun:
         """Start a suite run. `options` are the route's other fields, such as `tags`."""
         body = {"spec": spec, "tests": tests, **options}
+        if self._attachments:
+            body = self._attachments.prepare(assistant, body)
         return read(SuiteRun, start(self._api, f"{assistant_path(assistant)}/suite-runs", body))
 
     def start_file(self, file: File = FILE_NAME, **options: Any) -> SuiteRun:
         """Start a suite file's cases on its Spec. The stored draft and cases are untouched."""
         suite = named_suite(Path(file))
+        if self._attachments and suite.spec is not None:
+            self._attachments.code.pin_file(suite)
         body = contents(suite) | BaselineFile.beside(suite).inline() | options
         return send_creating(self._api, suite, lambda: self.start(suite.assistant, **body))
 
@@ -84,6 +126,8 @@ class Client:
     def push(self, file: File = FILE_NAME, *, force: bool = False) -> str:
         """Store a suite file's Spec and cases, and return the draft's hash."""
         suite = named_suite(Path(file))
+        if self._attachments:
+            self._attachments.code.pin_file(suite)
         path, body = f"{assistant_path(suite.assistant)}/push", contents(suite) | {"force": force}
         pushed = send(self._api, suite, lambda: self._api.post(path, body))
         BaselineFile.beside(suite).follow_push(self._api, force=force)
@@ -99,6 +143,9 @@ class Client:
     ) -> Version:
         """Run what has no result yet, and publish the draft if its hash is still `hash`."""
         timer = WaitTimer(self._api, timeout)
+        if self._attachments:
+            self._attachments.attach_to(assistant)
+            hash = hash or self._attachments.code.pin_draft(self._api, assistant)
         return publishing.publish(
             self._api, assistant, draft_hash=hash, note=note, timer=timer, follow=timer.until_ended
         )

@@ -15,6 +15,7 @@ _KINDS = {
     "called": "Calls a tool",
     "not_called": "Never calls a tool",
     "other_external_calls": "Makes no other external call",
+    "state": "Leaves the sandbox in this state",
     "present": "Saves a field",
     "absent": "Does not save a field",
     "retrieved": "Retrieves documents",
@@ -24,6 +25,7 @@ _KINDS = {
     "final_action": "Is answered or blocked",
     "ending": "Ends in this way",
 }
+_OF_A_RUN = ("ending", "state")
 _ENDINGS = {
     "completed": "Completed",
     "gave_up": "The simulated user gave up",
@@ -36,6 +38,7 @@ _ACTIONS = {action: action.capitalize() for action in ("block", "redact", "repla
 # A key has this value while its control is untouched.
 _DEFAULTS: Data = {
     "ending": "completed",
+    "state": {},
     "final_action": "answered",
     "other_external_calls": "none",
 }
@@ -140,7 +143,7 @@ def expectations(spec: Spec, label: str, *, of_turn: bool = False, **options: An
             Choice("action", "Action", _ACTIONS, size="part"),
         ]
     )
-    kinds = {kind: text for kind, text in _KINDS.items() if not (of_turn and kind == "ending")}
+    kinds = {kind: text for kind, text in _KINDS.items() if not (of_turn and kind in _OF_A_RUN)}
     final = {"answered": "Answered", "blocked": "Blocked"}
     row = [
         Choice("kind", "The turn" if of_turn else "The run", kinds, default="called", size="short"),
@@ -151,6 +154,15 @@ def expectations(spec: Spec, label: str, *, of_turn: bool = False, **options: An
         Choice("action", "Action", {"allow": "Allow"} | _ACTIONS, default="allow", **of("guard")),
         Choice("ending", "Ending", _ENDINGS, default="completed", **of("ending")),
         Choice("final_action", "Outcome", final, default="answered", **of("final_action")),
+        Value(
+            "state",
+            "State",
+            rows=3,
+            code=True,
+            placeholder='{"orders": {"17": "cancelled"}}',
+            help="JSON. Only the fields that it names are compared.",
+            **of("state"),
+        ),
         Lines("retrieved", "Titles, one on each line", **of("retrieved")),
         Lines(
             "decisions",

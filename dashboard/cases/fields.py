@@ -70,7 +70,7 @@ def case_nodes(spec: Spec, secrets: list[str], data: Data, posted: Collection[st
     """Return the controls. Those that neither the draft nor the case uses are folded away."""
     tools = [tool.id for tool in spec.tools]
     said, history = script_nodes(spec, data, posted)
-    acts = tools or spec.built_in_tools or spec.guards.input or spec.guards.output
+    acts = tools or spec.sandbox or spec.built_in_tools or spec.guards.input or spec.guards.output
     answers = {"true": "Approve", "false": "Decline"}
     return [
         Line("name", "Name", size="part", placeholder="refunds after the customer confirms"),
@@ -91,6 +91,15 @@ def case_nodes(spec: Spec, secrets: list[str], data: Data, posted: Collection[st
             placeholder=str(limits.DEFAULT_CONVERSATION_TURNS),
             size="short",
             when=CONVERSATION,
+        ),
+        Value(
+            "setup",
+            "Sandbox starts from",
+            rows=3,
+            code=True,
+            placeholder='{"orders": {"17": "pending"}}',
+            help="JSON. Leave it empty to start from the draft's own setup.",
+            more=spec.sandbox is None,
         ),
         evaluations(tools, secrets, help="What the replies must be like."),
         expectations(spec, "Expectations", help="What the assistant must do.", more=not acts),

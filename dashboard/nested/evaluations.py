@@ -22,6 +22,7 @@ TYPES = {
     "word_count": "Word count",
     "tool_sequence": "Calls tools in order",
     "http": "Passes your own HTTP check",
+    "python": "Passes your own Python check",
     "latency_ms": "Answers in time",
     "first_token_ms": "Starts answering in time",
     "tokens": "Stays within tokens",
@@ -70,7 +71,9 @@ def headers(secrets: Sequence[str], **options: Any) -> Named:
 
 def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = False) -> list[Node]:
     """Return one evaluation's controls. A guard's has no name and no choice of replies."""
-    types = {key: label for key, label in TYPES.items() if not (guard and key == "baseline")}
+    types = {
+        key: label for key, label in TYPES.items() if not (guard and key in ("baseline", "python"))
+    }
     of = _of_types
     nodes = [
         Choice("type", "Check", types, default="contains", size="short"),
@@ -83,6 +86,7 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
             "rubric", "Rubric", placeholder="Stays polite, and promises nothing.", **of("judge")
         ),
         Line("url", "URL", **of("http")),
+        Line("function", "Function in --checks", code=True, **of("python")),
         Number("min", "At least", **of("word_count")),
         Number("max", "At most", **of("word_count tokens")),
         Number("max", "Milliseconds at most", name="ms", **of("latency_ms first_token_ms")),
@@ -99,7 +103,9 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
         Value("schema", "JSON Schema", rows=3, code=True, **of("json", more=True)),
         Checkbox("anywhere", "May stand among other text", **of("json", more=True)),
         Number(
-            "threshold", "Least score, from 0 to 1", **of("judge grounded http similar", more=True)
+            "threshold",
+            "Least score, from 0 to 1",
+            **of("judge grounded http python similar", more=True),
         ),
         Number("tolerance", "Leeway", name="leeway", placeholder="0.25", **of("baseline", True)),
         Checkbox(

@@ -72,6 +72,10 @@ class Names:
         else:
             yield _unknown("approval", tool, self.spec.approvals)
 
+    def check_sandbox(self) -> Iterator[str]:
+        if self.spec.sandbox is None:
+            yield "The Spec has no sandbox. Give it one, or name a class with --sandbox."
+
     def check_input(self, name: str) -> Iterator[str]:
         if name not in self.spec.inputs:
             yield _unknown("input", name, self.spec.inputs)

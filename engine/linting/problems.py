@@ -90,6 +90,8 @@ def _of_case(case: Case, names: Names) -> Iterator[Problem]:
                 fill_check(check, variables)
             except RunError as error:
                 yield Problem(f"{owner}evaluations.{index}", str(error))
+    if case.setup is not None:
+        yield from _at("setup", names.check_sandbox())
     for tool in case.stubs:
         yield from _at(f"stubs.{tool}", names.check_tool(tool))
     yield from _of_stub_rules(case.stub_rules, names)

@@ -129,6 +129,17 @@ class PlayResult(Logged):
     usage: Usage = Field(default_factory=Usage)
 
 
+class SandboxLog(Logged):
+    """Records the sandbox that a run used, and the state in which it ended."""
+
+    run: str
+    """The sandbox got this as `run`."""
+    revision: str | None = None
+    has_state: bool = False
+    """This is false if the sandbox gave no state at the end."""
+    state: Any = None
+
+
 class RunLog(Logged):
     """The log of one run. Its status, reason, ending, usage and warnings include the grade's."""
 
@@ -140,6 +151,7 @@ class RunLog(Logged):
     ending: Ending | None = None
     variables: dict[str, str] = Field(default_factory=dict)
     turns: list[Turn] = Field(default_factory=list)
+    sandbox: SandboxLog | None = None
     evaluations: list[EvaluationResult] = Field(default_factory=list)
     usage: Usage = Field(default_factory=Usage)
     timing: Timing = Field(default_factory=Timing)

@@ -82,7 +82,7 @@ class ToolCall(Logged):
     """A call is `error` if it was made and failed, `refused` if it broke a rule, and `declined` if
     its card or form was declined.
     """
-    mode: Literal["live", "stubbed", "built_in", "caller", "reported"] | None = None
+    mode: Literal["live", "stubbed", "sandbox", "built_in", "caller", "reported"] | None = None
     """Who answered. `reported` is a call that an outside agent says it made."""
     result: Any = None
     error: str | None = None

@@ -2,6 +2,7 @@
 
 from itertools import islice
 from typing import Any
+from uuid import uuid4
 
 from engine.environment import RunEnvironment
 from engine.errors import RunError
@@ -13,9 +14,10 @@ from engine.messages import AssistantMessage, Message
 from engine.model.calls import Calls
 from engine.play.caching import per_spec
 from engine.play.context import PlayContext
-from engine.play.endings import Unfinished, see_through
+from engine.play.endings import Unfinished, run_to_end
 from engine.play.needs import is_offline
 from engine.play.run_warnings import run_warnings
+from engine.play.sandboxing import case_sandbox
 from engine.play.simulator import next_move
 from engine.play.state import State
 from engine.play.turn import TurnLoop
@@ -35,8 +37,12 @@ async def run_case(
     *,
     budget: int | None = None,
     baseline: dict[str, Any] | None = None,
+    attempt: str | None = None,
 ) -> RunLog:
-    """Play and grade a case. This never raises: a cancelled run returns its log so far."""
+    """Play and grade a case. This never raises: a cancelled run returns its log so far.
+
+    `attempt` names this attempt at the run to its sandbox.
+    """
     log = RunLog(variables=case.variables, offline=is_offline(spec, case))
     context = PlayContext(
         spec, Calls(environment, budget), log, case, stream=case.test_type == "streaming"
@@ -45,7 +51,8 @@ async def run_case(
     async def work() -> None:
         try:
             _check_before_running(context, case)
-            log.ending = await _Conversation(context, case).play()
+            async with case_sandbox(context, case, attempt or uuid4().hex):
+                log.ending = await _Conversation(context, case).play()
         except RunError as error:
             log.ending, log.reason = error.ending, str(error)
             log.unusable_provider, log.error_code = error.refusing_provider, error.code
@@ -58,7 +65,7 @@ async def run_case(
         context.update_totals()
         await grade_and_record(log, spec, case, context.calls, baseline)
 
-    await see_through(context, work)
+    await run_to_end(context, work)
     return log
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from time import perf_counter
 from uuid import uuid4
 
 from engine.logs.run_log import RunLog
 from engine.model.calls import Calls
+from engine.play.tools.sandbox import RunSandbox
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from engine.templates import render
@@ -23,6 +23,10 @@ class PlayContext:
     real_tools: bool = False
     stream: bool = False
     on_text: Callable[[str], None] | None = None
+    conversation: str = field(default_factory=lambda: str(uuid4()))
+    """This id tells an agent which turns belong together."""
+    sandbox: RunSandbox | None = None
+    """This is set once the run's sandbox has started."""
     replies_used: int = 0
     _prompt: str | None = None
     _started: float = field(default_factory=perf_counter)
@@ -30,11 +34,6 @@ class PlayContext:
     @property
     def variables(self) -> dict[str, str]:
         return {**self.spec.variables, **self.log.variables}
-
-    @cached_property
-    def conversation(self) -> str:
-        """Return the id that tells an agent which turns belong together."""
-        return str(uuid4())
 
     def prompt(self) -> str:
         if self._prompt is None:

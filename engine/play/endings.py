@@ -21,7 +21,7 @@ class Unfinished(Exception):
         self.fails = fails  # The run then fails even if its case expects this ending.
 
 
-async def see_through(context: PlayContext, work: Callable[[], Awaitable[None]]) -> None:
+async def run_to_end(context: PlayContext, work: Callable[[], Awaitable[None]]) -> None:
     """Do a run's work. An error, the time limit or a cancellation is written in its log."""
     log = context.log
     deadline = asyncio.timeout(limits.RUN_SECONDS)

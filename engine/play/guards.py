@@ -17,7 +17,7 @@ from engine.schema.guards import InputGuard, OutputGuard
 
 Action = Literal["block", "redact", "replace", "regenerate"]
 
-_REDACTED_ON_THE_LOOP = 10_000  # Characters.
+_INLINE_REDACTION_CHARACTERS = 10_000  # Longer text is redacted on a thread.
 
 
 class Blocked(Exception):
@@ -28,26 +28,28 @@ class Blocked(Exception):
 async def screen_message(
     context: PlayContext, turn: Turn, history: list[Message], content: Content, *, number: int
 ) -> Content:
-    """The `number`-th message as the model may see it. Raises `Blocked` if it may not."""
+    """Return the `number`-th message as the model may see it, or raise `Blocked`."""
     guards = context.spec.guards
     for name, limit, size, unit in (
         ("max_turns", guards.max_turns, number, "turns"),
         ("max_message_length", guards.max_message_length, len(text_of(content)), "characters"),
     ):
         if limit is not None and size > limit:
-            _act(turn, name, "block", f"{size:,} {unit} are more than the limit of {limit:,}.")
+            _log_action(
+                turn, name, "block", f"{size:,} {unit} are more than the limit of {limit:,}."
+            )
             raise Blocked(guards.limit_reply)
     for guard in guards.input:
-        result = await _consult(
+        result = await _check_guard(
             context, turn, guard, text_of(content), history, UserMessage(content)
         )
         if result is None:
             continue
-        _act(turn, guard.name, guard.action, result.what_happened)
+        _log_action(turn, guard.name, guard.action, result.what_happened)
         if guard.action == "block":
             raise Blocked(guard.reply)
         text = text_of(content)
-        if len(text) > _REDACTED_ON_THE_LOOP:
+        if len(text) > _INLINE_REDACTION_CHARACTERS:
             text = await asyncio.to_thread(redact, guard.when, text)
         else:
             text = redact(guard.when, text)
@@ -56,7 +58,7 @@ async def screen_message(
 
 
 async def screen_history(context: PlayContext, turn: Turn, history: list[Message]) -> list[Message]:
-    """A caller's history without what the guards stop. A blocked message's replies go too."""
+    """Remove from a caller's history what the guards stop, and the replies to it."""
     kept: list[Message] = []
     skipping = False
     for index, message in enumerate(history):
@@ -81,21 +83,21 @@ async def screen_history(context: PlayContext, turn: Turn, history: list[Message
 async def screen_reply(
     context: PlayContext, turn: Turn, history: list[Message], text: str, *, may_regenerate: bool
 ) -> tuple[OutputGuard, EvaluationResult] | None:
-    """Decide on an attempt at a reply. Returns the first guard that stops it, if one does."""
+    """Apply the output guards to a reply, and return the first that stops it, if one does."""
     for guard in context.spec.guards.output:
-        result = await _consult(context, turn, guard, text, history, AssistantMessage(text))
+        result = await _check_guard(context, turn, guard, text, history, AssistantMessage(text))
         if result is None:
             continue
         tries = turn.guards.count(GuardAction(name=guard.name, action="regenerate"))
         action = guard.action if may_regenerate and tries < guard.max_regenerations else "replace"
-        _act(turn, guard.name, action, result.what_happened)
+        _log_action(turn, guard.name, action, result.what_happened)
         turn.decisions.append(action)
         return guard, result
     turn.decisions.append("accept")
     return None
 
 
-async def _consult(
+async def _check_guard(
     context: PlayContext,
     turn: Turn,
     guard: InputGuard | OutputGuard,
@@ -103,7 +105,7 @@ async def _consult(
     history: list[Message],
     latest: Message,
 ) -> EvaluationResult | None:
-    """The check's result if it holds. A judge reads only what the assistant's model may read."""
+    """Return the check's result if it holds. A judge reads only what the model may read."""
     stage: Literal["input", "output"] = "input" if isinstance(guard, InputGuard) else "output"
     turns = as_turns([latest] if isinstance(guard.when, ReplyCheck) else [*history, latest])
     turns = turns or [Turn(reply=text)]
@@ -127,7 +129,7 @@ async def _consult(
     return None
 
 
-def _act(turn: Turn, name: str, action: Action, what_happened: str) -> None:
+def _log_action(turn: Turn, name: str, action: Action, what_happened: str) -> None:
     stage: Literal["input", "output"] = "input" if action in ("block", "redact") else "output"
     turn.steps.append(GuardStep(name=name, stage=stage, action=action, what_happened=what_happened))
     turn.guards.append(GuardAction(name=name, action=action))

@@ -1,4 +1,4 @@
-"""Production and bench turns. They go through the tests' own turn loop, but pause for answers.
+"""Plays production and bench turns, which use the tests' turn loop but pause for answers.
 
 A paused turn is data: its log, and a state that holds its place. Resuming goes on from the call
 that waited, so no earlier call is made again. The server must hand each pause out only once.
@@ -14,9 +14,10 @@ from engine.logs.run_log import Pending, RunLog, Turn
 from engine.messages import Message, ToolDefinition, split_at_last_turn
 from engine.model.calls import Calls
 from engine.play.context import PlayContext
-from engine.play.endings import Unfinished, see_through
+from engine.play.endings import Unfinished, run_to_end
 from engine.play.guards import screen_history
 from engine.play.redaction import redact_stopped_replies, redact_turn
+from engine.play.sandboxing import bench_sandbox
 from engine.play.state import State, count_turns
 from engine.play.turn import TurnLoop
 from engine.schema.base import Json, Strict, Text
@@ -46,19 +47,24 @@ async def take_turn(
     stream: bool = False,
     on_text: Callable[[str], None] | None = None,
     caller_tools: Sequence[ToolDefinition] = (),
+    conversation: str | None = None,
+    sandbox_run: str | None = None,
 ) -> tuple[RunLog, State]:
-    """Never raises. A new message drops a turn that was paused.
+    """Play one turn, and drop any turn that was paused. This never raises.
 
     Without `content`, the turn is that of the last user's message in `State.from_history`, and
-    goes on from the tool results that follow it.
+    goes on from the tool results that follow it. Only a bench turn has a `sandbox_run`.
     """
     turn = Turn()
     log = RunLog(variables=dict(variables), turns=[turn])
     context = PlayContext(spec, Calls(environment, budget), log, None, real_tools, stream, on_text)
+    context.conversation = conversation or context.conversation
     before = state.model_copy(update={"paused": None})
 
     async def play() -> State:
-        start, said, rest = (before, content, []) if content is not None else _reopen(before)
+        start, said, rest = (
+            (before, content, []) if content is not None else _split_at_last_message(before)
+        )
         turn.content = parts_of(said)
         context.prompt()
         if not start.screened:
@@ -68,7 +74,7 @@ async def take_turn(
         progress.caller_tools = list(caller_tools)
         return await TurnLoop(context, start, turn, progress).start(said, rest)
 
-    after = await _conclude(context, before, play)
+    after = await _play_to_end(context, before, play, sandbox_run)
     redact_turn(spec, turn)
     return log, after
 
@@ -84,12 +90,15 @@ async def resume_turn(
     budget: int | None = None,
     stream: bool = False,
     on_text: Callable[[str], None] | None = None,
+    conversation: str | None = None,
+    sandbox_run: str | None = None,
 ) -> tuple[RunLog, State]:
-    """Never raises. Call `check_answer` first: here, a bad answer costs the turn."""
+    """Continue a paused turn. Call `check_answer` first: here a bad answer ends it as errored."""
     log = log.model_copy(deep=True)
     context = PlayContext(
         spec, Calls(environment, budget, log.usage), log, None, real_tools, stream, on_text
     )
+    context.conversation = conversation or context.conversation
     before = state.model_copy(update={"paused": None})
 
     async def play() -> State:
@@ -102,7 +111,7 @@ async def resume_turn(
         progress = state.paused.model_copy(deep=True)
         return await TurnLoop(context, before, log.turns[-1], progress).resume(given)
 
-    return log, await _conclude(context, before, play)
+    return log, await _play_to_end(context, before, play, sandbox_run)
 
 
 def check_answer(spec: Spec, pending: Pending, answer: dict[str, Any]) -> None:
@@ -110,8 +119,11 @@ def check_answer(spec: Spec, pending: Pending, answer: dict[str, Any]) -> None:
     _read_answer(pending, answer)
 
 
-async def _conclude(
-    context: PlayContext, before: State, play: Callable[[], Awaitable[State]]
+async def _play_to_end(
+    context: PlayContext,
+    before: State,
+    play: Callable[[], Awaitable[State]],
+    sandbox_run: str | None,
 ) -> State:
     log, after = context.log, before
 
@@ -119,22 +131,25 @@ async def _conclude(
         nonlocal after
         log.pending, log.reason = None, ""
         try:
-            after = await play()
+            async with bench_sandbox(context, sandbox_run, before.sandbox_calls):
+                played = await play()
         except Unfinished as stop:
             log.status, log.ending, log.reason = "failed", stop.ending, str(stop)
             return
+        calls = {"sandbox_calls": context.sandbox.calls} if context.sandbox else {}
+        after = played.model_copy(update=calls)
         if after.paused:
             log.status, log.ending, log.pending = "running", "waiting", after.paused.pending
         else:
             log.status, log.ending = "passed", "completed"
 
-    await see_through(context, work)
+    await run_to_end(context, work)
     redact_stopped_replies(context.spec, log.turns[-1])
     return after
 
 
-def _reopen(state: State) -> tuple[State, Content, list[Message]]:
-    """The state before the history's last user's message, that message, and what follows it."""
+def _split_at_last_message(state: State) -> tuple[State, Content, list[Message]]:
+    """Return the state before the user's last message, that message, and what follows it."""
     split = split_at_last_turn(state.history)
     if split is None:
         raise RunError("The conversation holds no message from the user.")

@@ -24,7 +24,7 @@ def redacting_guards(spec: Spec) -> list[InputGuard]:
 
 
 def redacts_by_asking(spec: Spec) -> bool:
-    """Whether a redacting guard needs a model or a server in order to decide."""
+    """Say whether a redacting guard needs a model or a server in order to decide."""
     return any(not isinstance(guard.when, LocalCheck) for guard in redacting_guards(spec))
 
 
@@ -34,7 +34,7 @@ def holds_locally(check: object, text: str) -> bool | None:
 
 
 def redact_message(spec: Spec, content: list[Part], decided: Mapping[str, bool] = {}) -> list[Part]:
-    """`decided` tells, for each guard that has seen the message, whether it acted."""
+    """Redact a message. `decided` tells, for each guard that has seen it, whether it acted."""
     text = original = text_of(content)
     for guard in redacting_guards(spec):
         acts = decided[guard.name] if guard.name in decided else holds_locally(guard.when, text)
@@ -110,7 +110,7 @@ def without_quotes_of(spec: Spec, message: str, error: str) -> str:
 
 
 def with_text(content: Content, text: str) -> Content:
-    """Give a message other words. A match may span text parts, so they become one."""
+    """Replace a message's text. A match may span text parts, so they become one."""
     if isinstance(content, str):
         return text
     media: list[Part] = [part for part in content if part.type != "text"]
@@ -118,7 +118,7 @@ def with_text(content: Content, text: str) -> Content:
 
 
 def _withhold(step: Step, guards: set[str]) -> None:
-    """A judge may quote the text in any form, so all of its words go. Its usage stays."""
+    """Blank all of a judge's words, since they may quote the text in any form. Keep its usage."""
     if isinstance(step, GuardStep) and step.name in guards:
         step.what_happened = "The explanation is not kept, since it may quote redacted text."
     elif isinstance(step, ModelCall):

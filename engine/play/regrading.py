@@ -12,7 +12,7 @@ from engine.logs.ungraded import ungraded
 from engine.model.calls import Calls
 from engine.play.caching import per_spec
 from engine.play.context import PlayContext
-from engine.play.endings import see_through
+from engine.play.endings import run_to_end
 from engine.play.needs import is_offline
 from engine.schema.case import Case
 from engine.schema.spec import Spec
@@ -45,5 +45,5 @@ async def regrade_case(
             raise RunError(" ".join(map(str, problems[:10])))
         await grade_and_record(log, spec, case, context.calls, baseline, kept=kept)
 
-    await see_through(context, work)
+    await run_to_end(context, work)
     return log

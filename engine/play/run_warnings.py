@@ -15,5 +15,5 @@ def run_warnings(log: RunLog, spec: Spec, case: Case) -> Iterator[str]:
         return
     yield from stub_warnings(log.tool_calls(), spec, case)
     for call in log.tool_calls():
-        if call.status == "error" and call.mode != "stubbed":
+        if call.status == "error" and call.mode not in ("stubbed", "sandbox"):
             yield sentence(f"A real call to {clip(call.tool)} failed: {clip(call.error or '')}")

@@ -1,4 +1,4 @@
-"""The simulated user: a model that follows a scenario, and sees only what a user would."""
+"""Simulates a user with a model that follows a scenario, and sees only what a user would."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -40,7 +40,7 @@ empty."""
 class Move:
     message: str
     state: str
-    """One of `_STATES`, or `silent` if the model ended its answer without a message."""
+    """This is one of `_STATES`, or `silent` if the model ended its answer without a message."""
 
 
 async def next_move(context: PlayContext, scenario: str, steps: list[Step]) -> Move:

@@ -1,4 +1,4 @@
-"""What a conversation remembers. It is stored between requests, so fields are only ever added."""
+"""Holds a conversation's state. It is stored between requests, so fields are only ever added."""
 
 from typing import Self
 
@@ -7,37 +7,40 @@ from pydantic import Field
 from engine.logs.run_log import Pending
 from engine.logs.steps import Logged, RequestedCall
 from engine.messages import Message, MessageList, ToolList, user_places
+from engine.play.tools.sandbox import PastCall
 
 
 class Progress(Logged):
-    """A turn under way. None of it joins the conversation unless the turn ends with a reply."""
+    """Holds a turn under way. It joins the conversation only if the turn ends with a reply."""
 
     messages: MessageList = Field(default_factory=list)
     inputs: dict[str, str] = Field(default_factory=dict)
     stub_uses: dict[str, int] = Field(default_factory=dict)
     model_calls: int = 0
     queue: list[RequestedCall] = Field(default_factory=list)
-    """The calls of the current step that have not been started."""
+    """These calls of the current step have not been started."""
     first_step: int = 0
-    """Where the current step's calls begin in the turn's log."""
+    """The current step's calls begin at this index of the turn's steps."""
     correction: str = ""
-    """What the model is told after an output guard sent its reply back."""
+    """The model is told this after an output guard has sent its reply back."""
     caller_tools: ToolList = Field(default_factory=list)
     pending: Pending | None = None
 
 
 class State(Logged):
-    """A conversation between turns. It is replaced by each turn, and never changed."""
+    """Holds a conversation between turns. Each turn replaces it, and none changes it."""
 
     history: MessageList = Field(default_factory=list)
-    """What the model may see: no blocked message, no redacted text and no stopped reply."""
+    """The model sees this, so it has no blocked message, redacted text or stopped reply."""
     turns: int = 0
     inputs: dict[str, str] = Field(default_factory=dict)
-    """The answers to forms so far."""
+    """The user has given these answers to forms so far."""
     stub_uses: dict[str, int] = Field(default_factory=dict)
-    """How often each stub rule has answered."""
+    """This counts how often each stub rule has answered."""
+    sandbox_calls: list[PastCall] = Field(default_factory=list)
+    """A bench conversation has made these calls to its sandbox."""
     screened: bool = True
-    """False for a caller's history, which the input guards have yet to see."""
+    """This is false for a caller's history that the input guards have not yet seen."""
     paused: Progress | None = None
 
     @classmethod

@@ -1,12 +1,13 @@
 """Defines what an attached agent may report about a turn that it played."""
 
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from engine import limits
 from engine.schema.base import Json, Label, Strict
 
+AttachedPart = Literal["agent", "sandbox", "checks"]
 _Count = Annotated[int, Field(ge=0, le=10**9)]
 
 
@@ -16,6 +17,7 @@ class AgentToolCall(Strict):
     result: Json = None
     error: str | None = None
     stubbed: bool = False
+    sandboxed: bool = False
 
 
 class AgentUsage(Strict):
@@ -35,6 +37,8 @@ class AgentAnswer(Strict):
     """The agent stopped to wait for an answer, such as an approval."""
     error: str | None = None
     """Why the turn failed. The run is then `errored`."""
+    result: Json = None
+    """This answers a call to a sandbox or a check. A turn has none."""
     duration_ms: _Count | None = None
     """The agent's own time, so that time in line does not count as latency."""
 

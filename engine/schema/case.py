@@ -56,6 +56,8 @@ class Message(Strict):
             raise FieldError("expect", "Put expect on a user's message that the model answers.")
         if "ending" in self.expect:
             raise FieldError("expect.ending", "A turn has no ending. Put it in the case's expect.")
+        if "state" in self.expect:
+            raise FieldError("expect.state", "A turn has no state. Put it in the case's expect.")
         return self
 
     @property
@@ -80,6 +82,8 @@ class Case(Strict):
     tags: list[Label] = Field(default_factory=list, max_length=100)
     repeats: int = Field(1, ge=1, le=limits.REPEATS)
     min_pass_rate: float = Field(1.0, gt=0, le=1)
+    setup: Json = None
+    """The Spec's sandbox starts from this for each run."""
     stubs: dict[str, Json] = Field(default_factory=dict)
     stub_rules: StubRules = Field(default_factory=dict)
     inputs: dict[str, Text] = Field(default_factory=dict)

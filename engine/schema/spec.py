@@ -1,25 +1,38 @@
 """A Spec is everything that decides how an assistant behaves."""
 
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from engine import limits
 from engine.formats.decoding import Encoding
 from engine.grading.checks import Evaluation
 from engine.hashing import content_hash
-from engine.schema.base import FieldError, HttpUrl, Identifier, JsonObject, Label, Strict, Text
+from engine.schema.answers import AttachedPart
+from engine.schema.base import (
+    FieldError,
+    HttpUrl,
+    Identifier,
+    Json,
+    JsonObject,
+    Label,
+    Strict,
+    Text,
+)
 from engine.schema.content import UPLOAD_URI
 from engine.schema.guards import Guards
 from engine.schema.headers import Headers
+from engine.schema.sandboxes import Sandbox
 from engine.schema.stubs import StubRules
 from engine.schema.tools import SAVE, SEARCH_KNOWLEDGE, SHOW_FORM, Collection, Input, Tool
 from engine.targets import kinds
+from engine.templates import PLACEHOLDER, texts_in
 
 _RESERVED_PARAMETERS = ("model", "messages", "stream", "stream_options", "tools", "n")
 _TOOL_NAME_LENGTH = 64
 
+DottedPath = Annotated[str, StringConstraints(pattern=r"^[^.]+(\.[^.]+)*$", max_length=200)]
 Role = Literal["assistant", "simulator", "judge", "embeddings"]
 
 
@@ -62,8 +75,15 @@ class Document(Strict):
 
 class Agent(Strict):
     url: HttpUrl | None = None
-    """The base URL of an OpenAI-compatible endpoint."""
+    """This is the base URL of an OpenAI-compatible endpoint or, with `request`, the whole URL."""
     headers: Headers = {}
+    request: Json = None
+    """This JSON is posted for each turn. Its texts may hold `{{message}}`, `{{messages}}`,
+    `{{conversation_id}}` and variables."""
+    reply: DottedPath | None = None
+    """The reply is at this path in the answer. Without a path, the whole answer is the reply."""
+    tool_calls: DottedPath | None = None
+    """The list of the calls that the agent made is at this path in the answer."""
     attached: bool = False
     """The agent runs in the user's own process, through the client."""
     revision: Label | None = None
@@ -73,6 +93,29 @@ class Agent(Strict):
         if self.attached == (self.url is not None):
             raise FieldError("url", "Give either a url or attached: true.")
         return self
+
+    @model_validator(mode="after")
+    def _request_can_be_filled(self) -> Self:
+        if self.request is None:
+            if self.reply or self.tool_calls:
+                raise FieldError("request", "reply and tool_calls need a request of your own.")
+            return self
+        if self.attached:
+            raise FieldError("request", "Only an agent at a url takes a request.")
+        if not isinstance(self.request, dict | list):
+            raise FieldError(
+                "request", 'Must be an object or a list, such as {text: "{{message}}"}.'
+            )
+        if self.placeholders.isdisjoint(("message", "messages")):
+            raise FieldError("request", 'Must hold "{{message}}" or "{{messages}}", in quotes.')
+        for text in texts_in(self.request):
+            if "messages" in PLACEHOLDER.findall(text) and not PLACEHOLDER.fullmatch(text):
+                raise FieldError("request", "{{messages}} is a list, so it must stand alone.")
+        return self
+
+    @property
+    def placeholders(self) -> set[str]:
+        return {name for text in texts_in(self.request) for name in PLACEHOLDER.findall(text)}
 
 
 class Spec(ModelChoice):
@@ -94,12 +137,27 @@ class Spec(ModelChoice):
     collections: dict[Identifier, Collection] = {}
     guards: Guards = Guards()
     agent: Agent | None = None
+    sandbox: Sandbox | None = None
+    """In tests and on the bench it answers the calls that no stub, built-in or live tool does."""
+    checks_revision: Label | None = None
+    """This names the code of the `python` checks. `--checks` sets it."""
 
     @model_validator(mode="after")
     def _has_a_model_or_an_agent(self) -> Self:
         for name in ("provider", "model", "prompt"):
             if self.target.uses_provider and getattr(self, name) is None:
                 raise FieldError(name, "This field is required, unless the Spec has an agent.")
+        return self
+
+    @model_validator(mode="after")
+    def _attached_parts_share_a_revision(self) -> Self:
+        needs, revision = self.attached_process
+        if "sandbox" in needs and self.sandbox and self.sandbox.revision not in (None, revision):
+            raise FieldError(
+                "sandbox.revision",
+                "Must be the agent's revision, since one process holds both. "
+                "Give --agent and --sandbox together.",
+            )
         return self
 
     @model_validator(mode="after")
@@ -126,11 +184,20 @@ class Spec(ModelChoice):
         """Say which kind of target answers. Other code asks the kind what it can do."""
         if self.agent is None:
             return kinds.MODEL
-        return kinds.ATTACHED if self.agent.attached else kinds.HTTP
+        if self.agent.attached:
+            return kinds.ATTACHED
+        return kinds.HTTP if self.agent.request is None else kinds.JSON_HTTP
 
     @property
-    def agent_revision(self) -> str | None:
-        return self.agent.revision if self.agent else None
+    def attached_process(self) -> tuple[list[AttachedPart], str | None]:
+        """Name the parts that one attached process must serve for a run, and its revision.
+
+        An attached agent calls an attached sandbox directly, so one process holds both.
+        """
+        parts: dict[AttachedPart, Agent | Sandbox | None]
+        parts = {"agent": self.agent, "sandbox": self.sandbox}
+        revisions = {name: part.revision for name, part in parts.items() if part and part.attached}
+        return list(revisions), next(filter(None, revisions.values()), None)
 
     @property
     def built_in_tools(self) -> list[str]:

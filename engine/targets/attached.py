@@ -14,6 +14,7 @@ from engine.schema.case import Case
 from engine.scrubbing import scrub_json
 from engine.targets.base import Target, TargetReply, TargetRequest
 from engine.targets.reported_calls import log_reported_calls
+from engine.wording import clip
 
 
 class AttachedTarget(Target):
@@ -25,7 +26,7 @@ class AttachedTarget(Target):
                 "An attached agent runs in your own process, and only for tests. "
                 "To call it from here, serve it and set agent.url."
             )
-        if self.spec.agent_revision is None:
+        if self.spec.attached_process[1] is None:
             context.warn(
                 "The Spec has no agent.revision, so the gate cannot tell when the code changes."
             )
@@ -40,7 +41,13 @@ class AttachedTarget(Target):
         # The uses of stub rules are counted here, so that any process can play the next turn.
         for call in turn.steps[first_call:]:
             if call.type == "tool_call" and call.mode == "stubbed":
-                answer_from_stubs(call.model_copy(), self.spec, case, request.progress.stub_uses)
+                uses = request.progress.stub_uses
+                has_stub = answer_from_stubs(call.model_copy(), self.spec, case, uses)
+                if context.sandbox and not has_stub:
+                    raise RunError(
+                        f"The agent's process did not ask the sandbox about {clip(call.tool)}. "
+                        "Upgrade its client."
+                    )
         if step.error is not None:
             raise RunError(f"The agent failed: {step.error}")
         if answer.get("waiting"):
@@ -51,6 +58,7 @@ class AttachedTarget(Target):
         context = self.context
         rules = rules_left(self.spec, case, request.progress.stub_uses)
         media = await context.calls.media.load(request.messages)
+        attached = "sandbox" in self.spec.attached_process[0]
         return {
             "conversation": context.conversation,
             "turn": request.number,
@@ -59,13 +67,14 @@ class AttachedTarget(Target):
             "stubs": case.stubs,
             "stub_rules": {tool: [rule.dump() for rule in rules[tool]] for tool in rules},
             "live_tools": [tool.id for tool in self.spec.tools if tool.case_runs == "live"],
+            "sandbox": context.sandbox and {"run": context.sandbox.run, "attached": attached},
         }
 
     async def _send(self, body: dict[str, Any], step: ModelCall) -> dict[str, Any]:
         """Wait for the agent's answer, and log its text, time and usage in the step."""
         calls, started = self.context.calls, clock.now()
         try:
-            given = await calls.environment.attached_turn(self.spec.agent_revision, body)
+            given = await calls.environment.ask_attached(*self.spec.attached_process, body)
         except RunError as error:
             step.error = str(error)
             raise

@@ -52,6 +52,11 @@ class Target(ABC):
                 "An agent at a URL runs its own tools for real, so stubs cannot apply. "
                 "Remove stubs and stub_rules, or attach the agent through the client."
             )
+        if not kind.takes_stubs and self.spec.sandbox:
+            raise RunError(
+                "An agent at a URL runs its own tools for real, so the sandbox cannot answer them. "
+                "Remove the sandbox, or attach the agent through the client."
+            )
 
     @abstractmethod
     async def reply(self, request: TargetRequest) -> TargetReply:

@@ -1,6 +1,6 @@
 """Says what each kind of target can do. Read it through `Spec.target`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class TargetKind:
     """The target makes its own tool calls and reports them. It may have tools that the Spec does
     not list, and it has none of the built-in ones."""
     takes_stubs: bool
+    """Stubs and the sandbox can answer in place of its tools."""
     streams: bool
     runs_in_users_process: bool
     """The target runs beside the client. It needs no URL for a tool, it serves only tests, and
@@ -34,6 +35,7 @@ HTTP = TargetKind(
     streams=True,
     runs_in_users_process=False,
 )
+JSON_HTTP = replace(HTTP, name="json_http", streams=False)
 ATTACHED = TargetKind(
     "attached",
     uses_provider=False,

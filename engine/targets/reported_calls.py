@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import AliasChoices, AliasPath, BaseModel, Field, TypeAdapter, ValidationError
 
 from engine.errors import RunError
 from engine.logs.run_log import Turn
@@ -11,11 +11,21 @@ from engine.messages import read_arguments
 
 
 class _Reported(BaseModel):
-    name: str = Field(min_length=1)
-    arguments: Any = None
-    result: Any = None
+    """Reads a call under our names, or under those that agents' own APIs often use."""
+
+    name: str = Field(
+        min_length=1, validation_alias=AliasChoices("name", "tool", AliasPath("function", "name"))
+    )
+    arguments: Any = Field(
+        None,
+        validation_alias=AliasChoices(
+            "arguments", "args", "input", AliasPath("function", "arguments")
+        ),
+    )
+    result: Any = Field(None, validation_alias=AliasChoices("result", "output"))
     error: str | None = None
     stubbed: bool = False
+    sandboxed: bool = False
 
 
 _REPORT = TypeAdapter(list[_Reported])
@@ -38,7 +48,7 @@ def log_reported_calls(turn: Turn, step: ModelCall, report: Any) -> None:
             tool=each.name,
             arguments=_as_object(each.arguments),
             status="ok" if each.error is None else "error",
-            mode="stubbed" if each.stubbed else "reported",
+            mode="stubbed" if each.stubbed else "sandbox" if each.sandboxed else "reported",
             result=each.result,
             error=each.error,
         )

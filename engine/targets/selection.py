@@ -5,12 +5,14 @@ from engine.targets import kinds
 from engine.targets.attached import AttachedTarget
 from engine.targets.base import Target
 from engine.targets.http import HttpTarget
+from engine.targets.json_http import JsonHttpTarget
 from engine.targets.model import ModelTarget
 from engine.targets.scripted import ScriptedTarget
 
 _TARGETS: dict[kinds.TargetKind, type[Target]] = {
     kinds.MODEL: ModelTarget,
     kinds.HTTP: HttpTarget,
+    kinds.JSON_HTTP: JsonHttpTarget,
     kinds.ATTACHED: AttachedTarget,
 }
 

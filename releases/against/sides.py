@@ -40,8 +40,22 @@ class Sides:
         own = self.candidate.spec
         roles = {role: own.choice(role).dump() for role in self.changed_roles}
         checks = own.dump().get("evaluations", [])
-        spec = Spec.model_validate(self.published.dump() | roles | {"evaluations": checks})
+        shared = {"evaluations": checks, "checks_revision": own.checks_revision}
+        if self._borrows_sandbox:
+            shared["sandbox"] = own.dump()["sandbox"]
+        spec = Spec.model_validate(self.published.dump() | roles | shared)
         return SpecVersion(spec, store_spec(self._workspace_id, spec), self.version.number)
+
+    @property
+    def _borrows_sandbox(self) -> bool:
+        """Say whether the version plays in the candidate's sandbox, in place of another.
+
+        An attached agent cannot borrow an attached one, which is in the candidate's process.
+        """
+        sandbox, target = self.candidate.spec.sandbox, self.published.target
+        if sandbox is None or sandbox == self.published.sandbox or not target.takes_stubs:
+            return False
+        return not (sandbox.attached and target.runs_in_users_process)
 
     @property
     def agent_was_replaced(self) -> bool:
@@ -79,6 +93,11 @@ class Sides:
         roles = roles_used([*spec.evaluations, *case.evaluations])
         if case.simulated_scenario:
             roles.add("simulator")
+        if self._borrows_sandbox or (
+            spec.checks_revision != self.published.checks_revision
+            and any(check.type == "python" for check in (*spec.evaluations, *case.evaluations))
+        ):
+            return True
         return self.adds_checks or not roles.isdisjoint(self.changed_roles)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Which processes are attached to an assistant, and which turns each of them may play."""
+"""Tracks the processes that are attached to an assistant, and which requests each may answer."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,35 +12,40 @@ from pydantic import Field
 from assistants.drafts import editing
 from assistants.models import Assistant
 from engine import limits
+from engine.schema.answers import AttachedPart
 from engine.schema.base import Label, Strict
 from runs.models import AgentTurn, Attachment
 from workspaces import audit
 from workspaces.actors import Actor
 from workspaces.errors import Conflict, Denied
 
-# Enough runs to keep a quick agent busy, and few enough that none runs out of time in line.
+# This many runs keep a quick agent busy, and none of them runs out of time in line.
 _RUNS_PER_SLOT = 8
 
 
 class NewAttachment(Strict):
     revision: Label
-    """The process gets the turns of Specs whose `agent.revision` is this."""
+    """The process gets the requests of Specs that name this revision."""
+    serves: list[AttachedPart] = Field(["agent"], min_length=1, max_length=3)
+    """The process holds these: an agent, a sandbox, the functions of `python` checks."""
     takes_unpinned: bool = False
-    """It also gets the turns of Specs that name no revision."""
+    """It also gets the requests of Specs that name no revision."""
     framework: Label = "unknown"
     concurrency: int = Field(1, ge=1, le=limits.AGENT_CONCURRENCY)
-    """How many turns it plays at once."""
+    """It answers this many requests at once."""
 
 
 def attach(actor: Actor, assistant: Assistant, new: NewAttachment, *, id: UUID) -> Attachment:
-    """Nothing proves which code answers, so only a key that could change the cases themselves is
-    believed at the gate."""
+    """Register a process, or return the one that was registered under this id.
+
+    Nothing proves which code answers, so the gate trusts only a key that could change the cases.
+    """
     if actor.key is None:
         raise Denied("An agent attaches with an API key.")
     with editing(assistant):
         if known := Attachment.objects.by_id(actor.workspace.id, [id]).first():
             return known
-        if present(actor.workspace.id, assistant.id).count() >= limits.ATTACHMENTS:
+        if attached_to(actor.workspace.id, assistant.id).count() >= limits.ATTACHMENTS:
             raise Conflict(
                 f"This assistant already has {limits.ATTACHMENTS} agents attached.", "too_many"
             )
@@ -55,6 +60,7 @@ def attach(actor: Actor, assistant: Assistant, new: NewAttachment, *, id: UUID) 
             seen_at=timezone.now(),
             busy_at=timezone.now(),
             revision=new.revision,
+            parts=",".join(sorted(set(new.serves))),
             takes_unpinned=new.takes_unpinned,
             framework=new.framework,
             concurrency=new.concurrency,
@@ -69,24 +75,28 @@ def detach(attachment: Attachment) -> None:
     Attachment.objects.by_id(attachment.workspace_id, [attachment.id]).delete()
 
 
-def present(workspace_id: UUID, assistant_id: UUID) -> QuerySet[Attachment]:
+def attached_to(workspace_id: UUID, assistant_id: UUID) -> QuerySet[Attachment]:
     attached = Attachment.objects.of(workspace_id).filter(assistant_id=assistant_id)
     return attached.filter(seen_at__gte=_silent_since())
 
 
-def serving(attachments: Sequence[Attachment], revision: str) -> list[Attachment]:
-    """Those that get this revision's turns. A weaker key takes none from a stronger one."""
+def able_to_serve(attachments: Sequence[Attachment], revision: str, needs: str) -> list[Attachment]:
+    """Return the processes that get such a request. A weaker key takes none from a stronger."""
     able = [
-        one for one in attachments if (one.revision == revision if revision else one.takes_unpinned)
+        one
+        for one in attachments
+        if (one.revision == revision if revision else one.takes_unpinned)
+        and set(needs.split(",")) <= set(one.serves)
     ]
     return [one for one in able if one.counts_at_gate] or able
 
 
 def room_for_runs(workspace_id: UUID) -> Counter[UUID]:
-    """By assistant with agents attached: how many runs of a lane are worth having in flight."""
+    """Count, for each assistant with an attached agent, the runs worth having in flight."""
     room: Counter[UUID] = Counter()
     attached = Attachment.objects.of(workspace_id).filter(seen_at__gte=_silent_since())
-    for assistant_id, concurrency in attached.values_list("assistant_id", "concurrency"):
+    agents = attached.filter(parts__contains="agent")
+    for assistant_id, concurrency in agents.values_list("assistant_id", "concurrency"):
         room[assistant_id] += concurrency * _RUNS_PER_SLOT
     return room
 

@@ -1,6 +1,6 @@
 """Exports the tables of runs, the queue, conversations and baselines."""
 
-from runs.models.agents import AgentTurn, Attachment
+from runs.models.agents import AbandonedSandbox, AgentTurn, Attachment
 from runs.models.baselines import Baseline
 from runs.models.case_history import CaseHistory, IdSequence
 from runs.models.conversations import Conversation, Exchange, StoredRecord
@@ -10,6 +10,7 @@ from runs.models.results import Result, Run, SuiteRun, Transcript
 from runs.models.warnings import ResultWarnings
 
 __all__ = [
+    "AbandonedSandbox",
     "AgentTurn",
     "Attachment",
     "Baseline",

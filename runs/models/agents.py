@@ -1,4 +1,4 @@
-"""Where workers and attached agents meet. Both tables hold only what is going on now."""
+"""Holds what workers share with attached processes and sandboxes, for as long as it goes on."""
 
 from django.db import models
 
@@ -8,10 +8,12 @@ from workspaces.models import Owned, index
 
 
 class Attachment(Owned):
-    """A user's process that plays an assistant's turns."""
+    """Stands for a user's process that holds an assistant's agent, sandbox or checks."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     revision = models.CharField(max_length=200)
+    # It holds these parts, which are listed between commas.
+    parts = models.CharField(max_length=20, default="agent")
     # It also plays Specs that name no revision.
     takes_unpinned = models.BooleanField(default=False)
     framework = CleanTextField(default="")
@@ -20,7 +22,7 @@ class Attachment(Owned):
     key_id = models.UUIDField()
     author = CleanTextField(default="")
     counts_at_gate = models.BooleanField(default=False)
-    # The newest request for turns. An older one that is still waiting gives up.
+    # This names the newest poll. An older one that is still waiting gives up.
     poll_id = models.UUIDField(null=True)
     seen_at = models.DateTimeField()
     busy_at = models.DateTimeField()
@@ -28,18 +30,24 @@ class Attachment(Owned):
     class Meta:
         indexes = [index("attachments", "assistant")]
 
+    @property
+    def serves(self) -> list[str]:
+        return self.parts.split(",")
+
 
 class AgentTurn(Owned):
-    """A turn that a worker is waiting for. The worker deletes it once it has the answer."""
+    """Holds a turn or a call that a worker waits for, until the worker has its answer."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
     revision = models.CharField(max_length=200)  # Empty if the Spec names none.
+    # The process that takes it must serve these parts, which are listed between commas.
+    needs = models.CharField(max_length=20, default="agent")
     run_id = models.UUIDField()
     number = models.PositiveIntegerField()
     size = models.PositiveIntegerField()
-    switchboard_id = models.UUIDField()
+    broker_id = models.UUIDField(db_column="switchboard_id")
     lease_until = models.DateTimeField()
-    # The attachment that has the conversation's state, for as long as it stays.
+    # This attachment has the run's state, and gets the request for as long as it stays.
     kept_for = models.UUIDField(null=True)
     taken_by = models.UUIDField(null=True)
     answered = models.BooleanField(default=False)
@@ -49,5 +57,18 @@ class AgentTurn(Owned):
     class Meta:
         indexes = [
             index("agent_turns", "assistant", "taken_by"),
-            models.Index(name="agent_turns_of_worker", fields=["switchboard_id", "answered"]),
+            models.Index(name="agent_turns_of_worker", fields=["broker_id", "answered"]),
         ]
+
+
+class AbandonedSandbox(Owned):
+    """Notes that a sandbox at a URL is still owed `/end`, because the run's process died."""
+
+    assistant = models.ForeignKey(Assistant, **LOOSE)
+    spec_hash = models.CharField(max_length=64)
+    attempt = models.CharField(max_length=65)
+    tries = models.PositiveSmallIntegerField(default=0)
+    due_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [index("abandoned_sandboxes", "assistant")]

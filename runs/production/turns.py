@@ -39,6 +39,7 @@ from runs.production.results import CUT_OFF, HUNG_UP, TurnResult
 from runs.production.retries import RequestIdentity
 from runs.production.running import running_turns
 from runs.production.starting import claim_turn
+from runs.sandboxes.attempts import attempt_name
 from workspaces import wallet
 from workspaces.actors import Actor
 from workspaces.db.lookups import owned_row
@@ -172,10 +173,13 @@ class LiveTurn:
         self, claim: TurnClaim, environment: WorkspaceEnvironment, stream: bool
     ) -> tuple[RunLog, State]:
         spec, state, given = claim.served.spec, claim.state, claim.input
+        on_bench = claim.conversation.source == "bench"
         options: dict[str, Any] = {
             "real_tools": claim.real_tools,
             "budget": claim.funds.budget,
             "stream": stream,
+            "conversation": str(claim.conversation.id),
+            "sandbox_run": attempt_name(claim.run_id, claim.token) if on_bench else None,
             "on_text": self._add_text if stream else None,
         }
         if isinstance(given, AnsweredPause):

@@ -12,6 +12,7 @@ from runs.models import Run
 from runs.production.closing import cut_off
 from runs.queue.leases import MOST_LOSSES, requeue
 from runs.results.store import HeldRun, errored_log, store_logs
+from runs.sandboxes.attempts import note_abandoned
 from workspaces.db.locks import Busy, locked
 from workspaces.errors import NotFound
 
@@ -32,6 +33,7 @@ def take_back_expired() -> None:
 def _take_back(workspace_id: UUID, runs: Sequence[HeldRun]) -> None:
     ended: list[tuple[HeldRun, RunLog]] = []
     again = []
+    note_abandoned(workspace_id, [run.id for run in runs])
     for run in runs:
         counters.count("leases_lost", "test" if run.result_id else "turn")
         if run.result_id is None:

@@ -19,7 +19,7 @@ from runs.results.evidence import GRADING_RULES, Evidence
 CheckKeys = Sequence[str | None]
 
 # The model of a role counts only where the role takes part in playing; see `play_key`.
-_NOT_PLAYED_IN_A_SPEC = ("evaluations", "judge", "embeddings", "simulator")
+_NOT_PLAYED_IN_A_SPEC = ("evaluations", "judge", "embeddings", "simulator", "checks_revision")
 _NOT_PLAYED_IN_A_CASE = ("evaluations", "expect", "repeats", "min_pass_rate")
 
 

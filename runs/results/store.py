@@ -30,7 +30,12 @@ from workspaces.db.locks import locked
 logger = logging.getLogger(__name__)
 
 _REASON_LENGTH = 2000
-_NOT_IN_SUMMARY: Any = {"turns": True, "play": True, "evaluations": {"__all__": {"steps"}}}
+_NOT_IN_SUMMARY: Any = {
+    "turns": True,
+    "sandbox": True,
+    "play": True,
+    "evaluations": {"__all__": {"steps"}},
+}
 
 
 class HeldRun(NamedTuple):

@@ -7,6 +7,7 @@ from engine.schema.content import text_of
 from engine.schema.spec import Spec
 from runs.save_as_test.recordings import Recording
 from runs.save_as_test.requests import Saving
+from runs.save_as_test.sandboxes import expected_state
 from runs.save_as_test.tools import RecordedTools
 
 _NO_TOOLS = (
@@ -31,6 +32,7 @@ def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
     case: dict[str, Any] = {"variables": recording.variables, "replies": replies}
     if replies is None:
         case |= tools.stubs() | tools.answers(went_wrong=saving.went_wrong)
+        case["setup"] = recording.sandbox.setup if recording.sandbox else None
     elif replies:
         recording.warnings.append(_NO_TOOLS)
 
@@ -41,11 +43,15 @@ def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
         if not changed or set(turn.decisions) <= {"accept"}:  # Others need recorded replies.
             expect |= _flow(turn, recording.silent_guards.get(place, set()))
         expect |= tools.expectations(turn) if replies is None else {}
+    if replies is None and not (saving.went_wrong or changed):
+        expects[-1] |= expected_state(spec, recording)
     expects[-1] |= saving.expect
     case["evaluations"] = [check.dump() for check in saving.evaluations]
     if len(turns) == 1:
         return case | {"content": _said(turns[0]), "expect": expects[0]}
-    case["expect"] = {"ending": expects[-1].pop("ending")} if "ending" in expects[-1] else {}
+    case["expect"] = {
+        key: expects[-1].pop(key) for key in ("ending", "state") if key in expects[-1]
+    }
     return case | {"transcript": _transcript(turns, expects)}
 
 

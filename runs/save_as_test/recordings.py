@@ -1,6 +1,7 @@
 """Gathers what was said up to a turn. A test's turns share a log; others have a run each."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from assistants.snapshots import load_spec
 from engine import limits
@@ -11,7 +12,7 @@ from engine.play.history import as_turns
 from engine.play.redaction import redact_history, redacts_by_asking
 from engine.schema.content import Part
 from engine.wording import counted
-from runs.models import Conversation, Exchange, Run
+from runs.models import Conversation, Exchange, Result, Run
 from runs.production.reading import SaidTurn, turns_of
 from runs.production.stored_state import given_of
 from runs.reading import log_of, logs
@@ -19,6 +20,15 @@ from runs.save_as_test.requests import Saving
 from workspaces.errors import Conflict
 
 _ALONE = "The turn is saved alone, but it may have depended on the earlier ones."
+
+
+@dataclass(frozen=True)
+class RecordedSandbox:
+    setup: Any
+    """This is the setup of the case that was played, or None if the Spec's applied."""
+    has_final_state: bool
+    """The run ended with the chosen turn, and its sandbox then gave `state`."""
+    state: Any
 
 
 @dataclass
@@ -29,6 +39,8 @@ class Recording:
     is_live: bool
     """The turns are from production or the bench, so what a guard redacted is not kept."""
     warnings: list[str] = field(default_factory=list)
+    sandbox: RecordedSandbox | None = None
+    """This is set if playing `turns` again would take the sandbox through the same states."""
     made_up_for: list[str] = field(default_factory=list)
     """A made-up value can replace the text that these guards redacted."""
     silent_guards: dict[int, set[str]] = field(default_factory=dict)
@@ -53,7 +65,20 @@ def recording_of(run: Run, saving: Saving) -> Recording:
         recording.turns[:0] = log.turns[:place]
     elif place:
         recording.warnings.append(_ALONE)
+    recording.sandbox = _sandbox(run, log, recording, place)
     return recording
+
+
+def _sandbox(run: Run, log: RunLog, recording: Recording, place: int) -> RecordedSandbox | None:
+    """Describe the run's sandbox, unless turns that may have changed it are left out."""
+    is_partial = any(_ALONE in warning for warning in recording.warnings)
+    has_expired = recording.is_live and any(turn.given for turn in recording.turns)
+    if log.sandbox is None or is_partial or has_expired:
+        return None
+    results = Result.objects.by_id(run.workspace_id, [run.result_id] if run.result_id else [])
+    case = results.values_list("snapshot__body", flat=True).first() or {}
+    is_last = not any(turn.content for turn in log.turns[place + 1 :])
+    return RecordedSandbox(case.get("setup"), is_last and log.sandbox.has_state, log.sandbox.state)
 
 
 def _place(log: RunLog, number: int | None) -> int:

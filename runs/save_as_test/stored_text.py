@@ -51,6 +51,8 @@ def _fields(
         for key, value in entry.get("expect", {}).items():
             if isinstance(value, dict | list) and ("." in key or key.startswith("tool:")):
                 yield f"{prefix}expect.{key}", callers or "model", value
+    if "state" in case.expect:
+        yield "expect.state", "model", case.expect["state"]
     for place, reply in enumerate(case.replies or ()):
         yield f"replies.{place}", "model", reply
     for part in ("variables", "inputs"):

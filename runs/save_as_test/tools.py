@@ -22,6 +22,7 @@ class RecordedTools:
     def __init__(self, spec: Spec, recording: Recording) -> None:
         self._spec, self._names, self._facts = spec, Names(spec), Facts(spec, recording)
         self._warnings = recording.warnings
+        self._answered_in_tests = ("built_in", "sandbox") if recording.sandbox else ("built_in",)
         self._schemas = {tool.id: tool.parameters for tool in spec.tools}
         self._steps = [step for turn in recording.turns for step in turn.steps]
         cards = (step for step in self._steps if isinstance(step, Card))
@@ -54,7 +55,7 @@ class RecordedTools:
     def stubs(self) -> dict[str, Any]:
         """Return stubs for the recorded results.
 
-        Built-in tools get none, since they run in a test.
+        Built-in tools and the sandbox's get none, since they answer again in a test.
         """
         made = [s for s in self._steps if isinstance(s, ToolCall) and s.status in ("ok", "error")]
         if strangers := sorted({call.tool for call in made if not self._is_known(call)}):
@@ -62,7 +63,8 @@ class RecordedTools:
                 f"The caller brought its own tools ({listing(strangers)}). A test offers only the "
                 "Spec's, so these calls are left out."
             )
-        by_tool = _by_tool([c for c in made if self._is_known(c) and c.mode != "built_in"])
+        known = filter(self._is_known, made)
+        by_tool = _by_tool([call for call in known if call.mode not in self._answered_in_tests])
         if by_tool and not self._spec.target.takes_stubs:
             self._warnings.append("An agent at a URL takes no stubs, so its tools run for real.")
             return {}

@@ -38,21 +38,33 @@ def _new_uses_of_secrets(assistant: Assistant, request: SuiteRequest) -> list[Pr
     if not (wanted := list(_uses({"spec": spec, "tests": tests}))):
         return []
     cases = active_cases(assistant).filter(snapshot__body__icontains="secret")
-    stored = [draft_of(assistant).dump(), *cases.values_list("snapshot__body", flat=True)]
+    draft = draft_of(assistant).dump()
+    stored = [draft, *cases.values_list("snapshot__body", flat=True)]
     known = {(url, secret) for _, url, secret in _uses(stored)}
+    # These two post JSON that the caller writes, so a real tool's URL must not stand in for them.
+    same_part = {
+        f"spec.{part}.headers": {(url, secret) for _, url, secret in _uses(draft.get(part))}
+        for part in ("sandbox", "agent")
+        if part == "sandbox" or "request" in spec.get("agent", ())
+    }
     return [
         Problem(
             field,
             f'Without the write scope, the secret "{secret}" may go only to a URL to which the '
-            "stored draft or a stored case sends it. Push this one first.",
+            + (
+                "stored draft sends it from this field."
+                if field in same_part
+                else "stored draft or a stored case sends it."
+            )
+            + " Push this one first.",
         )
         for field, url, secret in wanted
-        if (url, secret) not in known
+        if (url, secret) not in same_part.get(field, known)
     ]
 
 
 def _uses(data: Any, field: str = "") -> Iterator[tuple[str, str, str]]:
-    """Yield the field, URL and secret's name of each agent or `http` check that sends one."""
+    """Yield the field, URL and secret's name of each agent, sandbox or check that sends one."""
     if isinstance(data, dict):
         url, headers = data.get("url"), data.get("headers")
         if isinstance(url, str) and isinstance(headers, dict):

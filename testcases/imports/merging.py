@@ -54,7 +54,8 @@ def _stands_for_more(stored: dict[str, Any], given: dict[str, Any], covers: Cove
         and any(part["type"] != "text" for part in parts)
         and isinstance(said, str)
         and "transcript" not in given
-        and not covers.fields >= Case.model_fields.keys()  # An export sets every field of the case.
+        # An export sets every field of the case, though an older one has no setup.
+        and not covers.fields >= Case.model_fields.keys() - {"setup"}
     ):
         refusal = _WOULD_ERASE.format("files", "list its parts in a content:json column")
     else:

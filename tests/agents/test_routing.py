@@ -66,7 +66,12 @@ def test_a_turn_that_was_lost_on_its_way_is_sent_again_but_only_to_the_same_proc
     turn = first.take()
     second = Process(team)
 
-    assert first.poll(holding=[turn["id"]]) == {"turns": [], "dropped": []}
+    assert first.poll(holding=[turn["id"]]) == {
+        "turns": [],
+        "calls": [],
+        "dropped": [],
+        "abandoned_sandboxes": [],
+    }
     assert second.poll()["turns"] == []
     assert second.answer(turn, text="Not mine") == []
     assert first.poll()["turns"] == [turn]

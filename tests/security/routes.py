@@ -109,6 +109,8 @@ def request_for(route, document, things):
         "amount": 1,
         "cases": {},
         "answers": [],
+        "turn": things["run"],
+        "tool": "lookup_order",
         "messages": [{"role": "user", "content": "Hello"}],
         "with": things["run"],
         **things,

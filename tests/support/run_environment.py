@@ -54,5 +54,5 @@ class LocalEnvironment:
     async def after_failure(self, endpoint, status, wait):
         self.failures.append((status, wait))
 
-    async def attached_turn(self, revision, request):
+    async def ask_attached(self, needs, revision, request):
         raise RunError("No agent is attached.")

@@ -1,9 +1,9 @@
-"""The routes behind `greenroom attach` and `--agent`."""
+"""The routes behind `greenroom attach`, `--agent`, `--sandbox` and `--checks`."""
 
 import asyncio
 from datetime import datetime
 from time import monotonic
-from typing import Any
+from typing import Any, Literal
 from uuid import UUID
 
 from django.http import HttpResponseBase
@@ -12,16 +12,20 @@ from django.utils import timezone
 from api.deferred import DeferredResponse
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
-from runs.agents import attachments, turns
+from engine.schema.answers import AttachedPart
+from runs.agents import attachments, polling
 from runs.agents.attachments import NewAttachment
-from runs.agents.pace import pause_after
-from runs.agents.turns import Answers, Delivery, Poll
+from runs.agents.intervals import pause_after
+from runs.agents.polling import Answers, Delivery, Poll
+from runs.sandboxes.attempts import ended_attempts
+from runs.sandboxes.relay import SandboxCall, prepare_call
 from workspaces.db.threads import in_thread
 
 
 class AttachmentOut(Shape):
     id: UUID
     revision: str
+    serves: list[AttachedPart]
     takes_unpinned: bool
     framework: str
     concurrency: int
@@ -30,6 +34,12 @@ class AttachmentOut(Shape):
     """False if the agent's key lacks `write`. Its results then do not count at the gate."""
     created_at: datetime
     seen_at: datetime
+
+
+class TurnSandboxOut(Shape):
+    run: str
+    attached: bool
+    """If true, this process holds the sandbox. If false, its calls go to `sandbox-calls`."""
 
 
 class AgentTurnOut(Shape):
@@ -44,12 +54,36 @@ class AgentTurnOut(Shape):
     """These rules are tried before `stubs`. Each rule's `times` says how many uses it has left."""
     live_tools: list[str]
     """The tools that run for real where no stub applies."""
+    sandbox: TurnSandboxOut | None = None
+    """The sandbox answers the calls that no stub or live tool does."""
+
+
+class CallOut(Shape):
+    id: UUID
+    type: Literal["sandbox_start", "sandbox_call", "sandbox_end", "check"]
+    input: dict[str, Any]
+    """A sandbox's call has the body that a sandbox at a URL gets, and the same answer in `result`.
+    A check has `function`, `output`, `transcript`, `variables` and `state`, and its `result` is
+    `{score, reason}`.
+    """
 
 
 class DeliveryOut(Shape):
     turns: list[AgentTurnOut]
+    calls: list[CallOut]
+    """These come only to a process that serves a sandbox or checks."""
     dropped: list[UUID]
     """The turns in `holding` that nobody waits for any more."""
+    abandoned_sandboxes: list[str]
+    """The runs of these `sandboxes` are over, and will send nothing more."""
+
+
+class SandboxAnswerOut(Shape):
+    result: Any = None
+    error: str | None = None
+    """The tool answered with this error, which the model is to read."""
+    failure: str | None = None
+    """The sandbox gave no answer, so the turn must be answered with an error."""
 
 
 class AnswersOut(Shape):
@@ -63,7 +97,7 @@ class Attachments(Resource):
     @operation("read", "test", query=Paging, returns=page_of(AttachmentOut))
     def get(self, slug: str, query: Paging) -> Any:
         """List the agents that are attached now"""
-        attached = attachments.present(self.workspace_id, self.assistant(slug).id)
+        attached = attachments.attached_to(self.workspace_id, self.assistant(slug).id)
         return page(self, attached, query, AttachmentOut)
 
     @operation(
@@ -98,18 +132,20 @@ class PollTurns(Resource):
         Poll one at a time: a new poll ends the one before it. A 404 means: attach again.
         """
         attachment = attachments.own_attachment(self.actor, id)
-        turns.begin_poll(attachment)
+        polling.begin_poll(attachment)
+        if body.sandboxes and (ended := ended_attempts(self.workspace_id, body.sandboxes)):
+            return Delivery(abandoned_sandboxes=ended)
         end = monotonic() + body.wait
-        if (found := turns.look(attachment, body)) or not body.wait:
-            return found or Delivery([], [])
+        if (found := polling.fetch(attachment, body)) or not body.wait:
+            return found or Delivery()
 
         async def produce() -> HttpResponseBase:
             while (left := end - monotonic()) > 0:
                 quiet = (timezone.now() - attachment.busy_at).total_seconds()
                 await asyncio.sleep(min(left, pause_after(quiet)))
-                if found := await in_thread(turns.look, attachment, body):
+                if found := await in_thread(polling.fetch, attachment, body):
                     return json_response(found)
-            return json_response(Delivery([], []))
+            return json_response(Delivery())
 
         return DeferredResponse(produce)
 
@@ -122,4 +158,19 @@ class AnswerTurns(Resource):
         A turn keeps its first answer, so the request can be repeated.
         """
         attachment = attachments.own_attachment(self.actor, id)
-        return AnswersOut(accepted=turns.store_answers(attachment, body.answers))
+        return AnswersOut(accepted=polling.store_answers(attachment, body.answers))
+
+
+class SandboxCalls(Resource):
+    @operation("test", body=SandboxCall, returns=SandboxAnswerOut)
+    def post(self, id: UUID, body: SandboxCall) -> Any:
+        """Call a turn's sandbox
+
+        The server passes the call on to the sandbox at the Spec's URL. Do not repeat the request.
+        """
+        call = prepare_call(attachments.own_attachment(self.actor, id), body)
+
+        async def produce() -> HttpResponseBase:
+            return json_response(SandboxAnswerOut(**await call.send()))
+
+        return DeferredResponse(produce)

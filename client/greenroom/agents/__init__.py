@@ -1,9 +1,12 @@
-"""Plays an assistant's turns in the user's own process. Only `with_options` is public."""
+"""Runs a user's agent, sandbox and checks in their process. `__all__` lists the public names."""
 
 from dataclasses import dataclass
 from typing import Any
 
-__all__ = ["with_options"]
+from greenroom.agents.marked_tools import tool
+from greenroom.agents.sandbox import ToolError
+
+__all__ = ["ToolError", "tool", "with_options"]
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from greenroom.agents.connectors.base import Connector, Reply, Turn, TurnFailed
+from greenroom.agents.failures import REASON_LENGTH, FailureLog
 from greenroom.agents.json_values import to_json
-from greenroom.agents.loading import short_traceback
 from greenroom.agents.messages import ChatMessage
-from greenroom.agents.tools import Tools
+from greenroom.agents.tools import SandboxCaller, Tools
 
-_TRACEBACKS_SHOWN = 5
-_ERROR_LENGTH = 2000
 _TOOLS_LISTED = 1000  # The server takes no longer list.
 
 # A connector's state is saved with the messages that it holds.
@@ -31,18 +29,20 @@ class Player:
     def __init__(
         self, connector: Connector, *, conversations: int, notify: Callable[[str], None]
     ) -> None:
-        self._connector, self._most, self._notify = connector, conversations, notify
+        self._connector, self._most = connector, conversations
         self._saved: OrderedDict[str, list[_SavedState]] = OrderedDict()
-        self._shown: set[str] = set()
+        self._failures = FailureLog(notify)
 
-    async def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+    async def answer(
+        self, request: dict[str, Any], sandbox: SandboxCaller | None = None
+    ) -> dict[str, Any]:
         """Play a turn and return the answer for the server. This raises only if cancelled."""
-        turn, start = self._begin(request)
+        turn, start = self._begin(request, sandbox)
         started, reply, error = time.perf_counter(), Reply(None), None
         try:
             reply = await self._play(turn, start)
         except (Exception, SystemExit) as failure:
-            error = self._explain(failure)
+            error = turn.tools.refusal or self._explain(failure)
         except asyncio.CancelledError as failure:
             if request.get("dropped"):
                 raise
@@ -66,7 +66,9 @@ class Player:
         )
         return answer
 
-    def _begin(self, request: dict[str, Any]) -> tuple[Turn, _SavedState]:
+    def _begin(
+        self, request: dict[str, Any], sandbox: SandboxCaller | None
+    ) -> tuple[Turn, _SavedState]:
         said = [ChatMessage(message["role"], message["content"]) for message in request["messages"]]
         messages = [one for one in said if one.role != "system"]
         saved = [*self._saved.get(request["conversation"], ()), ([], None)]
@@ -77,7 +79,7 @@ class Player:
             messages=messages,
             known=len(start[0]),
             variables=request["variables"],
-            tools=Tools(request["stubs"], request["stub_rules"], request["live_tools"]),
+            tools=Tools(request["stubs"], request["stub_rules"], request["live_tools"], sandbox),
             tool_names=self._connector.tool_names,
         )
         return turn, start
@@ -88,6 +90,12 @@ class Player:
                 f"Stubs cannot apply to this agent ({self._connector.framework}), whose tools run "
                 f"for real, so it was not asked. Remove the stubs and stub_rules for "
                 f"{', '.join(sorted(turn.tools.stubbed))}."
+            )
+        if turn.tools.has_sandbox and not self._connector.applies_stubs:
+            raise TurnFailed(
+                f"The sandbox cannot answer for this agent ({self._connector.framework}), whose "
+                "tools run for real, so it was not asked. In a plain function, mark each tool "
+                "with @greenroom.agents.tool."
             )
         reply = await self._connector.play(start[1], turn)
         if reply.text and reply.state is not None and not reply.waiting:
@@ -101,9 +109,5 @@ class Player:
 
     def _explain(self, failure: BaseException) -> str:
         if isinstance(failure, TurnFailed):
-            return str(failure)[:_ERROR_LENGTH]
-        reason = f"{type(failure).__name__}: {failure}".removesuffix(": ")[:_ERROR_LENGTH]
-        if reason not in self._shown and len(self._shown) < _TRACEBACKS_SHOWN:
-            self._shown.add(reason)
-            self._notify(f"The agent failed.\n{short_traceback(failure)}")
-        return reason
+            return str(failure)[:REASON_LENGTH]
+        return self._failures.explain("The agent", failure)

@@ -1,4 +1,4 @@
-"""Loads the user's agent for `attach` and for the `--agent` option."""
+"""Holds the options that name the user's code, and attaches that code while a command runs."""
 
 import contextlib
 import sys
@@ -9,157 +9,116 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from greenroom.api import Api, assistant_path
+from greenroom.api import Api
 from greenroom.cli.terminal import note, warn
-from greenroom.errors import ApiError, UsageError
-from greenroom.suite import FILE_NAME
+from greenroom.errors import UsageError
 from greenroom.suite.loading import Suite
-from greenroom.suite.sending import send_creating
 
 if TYPE_CHECKING:
     from greenroom.agents.attachment import Attachment
-
-_FINISH_SECONDS = 60
+    from greenroom.local_code import LocalCode
 
 AgentOption = Annotated[
     str | None,
     typer.Option("--agent", metavar="MODULE:OBJECT", help="The agent in your code, as app:agent."),
+]
+SandboxOption = Annotated[
+    str | None,
+    typer.Option(
+        "--sandbox", metavar="MODULE:CLASS", help="The class that answers tool calls, as shop:Shop."
+    ),
+]
+ChecksOption = Annotated[
+    str | None,
+    typer.Option("--checks", metavar="MODULE", help="The module with the python checks."),
 ]
 RevisionOption = Annotated[
     str | None,
     typer.Option(
         "--revision",
         metavar="NAME",
-        help="The agent's revision. By default, the git commit and a digest of what has changed.",
+        help="Your code's revision. By default, the git commit and a digest of what has changed.",
     ),
 ]
 ConcurrencyOption = Annotated[
     int,
-    typer.Option("--concurrency", min=1, max=200, metavar="N", help="The agent's turns at once."),
+    typer.Option("--concurrency", min=1, max=200, metavar="N", help="Turns or calls at once."),
 ]
 CONCURRENCY = 8
 
 
-class LocalAgent:
-    """Holds the user's loaded agent and the revision that identifies its code."""
+def local_code(
+    agent: str | None,
+    sandbox: str | None,
+    checks: str | None,
+    revision: str | None,
+    suite: Suite | None,
+    reports: Iterable[Path] = (),
+) -> "LocalCode | None":
+    """Load what the options name, or return None if they name no code."""
+    if agent is None and sandbox is None and checks is None:
+        if revision is not None:
+            raise UsageError(
+                "--revision names your code, so it needs --agent, --sandbox or --checks."
+            )
+        return None
+    from greenroom.local_code import LocalCode
 
-    def __init__(
-        self,
-        reference: str,
-        revision: str | None,
-        suite: Suite | None,
-        reports: Iterable[Path] = (),
-    ) -> None:
-        from greenroom.agents.connectors import connector_for
-        from greenroom.agents.loading import load_object
-
-        self.reference = reference
-        # This comes before the import, which may write files.
-        self.revision = _revision(revision, suite, reports)
-        with contextlib.redirect_stdout(sys.stderr):
-            self.connector = connector_for(load_object(reference), reference)
-
-    @classmethod
-    def chosen(
-        cls,
-        reference: str | None,
-        revision: str | None,
-        suite: Suite | None,
-        reports: Iterable[Path] = (),
-    ) -> "LocalAgent | None":
-        if reference is None and revision is not None:
-            raise UsageError("--revision names the code of an agent, so it needs --agent.")
-        return None if reference is None else cls(reference, revision, suite, reports)
-
-    def pinned(self, spec: dict[str, Any] | None) -> dict[str, Any]:
-        """Return the Spec with this revision of the code as its agent."""
-        return (spec or {}) | {"agent": {"attached": True, "revision": self.revision}}
-
-    def inline_spec(self, api: Api, slug: str, suite: Suite | None) -> dict[str, Any]:
-        """Return the file's Spec, or else the draft, pinned to this revision.
-
-        A missing assistant is created.
-        """
-        path, spec = assistant_path(slug), suite.spec if suite else None
-        try:
-            spec = self.pinned(api.get(f"{path}/draft") if spec is None else spec)
-        except ApiError as error:
-            if error.status != 404 or suite is None:
-                raise
-            spec = self.pinned(None)
-        if suite:
-            suite.spec = spec
-            send_creating(api, suite, lambda: api.get(f"{path}/attachments"))
-        return spec
-
-    def pin_draft(self, api: Api, slug: str) -> str:
-        """Pin the stored draft to this revision, and return its new hash."""
-        path = f"{assistant_path(slug)}/draft"
-        draft = api.send("GET", path)
-        unchanged = {"If-Match": draft.headers["ETag"]}
-        stored = api.send("PUT", path, json=self.pinned(draft.json()), headers=unchanged)
-        return stored.headers["ETag"].removeprefix("W/").strip('"')
-
-    @contextlib.contextmanager
-    def attached(
-        self, api: Api, slug: str, concurrency: int, *, takes_unpinned: bool = False
-    ) -> Iterator["Attachment"]:
-        from greenroom.agents.attachment import Attachment
-
-        attachment = Attachment(
-            api,
-            slug,
-            self.connector,
-            revision=self.revision,
-            concurrency=concurrency,
-            takes_unpinned=takes_unpinned,
-        )
-        with contextlib.redirect_stdout(_OwnOutput(sys.stdout)):
-            announced = attachment.open()
-            try:
-                self._say_notes(slug, announced)
-                yield attachment
-                if attachment.failure:
-                    warn(f"The agent stopped taking turns. {attachment.failure}")
-                attachment.finish(_FINISH_SECONDS)
-            finally:
-                attachment.close()
-
-    def _say_notes(self, slug: str, announced: Any) -> None:
-        connector = self.connector
-        note(
-            f"Attached {self.reference} ({connector.framework}) to {slug}, "
-            f"at revision {self.revision}."
-        )
-        if not connector.applies_stubs:
-            warn("Stubs cannot apply to it: its tools run for real, and a case with stubs errors.")
-        else:
-            note(("Note: ", "dim"), "Its tools are stubbed, unless the Spec has case_runs: live.")
-        for line in connector.notes:
-            note(("Note: ", "dim"), line)
-        if not announced["counts_at_gate"]:
-            note(("Note: ", "dim"), 'This key lacks "write", so its results do not open the gate.')
+    return LocalCode(
+        agent=agent,
+        sandbox=sandbox,
+        checks=checks,
+        revision=revision,
+        suite=suite,
+        reports=reports,
+        notify=_say_note,
+    )
 
 
 def attached(
-    agent: LocalAgent | None, api: Api, slug: str, concurrency: int
+    code: "LocalCode | None", api: Api, slug: str, concurrency: int
 ) -> contextlib.AbstractContextManager[object]:
-    return agent.attached(api, slug, concurrency) if agent else contextlib.nullcontext()
+    return serving(code, api, slug, concurrency) if code else contextlib.nullcontext()
 
 
-def _revision(given: str | None, suite: Suite | None, reports: Iterable[Path]) -> str:
-    from greenroom.agents.revision import revision_here
+@contextlib.contextmanager
+def serving(
+    code: "LocalCode", api: Api, slug: str, concurrency: int, *, takes_unpinned: bool = False
+) -> Iterator["Attachment"]:
+    """Attach the code, and tell the user what to know about it."""
+    with (
+        contextlib.redirect_stdout(_OwnOutput(sys.stdout)),
+        code.attached(api, slug, concurrency, takes_unpinned=takes_unpinned) as attachment,
+    ):
+        _say_notes(code, slug)
+        if not attachment.counts_at_gate:
+            _say_note('This key lacks "write", so its results do not open the gate.')
+        yield attachment
+        if attachment.failure:
+            warn(f"The agent stopped taking turns. {attachment.failure}")
 
-    if given is not None:
-        if not given.strip() or len(given) > 200 or not given.isprintable():
-            raise UsageError("--revision must be one line of 1 to 200 characters.")
-        return given.strip()
-    # Cases have hashes of their own, so editing one must not void the results of the others.
-    own = [place.file.path for place in (suite.top, *suite.included)] if suite else []
-    found = revision_here(ignored=[Path(FILE_NAME), *own, *reports])
-    if found.note:
-        note(("Note: ", "dim"), found.note)
-    return found.name
+
+def _say_notes(code: "LocalCode", slug: str) -> None:
+    connector = code.parts.agent
+    parts = (
+        f"{code.labels[name]} ({connector.framework if connector and name == 'agent' else name})"
+        for name in code.parts.names
+    )
+    note(f"Attached {', '.join(parts)} to {slug}, at revision {code.revision}.")
+    if connector is None:
+        return
+    if not connector.applies_stubs:
+        warn("Stubs cannot apply to it: its tools run for real, and a case with stubs errors.")
+    elif code.parts.sandbox:
+        _say_note("Stubs or the sandbox answer its tools, unless the Spec has case_runs: live.")
+    else:
+        _say_note("Its tools are stubbed, unless the Spec has case_runs: live.")
+    for line in connector.notes:
+        _say_note(line)
+
+
+def _say_note(line: str) -> None:
+    note(("Note: ", "dim"), line)
 
 
 class _OwnOutput:

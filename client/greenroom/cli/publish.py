@@ -7,10 +7,12 @@ import typer
 from greenroom.cli.agent import (
     CONCURRENCY,
     AgentOption,
+    ChecksOption,
     ConcurrencyOption,
-    LocalAgent,
     RevisionOption,
+    SandboxOption,
     attached,
+    local_code,
 )
 from greenroom.cli.common import (
     AssistantOption,
@@ -38,6 +40,8 @@ def command(
     ] = "",
     force: ForceOption = False,
     reference: AgentOption = None,
+    sandbox: SandboxOption = None,
+    checks: ChecksOption = None,
     revision: RevisionOption = None,
     concurrency: ConcurrencyOption = CONCURRENCY,
     timeout: TimeoutOption = None,
@@ -47,16 +51,16 @@ def command(
     suite = chosen_suite(file, assistant)
     slug = suite.assistant if suite else assistant_slug(assistant)
     api = connect()
-    agent = LocalAgent.chosen(reference, revision, suite)
+    code = local_code(reference, sandbox, checks, revision, suite)
     timer = WaitTimer(api, timeout)
     draft_hash = None
     if suite:
-        pushed = push(api, suite, force=force, agent=agent)
+        pushed = push(api, suite, force=force, code=code)
         draft_hash = pushed["hash"]
         if not as_json:
             say_pushed(suite, pushed)
-    elif agent:
-        draft_hash = agent.pin_draft(api, slug)
+    elif code:
+        draft_hash = code.pin_draft(api, slug)
 
     def wait_for(suite_run: str) -> None:
         ended = follow(api, timer, suite_run)
@@ -66,7 +70,7 @@ def command(
             raise NoVerdict("Not published. The suite run was cancelled.")
 
     stop_on_signals()
-    with attached(agent, api, slug, concurrency):
+    with attached(code, api, slug, concurrency):
         version = publish(api, slug, draft_hash=draft_hash, note=note, timer=timer, follow=wait_for)
     if as_json:
         say_json(version.data)

@@ -1,11 +1,11 @@
 """`greenroom push` stores a suite file on the server."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from greenroom.api import Api, assistant_path
-from greenroom.cli.agent import AgentOption, LocalAgent, RevisionOption
+from greenroom.cli.agent import AgentOption, ChecksOption, RevisionOption, SandboxOption, local_code
 from greenroom.cli.changes import say_changes
 from greenroom.cli.common import (
     SUITE_FILE,
@@ -16,10 +16,13 @@ from greenroom.cli.common import (
     connect,
 )
 from greenroom.cli.terminal import say, say_json, warn
-from greenroom.errors import WRONG_USAGE, Problem, UsageError
+from greenroom.errors import WRONG_USAGE, Problem
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite, named_suite
 from greenroom.suite.sending import contents, send
+
+if TYPE_CHECKING:
+    from greenroom.local_code import LocalCode
 
 ForceOption = Annotated[
     bool, typer.Option("--force", help="Overwrite edits that were made in the dashboard.")
@@ -32,13 +35,15 @@ def command(
     dry_run: DryRunOption = False,
     force: ForceOption = False,
     reference: AgentOption = None,
+    sandbox: SandboxOption = None,
+    checks: ChecksOption = None,
     revision: RevisionOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Store a suite file's Spec as the draft, and its cases."""
     suite = named_suite(file or SUITE_FILE, assistant)
-    agent = LocalAgent.chosen(reference, revision, suite)
-    pushed = push(connect(), suite, force=force, dry_run=dry_run, agent=agent)
+    code = local_code(reference, sandbox, checks, revision, suite)
+    pushed = push(connect(), suite, force=force, dry_run=dry_run, code=code)
     if as_json:
         say_json(pushed)
     else:
@@ -49,14 +54,10 @@ def command(
 
 
 def push(
-    api: Api, suite: Suite, *, force: bool, dry_run: bool = False, agent: LocalAgent | None = None
+    api: Api, suite: Suite, *, force: bool, dry_run: bool = False, code: "LocalCode | None" = None
 ) -> Any:
-    if agent and suite.spec is None:
-        raise UsageError(
-            suite.top.says("With --agent, the file needs spec: {agent: {attached: true}}.")
-        )
-    if agent:
-        suite.spec = agent.pinned(suite.spec)
+    if code:
+        code.pin_file(suite)
     path, body = f"{assistant_path(suite.assistant)}/push", contents(suite) | {"force": force}
     pushed = send(api, suite, lambda: api.post(path, body, dry_run=dry_run))
     for problem in pushed["problems"]:

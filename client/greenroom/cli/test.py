@@ -9,10 +9,12 @@ from greenroom.api import Api, assistant_path
 from greenroom.cli.agent import (
     CONCURRENCY,
     AgentOption,
+    ChecksOption,
     ConcurrencyOption,
-    LocalAgent,
     RevisionOption,
+    SandboxOption,
     attached,
+    local_code,
 )
 from greenroom.cli.common import (
     AssistantOption,
@@ -72,6 +74,8 @@ def command(
         Path | None, typer.Option(dir_okay=False, metavar="FILE", help="Write a Markdown summary.")
     ] = None,
     reference: AgentOption = None,
+    sandbox: SandboxOption = None,
+    checks: ChecksOption = None,
     revision: RevisionOption = None,
     concurrency: ConcurrencyOption = CONCURRENCY,
     timeout: TimeoutOption = None,
@@ -87,7 +91,7 @@ def command(
         _clear(path, suite)
     slug = suite.assistant if suite else assistant_slug(assistant)
     api = connect()
-    agent = LocalAgent.chosen(reference, revision, suite, reports.values())
+    code = local_code(reference, sandbox, checks, revision, suite, reports.values())
     timer = WaitTimer(api, timeout)
     options = {
         "tags": tag,
@@ -99,14 +103,14 @@ def command(
     }
     body: dict[str, Any] = {name: value for name, value in options.items() if value}
     body |= contents(suite) | BaselineFile.beside(suite).inline() if suite else {}
-    if agent:
-        body["spec"] = agent.inline_spec(api, slug, suite)
+    if code:
+        body["spec"] = code.inline_spec(api, slug, suite)
     if model:
         spec = body.get("spec") or api.get(f"{assistant_path(slug)}/draft")
         body["spec"] = _with_model(spec, model)
 
     stop_on_signals()
-    with attached(agent, api, slug, concurrency):
+    with attached(code, api, slug, concurrency):
         started = _start(api, slug, suite, body)
         source = f"from {suite.top.file.path}" if suite else "as stored"
         note(

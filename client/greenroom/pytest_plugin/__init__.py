@@ -13,12 +13,21 @@ if TYPE_CHECKING:
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("greenroom").addoption(
+    group = parser.getgroup("greenroom")
+    group.addoption(
         "--greenroom-timeout",
         type=float,
         metavar="SECONDS",
         help="Cancel a Greenroom suite run that has no verdict after this long.",
     )
+    for name, metavar, text in (
+        ("agent", "MODULE:OBJECT", "Play Greenroom's cases on this agent in your code."),
+        ("sandbox", "MODULE:CLASS", "Answer the cases' tool calls with this class."),
+        ("checks", "MODULE", "Run the cases' python checks from this module."),
+        ("revision", "NAME", "Name that code's revision, in place of the git commit."),
+    ):
+        group.addoption(f"--greenroom-{name}", metavar=metavar, help=text)
+        parser.addini(f"greenroom_{name}", text)
 
 
 def pytest_configure(config: pytest.Config) -> None:

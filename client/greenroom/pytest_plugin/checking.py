@@ -8,7 +8,13 @@ import pytest
 
 from greenroom.api import Api
 from greenroom.errors import UsageError
-from greenroom.pytest_plugin.playing import begin, refusals_as_failures, require_pass, results
+from greenroom.pytest_plugin.playing import (
+    attachments,
+    begin,
+    refusals_as_failures,
+    require_pass,
+    results,
+)
 from greenroom.results import Result
 from greenroom.suite import FILE_NAME
 from greenroom.suite.baselines import BaselineFile
@@ -69,16 +75,19 @@ class Checker:
             slug = assistant or (suite.assistant if suite else "")
             if not slug:
                 raise UsageError(f"Give the assistant's slug, or put a {FILE_NAME} above the test.")
+            attached = attachments(self._workspace.config, suite)
             given = {"spec": spec, "version": version}
             body: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
             tests = {"tests": [{"name": name or one_line(self._test.name, 200), **case}]}
             if not body and suite and suite.spec and suite.assistant == slug:
                 played_on = f"the Spec in {suite.top.file.path}"
                 body = {"spec": suite.spec, **tests, **BaselineFile.beside(suite).inline()}
-                started = send_creating(api, suite.only([]), lambda: begin(api, slug, body))
+                started = send_creating(
+                    api, suite.only([]), lambda: begin(api, slug, body, attached)
+                )
             else:
                 played_on = "the given Spec" if spec else f"the stored version {version or 'draft'}"
-                started = begin(api, slug, body | tests)
+                started = begin(api, slug, body | tests, attached)
             [result] = results(api, self._workspace.config, started)
         require_pass(result, f"Played on {played_on}.")
         return result

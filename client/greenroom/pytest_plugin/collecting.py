@@ -10,7 +10,7 @@ import pytest
 
 from greenroom.api import Api
 from greenroom.errors import GreenroomError, UsageError
-from greenroom.pytest_plugin.playing import begin, fail, require_pass, results
+from greenroom.pytest_plugin.playing import attachments, begin, fail, require_pass, results
 from greenroom.results import Result
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite, named_suite
@@ -51,9 +51,12 @@ class SuiteFile(pytest.File):
         test_run = getattr(self.config, "workerinput", {}).get("testrunuid")
         try:
             with closing(Api()) as api:
+                attached = attachments(self.config, self.suite)
                 body = contents(suite) | BaselineFile.beside(suite).inline()
                 started = send_creating(
-                    api, suite, lambda: begin(api, suite.assistant, body, shared_as=test_run)
+                    api,
+                    suite,
+                    lambda: begin(api, suite.assistant, body, attached, shared_as=test_run),
                 )
                 named = {result.name: result for result in results(api, self.config, started)}
         except GreenroomError as error:

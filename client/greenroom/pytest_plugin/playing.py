@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import pytest
 
@@ -12,12 +12,45 @@ from greenroom.api import Api, assistant_path
 from greenroom.errors import GreenroomError
 from greenroom.explaining import explain
 from greenroom.results import Result, read
+from greenroom.suite.loading import Suite
 from greenroom.text import escape_controls
 from greenroom.waiting import WaitTimer, abandon, start
 
+if TYPE_CHECKING:
+    from greenroom.local_code import Attachments
 
-def begin(api: Api, slug: str, body: dict[str, Any], *, shared_as: str | None = None) -> str:
+_ATTACHMENTS = pytest.StashKey["Attachments"]()
+_CONCURRENCY = 8
+
+
+def attachments(config: pytest.Config, suite: Suite | None) -> "Attachments | None":
+    """Load the code that the options name, once. It stays attached until the session ends."""
+    given: dict[str, Any] = {
+        name: config.getoption(f"greenroom_{name}") or config.getini(f"greenroom_{name}") or None
+        for name in ("agent", "sandbox", "checks", "revision")
+    }
+    if not (given["agent"] or given["sandbox"] or given["checks"]):
+        return None
+    if _ATTACHMENTS not in config.stash:
+        from greenroom.local_code import Attachments, LocalCode
+
+        code, api = LocalCode(**given, suite=suite), Api()
+        config.stash[_ATTACHMENTS] = opened = Attachments(api, code, _CONCURRENCY)
+        opened.callback(api.close)
+        config.add_cleanup(opened.close)
+    return config.stash[_ATTACHMENTS]
+
+
+def begin(
+    api: Api,
+    slug: str,
+    body: dict[str, Any],
+    attached: "Attachments | None",
+    *,
+    shared_as: str | None = None,
+) -> str:
     """Start a suite run. Processes that send the same body with the same `shared_as` share one."""
+    body = attached.prepare(slug, body) if attached else body
     key = shared_as and hashlib.sha256(f"{shared_as}{slug}{body!a}".encode()).hexdigest()
     return str(start(api, f"{assistant_path(slug)}/suite-runs", body, key=key)["id"])
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dashboard.assistants.sections import actions, checks, models, tools
+from dashboard.assistants.sections import actions, checks, models, sandbox, tools
 from dashboard.assistants.sections.offers import Offers
 from dashboard.nested import Node
 
@@ -81,6 +81,7 @@ _ALL = [
         "target",
         "Checks that are added to every case, and run on production turns too.",
         checks.shared_evaluations,
+        ("checks_revision",),
     ),
     Section(
         "stub_rules",
@@ -89,6 +90,14 @@ _ALL = [
         "What tools answer in every case and on the bench. The first rule that matches wins, "
         "and a case's own rules come before these.",
         checks.shared_stub_rules,
+    ),
+    Section(
+        "sandbox",
+        "Sandbox",
+        "archive",
+        "Your own fake back end, fresh for each run. It answers the calls that no stub does, and "
+        "a case can expect the state in which it ends.",
+        sandbox.sandbox,
     ),
     Section(
         "judge",

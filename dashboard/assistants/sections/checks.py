@@ -44,7 +44,13 @@ def guards(offers: Offers) -> list[Node]:
 
 def shared_evaluations(offers: Offers) -> list[Node]:
     rows = evaluations(offers.tools, offers.secrets, empty="No shared evaluations yet.")
-    return [replace(rows, label="")]
+    revision = Line(
+        "checks_revision",
+        "Revision of the Python checks",
+        help="--checks sets this. When it changes, earlier results no longer count.",
+        more=True,
+    )
+    return [replace(rows, label=""), revision]
 
 
 def shared_stub_rules(offers: Offers) -> list[Node]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from dashboard.assistants.sections.offers import Offers
 from dashboard.assistants.sections.parameters import parameters
-from dashboard.nested import ABSENT, NAME, Choice, Group, Line, Node, Paragraph, pairs
+from dashboard.nested import ABSENT, NAME, Choice, Group, Line, Node, Paragraph, Value, pairs
 from dashboard.nested.evaluations import headers
 
 _ROLES = {
@@ -14,7 +14,8 @@ _ROLES = {
 }
 _AGENTS = {
     "none": "The prompt and model",
-    "url": "An agent at a URL",
+    "url": "An agent at an OpenAI-compatible URL",
+    "json": "An agent at a URL, with JSON of its own",
     "attached": "An agent attached with greenroom attach",
 }
 
@@ -48,7 +49,7 @@ def roles(offers: Offers) -> list[Node]:
 
 
 def agent(offers: Offers) -> list[Node]:
-    at_url = ("kind", ["url"])
+    at_url, own_json = ("kind", ["url", "json"]), ("kind", ["json"])
     nodes = [
         Choice("kind", "Who answers", _AGENTS, default="none"),
         Line(
@@ -56,12 +57,30 @@ def agent(offers: Offers) -> list[Node]:
             "URL",
             when=at_url,
             placeholder="https://staging.example/v1",
-            help="The base URL of an OpenAI-compatible endpoint.",
+            help="The base URL if it is OpenAI-compatible, and otherwise the whole URL.",
+        ),
+        Value(
+            "request",
+            "Request",
+            rows=4,
+            code=True,
+            when=own_json,
+            placeholder='{"text": "{{message}}", "session": "{{conversation_id}}"}',
+            help="JSON. Its texts may hold {{message}}, {{messages}}, {{conversation_id}} and "
+            "variables.",
+        ),
+        Line("reply", "Path to the reply", when=own_json, placeholder="data.answer", size="part"),
+        Line(
+            "tool_calls",
+            "Path to its tool calls",
+            when=own_json,
+            placeholder="data.calls",
+            size="part",
         ),
         Line(
             "revision",
             "Revision",
-            when=("kind", ["url", "attached"]),
+            when=("kind", ["url", "json", "attached"]),
             help="Such as a commit. When it changes, earlier results no longer count.",
         ),
         headers(offers.secrets, when=at_url),
@@ -70,12 +89,15 @@ def agent(offers: Offers) -> list[Node]:
 
 
 def _with_kind(agent: dict[str, Any]) -> dict[str, Any]:
-    return agent | {"kind": "attached" if agent.get("attached") else "url"}
+    at_url = "json" if agent.get("request") is not None else "url"
+    return agent | {"kind": "attached" if agent.get("attached") else at_url}
 
 
 def _without_kind(agent: dict[str, Any]) -> Any:
     kind = agent.pop("kind", "none")
     if kind == "none":
         return ABSENT
+    if kind == "json":
+        agent.setdefault("request", "")
     agent["attached"] = kind == "attached"
     return agent if agent["attached"] else {"url": "", **agent}

@@ -11,6 +11,7 @@ from engine.grading.checks.json_reply import IsJson
 from engine.grading.checks.judge import Judge
 from engine.grading.checks.measures import Cost, FirstToken, Latency, TokenCount
 from engine.grading.checks.number import Number
+from engine.grading.checks.python import Python
 from engine.grading.checks.similar import Similar
 from engine.grading.checks.text import Contains, ContainsSeveral, Equals, Regex, StartsWith
 from engine.grading.checks.tool_sequence import ToolSequence
@@ -31,6 +32,7 @@ Evaluation = Annotated[
     | Grounded
     | ToolSequence
     | Http
+    | Python
     | Latency
     | FirstToken
     | TokenCount

@@ -30,6 +30,8 @@ class SpecView(Protocol):
     def tools(self) -> Sequence[Tool]: ...
     @property
     def variables(self) -> Mapping[str, str]: ...
+    @property
+    def checks_revision(self) -> str | None: ...
 
 
 class Services(Protocol):
@@ -91,7 +93,7 @@ class Check(Strict):
     role: ClassVar[Literal["judge", "embeddings"] | None] = None
     """The role of the model that the check calls, if it calls one."""
     needs_case: ClassVar[bool] = False
-    """The check compares a run with its case, so production turns skip it."""
+    """The check needs a case or the user's attached process, so production turns skip it."""
 
     @property
     def stages(self) -> tuple[Stage, ...]:

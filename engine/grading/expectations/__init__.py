@@ -10,6 +10,7 @@ from engine.grading.expectations.base import Expectation
 from engine.grading.expectations.flow import Decisions, Ended, FinalAction, GuardDid, GuardsActed
 from engine.grading.expectations.retrieved import Retrieved
 from engine.grading.expectations.saved_records import Saved
+from engine.grading.expectations.state import EndedInState
 from engine.grading.expectations.tools import NoOtherExternalCalls, ToolCalled
 from engine.schema.base import FieldError
 from engine.wording import clip
@@ -20,6 +21,7 @@ _KEYS: dict[str, type[Expectation]] = {
     "guards": GuardsActed,
     "decisions": Decisions,
     "retrieved": Retrieved,
+    "state": EndedInState,
     "other_external_calls": NoOtherExternalCalls,
 }
 _PREFIXES: dict[str, type[Expectation]] = {"tool": ToolCalled, "guard": GuardDid}

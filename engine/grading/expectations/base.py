@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from engine.errors import did_you_mean
 from engine.grading.checks.base import Finding, SpecView
-from engine.logs.run_log import Ending, Turn
+from engine.logs.run_log import Ending, SandboxLog, Turn
 from engine.logs.steps import ToolCall
 from engine.wording import listing, show
 
@@ -24,6 +24,7 @@ class SpecNames(Protocol):
     def spec(self) -> SpecView: ...
     def is_external(self, tool: str) -> bool: ...
     def check_tool(self, tool: str, calls: Iterable[dict[str, Any]] = ()) -> Iterator[str]: ...
+    def check_sandbox(self) -> Iterator[str]: ...
     def check_ban(self, tool: str) -> Iterator[str]: ...
     def check_document(self, title: str) -> Iterator[str]: ...
     def check_guard(self, guard: str, action: str) -> Iterator[str]: ...
@@ -40,6 +41,7 @@ class TurnSet:
     who: str = "The run"
     expects_block: bool = False
     """The case says somewhere that a guard is to block a message."""
+    sandbox: SandboxLog | None = None
     accounted_for: set[int] = field(default_factory=set)
     """The `id()` of each tool call that met an expectation."""
 

@@ -19,7 +19,9 @@ from engine.schema.spec import Spec
 def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResult]:
     """Check the turns' expectations in order, then the case's own, then its approval cards."""
     played, variables = log.played, spec.variables | log.variables
-    whole = TurnSet(played, Names(spec), log.ending, expects_block=_expects_block(case))
+    whole = TurnSet(
+        played, Names(spec), log.ending, expects_block=_expects_block(case), sandbox=log.sandbox
+    )
     results = []
     for index, (number, message) in enumerate(case.asked):
         if not message.expect:

@@ -1,1 +1,1 @@
-"""Answers a model's tool calls: from stubs, with the built-in tools, or for real over HTTP."""
+"""Answers a model's tool calls: with stubs, the sandbox, built-in tools, or real HTTP calls."""

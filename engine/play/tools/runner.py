@@ -132,12 +132,15 @@ class ToolRunner:
             call, self.spec, self.case, self.progress.stub_uses
         ):
             if tool := self.toolbox.own.get(call.tool):
-                self._make_own(tool, call)
+                await self._make_own(tool, call)
             else:
                 await self._make_built_in(call)
 
-    def _make_own(self, tool: Tool, call: ToolCall) -> None:
-        if not (self.context.real_tools or tool.is_live_in_tests):
+    async def _make_own(self, tool: Tool, call: ToolCall) -> None:
+        runs_for_real = self.context.real_tools or tool.is_live_in_tests
+        if not runs_for_real and self.context.sandbox:
+            await self.context.sandbox.answer(call)
+        elif not runs_for_real:
             stubs.answer_by_default(call)
             if tool.effects == "read":
                 call.warning = stubs.no_stub_warning(tool.id)

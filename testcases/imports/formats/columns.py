@@ -60,7 +60,7 @@ _KEYED = {
     **dict.fromkeys(("variables", "variable", "vars", "var"), "variables"),
     **{field: field for field in ("inputs", "approve", "stubs", "stub_rules", "expect")},
 }
-_OF_DATA = {*_KEYED.values(), "transcript", "replies", "evaluations"}
+_OF_DATA = {*_KEYED.values(), "transcript", "replies", "evaluations", "setup"}
 _LISTS = ("tags", "previous_names")
 _WITH_KEY = re.compile(r"(\w+) ?[.:] ?(.+)")
 _PLACEHOLDER = re.compile(r"\{\{ *([\w-]+) *\}\}")

@@ -41,7 +41,8 @@ class Headings:
 
     def _target(self, heading: str) -> ColumnTarget | None:
         target, variable = target_of(heading), self._variables.get(plain(heading))
-        if target is None:
+        # A prompt may well have a variable named setup. The case's field is then `setup:json`.
+        if target is None or (variable and target == ColumnTarget("setup")):
             return ColumnTarget("variables", variable) if variable else None
         if (
             target.field == "variables"

@@ -50,7 +50,7 @@ ATTACHED = {"agent": {"attached": True, "revision": "1"}}
 def play(mock):
     def play(*calls, spec=SHOP, agent_says=None, **case):
         class RunEnvironment(LocalEnvironment):
-            async def attached_turn(self, revision, request):
+            async def ask_attached(self, needs, revision, request):
                 return {"text": "Hi.", "tool_calls": [], **(agent_says or {})}
 
         async def run():

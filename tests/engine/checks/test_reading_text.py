@@ -228,7 +228,7 @@ def test_values_are_equal_only_across_forms_spaces_and_quotes_on_server_and_clie
     same = [("Café", CAFE), *SPACES_AND_QUOTES.items()]
     different = [("A-1", "A\u20131"), ("a", "**a**"), ("a b", "a  b"), ("17", "\uff11\uff17")]
     for one, other in same + different:
-        stubbed = Tools({}, {"t": [{"when": {"v": one}}]}, ["t"]).would_stub("t", {"v": other})
+        stubbed = Tools({}, {"t": [{"when": {"v": one}}]}, ["t"]).would_answer("t", {"v": other})
         assert is_subset({"v": one}, {"v": other}) == stubbed == ((one, other) in same)
     assert "U+2013 EN DASH in place of U+002D" in mismatch({"v": "A-1"}, {"v": "A\u20131"})
 

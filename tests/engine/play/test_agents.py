@@ -91,7 +91,7 @@ def with_attached(answer, play):
     spec = Spec.parse({"agent": {"attached": True, "revision": "abc"}, "stub_rules": rules})
 
     class RunEnvironment(LocalEnvironment):
-        async def attached_turn(self, revision, request):
+        async def ask_attached(self, needs, revision, request):
             requests.append(request | {"revision": revision})
             return answer
 

@@ -107,7 +107,7 @@ class _Stubs(FunctionMiddleware):
     async def process(self, context: Any, call_next: Any) -> None:
         self.seen.add(context.metadata.get("call_id"))
         name, arguments = context.function.name, context.arguments
-        if stub := self._tools.stub(name, arguments):
+        if stub := await self._tools.answer_async(name, arguments):
             context.result = as_text(stub.answer) or "null"
             return
         real = self._tools.real(name, arguments)
@@ -133,6 +133,8 @@ def _report_others(messages: list[Any], turn: Turn, seen: set[str], hooked: set[
             turn.tools.real(call.name, call.parse_arguments()).result = one.result
             if call.name in turn.tools.stubbed:
                 turn.tools.refusal = f"{call.name} ran for real, where its stub cannot apply."
+            elif turn.tools.must_not_run(call.name):
+                turn.tools.refusal = f"{call.name} ran for real, where the sandbox cannot apply."
 
 
 def _result(result: Any) -> Any:

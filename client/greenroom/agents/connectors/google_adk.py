@@ -125,12 +125,12 @@ def _tool_names(agent: Any) -> set[str] | None:
 
 def _reply_in(events: list[Any], turn: Turn) -> Reply:
     text, waiting = None, False
+    answered = turn.tools.stubbed | {call.name for call in turn.tools.calls if call.sandboxed}
     for event in events:
         slow = event.long_running_tool_ids or ()
-        # A stub stands for a long-running tool's final result.
+        # A stub or the sandbox stands for a long-running tool's final result.
         waiting |= any(
-            call.id in slow and call.name not in turn.tools.stubbed
-            for call in event.get_function_calls()
+            call.id in slow and call.name not in answered for call in event.get_function_calls()
         )
         parts = (event.content and event.content.parts) or ()
         said = "".join(part.text for part in parts if part.text and not part.thought)
@@ -167,10 +167,10 @@ class _Hooks(BasePlugin):
             tools.real(tool.name, tool_args).error = NO_SUCH_TOOL
             return None
         is_own = tool.name in _OWN_TOOLS and tool.name not in tools.stubbed
-        if not is_own and tools.would_stub(tool.name, tool_args):
+        if not is_own and tools.would_answer(tool.name, tool_args):
             if (answer := await _run_agent_callbacks(tool, tool_args, tool_context)) is not None:
                 return answer
-            if stub := tools.stub(tool.name, tool_args):
+            if stub := await tools.answer_async(tool.name, tool_args):
                 return stub.answer if isinstance(stub.answer, dict) else {"result": stub.answer}
         if await tool.check_require_confirmation(tool_args, tool_context) is not True:
             self._running[id(tool_context)] = tools.real(tool.name, tool_args)

@@ -79,8 +79,9 @@ class _Reporter(BaseCallbackHandler):
 
     def on_tool_start(self, serialized: Any, input_str: str, *, run_id: UUID, **more: Any) -> None:
         name, tools = serialized["name"], self._turn.tools
-        if name in tools.stubbed and name not in tools.live:
-            tools.refusal = f"{name} is called outside a ToolNode, where its stub cannot apply."
+        if tools.must_not_run(name):
+            what = "its stub" if name in tools.stubbed else "the sandbox"
+            tools.refusal = f"{name} is called outside a ToolNode, where {what} cannot apply."
             raise TurnFailed(tools.refusal)
         inputs = more.get("inputs")
         self._running[run_id] = tools.real(name, {"input": input_str} if inputs is None else inputs)

@@ -28,7 +28,7 @@ from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported
 from greenroom.agents.connectors.langchain import config_for
 from greenroom.agents.json_values import as_text
 from greenroom.agents.threads import in_thread
-from greenroom.agents.tools import NO_SUCH_TOOL, Tools
+from greenroom.agents.tools import NO_SUCH_TOOL, Call, Tools
 
 _tools: ContextVar[Tools | None] = ContextVar("tools", default=None)
 _SYSTEM_ID = "greenroom-instructions"
@@ -163,10 +163,14 @@ def _hook(node: Any) -> None:
     own, own_async = node._wrap_tool_call, node._awrap_tool_call
 
     def stubbing(execute: Any, request: Any) -> Any:
-        return _stubbed(request) or execute(request)
+        tools, call = _tools_for(request), request.tool_call
+        answered = tools and tools.answer(call["name"], call["args"])
+        return _tool_message(request, answered) if answered else execute(request)
 
     async def stubbing_async(execute: Any, request: Any) -> Any:
-        return _stubbed(request) or await execute(request)
+        tools, call = _tools_for(request), request.tool_call
+        answered = tools and await tools.answer_async(call["name"], call["args"])
+        return _tool_message(request, answered) if answered else await execute(request)
 
     def under(outer: Any, inner: Any) -> Any:
         if outer is None:
@@ -179,20 +183,23 @@ def _hook(node: Any) -> None:
         node._awrap_tool_call = under(own_async, stubbing_async)
 
 
-def _stubbed(request: Any) -> Any:
+def _tools_for(request: Any) -> Tools | None:
+    """Return the turn's tools, or None for an unknown tool, which the node refuses itself."""
     tools, call = _tools.get(), request.tool_call
     if tools is None:
         raise RuntimeError(f"{call['name']} was called outside a turn, so it was not run.")
     if request.tool is None:
         tools.real(call["name"], call["args"]).error = NO_SUCH_TOOL
         return None
-    if (stub := tools.stub(call["name"], call["args"])) is None:
-        return None
+    return tools
+
+
+def _tool_message(request: Any, answered: Call) -> Any:
     return ToolMessage(
-        as_text(stub.answer) or "null",
-        name=call["name"],
-        tool_call_id=call["id"],
-        status="success" if stub.error is None else "error",
+        as_text(answered.answer) or "null",
+        name=answered.name,
+        tool_call_id=request.tool_call["id"],
+        status="success" if answered.error is None else "error",
     )
 
 

@@ -111,7 +111,7 @@ class _Hooks(AbstractCapability[Any]):
             return args
         if _needs_approval(ctx, tool_def, args):
             raise ApprovalRequired
-        stub = self.turn.tools.stub(call.tool_name, call.args_as_dict())
+        stub = await self.turn.tools.answer_async(call.tool_name, call.args_as_dict())
         if stub is None:
             real = self.turn.tools.real(call.tool_name, call.args_as_dict())
             self.running[call.tool_call_id] = real

@@ -1,7 +1,8 @@
-"""An attached process's side: it takes turns and answers them. A turn is played at most once."""
+"""Hands requests to attached processes and stores their answers. Each is handled at most once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 from uuid import UUID
 
@@ -12,28 +13,33 @@ from pydantic import Field
 
 from engine import limits
 from engine.schema.answers import AgentAnswer
-from engine.schema.base import Strict
-from runs.agents.attachments import present, serving
+from engine.schema.base import Label, Strict
+from runs.agents.attachments import able_to_serve, attached_to
 from runs.models import AgentTurn, Attachment, Result, Run
 from workspaces.db.locks import locked
 from workspaces.ids import new_id
 
 LONGEST_POLL_SECONDS = limits.AGENT_SILENCE_SECONDS / 3
+_NEEDS = ("agent", "sandbox", "agent,sandbox", "checks")
 
 
 class Poll(Strict):
     room: int = Field(1, ge=0, le=limits.AGENT_CONCURRENCY)
-    """How many turns to hand out at most. With 0, the request is only a sign of life."""
+    """At most this many turns and calls are handed out. With 0, the poll is a sign of life."""
     holding: list[UUID] = Field([], max_length=10 * limits.AGENT_CONCURRENCY)
-    """The turns that the process has, and whose answers the server has not yet confirmed. Any
-    other that it was given is taken to be lost on the way, and is sent again."""
+    """The process has these turns and calls, and the server has not yet confirmed their answers.
+    Any other that it was given is taken to be lost on the way, and is sent again."""
     wait: float = Field(0, ge=0, le=LONGEST_POLL_SECONDS)
-    """Seconds to wait for a turn."""
+    """The poll waits this many seconds for something to hand out."""
+    sandboxes: list[Label] = Field([], max_length=limits.SANDBOXES_PER_POLL)
+    """The process holds sandboxes for these values of `run`, and asks which it may discard."""
+    finishing: bool = False
+    """The process is leaving, so it gets only the requests of runs whose sandbox it holds."""
 
 
 class Answer(AgentAnswer):
     id: UUID
-    """The turn's."""
+    """This is the id of the turn or the call."""
 
 
 class Answers(Strict):
@@ -42,8 +48,10 @@ class Answers(Strict):
 
 @dataclass
 class Delivery:
-    turns: list[dict[str, Any]]
-    dropped: list[UUID]
+    turns: list[dict[str, Any]] = field(default_factory=list)
+    calls: list[dict[str, Any]] = field(default_factory=list)
+    dropped: list[UUID] = field(default_factory=list)
+    abandoned_sandboxes: list[str] = field(default_factory=list)
 
 
 def begin_poll(attachment: Attachment) -> None:
@@ -51,24 +59,27 @@ def begin_poll(attachment: Attachment) -> None:
     _row(attachment).update(poll_id=attachment.poll_id, seen_at=timezone.now())
 
 
-def look(attachment: Attachment, poll: Poll) -> Delivery | None:
-    """None while there is nothing to tell. It writes only when there is a turn to take."""
-    attached = list(present(attachment.workspace_id, attachment.assistant_id))
+def fetch(attachment: Attachment, poll: Poll) -> Delivery | None:
+    """Take requests, or return None if there is no news. It writes only when it takes one."""
+    attached = list(attached_to(attachment.workspace_id, attachment.assistant_id))
     if not any(one.poll_id == attachment.poll_id for one in attached):
-        return Delivery([], [])
+        return Delivery()
     held = dict(_turns(attachment).filter(taken_by=attachment.id).values_list("id", "answered"))
     holding = set(poll.holding)
     lost = [id for id, answered in held.items() if not answered and id not in holding]
-    given = lost[: poll.room] or _take(attachment, attached, poll.room)
+    given = lost[: poll.room] or _take(attachment, attached, poll)
     dropped = [id for id in poll.holding if id not in held]
     if not given and not dropped:
         return None
     rows = AgentTurn.objects.by_id(attachment.workspace_id, given).values_list("id", "request")
-    return Delivery([{"id": id, **request} for id, request in rows], dropped)
+    delivery = Delivery(dropped=dropped)
+    for id, request in rows:
+        (delivery.calls if "type" in request else delivery.turns).append({"id": id, **request})
+    return delivery
 
 
 def store_answers(attachment: Attachment, answers: Sequence[Answer]) -> list[UUID]:
-    """The ids of the turns that took an answer: the first one, from the process that has them."""
+    """Store the first answer to each request that this process holds, and return their ids."""
     stored = []
     with transaction.atomic():
         for answer in sorted(answers, key=lambda answer: answer.id):
@@ -82,13 +93,15 @@ def store_answers(attachment: Attachment, answers: Sequence[Answer]) -> list[UUI
     return stored
 
 
-def _take(attachment: Attachment, attached: Sequence[Attachment], room: int) -> list[UUID]:
-    mine = Q(pk__in=[])
-    for revision in (attachment.revision, ""):
-        able = serving(attached, revision)
+def _take(attachment: Attachment, attached: Sequence[Attachment], poll: Poll) -> list[UUID]:
+    mine, room = Q(pk__in=[]), poll.room
+    for revision, needs in product((attachment.revision, ""), _NEEDS):
+        able = able_to_serve(attached, revision, needs)
         if attachment in able:
             others = [one.id for one in able if one != attachment]
-            mine |= Q(revision=revision) & ~Q(kept_for__in=others)
+            mine |= Q(revision=revision, needs=needs) & ~Q(kept_for__in=others)
+    if poll.finishing:
+        mine &= Q(kept_for=attachment.id, needs__contains="sandbox")
     # Conversations that are under way go first, so that none runs out of time behind new ones.
     free = _turns(attachment).filter(mine, taken_by=None, lease_until__gt=timezone.now())
     free = free.order_by("-number", "id")

@@ -1,4 +1,4 @@
-"""How often each side looks in the database: at once while turns flow, seldom when they do not."""
+"""Sets how often each side polls the database: often while requests flow, and else seldom."""
 
 _QUICKEST_SECONDS = 0.005
 _SLOWEST_SECONDS = 0.25

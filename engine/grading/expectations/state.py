@@ -1,0 +1,40 @@
+"""Checks what the sandbox's state was when the run ended."""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from engine.comparison.matching import differences
+from engine.errors import RunError
+from engine.grading.checks.base import Finding
+from engine.grading.expectations.base import Expectation, SpecNames, TurnSet
+from engine.wording import clip, counted, mismatch, show
+
+_SHOWN_CHARACTERS = 1_000
+_IN_THE_REASON = 3  # `mismatch` words this many differences.
+_LISTED = 20
+
+
+class EndedInState(Expectation):
+    """Matches `state` as a tool's arguments are matched, so it names only what matters."""
+
+    def __init__(self, key: str, value: Any) -> None:
+        if value == {}:
+            raise ValueError("An empty object matches any state. Name what the state must hold.")
+        super().__init__(key, value)
+
+    def examine(self, scope: TurnSet) -> Finding:
+        if scope.sandbox is None or not scope.sandbox.has_state:
+            raise RunError('The sandbox gave no state. It must answer /end with {"state": …}.')
+        state = scope.sandbox.state
+        found = differences(self.value, state)
+        if not (first := list(islice(found, _LISTED))):
+            return Finding(True, "The sandbox ended as expected.", show(state, _SHOWN_CHARACTERS))
+        others = len(first) + sum(1 for _ in found) - _IN_THE_REASON
+        more = f" It differs in {counted(others, 'more place')}." if others > 0 else ""
+        actual = (f"{clip(each.path) or 'state'}: {show(each.actual)}" for each in first)
+        happened = f"In the sandbox's final state, {mismatch(self.value, state)}.{more}"
+        return Finding(False, happened, ", ".join(actual))
+
+    def problems(self, names: SpecNames) -> Iterator[str]:
+        return names.check_sandbox()

@@ -1,0 +1,143 @@
+"""Answers with an agent at a URL that takes and gives JSON of its own shape.
+
+Values go into the request as data, after it has been parsed, so no text can change its shape.
+"""
+
+from typing import Any, cast
+
+import orjson
+
+from engine import clock
+from engine.comparison.matching import MISSING
+from engine.errors import RunError
+from engine.formats.json_text import read_json
+from engine.logs.steps import Attempt, ModelCall
+from engine.model.media import for_the_log
+from engine.outbound import OutboundError
+from engine.outbound.calls import send_json
+from engine.protocols.base import ModelRequest
+from engine.protocols.chat.protocol import chat_messages
+from engine.schema.case import Case
+from engine.schema.content import text_of
+from engine.schema.spec import Agent
+from engine.scrubbing import scrub_json
+from engine.targets.base import Target, TargetReply, TargetRequest
+from engine.targets.model import warn_of_blanks
+from engine.targets.reported_calls import log_reported_calls
+from engine.templates import PLACEHOLDER, render
+from engine.wording import quote, show
+
+_TIMEOUT_SECONDS = 120
+
+
+class JsonHttpTarget(Target):
+    @property
+    def _agent(self) -> Agent:
+        return cast(Agent, self.spec.agent)
+
+    def check_case(self, case: Case) -> None:
+        super().check_case(case)
+        used = self._agent.placeholders
+        if "messages" in used:
+            return
+        if any(entry.role == "assistant" for entry in case.script):
+            raise RunError(
+                "The case gives replies as history, which this agent would never see. "
+                "Remove them, or put {{messages}} in agent.request."
+            )
+        if "conversation_id" not in used and (len(case.asked) > 1 or case.simulated_scenario):
+            self.context.warn(
+                "agent.request has neither {{messages}} nor {{conversation_id}}, so the agent "
+                "gets each message without the ones before it."
+            )
+
+    async def reply(self, request: TargetRequest) -> TargetReply:
+        calls, agent = self.context.calls, self._agent
+        calls.prompt_sizes.add(request.messages)
+        payload = _fill(agent.request, await self._values(request))
+        step = ModelCall(role="assistant", provider="(agent)", model="agent", calls_unreported=True)
+        step.messages = calls.prompts.add(step.role, for_the_log(request.messages))
+        request.turn.steps.append(step)
+        try:
+            answer = await self._send(payload, step)
+            report = _at(answer, agent.tool_calls) if agent.tool_calls else MISSING
+            log_reported_calls(request.turn, step, None if report is MISSING else report)
+            reply = _at(answer, agent.reply) if agent.reply else answer
+            if reply is MISSING:
+                raise RunError(
+                    f"The agent's answer has nothing at {agent.reply}, which agent.reply names. "
+                    f"It answered: {show(answer)}"
+                )
+        except RunError as error:
+            step.error = str(error)
+            raise
+        is_text = reply is None or isinstance(reply, str)
+        step.reply = reply if is_text else orjson.dumps(reply).decode()
+        warn_of_blanks(self.context, step.reply)
+        return TargetReply(step.reply)
+
+    async def _values(self, request: TargetRequest) -> dict[str, Any]:
+        context, turn = self.context, request.turn
+        content = turn.redacted or turn.content
+        own: dict[str, Any] = {"message": text_of(content), "conversation_id": context.conversation}
+        if "messages" in self._agent.placeholders:
+            files = (await context.calls.media.load(request.messages)).files
+            own["messages"] = chat_messages(ModelRequest("agent", request.messages, files=files))
+        elif any(part.type != "text" for part in content):
+            raise RunError(
+                "The message holds media, which {{message}} cannot carry. "
+                "Put {{messages}} in agent.request."
+            )
+        return context.variables | own
+
+    async def _send(self, payload: Any, step: ModelCall) -> Any:
+        """Post the request. It is never repeated, since a failed one may have run tools."""
+        calls, agent, started = self.context.calls, self._agent, clock.now()
+        step.attempts.append(attempt := Attempt())
+        try:
+            attempt.status, text = await send_json(
+                calls.environment,
+                "POST",
+                str(agent.url),
+                headers=agent.headers,
+                payload=payload,
+                timeout=_TIMEOUT_SECONDS,
+            )
+        except OutboundError as error:
+            raise RunError(f"The call to the agent failed. {error}") from None
+        finally:
+            step.duration_ms = attempt.duration_ms = clock.milliseconds_since(started)
+            calls.count(step)
+        if not 200 <= attempt.status < 300:
+            raise RunError(f"The agent answered with status {attempt.status}: {quote(text)}")
+        try:
+            return scrub_json(read_json(text), calls.environment.confidential)
+        except ValueError:
+            return text
+
+
+def _fill(template: Any, values: dict[str, Any]) -> Any:
+    """Fill the texts in a JSON value. A text that is one placeholder becomes that value."""
+    if isinstance(template, dict):
+        return {key: _fill(item, values) for key, item in template.items()}
+    if isinstance(template, list):
+        return [_fill(item, values) for item in template]
+    if not isinstance(template, str):
+        return template
+    if (whole := PLACEHOLDER.fullmatch(template)) and whole[1] in values:
+        return values[whole[1]]
+    return render(template, values, what="agent's request")
+
+
+def _at(value: Any, path: str) -> Any:
+    """Follow a dotted path, in which a number indexes a list and -1 is its last item."""
+    for key in path.split("."):
+        if isinstance(value, dict) and key in value:
+            value = value[key]
+        elif isinstance(value, list) and key.removeprefix("-").isdecimal():
+            if not -len(value) <= int(key) < len(value):
+                return MISSING
+            value = value[int(key)]
+        else:
+            return MISSING
+    return value
