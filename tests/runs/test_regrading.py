@@ -266,3 +266,13 @@ def test_grading_a_versions_conversations_again_makes_no_drop_look_surer(team, m
     mock.answer(passes_every_other_time)
     suite = team.suite(against="published", repeats=2)
     assert (suite["status"], suite["warnings"]) == ("passed", [])
+
+
+def test_the_commands_grade_a_suite_file_again(team, cli, calls):
+    cli.suite({"name": "case", "content": "Hi", "evaluations": [FAILING]}, **ROLES)
+    cli("test", code=1)
+    for command, check in (("test", KIND), ("publish", BRIEF)):
+        cli.suite({"name": "case", "content": "Hi", "evaluations": [check]}, **ROLES)
+        calls()
+        assert "graded again" in cli(command, "--regrade").out
+        assert calls() == {"judge": 1}

@@ -33,6 +33,10 @@ DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+RegradeOption = Annotated[
+    bool,
+    typer.Option("--regrade", help="Grade stored conversations again where only checks changed."),
+]
 
 
 def connect() -> Api:

@@ -18,6 +18,7 @@ from greenroom.cli.common import (
     AssistantOption,
     FileArgument,
     JsonOption,
+    RegradeOption,
     TimeoutOption,
     assistant_slug,
     chosen_suite,
@@ -45,6 +46,7 @@ def command(
     revision: RevisionOption = None,
     concurrency: ConcurrencyOption = CONCURRENCY,
     timeout: TimeoutOption = None,
+    regrade: RegradeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Push, run the cases that have no result yet, and publish exactly that draft."""
@@ -71,7 +73,15 @@ def command(
 
     stop_on_signals()
     with attached(code, api, slug, concurrency):
-        version = publish(api, slug, draft_hash=draft_hash, note=note, timer=timer, follow=wait_for)
+        version = publish(
+            api,
+            slug,
+            draft_hash=draft_hash,
+            note=note,
+            timer=timer,
+            follow=wait_for,
+            regrade=regrade,
+        )
     if as_json:
         say_json(version.data)
     else:

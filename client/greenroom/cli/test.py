@@ -20,6 +20,7 @@ from greenroom.cli.common import (
     AssistantOption,
     FileArgument,
     JsonOption,
+    RegradeOption,
     TimeoutOption,
     assistant_slug,
     chosen_suite,
@@ -79,6 +80,7 @@ def command(
     revision: RevisionOption = None,
     concurrency: ConcurrencyOption = CONCURRENCY,
     timeout: TimeoutOption = None,
+    regrade: RegradeOption = False,
     as_json: JsonOption = False,
 ) -> None:
     """Run a suite file, or the stored cases, and give the verdict.
@@ -97,6 +99,7 @@ def command(
         "tags": tag,
         "tool": tool,
         "only_failed": only_failed,
+        "regrade": regrade,
         "include_stored": include_stored,
         "repeats": repeats,
         "against": against,

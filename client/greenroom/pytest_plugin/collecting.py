@@ -17,7 +17,7 @@ from greenroom.suite.loading import Suite, named_suite
 from greenroom.suite.sending import contents, send_creating
 from greenroom.text import escape_controls
 
-_CHECKS_WITH_MODELS = ("judge", "similar")
+_CHECKS_WITH_MODELS = ("judge", "grounded", "similar")
 
 
 class SuiteFile(pytest.File):
