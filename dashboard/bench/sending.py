@@ -20,12 +20,12 @@ from engine.errors import Invalid
 from engine.formats.json_text import read_json
 from runs.models import Conversation, Exchange, Run
 from runs.production.requests import (
+    MessageBody,
     PauseAnswer,
     ResumeTurn,
     RunAgain,
     SendMessage,
     TurnRequest,
-    UserMessage,
 )
 from runs.production.turns import LiveTurn
 from workspaces.errors import Conflict, NotFound
@@ -66,14 +66,14 @@ async def _events(turn: LiveTurn, address: str) -> AsyncIterator[bytes]:
 def say(request: PageRequest, assistant: Assistant) -> TurnRequest:
     posted, content = request.POST, _content(request)
     target = {"conversation_id": posted.get("conversation") or None}
-    message = UserMessage.parse({"content": content, "variables": _typed(request, "var.")} | target)
+    message = MessageBody.parse({"content": content, "variables": _typed(request, "var.")} | target)
     if message.conversation_id:
         conversation = bench_conversation(assistant, message.conversation_id)
         version, earlier = conversation.version, conversation.variables
     else:
         version, earlier = posted.get("version", "draft"), {}
     changed = _changed(message.variables, spec_at(assistant, version).variables | earlier)
-    message = UserMessage.parse(
+    message = MessageBody.parse(
         {"content": content, "variables": changed, "version": version} | target
     )
     return SendMessage(assistant.slug, message, source="bench", real_tools="real_tools" in posted)

@@ -1,10 +1,10 @@
 """Defines what a protocol does: it writes a request's body, and reads the answer to it."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha256
-from re import Pattern
 from typing import Any, Generic, Literal, TypeVar
 
 import orjson
@@ -21,7 +21,7 @@ FileKey = tuple[str, str, str | None]
 # that returns True. It raises `ProviderError` for a refusal, and `OutboundError` for no answer.
 Post = Callable[[bytes, Callable[[bytes], bool]], Coroutine[Any, Any, None]]
 
-_ROUTES = ("/chat/completions", "/responses", "/messages")
+_ROUTE = re.compile(r"/(chat/completions|responses|messages)$")
 
 
 @dataclass(frozen=True)
@@ -140,6 +140,8 @@ class ModelProtocol(Route[Any], ABC):
 
     def reply_limit(self, parameters: Mapping[str, Any]) -> int | None:
         """Return the limit on the reply's tokens that the user set, under any of its names."""
+        if not parameters:
+            return None
         names = ("max_tokens", "max_completion_tokens", *self.limit_parameters)
         given = (parameters.get(name) for name in names)
         return max((int(n) for n in given if isinstance(n, int | float) and n > 0), default=None)
@@ -155,7 +157,7 @@ class CallIds:
     Another provider may have written the history, with ids of its own kind or the same id twice.
     """
 
-    def __init__(self, valid: Pattern[str]) -> None:
+    def __init__(self, valid: re.Pattern[str]) -> None:
         self._valid = valid
         self._latest: dict[str, str] = {}
         self._used: set[str] = set()
@@ -179,8 +181,7 @@ def short_call_id(call_id: str) -> str:
 
 def without_route(base_url: str) -> str:
     """Remove the route from a base URL that was copied from an example request."""
-    base = base_url.rstrip("/")
-    return next((base.removesuffix(route) for route in _ROUTES if base.endswith(route)), base)
+    return _ROUTE.sub("", base_url.rstrip("/"))
 
 
 def json_schema_format(schema: dict[str, Any]) -> dict[str, Any]:
@@ -200,10 +201,9 @@ def set_within(body: Body, name: str, key: str, value: Any) -> None:
 
 def drop_neutral_parameters(body: Body) -> None:
     """Remove the chat parameters whose values ask for nothing, which other protocols refuse."""
-    for name in ("frequency_penalty", "presence_penalty", "logit_bias", "logprobs", "seed", "stop"):
-        is_seed = name == "seed" and body.get(name) is not None
-        if name in body and not body[name] and not is_seed:
-            del body[name]
+    for name in ("frequency_penalty", "presence_penalty", "logit_bias", "logprobs", "stop"):
+        if not body.get(name):
+            body.pop(name, None)
 
 
 def cannot_carry(protocol: str, file: Attachment) -> RunError:

@@ -29,10 +29,10 @@ from runs.production.caller_calls import exchange_id_in, with_providers_messages
 from runs.production.reading import result_of
 from runs.production.requests import (
     ClientContext,
+    MessageBody,
     PauseAnswer,
     ResumeTurn,
     SendMessage,
-    UserMessage,
 )
 from workspaces.actors import Actor
 from workspaces.errors import NotFound
@@ -124,7 +124,7 @@ def turn_request(actor: Actor, request: Completion) -> SendMessage | ResumeTurn:
     if after and request.conversation_id:
         raise Invalid.at("messages", "This conversation asked for no tool call with that id.")
     try:
-        message = UserMessage.parse(
+        message = MessageBody.parse(
             {"content": latest.content}
             | request.model_dump(include={"variables", "conversation_id"})
             | {"version": request.version}

@@ -12,7 +12,7 @@ from engine.schema.base import FieldError, Identifier, Json, Strict, Text
 from engine.schema.content import Content, parts_of
 
 
-class UserMessage(Strict):
+class MessageBody(Strict):
     content: Content
     variables: dict[Identifier, Text] = {}
     """These override the variables of the conversation's earlier turns."""
@@ -59,7 +59,7 @@ class SendMessage:
     """Asks for a new turn. `real_tools` is the bench's switch: production tools are always real."""
 
     slug: str
-    message: UserMessage
+    message: MessageBody
     source: Literal["api", "bench"] = "api"
     real_tools: bool = False
     context: ClientContext = field(default_factory=ClientContext)

@@ -31,11 +31,11 @@ from runs.production.funds import Funds, WalletEmpty, reserve_funds
 from runs.production.reading import check_access, exchanges_of, result_of
 from runs.production.requests import (
     ClientContext,
+    MessageBody,
     ResumeTurn,
     RunAgain,
     SendMessage,
     TurnRequest,
-    UserMessage,
 )
 from runs.production.retries import RequestIdentity, refuse_if_begun
 from runs.production.serving import ServedVersion, served_version
@@ -228,7 +228,7 @@ def _wind_back(actor: Actor, request: RunAgain) -> tuple[Conversation, SendMessa
     conversation.variables = first.bookmark["variables"]
     changed = Conversation.objects.by_id(actor.workspace.id, [conversation.id])
     changed.update(state=conversation.state, variables=conversation.variables)
-    message = UserMessage.parse({"content": first.content, "variables": request.variables})
+    message = MessageBody.parse({"content": first.content, "variables": request.variables})
     slug = conversation.assistant.slug
     return conversation, SendMessage(slug, message, "bench", request.real_tools, ClientContext())
 
@@ -255,7 +255,7 @@ def _refuse_if_running(conversation: Conversation) -> None:
         raise Conflict("The conversation is in the middle of a turn. Wait for its reply.", "busy")
 
 
-def _check_message(served: ServedVersion, message: UserMessage, variables: dict[str, str]) -> None:
+def _check_message(served: ServedVersion, message: MessageBody, variables: dict[str, str]) -> None:
     files = (part.file_uri for part in parts_of(message.content) if isinstance(part, FilePart))
     if missing := missing_uploads(served.reach.workspace.id, files):
         raise Invalid.at("content", f"This workspace has no {min(missing)}. Upload the file first.")

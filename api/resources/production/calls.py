@@ -18,7 +18,7 @@ from api.errors import Errors, error_response, response_for
 from api.events import EVENTS, OR_EVENTS, STILL_HERE, event, event_stream
 from api.resource import Resource, Shape, json_response, operation
 from engine.logs.run_log import Pending, Usage
-from runs.production.requests import PauseAnswer, ResumeTurn, SendMessage, TurnRequest, UserMessage
+from runs.production.requests import MessageBody, PauseAnswer, ResumeTurn, SendMessage, TurnRequest
 from runs.production.results import Failure, TurnResult
 from runs.production.retries import RequestIdentity
 from runs.production.turns import LiveTurn
@@ -114,9 +114,9 @@ def _shown(result: TurnResult) -> dict[str, Any]:
 
 class RunAssistant(CallResource):
     @operation(
-        "invoke", "write", body=UserMessage, returns=ReplyOut, also=_OR_FAILURE, headers=ONCE
+        "invoke", "write", body=MessageBody, returns=ReplyOut, also=_OR_FAILURE, headers=ONCE
     )
-    def post(self, slug: str, body: UserMessage) -> Any:
+    def post(self, slug: str, body: MessageBody) -> Any:
         """Send a message, and get the reply
 
         The published version answers, and its tools are real. Only the draft is called with
@@ -127,9 +127,9 @@ class RunAssistant(CallResource):
 
 class Converse(CallResource):
     @operation(
-        "invoke", "write", body=UserMessage, returns=ReplyOut, also=_OR_FAILURE, headers=ONCE
+        "invoke", "write", body=MessageBody, returns=ReplyOut, also=_OR_FAILURE, headers=ONCE
     )
-    def post(self, slug: str, body: UserMessage) -> Any:
+    def post(self, slug: str, body: MessageBody) -> Any:
         """Start a conversation, or go on with one
 
         The same as `run`: send the answer's `conversation_id` with the next message.
@@ -138,8 +138,8 @@ class Converse(CallResource):
 
 
 class StreamAssistant(CallResource):
-    @operation("invoke", "write", body=UserMessage, returns=EVENTS, headers=ONCE)
-    def post(self, slug: str, body: UserMessage) -> Any:
+    @operation("invoke", "write", body=MessageBody, returns=EVENTS, headers=ONCE)
+    def post(self, slug: str, body: MessageBody) -> Any:
         """Send a message, and get the reply as it is written
 
         The events are `start`, any number of `delta`, and then `done` or `error`.

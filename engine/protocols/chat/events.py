@@ -5,9 +5,8 @@ blank line between events or after the last one, and some send an error in a fie
 """
 
 from collections.abc import Iterator, Sequence
+from json import JSONDecodeError
 from typing import Any
-
-import orjson
 
 from engine import limits
 from engine.formats.json_text import read_json
@@ -32,13 +31,14 @@ class EventStream:
         self._after_return = data.endswith(b"\r")
         rest = self._rest
         rest += data
+        lines = []
         if b"\n" in data or b"\r" in data:
             end = max(rest.rfind(b"\n"), rest.rfind(b"\r")) + 1
             lines = bytes(rest[:end]).removeprefix(BOM).splitlines()
             del rest[:end]
-            yield from self._read_lines(lines)
-        if len(rest) + len(self._unfinished) > limits.REPLY_BYTES:
+        elif len(rest) > limits.REPLY_BYTES:
             raise too_large()
+        return self._read_lines(lines)
 
     def end(self) -> Iterator[dict[str, Any]]:
         """Yield the last event if nothing ended it, unless it was cut short."""
@@ -50,10 +50,17 @@ class EventStream:
 
     def _read_lines(self, lines: list[bytes]) -> Iterator[dict[str, Any]]:
         for line in lines:
-            if line.startswith(b"data:"):
+            if not line:
+                if self._unfinished:
+                    data = bytes(self._unfinished)
+                    self._unfinished.clear()
+                    yield read_object(data, self._confidential)
+            elif line[:5] == b"data:":
                 data = line[5:].strip()
                 if self._unfinished:
                     self._unfinished += b"\n" + data
+                    if len(self._unfinished) > limits.REPLY_BYTES:
+                        raise too_large()
                 elif data == b"[DONE]":
                     self.done = True
                     return
@@ -61,32 +68,19 @@ class EventStream:
                     try:
                         chunk = read_object(data, self._confidential)
                     except ProviderError:
-                        if not _may_go_on(data):
+                        if _is_json(data):
                             raise
                         self._unfinished += data
                     else:
                         yield chunk
-            elif not line:
-                if self._unfinished:
-                    data = bytes(self._unfinished)
-                    self._unfinished.clear()
-                    yield read_object(data, self._confidential)
             elif line.startswith(b"error:") and line[6:].strip() and not self.done:
                 raise error_in_reply(read_object(line[6:], self._confidential), self._confidential)
 
 
 def _is_json(data: bytes | bytearray) -> bool:
+    """Tell whether the data is whole JSON, even if it is nested too deeply to be read."""
     try:
         read_json(data.decode(errors="replace"))
-    except ValueError:
-        return False
+    except ValueError as error:
+        return not isinstance(error, JSONDecodeError)
     return True
-
-
-def _may_go_on(data: bytes) -> bool:
-    """Tell whether a line could be the first of several that hold one JSON object."""
-    try:
-        orjson.loads(data)
-    except ValueError:
-        return not _is_json(data)
-    return False

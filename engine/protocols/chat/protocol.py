@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from engine.messages import AssistantMessage, Message, UserMessage
+from engine.messages import PROVIDER_STATE, AssistantMessage, UserMessage, to_stored
 from engine.protocols.base import (
     Attachment,
     Body,
@@ -59,17 +59,14 @@ class ChatProtocol(ModelProtocol):
 
 
 def chat_messages(request: ModelRequest) -> list[dict[str, Any]]:
-    return [_message(message, request) for message in request.messages]
-
-
-def _message(message: Message, request: ModelRequest) -> dict[str, Any]:
-    """Write a message's stored form, with its media loaded and no other protocol's state."""
-    if type(message) is UserMessage and not isinstance(message.content, str):
-        return {"role": "user", "content": [_part(request.loaded(p)) for p in message.content]}
-    if type(message) is AssistantMessage and (state := message.provider_state):
-        kept = state if state.protocol == "chat" else None
-        return AssistantMessage(message.text, message.tool_calls, kept).to_stored()
-    return message.to_stored()
+    """Write the messages' stored form, with media loaded and without other protocols' state."""
+    written = to_stored(request.messages)
+    for message, fields in zip(request.messages, written, strict=True):
+        if type(message) is AssistantMessage:
+            fields.pop(PROVIDER_STATE, None)
+        elif type(message) is UserMessage and not isinstance(message.content, str):
+            fields["content"] = [_part(request.loaded(part)) for part in message.content]
+    return written
 
 
 def _part(part: TextPart | Attachment) -> Mapping[str, Any]:
