@@ -28,9 +28,11 @@ class PromptTree:
     def __init__(self, nodes: Iterable[Node] = ()) -> None:
         self.nodes = list(nodes)
         """The nodes, numbered from 1. They are only ever added to."""
-        self._children: defaultdict[int, list[int]] = defaultdict(list)
+        # Most nodes directly follow their parent, so only the others need to be listed.
+        self._branches: defaultdict[int, list[int]] = defaultdict(list)
         for number, (parent, _) in enumerate(self.nodes, 1):
-            self._children[parent].append(number)
+            if parent != number - 1:
+                self._branches[parent].append(number)
 
     @classmethod
     def starting_with(
@@ -53,18 +55,27 @@ class PromptTree:
         return [item if isinstance(item, dict) else self._joined(*item) for item in self._to(node)]
 
     def _walk(self, items: Iterable[Item]) -> int:
-        node = _START
-        for item in items:
-            children = self._children[node]
-            for child in reversed(children):
+        """Return the node at which these items end, adding those that the tree lacks."""
+        node, rest = _START, iter(items)
+        for item in rest:
+            # Node `node + 1` is at index `node`, and it is the likeliest child.
+            if node < len(self.nodes) and self.nodes[node] == (node, item):
+                node += 1
+                continue
+            for child in reversed(self._branches.get(node, ())):
                 if self.nodes[child - 1][1] == item:
                     node = child
                     break
             else:
-                self.nodes.append((node, item.copy() if isinstance(item, dict) else item))
-                node = len(self.nodes)
-                children.append(node)
+                return self._add_branch(node, [item, *rest])
         return node
+
+    def _add_branch(self, parent: int, items: list[Item]) -> int:
+        first = len(self.nodes) + 1
+        self.nodes += zip([parent, *range(first, first + len(items) - 1)], items, strict=True)
+        if parent != first - 1:
+            self._branches[parent].append(first)
+        return len(self.nodes)
 
     def _to(self, node: int) -> list[Any]:
         items = []

@@ -21,7 +21,7 @@ FileKey = tuple[str, str, str | None]
 # that returns True. It raises `ProviderError` for a refusal, and `OutboundError` for no answer.
 Post = Callable[[bytes, Callable[[bytes], bool]], Coroutine[Any, Any, None]]
 
-_ROUTE = re.compile(r"/(chat/completions|responses|messages)$")
+_ROUTE = re.compile(r"/chat/completions$|(?<=/v1)/(responses|messages)$")
 
 
 @dataclass(frozen=True)
