@@ -12,6 +12,7 @@ from django.core.exceptions import ImproperlyConfigured
 from config.generated import generated_secret
 from engine import limits
 from engine.outbound.addresses import AllowList
+from engine.outbound.proxy import Proxy
 
 env = environ.Env()
 BASE_DIR = Path(__file__).resolve().parent.parent
@@ -59,6 +60,8 @@ if REDIS_URL.lower().startswith("rediss:") and "ssl_cert_reqs=" not in REDIS_URL
 PUBLIC_URL = _text("GREENROOM_PUBLIC_URL").rstrip("/")
 if PUBLIC_URL and not re.match(r"https?://[^/]", PUBLIC_URL):
     raise ImproperlyConfigured("GREENROOM_PUBLIC_URL must start with https:// or http://.")
+# A private server turns this off, since it ends before anyone could follow a link.
+LINKS_TO_PAGES = True
 WORKER_CONCURRENCY = _number("GREENROOM_WORKER_CONCURRENCY", 200)
 LEASE_SECONDS = _number("GREENROOM_LEASE_SECONDS", 30)
 SHUTDOWN_SECONDS = _number("GREENROOM_SHUTDOWN_SECONDS", 20, least=0)
@@ -72,6 +75,11 @@ try:
     AllowList.parse(ALLOW_OUTBOUND)
 except ValueError as error:
     raise ImproperlyConfigured(f"GREENROOM_ALLOW_OUTBOUND: {error}") from None
+OUTBOUND_PROXY = _text("GREENROOM_OUTBOUND_PROXY")
+try:
+    Proxy.parse(OUTBOUND_PROXY)
+except ValueError as error:
+    raise ImproperlyConfigured(f"GREENROOM_OUTBOUND_PROXY: {error}") from None
 
 SECRET_KEY = _text("GREENROOM_SECRET_KEY") or generated_secret(DATA_DIR / "secret-key", 48)
 ENCRYPTION_KEYS = (

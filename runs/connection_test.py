@@ -3,7 +3,6 @@
 import asyncio
 from time import perf_counter
 
-from django.conf import settings
 from pydantic import BaseModel, ConfigDict
 
 from assistants.models import Provider
@@ -13,7 +12,6 @@ from engine.errors import RunError
 from engine.formats.json_text import read_json
 from engine.messages import UserMessage
 from engine.model.calls import Calls
-from engine.outbound import AllowList, Outbound
 from engine.protocols.failures import refusal
 from engine.protocols.registry import PROTOCOLS
 from engine.schema.base import Label, Strict
@@ -22,6 +20,7 @@ from engine.scrubbing import scrub
 from engine.wording import counted
 from runs.environment import Reach, WorkspaceEnvironment
 from workspaces.models import Workspace
+from workspaces.outbound import new_outbound
 
 _QUESTION = [UserMessage("Reply with the word OK.")]
 _NO_LIST = (
@@ -55,7 +54,7 @@ def reach_for_a_test(workspace: Workspace, name: str, unsaved: object = None) ->
 
 
 async def try_connection(reach: Reach, name: str, test: ConnectionTest) -> ConnectionResult:
-    outbound = await asyncio.to_thread(Outbound, AllowList.parse(settings.ALLOW_OUTBOUND))
+    outbound = await asyncio.to_thread(new_outbound)
     environment, start, ok = WorkspaceEnvironment(reach, outbound), perf_counter(), False
     models: list[str] = []
     try:

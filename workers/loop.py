@@ -18,8 +18,6 @@ from django.db.backends.signals import connection_created
 
 from engine.errors import OWN_ERROR
 from engine.logs.run_log import RunLog
-from engine.outbound import Outbound
-from engine.outbound.addresses import AllowList
 from engine.play.cases import run_case
 from engine.schema.case import Case
 from runs.agents.broker import ClientChannel, RequestBroker
@@ -37,6 +35,7 @@ from workers.tuning import tune_interpreter
 from workspaces.db.fair_pool import tenant
 from workspaces.db.threads import share_cpu_fairly
 from workspaces.ids import new_id
+from workspaces.outbound import new_outbound
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +72,7 @@ class WorkerLoop:
             Job(presence.SEEN_EVERY_SECONDS, partial(presence.note_alive, self._id)),
         )
         self._broker = RequestBroker()
-        self._outbound = Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
+        self._outbound = new_outbound()
         self._playing: dict[ClaimKey, asyncio.Task[RunLog]] = {}
         self._standby: dict[UUID, deque[tuple[float, Claim]]] = {}  # Each has its expiry, by lane.
         self._report = LoopReport()

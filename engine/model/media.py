@@ -14,7 +14,7 @@ from engine.errors import RunError
 from engine.formats.decoding import decode_body
 from engine.formats.html_text import readable_text
 from engine.messages import Message, StoredMessage, UserMessage, to_stored
-from engine.outbound.client import OutboundError
+from engine.outbound.errors import OutboundError
 from engine.protocols.base import Attachment, FileKey, file_key
 from engine.schema.content import TextPart
 from engine.scrubbing import scrub

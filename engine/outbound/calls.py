@@ -10,7 +10,7 @@ from engine.scrubbing import scrub
 
 # `Host` could steer a secret to another site behind the same address. The others could put a
 # connection out of step, and connections are shared between tenants.
-_SET_BY_THE_CLIENT = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
+SET_BY_THE_CLIENT = {"host", "content-length", "transfer-encoding", "connection", "upgrade"}
 
 
 def resolve_headers(environment: RunEnvironment, url: str, headers: Headers) -> dict[str, str]:
@@ -18,7 +18,7 @@ def resolve_headers(environment: RunEnvironment, url: str, headers: Headers) -> 
     return {
         name: environment.secret(value.secret, url) if isinstance(value, SecretName) else value
         for name, value in headers.items()
-        if name.lower() not in _SET_BY_THE_CLIENT
+        if name.lower() not in SET_BY_THE_CLIENT
     }
 
 

@@ -20,23 +20,16 @@ from yarl import URL
 
 from engine import limits
 from engine.clock import Arrivals
-from engine.errors import RunError
 from engine.formats.decoding import decode_body
 from engine.outbound.addresses import AllowList
+from engine.outbound.errors import OutboundError
+from engine.outbound.proxy import Proxy
 
 if TYPE_CHECKING:
     import aiohttp
 
 _REDIRECTS = (301, 302, 303, 307, 308)
-
-
-class OutboundError(RunError):
-    """A request that got no whole answer."""
-
-    def __init__(self, message: str, *, transient: bool = False, sent: bool = False) -> None:
-        super().__init__(message)
-        self.transient = transient  # Trying again may help.
-        self.sent = sent  # The server may have acted on the request.
+_UNKNOWN_ISSUER = (18, 19, 20)  # These are OpenSSL's codes for a chain with no trusted root.
 
 
 class _NotAllowed(OSError):
@@ -57,9 +50,9 @@ class Response:
 class Outbound:
     """The HTTP client of one event loop. All tenants share it, so it keeps no cookies."""
 
-    def __init__(self, allowed: AllowList) -> None:
+    def __init__(self, allowed: AllowList, proxy: Proxy | None = None) -> None:
         import_module("aiohttp")  # Now, or it would count towards the first call's latency.
-        self._allowed = allowed
+        self._allowed, self._proxy = allowed, proxy
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
 
     async def close(self) -> None:
@@ -124,9 +117,7 @@ class Outbound:
             import aiohttp
 
             self._sessions[guarded] = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(
-                    limit=0, socket_factory=self._open_socket if guarded else None
-                ),
+                connector=self._connector(guarded),
                 response_class=_timed_response(),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": "Greenroom"},
@@ -135,6 +126,16 @@ class Outbound:
                 max_field_size=65536,
             )
         return self._sessions[guarded]
+
+    def _connector(self, guarded: bool) -> "aiohttp.TCPConnector":
+        import aiohttp
+
+        from engine.outbound.tunnels import TunnelConnector
+
+        factory = self._open_socket if guarded else None
+        if self._proxy:
+            return TunnelConnector(self._proxy, self._allowed, limit=0, socket_factory=factory)
+        return aiohttp.TCPConnector(limit=0, socket_factory=factory)
 
     def _open_socket(self, address_info: "aiohttp.AddrInfoType") -> socket.socket:
         family, kind, protocol, _, address = address_info
@@ -222,7 +223,9 @@ def _explain(error: Exception, place: str) -> OutboundError | None:
     match error:
         case aiohttp.ClientConnectorCertificateError():
             why = getattr(error.certificate_error, "verify_message", "it is not valid")
-            return OutboundError(f"The TLS certificate of {place} was not accepted: {why}.")
+            is_unknown = getattr(error.certificate_error, "verify_code", 0) in _UNKNOWN_ISSUER
+            hint = " The server's operator can trust a private CA with SSL_CERT_FILE." * is_unknown
+            return OutboundError(f"The TLS certificate of {place} was not accepted: {why}.{hint}")
         case aiohttp.ClientConnectorError(os_error=_NotAllowed()):
             return OutboundError(
                 f"{place} is not on the public internet, so it was not called. The server's "

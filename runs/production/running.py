@@ -15,9 +15,10 @@ from uuid import UUID
 from django.conf import settings
 from django.db import close_old_connections
 
-from engine.outbound import AllowList, Outbound
+from engine.outbound import Outbound
 from runs.production.results import CUT_OFF
 from runs.queue import leases
+from workspaces.outbound import new_outbound
 
 logger = logging.getLogger(__name__)
 
@@ -83,7 +84,7 @@ class RunningTurns:
 
 @cache
 def _outbound(loop: asyncio.AbstractEventLoop) -> Outbound:
-    return Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
+    return new_outbound()
 
 
 @cache

@@ -5,18 +5,18 @@ import logging
 from datetime import timedelta
 from typing import cast
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
 from assistants.snapshots import load_spec
 from engine.errors import RunError
-from engine.outbound import AllowList, Outbound
+from engine.outbound import Outbound
 from engine.play.tools.sandbox import UrlSandbox
 from engine.schema.sandboxes import Sandbox
 from runs.environment import Reach, WorkspaceEnvironment
 from runs.models import AbandonedSandbox
+from workspaces.outbound import new_outbound
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ def end_abandoned_sandboxes() -> None:
         rows = list(due.order_by("due_at").select_for_update(skip_locked=True)[:_AT_ONCE])
         taken = AbandonedSandbox.everywhere.filter(id__in=[row.id for row in rows])
         taken.update(due_at=timezone.now() + _RETRY_AFTER, tries=F("tries") + 1)
-    outbound = Outbound(AllowList.parse(settings.ALLOW_OUTBOUND))
+    outbound = new_outbound()
     one_per_workspace = {row.workspace_id: row for row in rows}
     environments = {
         workspace_id: WorkspaceEnvironment(Reach.of(row.workspace), outbound)
