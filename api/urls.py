@@ -6,7 +6,7 @@ from drf_spectacular.views import SpectacularSwaggerSplitView
 from api import errors, openapi
 from api.resources.assistants import assistants, attachments, gate, versions
 from api.resources.cases import cases, exports, imports, save_as_test, suite_files
-from api.resources.production import calls, completions, conversations, records
+from api.resources.production import calls, completions, conversations, models, records
 from api.resources.runs import baselines, insights, reports, runs, suite_runs
 from api.resources.workspace import keys, members, providers, secrets, uploads, wallet, workspace
 
@@ -21,6 +21,8 @@ RESOURCES = {
     f"{A}/stream": calls.StreamAssistant,
     f"{A}/conversation": calls.Converse,
     "chat/completions": completions.ChatCompletions,
+    "models": models.Models,
+    "models/<str:slug>": models.OneModel,
     "workspace": workspace.ThisWorkspace,
     "audit-log": workspace.AuditLog,
     "members": members.Members,
@@ -34,6 +36,7 @@ RESOURCES = {
     "wallet/credit": wallet.WalletCredit,
     "wallet/debit": wallet.WalletDebit,
     "wallet/ledger": wallet.Ledger,
+    "provider-presets": providers.Presets,
     "providers": providers.Providers,
     "providers/<str:name>": providers.OneProvider,
     "providers/<str:name>/test": providers.ProviderConnection,

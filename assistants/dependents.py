@@ -6,8 +6,8 @@ from uuid import UUID
 
 from django.db.models import F, QuerySet
 
-from assistants.models import Assistant, Version
-from assistants.readiness import secrets_used
+from assistants.models import Assistant, Provider, Version
+from assistants.readiness import secrets_of_provider, secrets_used
 from assistants.snapshots import load_spec
 from engine.errors import Invalid
 from engine.play.needs import providers_used
@@ -41,16 +41,28 @@ def provider_dependents(workspace_id: UUID, name: str) -> list[Dependent]:
         return name in providers_used(spec, None)
 
     def in_tests(spec: Spec) -> bool:
-        return name in (c.provider for c in (spec, spec.judge, spec.simulator, spec.embeddings))
+        return name in _providers_named(spec)
 
     return list(_dependents(workspace_id, in_production, in_tests))
 
 
 def secret_dependents(workspace_id: UUID, name: str) -> list[Dependent]:
+    providers = {
+        provider.name
+        for provider in Provider.objects.of(workspace_id)
+        if any(use.name == name for use in secrets_of_provider(provider))
+    }
+
     def sends_it(spec: Spec) -> bool:
         return any(use.name == name for use in secrets_used(spec))
 
-    return list(_dependents(workspace_id, sends_it, sends_it))
+    def in_production(spec: Spec) -> bool:
+        return sends_it(spec) or not providers.isdisjoint(providers_used(spec, None))
+
+    def in_tests(spec: Spec) -> bool:
+        return sends_it(spec) or not providers.isdisjoint(_providers_named(spec))
+
+    return list(_dependents(workspace_id, in_production, in_tests))
 
 
 def in_words(dependents: Sequence[Dependent]) -> str:
@@ -76,6 +88,10 @@ def change_secret(actor: Actor, name: str, changes: object) -> Secret:
         if secret.name != name:
             refuse_renaming("secret", secret_dependents(actor.workspace.id, name))
         return secret
+
+
+def _providers_named(spec: Spec) -> list[str | None]:
+    return [choice.provider for choice in (spec, spec.judge, spec.simulator, spec.embeddings)]
 
 
 def _dependents(

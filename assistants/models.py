@@ -12,6 +12,7 @@ class Provider(Owned):
     base_url = models.TextField()
     protocol = models.CharField(max_length=20, default="chat")
     sealed_key = models.TextField(default="")
+    headers = JsonTextField(default=dict)
     max_concurrency = models.PositiveIntegerField(default=20)
     requests_per_minute = models.PositiveIntegerField(null=True)
     max_retries = models.PositiveIntegerField(default=2)

@@ -8,12 +8,14 @@ from pydantic import Field, field_validator
 
 from assistants.dependents import provider_dependents, refuse_renaming
 from assistants.models import Provider
+from assistants.readiness import Readiness, secrets_of_provider
 from engine.environment import ProtocolName
 from engine.errors import Invalid
 from engine.outbound.addresses import origin_of
 from engine.protocols.base import without_route
 from engine.protocols.registry import default_protocol
 from engine.schema.base import HttpUrl, Label, Strict
+from engine.schema.headers import Headers
 from workspaces import audit
 from workspaces.actors import Actor
 from workspaces.db.locks import locked
@@ -39,6 +41,8 @@ class ProviderSettings(Strict):
     host, `messages` at Anthropic's, and `chat` anywhere else."""
     api_key: Credential | None = None
     """If this is left out, the stored key stays. An empty text removes it."""
+    headers: Headers = Field({}, max_length=50)
+    """These are sent with every call. A value is text, or `{secret: NAME}`."""
     max_concurrency: int = Field(20, ge=1, le=100_000)
     requests_per_minute: int | None = Field(None, ge=1, le=100_000_000)
     max_retries: int = Field(2, ge=0, le=10)
@@ -48,6 +52,8 @@ class ProviderSettings(Strict):
     @field_validator("base_url")
     @classmethod
     def _without_the_route(cls, url: str) -> str:
+        if "<" in url.partition("?")[0]:
+            raise ValueError("Replace the part in angle brackets with your own.")
         return without_route(url)
 
 
@@ -108,11 +114,15 @@ def identity_of(base_url: str, protocol: str) -> str:
 
 
 def _fill(provider: Provider, settings: ProviderSettings) -> None:
+    sent_before = list(secrets_of_provider(provider))
     for field, value in settings.model_dump(mode="json", exclude={"api_key", "protocol"}).items():
         setattr(provider, field, value)
     provider.protocol = settings.protocol or provider.protocol
     if settings.api_key is not None:
         provider.sealed_key = seal(settings.api_key) if settings.api_key else ""
+    new_uses = [use for use in secrets_of_provider(provider) if use not in sent_before]
+    if problems := Readiness(provider.workspace_id).secret_problems(new_uses):
+        raise Invalid(problems)
 
 
 def _save(actor: Actor, provider: Provider, settings: ProviderSettings, action: str) -> Provider:

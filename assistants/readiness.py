@@ -47,6 +47,12 @@ def secrets_of_checks(checks: Iterable[Check]) -> Iterator[SecretUse]:
             yield from _sent_by(f"evaluations.{index}", check)
 
 
+def secrets_of_provider(provider: Provider) -> Iterator[SecretUse]:
+    for header, value in provider.headers.items():
+        if isinstance(value, dict):
+            yield SecretUse(f"headers.{header}", value["secret"], provider.base_url)
+
+
 def _sent_by(field: str, sender: Tool | Agent | Sandbox | Http | None) -> Iterator[SecretUse]:
     if sender is None:
         return
@@ -72,10 +78,15 @@ class Readiness:
             return []
         spec, reasons = load_spec(self._workspace_id, version.hash), []
         for name in sorted({*providers_used(spec, None), *version.origins}):
-            if name not in self._providers:
+            provider = self._providers.get(name)
+            if provider is None:
                 reasons.append(f'This workspace has no provider named "{name}".')
-            elif (tested := version.origins.get(name)) not in (None, self._providers[name]):
+            elif (tested := version.origins.get(name)) not in (None, origin_of(provider.base_url)):
                 reasons.append(f'The provider "{name}" has moved from {tested} to another server.')
+            elif name in providers_used(spec, None):
+                reasons += [
+                    each.message for each in self.secret_problems(secrets_of_provider(provider))
+                ]
         # Evaluations run after the reply and production has no sandbox, so a caller needs neither.
         unneeded = ("evaluations.", "sandbox.")
         needed = (use for use in secrets_used(spec) if not use.field.startswith(unneeded))
@@ -98,9 +109,8 @@ class Readiness:
         return problems
 
     @cached_property
-    def _providers(self) -> Mapping[str, str]:
-        urls = Provider.objects.of(self._workspace_id).values_list("name", "base_url")
-        return {name: origin_of(url) for name, url in urls}
+    def _providers(self) -> Mapping[str, Provider]:
+        return {provider.name: provider for provider in Provider.objects.of(self._workspace_id)}
 
     @cached_property
     def _secrets(self) -> Mapping[str, str]:

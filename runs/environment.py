@@ -13,11 +13,13 @@ from uuid import UUID
 from assistants.demo import stand_in
 from assistants.models import Provider
 from assistants.providers import identity_of
+from assistants.readiness import secrets_of_provider
 from assistants.uploads import read_upload
 from engine import clock
 from engine.environment import Endpoint, Price, ProtocolName
 from engine.errors import RunError, did_you_mean
 from engine.outbound.addresses import origin_of
+from engine.outbound.calls import SET_BY_THE_CLIENT
 from engine.schema.answers import AttachedPart
 from runs import counters
 from runs.queue.rate_limits import book_call
@@ -69,12 +71,28 @@ class Reach:
     def endpoints(self) -> dict[str, Endpoint]:
         return {name: self._endpoint(provider) for name, provider in self.providers.items()}
 
-    def _endpoint(self, provider: Provider) -> Endpoint:
+    def _headers(self, provider: Provider) -> dict[str, str]:
+        """Return the key and the provider's own headers, which may replace it.
+
+        A secret that may not be sent is left out here, and refused when the provider is used.
+        """
         key = self.unsealed.get(provider.sealed_key)
+        headers = {"authorization": f"Bearer {key}"} if key else {}
+        for name, value in provider.headers.items():
+            if isinstance(value, dict):
+                secret = self.secrets.get(value["secret"])
+                if secret is None or secret.origin != origin_of(provider.base_url):
+                    continue
+                value = self.unsealed.get(secret.sealed_value, "")
+            if name.lower() not in (*SET_BY_THE_CLIENT, "content-type"):
+                headers[name.lower()] = value
+        return headers
+
+    def _endpoint(self, provider: Provider) -> Endpoint:
         return Endpoint(
             name=provider.name,
             base_url=provider.base_url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
+            headers=self._headers(provider),
             max_retries=provider.max_retries,
             timeout_seconds=provider.timeout_seconds,
             prices={
@@ -103,13 +121,16 @@ class WorkspaceEnvironment:
     def endpoint(self, provider: str) -> Endpoint:
         endpoint = self.reach.endpoints.get(provider)
         if endpoint is None:
-            hint = did_you_mean(provider, self.reach.providers) or " Add it, or change the Spec."
+            hint = did_you_mean(provider, self.reach.providers)
+            hint = hint or " Add it with `greenroom provider add`, or in the dashboard."
             raise RunError(f'This workspace has no provider named "{provider}".{hint}')
         identity = identity_of(endpoint.base_url, endpoint.protocol)
         if (self.expected_providers or {}).get(provider, identity) != identity:
             raise RunError(f'The provider "{provider}" changed after this run was queued.')
         if sealed := self.reach.providers[provider].sealed_key:
             self.reach.opened(sealed, f'The provider "{provider}"')
+        for use in secrets_of_provider(self.reach.providers[provider]):
+            self.secret(use.name, use.url)
         return endpoint
 
     def secret(self, name: str, url: str) -> str:

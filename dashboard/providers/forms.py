@@ -2,20 +2,21 @@
 
 import json
 
+from assistants import presets
 from dashboard.nested import NAME, Choice, Group, Line, Named, Node, Number, Password
+from dashboard.nested.evaluations import headers
+from engine.protocols.registry import default_protocol
+from workspaces.models import Secret, Workspace
 
-_SERVICES = {
-    "OpenAI": "https://api.openai.com/v1",
-    "Anthropic": "https://api.anthropic.com/v1",
-    "Gemini": "https://generativelanguage.googleapis.com/v1beta/openai",
-    "OpenRouter": "https://openrouter.ai/api/v1",
-    "Ollama": "http://127.0.0.1:11434/v1",
-}
+
+def _values(preset: presets.Preset) -> str:
+    """Leave the protocol to the base URL where that gives the same, since the URL may be edited."""
+    protocol = "" if preset.protocol == default_protocol(preset.base_url) else preset.protocol
+    return json.dumps({"name": preset.name, "base_url": preset.base_url, "protocol": protocol})
+
+
 # Each service's button fills these values into the form.
-PRESETS = [
-    (label, json.dumps({"name": label.lower(), "base_url": url}))
-    for label, url in _SERVICES.items()
-]
+PRESETS = [(preset.label, _values(preset)) for preset in presets.PRESETS.values()]
 
 
 def connection_nodes(*, has_key: bool = False) -> list[Node]:
@@ -44,6 +45,13 @@ def protocol_node(*, is_new: bool = False) -> Node:
         "Protocol",
         options={"": "Choose by the base URL"} | options if is_new else options,
         help="OpenAI and Anthropic have their own. Most other servers speak Chat Completions.",
+    )
+
+
+def headers_node(workspace: Workspace) -> Node:
+    names = Secret.objects.of(workspace).order_by("name").values_list("name", flat=True)
+    return headers(
+        list(names), help="Sent with every call. All members can read plain text, but no secret."
     )
 
 

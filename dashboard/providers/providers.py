@@ -18,7 +18,13 @@ from dashboard.editing.merging import Clash, drawn_from, editors_since, merged
 from dashboard.nested import Checkbox, NestedForm
 from dashboard.paging import paged
 from dashboard.providers.consequences import Unconfirmed, change_provider
-from dashboard.providers.forms import PRESETS, connection_nodes, limit_nodes, protocol_node
+from dashboard.providers.forms import (
+    PRESETS,
+    connection_nodes,
+    headers_node,
+    limit_nodes,
+    protocol_node,
+)
 from engine.errors import Invalid
 from runs.connection_test import ConnectionTest, reach_for_a_test, try_connection
 from workspaces.db.locks import locked
@@ -34,9 +40,8 @@ def providers(request: PageRequest) -> HttpResponseBase:
 
 @page(get="admin", post="admin")
 def new(request: PageRequest) -> HttpResponseBase:
-    form = NestedForm(
-        [*connection_nodes(), protocol_node(is_new=True), *limit_nodes()], {}, request.POST or None
-    )
+    nodes = [*connection_nodes(), protocol_node(is_new=True), headers_node(request.actor.workspace)]
+    form = NestedForm([*nodes, *limit_nodes()], {}, request.POST or None)
     if form.is_bound:
         try:
             return _saved(
@@ -53,7 +58,8 @@ def edit(request: PageRequest, id: UUID) -> HttpResponseBase:
     (base, based_on), clash = drawn_from(request, _stored(provider)), None
     nodes = connection_nodes(has_key=provider.has_api_key)
     nodes += [Checkbox("remove_key", "Remove the stored key")] if provider.has_api_key else []
-    form = NestedForm([*nodes, protocol_node(), *limit_nodes()], base, request.POST or None)
+    nodes += [protocol_node(), headers_node(request.actor.workspace)]
+    form = NestedForm([*nodes, *limit_nodes()], base, request.POST or None)
     unconfirmed = None
     if form.is_bound:
         try:
@@ -89,11 +95,12 @@ def delete(request: PageRequest, id: UUID) -> HttpResponseBase:
 
 @page(post="admin")
 def connection(request: PageRequest) -> HttpResponseBase:
-    """Test the URL, protocol and key in the provider's form, or else the stored ones."""
+    """Test the URL, protocol, key and headers in the provider's form, or else the stored ones."""
     name = request.POST.get("provider", "")
     test = ConnectionTest.parse({"model": request.POST.get("model", "").strip() or None})
-    unsaved = _unsaved(request, Provider.objects.find(request.actor.workspace, name=name))
+    provider = Provider.objects.find(request.actor.workspace, name=name)
     try:
+        unsaved = _unsaved(request, provider)
         reach = reach_for_a_test(request.actor.workspace, name, unsaved)
     except Invalid as error:
         refusal = " ".join(problem.message for problem in error.problems)
@@ -111,8 +118,8 @@ def connection(request: PageRequest) -> HttpResponseBase:
     return DeferredResponse(respond)
 
 
-def _unsaved(request: PageRequest, provider: Provider) -> dict[str, str]:
-    typed = {}
+def _unsaved(request: PageRequest, provider: Provider) -> dict[str, Any]:
+    typed: dict[str, Any] = {}
     if (url := request.POST.get("base_url", provider.base_url).strip()) != provider.base_url:
         typed["base_url"] = url
     protocol = request.POST.get("protocol", provider.protocol)
@@ -121,6 +128,10 @@ def _unsaved(request: PageRequest, provider: Provider) -> dict[str, str]:
     key = request.POST.get("api_key", "").strip()
     if key or any(request.POST.getlist("remove_key")):
         typed["api_key"] = key
+    if any(field.startswith("headers") for field in request.POST):
+        node, stored = headers_node(request.actor.workspace), {"headers": provider.headers}
+        headers = NestedForm([node], stored, request.POST).read().get("headers", {})
+        typed |= {"headers": headers} if headers != provider.headers else {}
     return typed
 
 

@@ -60,7 +60,10 @@ def _step_for(name: str, url: str | None, protocol: str | None, stored: Provider
         if protocol and protocol != default_protocol(url or ""):
             details += f"{',' if url else ' with'} the protocol {protocol}"
         named = f"named {quote(name)}{details}"
-        return f"Add a provider {named} and your key, under Workspace, Providers."
+        return (
+            f"Add a provider {named} and your key, with greenroom provider add, or under "
+            "Workspace, Providers."
+        )
     if protocol and protocol != stored.protocol:
         return (
             f"The file's settings are for the protocol {protocol}, but the provider "

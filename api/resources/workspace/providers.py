@@ -13,8 +13,10 @@ from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from assistants import providers
 from assistants.models import Provider
+from assistants.presets import PRESETS
 from assistants.providers import ProviderSettings
 from engine.environment import ProtocolName
+from engine.schema.headers import Headers
 from runs.connection_test import ConnectionResult, ConnectionTest, reach_for_a_test, try_connection
 
 
@@ -29,6 +31,7 @@ class ProviderOut(Shape):
     base_url: str
     protocol: ProtocolName
     has_api_key: bool
+    headers: Headers
     max_concurrency: int
     requests_per_minute: int | None
     max_retries: int
@@ -37,6 +40,29 @@ class ProviderOut(Shape):
     stand_in: bool
     """True if the demo's script answers in place of a model."""
     created_at: datetime
+
+
+class PresetOut(Shape):
+    name: str
+    label: str
+    base_url: str
+    needs_base_url: bool
+    """True if `base_url` has a part in angle brackets, which differs for each customer."""
+    protocol: ProtocolName
+    key_variable: str | None
+    """The vendor's own examples read the key from this environment variable."""
+    needs_key: bool
+
+
+class PresetList(Shape):
+    results: list[PresetOut]
+
+
+class Presets(Resource):
+    @operation("read", "admin", returns=PresetList)
+    def get(self) -> Any:
+        """List the settings of well-known model services"""
+        return PresetList.model_validate({"results": list(PRESETS.values())})
 
 
 class Providers(Resource):

@@ -20,6 +20,7 @@ from greenroom.errors import NO_VERDICT, WRONG_USAGE, GreenroomError, NoVerdict
 COMMANDS: dict[str, str] = {
     "init": "init",
     "test": "test",
+    "provider": "provider",
     "push": "push",
     "pull": "pull",
     "publish": "publish",

@@ -2,7 +2,9 @@
 import { on } from "./frame.js";
 
 on("click", "[data-fill]", ({ form, dataset }) => {
-  for (const [name, value] of Object.entries(JSON.parse(dataset.fill))) form.elements[name].value = value;
+  for (const [name, value] of Object.entries(JSON.parse(dataset.fill))) {
+    if (form.elements[name]) form.elements[name].value = value;
+  }
   form.querySelector("[type=password]")?.focus();
 });
 

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from assistants.presets import PRESETS
 from engine.errors import Invalid
 from engine.schema.base import HttpUrl, Strict
 from engine.schema.tools import Tool
@@ -12,16 +13,10 @@ from testcases.imports.formats.reading import AssistantSetup
 
 # Each vendor's address, where it is the same for every user.
 _VENDORS = {
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com/v1",
-    "google": "https://generativelanguage.googleapis.com/v1beta/openai",
-    "groq": "https://api.groq.com/openai/v1",
-    "mistral": "https://api.mistral.ai/v1",
-    "openrouter": "https://openrouter.ai/api/v1",
-    "deepseek": "https://api.deepseek.com/v1",
+    **{name: preset.base_url for name, preset in PRESETS.items() if not preset.needs_base_url},
+    "google": PRESETS["gemini"].base_url,
     "togetherai": "https://api.together.xyz/v1",
     "xai": "https://api.x.ai/v1",
-    "ollama": "http://localhost:11434/v1",
     **dict.fromkeys(("azure", "azureopenai", "bedrock", "vertex", "litellm", "localai"), ""),
 }
 _ROUTES = ("chat", "messages", "responses", "completion", "converse", "embedding", "embeddings")
