@@ -8,9 +8,13 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+from config import private_server
+
 
 def main() -> None:
     gc.set_threshold(50_000)  # Imports make no garbage, and the default spends a tenth on looking.
+    if sys.argv[1:] == ["private"]:  # It chooses its own settings, so it comes before they load.
+        private_server.main()
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "config.settings")
     try:
         settings.INSTALLED_APPS  # noqa: B018 - Loads the settings.

@@ -31,6 +31,7 @@ class Api:
 
     A request is tried again for `patience` seconds while the server is away or busy, and `notify`
     is told so. Every POST carries one `Idempotency-Key` through all its attempts.
+    `is_private` marks the server of `--local`, which keeps nothing and is never behind a proxy.
     """
 
     def __init__(
@@ -40,10 +41,12 @@ class Api:
         *,
         patience: float | None = None,
         notify: Callable[[str], None] = lambda message: None,
+        is_private: bool = False,
     ) -> None:
         self.url = server_url(url)
         self.patience = _patience() if patience is None else patience
         self.notify = notify
+        self.is_private = is_private
         self._has_answered = False
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1/",
@@ -51,6 +54,7 @@ class Api:
             # Loading certificates is slow, and plain HTTP has no use for them: redirects are not
             # followed, and no request leaves `base_url`.
             verify=self.url.startswith("https:"),
+            trust_env=not is_private,
         )
 
     def close(self) -> None:
@@ -141,6 +145,8 @@ class Api:
             if time.monotonic() + delay - since > allowed:
                 if response is not None:
                     return response
+                if self.is_private:
+                    raise NoVerdict("The private server of --local has stopped.")
                 raise NoVerdict(f"{trouble} Check that it runs, and that GREENROOM_URL is right.")
             if is_first and self._has_answered:
                 self.notify(f"{trouble} Trying again for up to {allowed:.0f} s.")
@@ -204,7 +210,10 @@ def server_url(given: str | None = None) -> str:
 def _key(given: str | None) -> str:
     key = (given or os.environ.get("GREENROOM_API_KEY", "")).strip()
     if not key:
-        raise UsageError("Set GREENROOM_API_KEY. The dashboard makes keys, under API keys.")
+        raise UsageError(
+            "Set GREENROOM_API_KEY. The dashboard makes keys, under API keys. "
+            "With no server, use `greenroom test --local`."
+        )
     if not (key.isascii() and key.isprintable()):
         raise UsageError("GREENROOM_API_KEY holds characters that no key has. Copy it again.")
     return key

@@ -20,7 +20,8 @@ def explain(result: Result) -> Iterator[str]:
     yield from warning_lines(result)
     if result.output:
         yield f"Last reply: {one_line(result.output)}"
-    yield result.url
+    if result.url:
+        yield result.url
 
 
 def warning_lines(result: Result) -> Iterator[str]:

@@ -46,7 +46,7 @@ def junit_report(suite: SuiteRun, *, site: str) -> bytes:
         totals,
         skipped=str(counts["excused"]),
         timestamp=f"{suite.created_at:%Y-%m-%dT%H:%M:%S}",
-        url=_text(f"{site}/suite-runs/{suite.id}"),
+        url=_text(site and f"{site}/suite-runs/{suite.id}"),
     )
     if warnings or unproved:
         properties = SubElement(group, "properties")
@@ -74,7 +74,8 @@ def _case(slug: str, finding: Finding, warnings: list[str], site: str) -> Elemen
         reply = [f"Last reply: {finding.reply}"] if finding.reply else []
         message = _text(next(iter(finding.said), finding.label))
         fault = SubElement(case, tag, type=finding.label, message=message)
-        fault.text = _text("\n".join([*finding.said, *reply, f"{site}/runs/{finding.run}"]))
+        link = [f"{site}/runs/{finding.run}"] if site else []
+        fault.text = _text("\n".join([*finding.said, *reply, *link]))
     if warnings:
         lines = (f"Warning: {warning}" for warning in warnings)
         SubElement(case, "system-out").text = _text("\n".join(lines))

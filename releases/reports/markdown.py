@@ -44,9 +44,9 @@ def _opening(suite: SuiteRun, with_warnings: int, site: str) -> Iterator[str]:
         yield code(suite.reason, 1000)
     counts = {name: getattr(suite, name) for name in _COUNTS}
     tally = ", ".join(f"{n:,} {name}" for name, n in counts.items() if n or name == "passed")
-    link = f"[Open the suite run]({site}/suite-runs/{suite.id})"
+    link = site and f" [Open the suite run]({site}/suite-runs/{suite.id})"
     warned = f" Cases with warnings: {with_warnings:,}." if with_warnings else ""
-    yield f"{tally}, of {counted(suite.total, 'case')}.{warned} {_spending(suite)} {link}"
+    yield f"{tally}, of {counted(suite.total, 'case')}.{warned} {_spending(suite)}{link}"
     unattended = worker_warning() if suite.status == "running" else None
     for warning in filter(None, [unattended, *suite.warnings]):
         yield f"Warning: {code(warning, 1000)}"
@@ -81,7 +81,8 @@ def _faults(
 
 
 def _item(finding: Finding, warnings: list[str], site: str) -> str:
-    lines = [f"- {code(finding.name)}: [{finding.label}]({site}/runs/{finding.run})"]
+    label = f"[{finding.label}]({site}/runs/{finding.run})" if site else finding.label
+    lines = [f"- {code(finding.name)}: {label}"]
     lines += [f"  - {code(cause, 500)}" for cause in finding.said[:_CAUSES_SHOWN]]
     lines += [f"  - Warning: {code(each, 500)}" for each in warnings[:_CAUSES_SHOWN]]
     if (more := len(warnings) - _CAUSES_SHOWN) > 0:

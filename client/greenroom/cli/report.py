@@ -61,7 +61,8 @@ def say_report(api: Api, suite: SuiteRun) -> None:
     say(spending(suite.usage))
     if suite.usage.cost is None and (known := (suite.data.get("known_usage") or {}).get("cost")):
         say(f"The calls that finished cost at least {known} USD.")
-    say(suite.url)
+    if suite.url:
+        say(suite.url)
 
 
 def _headline(suite: SuiteRun) -> str:

@@ -69,6 +69,8 @@ def _create(api: Api, suite: Suite) -> None:
             f'There is no assistant "{suite.assistant}", and this key may not create one. '
             'Run `greenroom push` once with a key that has the scope "write".'
         ) from None
+    if api.is_private:
+        return
     api.notify(f'There was no assistant "{suite.assistant}". It now has this Spec as its draft.')
     # This tells the server that the draft came from a file, so a later push may replace it.
     with suppress(ApiError):

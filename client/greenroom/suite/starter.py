@@ -3,13 +3,13 @@
 from greenroom.yaml_text.writing import dump
 
 
-def heading(server_url: str, assistant: str) -> str:
-    """Return the start of a suite file. Its first line gives editors completion and checks."""
-    schema = f"# yaml-language-server: $schema={server_url}/api/v1/schema/suite-file"
-    return f"{schema}\n{dump({'assistant': assistant})}\n"
+def heading(server_url: str | None, assistant: str) -> str:
+    """Return the start of a suite file. With a server, it gives editors completion and checks."""
+    schema = f"# yaml-language-server: $schema={server_url}/api/v1/schema/suite-file\n"
+    return f"{schema if server_url else ''}{dump({'assistant': assistant})}\n"
 
 
-def starter(server_url: str, assistant: str, provider: str, model: str) -> str:
+def starter(server_url: str | None, assistant: str, provider: str, model: str) -> str:
     choice = dump({"provider": provider, "model": model}, flow=True)
     return f"""{heading(server_url, assistant)}
 spec:
