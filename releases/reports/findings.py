@@ -20,7 +20,7 @@ _REPLY_LENGTH = 2000
 
 
 @dataclass(slots=True)
-class Finding:
+class ReportedCase:
     name: str
     category: Category
     label: str
@@ -32,7 +32,7 @@ class Finding:
     reply: str | None = None
 
 
-def findings_of(suite: SuiteRun) -> Iterator[Finding]:
+def findings_of(suite: SuiteRun) -> Iterator[ReportedCase]:
     """Yield a finding for each case in order. One without a verdict is `errored`, never a pass."""
     verdict = verdict_of(suite)
     examined = {case.name: case for case in verdict.cases} if verdict else {}
@@ -42,9 +42,9 @@ def findings_of(suite: SuiteRun) -> Iterator[Finding]:
             yield _finding(row, logged.get(row.run_id, {}), examined.get(row.case_name))
 
 
-def _finding(row: Any, summary: dict[str, Any], examined: CaseVerdict | None) -> Finding:
+def _finding(row: Any, summary: dict[str, Any], examined: CaseVerdict | None) -> ReportedCase:
     category: Category = row.status if row.status in ("passed", "failed") else "errored"
-    found = Finding(row.case_name, category, row.status, row.run_id, row.total_ms)
+    found = ReportedCase(row.case_name, category, row.status, row.run_id, row.total_ms)
     if reason := _UNENDED.get(row.status, row.reason):
         found.said.append(reason)
     if examined:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from releases.reports.findings import Finding, findings_of
+from releases.reports.findings import ReportedCase, findings_of
 from runs.models import SuiteRun
 from runs.models.results import UNPROVED
 from runs.reading import results_of
@@ -67,7 +67,7 @@ def _unproved_passes(suite: SuiteRun) -> dict[str, list[str]]:
     }
 
 
-def _case(slug: str, finding: Finding, warnings: list[str], site: str) -> Element:
+def _case(slug: str, finding: ReportedCase, warnings: list[str], site: str) -> Element:
     seconds = f"{finding.total_ms / 1000:.3f}"
     case = Element("testcase", classname=slug, name=_text(finding.name), time=seconds)
     if tag := _ELEMENTS.get(finding.category):

@@ -6,7 +6,7 @@ from engine.money import to_usd
 from engine.wording import counted
 from releases.against.verdict import verdict_of
 from releases.reports.changes import changes_since
-from releases.reports.findings import Finding, findings_of
+from releases.reports.findings import ReportedCase, findings_of
 from releases.reports.markup import code
 from runs.models import SuiteRun
 from runs.queue.presence import worker_warning
@@ -60,7 +60,7 @@ def _spending(suite: SuiteRun) -> str:
 
 
 def _faults(
-    findings: Sequence[Finding], warnings: dict[str, list[str]], site: str
+    findings: Sequence[ReportedCase], warnings: dict[str, list[str]], site: str
 ) -> Iterator[str]:
     room = _ROOM_FOR_CASES
     for category, heading in _HEADINGS.items():
@@ -80,7 +80,7 @@ def _faults(
         yield "\n".join(items)
 
 
-def _item(finding: Finding, warnings: list[str], site: str) -> str:
+def _item(finding: ReportedCase, warnings: list[str], site: str) -> str:
     label = f"[{finding.label}]({site}/runs/{finding.run})" if site else finding.label
     lines = [f"- {code(finding.name)}: {label}"]
     lines += [f"  - {code(cause, 500)}" for cause in finding.said[:_CAUSES_SHOWN]]

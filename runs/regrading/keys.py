@@ -8,6 +8,7 @@ from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from engine.grading.checks.base import Check
 from engine.grading.grade import checks_of
 from engine.hashing import content_hash
 from engine.logs.run_log import EvaluationResult
@@ -19,7 +20,14 @@ from runs.results.evidence import GRADING_RULES, Evidence
 CheckKeys = Sequence[str | None]
 
 # The model of a role counts only where the role takes part in playing; see `play_key`.
-_NOT_PLAYED_IN_A_SPEC = ("evaluations", "judge", "embeddings", "simulator", "checks_revision")
+_NOT_PLAYED_IN_A_SPEC = (
+    "evaluations",
+    "checks_revision",
+    "judge",
+    "embeddings",
+    "simulator",
+    "checks_revision",
+)
 _NOT_PLAYED_IN_A_CASE = ("evaluations", "expect", "repeats", "min_pass_rate")
 
 
@@ -35,6 +43,9 @@ def play_key(spec: Spec, case: Case, evidence: Evidence) -> str:
     played = _without(case.body, _NOT_PLAYED_IN_A_CASE)
     if "transcript" in played:
         played["transcript"] = [_without(each, ["expect"]) for each in played["transcript"]]
+    if spec.sandbox and case.replies is not None:
+        # A case with scripted replies opens the sandbox only if it expects a state.
+        played["opens_sandbox"] = "state" in case.expect
     guards = [guard.when for guard in spec.guards.input] + [g.when for g in spec.guards.output]
     roles: set[Role] = {check.role for check in guards if check.role}
     if case.simulated_scenario:
@@ -48,16 +59,9 @@ def play_key(spec: Spec, case: Case, evidence: Evidence) -> str:
 def check_keys(spec: Spec, case: Case, evidence: Evidence) -> list[str | None]:
     """Return a key for each check whose result is kept while it is unchanged, and else None.
 
-    The other checks cost nothing, so they are simply run again. A check's name is no part of it.
+    The others are run again: they cost nothing, or their code may have changed unseen.
     """
-    return [
-        content_hash(
-            [_without(check.dump(), ["name"]), check.role and _model(spec, check.role, evidence)]
-        )
-        if check.role or check.type == "http"
-        else None
-        for check in checks_of(spec, case)
-    ]
+    return [_check_key(spec, check, evidence) for check in checks_of(spec, case)]
 
 
 def kept_results(
@@ -74,6 +78,18 @@ def kept_results(
         for place, key in enumerate(new_keys)
         if key and standing[key]
     }
+
+
+def _check_key(spec: Spec, check: Check, evidence: Evidence) -> str | None:
+    """Hash a check without its name, together with the model or the code that answers it."""
+    answered_by: Any = None
+    if check.role:
+        answered_by = _model(spec, check.role, evidence)
+    elif check.type == "python" and spec.checks_revision:
+        answered_by = spec.checks_revision
+    elif check.type != "http":
+        return None
+    return content_hash([_without(check.dump(), ["name"]), answered_by])
 
 
 def _model(spec: Spec, role: Role, evidence: Evidence) -> list[Any]:

@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from tests.support.mock import Raw
+from tests.support.team import SPEC
 
 ROLES = {"judge": {"model": "judge"}, "simulator": {"model": "user"}}
 KIND, BRIEF = ({"type": "judge", "rubric": rubric} for rubric in ("Is kind.", "Is brief."))
@@ -276,3 +277,29 @@ def test_the_commands_grade_a_suite_file_again(team, cli, calls):
         calls()
         assert "graded again" in cli(command, "--regrade").out
         assert calls() == {"judge": 1}
+
+
+def test_a_sandbox_is_part_of_playing_but_its_expected_state_and_python_checks_are_not():
+    from engine.schema.case import Case
+    from engine.schema.spec import Spec
+    from runs.regrading.keys import check_keys, play_key
+    from runs.results.evidence import Evidence
+
+    def keys(spec=(), **case):
+        sandbox = {"sandbox": {"attached": True}, "checks_revision": "1"}
+        checks = {"evaluations": [{"type": "python", "function": "polite"}]}
+        given = (
+            Spec.parse(SPEC | sandbox | checks | dict(spec)),
+            Case.parse({"name": "c", "content": "Hi", **case}),
+            Evidence("", {}, None),
+        )
+        return play_key(*given), check_keys(*given)
+
+    (played, checked), state = keys(), {"state": {"paid": True}}
+    assert keys(expect=state) == (played, checked)
+    assert keys(setup={"paid": False})[0] != played
+    assert keys({"sandbox": {"attached": True, "revision": "2"}})[0] != played
+    assert keys(replies=["Hi"], expect=state)[0] != keys(replies=["Hi"])[0]
+    assert keys({"checks_revision": None}) == (played, [None])
+    revised = keys({"checks_revision": "2"})
+    assert (revised[0] == played, revised[1] == checked) == (True, False)
