@@ -10,8 +10,10 @@ import asyncio
 import json
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from engine import clock, limits
@@ -25,6 +27,8 @@ from engine.protocols.reply_buffer import ReplyBuffer, too_large
 UNUSED_URL, UNUSED_KEY = "http://provider.invalid", "unused"
 # A connection can be used again only once the body has ended, which is worth a short wait.
 _SECONDS_FOR_THE_END = 0.05
+# An import takes a second or two. One thread does it once, while other runs go on.
+_importer = ThreadPoolExecutor(max_workers=1, thread_name_prefix="sdk")
 
 
 class EventReader(Reader):
@@ -66,28 +70,30 @@ class Sdk:
 
 
 class SdkProtocol(ModelProtocol):
-    _sdk: Sdk | None = None
-
     @abstractmethod
     def import_sdk(self, http_client: Any) -> Sdk:
         """Import the SDK, and make a client that has no retries of its own."""
 
+    @cached_property
+    def _loading(self) -> Future[Sdk]:
+        return _importer.submit(lambda: self.import_sdk(_http_client()))
+
     async def load(self) -> None:
-        if self._sdk is None:  # The import takes a second, which other runs must not wait for.
-            self._sdk = await asyncio.to_thread(lambda: self.import_sdk(_http_client()))
+        if not self._loading.done():
+            # The import is shared, so a run that is cancelled must not cancel it.
+            await asyncio.shield(asyncio.wrap_future(self._loading))
 
     async def deliver(self, post: Post, body: Body, reader: EventReader) -> None:
-        assert self._sdk is not None
-        pipe = _Pipe(post)
+        sdk, pipe = self._loading.result(), _Pipe(post)
         token = _current_pipe.set(pipe)
         try:
             # The typed methods would build a model for each event, at many times the CPU.
-            stream = await self._sdk.client.post(
-                self.path, body=body, cast_to=object, stream=True, stream_cls=self._sdk.stream_class
+            stream = await sdk.client.post(
+                self.path, body=body, cast_to=object, stream=True, stream_cls=sdk.stream_class
             )
             async with stream:
                 if await pipe.holds_events():
-                    await _read_events(stream, reader, pipe, self._sdk.error_class)
+                    await _read_events(stream, reader, pipe, sdk.error_class)
                 else:
                     async for data in pipe.pieces():
                         reader.feed(data)

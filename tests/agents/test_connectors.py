@@ -105,6 +105,12 @@ def test_a_history_given_as_text_keeps_the_agents_own_prompt(talk, module):
 
 
 @pytest.mark.parametrize("module", ALL)
+def test_reasoning_tokens_are_counted_once(talk, module):
+    usage = talk(f"{module}:stored").say("Think hard.")["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"]) == (10, 100)
+
+
+@pytest.mark.parametrize("module", ALL)
 def test_only_a_live_tool_runs_for_real_and_its_error_is_reported(talk, module):
     unlisted = talk(f"{module}:stored").say(WHERE)
     broken = talk(f"{module}:stored").say(

@@ -43,12 +43,15 @@ def shop_model(request):
     whole = completion(answer, request.body, len(request.body["messages"]))
     whole.body |= {"id": "reply", "object": "chat.completion", "created": 1, "model": "mock"}
     if usage := whole.body["usage"]:
-        usage["total_tokens"] = sum(usage.values())
+        usage["total_tokens"] = usage["prompt_tokens"] + usage["completion_tokens"]
     return whole
 
 
 def _answer(messages):
     said = [_text(message) for message in messages if message["role"] == "user"]
+    if said[-1] == "Think hard.":
+        usage = {"prompt_tokens": 10, "completion_tokens": 100}
+        return Say("Done.", usage=usage | {"completion_tokens_details": {"reasoning_tokens": 90}})
     if "Say nothing." in said:
         return Say("")
     if messages[-1]["role"] == "tool":

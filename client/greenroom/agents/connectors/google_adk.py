@@ -156,10 +156,7 @@ class _Hooks(BasePlugin):
     async def after_model_callback(self, *, callback_context: Any, llm_response: Any) -> None:
         if not llm_response.partial:
             usage = llm_response.usage_metadata or types.GenerateContentResponseUsageMetadata()
-            written = usage.candidates_token_count
-            if written is not None:
-                written += usage.thoughts_token_count or 0
-            _turn.get().count(usage.prompt_token_count, written)
+            _turn.get().count(usage.prompt_token_count, _output_tokens(usage))
 
     async def before_tool_callback(self, *, tool: Any, tool_args: Any, tool_context: Any) -> Any:
         tools = _turn.get().tools
@@ -213,3 +210,13 @@ def _part(part: str | Media) -> Any:
 
 
 CONNECTOR = GoogleAdk
+
+
+def _output_tokens(usage: Any) -> int | None:
+    """Count reasoning once. Gemini leaves it out of the candidates, and OpenAI's models do not."""
+    written: int | None = usage.candidates_token_count
+    if written is None:
+        return None
+    given = (usage.prompt_token_count or 0) + (usage.tool_use_prompt_token_count or 0)
+    includes_reasoning = usage.total_token_count == given + written
+    return written if includes_reasoning else written + (usage.thoughts_token_count or 0)
