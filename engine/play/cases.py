@@ -17,9 +17,9 @@ from engine.play.context import PlayContext
 from engine.play.endings import Unfinished, run_to_end
 from engine.play.needs import is_offline
 from engine.play.run_warnings import run_warnings
-from engine.play.sandboxing import case_sandbox
 from engine.play.simulator import next_move
 from engine.play.state import State
+from engine.play.tools.sandbox_lifetime import case_sandbox
 from engine.play.turn import TurnLoop
 from engine.schema.case import Case
 from engine.schema.content import Content, parts_of, text_of

@@ -15,10 +15,10 @@ from engine.messages import Message, ToolDefinition, split_at_last_turn
 from engine.model.calls import Calls
 from engine.play.context import PlayContext
 from engine.play.endings import Unfinished, run_to_end
-from engine.play.guards import screen_history
-from engine.play.redaction import redact_stopped_replies, redact_turn
-from engine.play.sandboxing import bench_sandbox
+from engine.play.guards.redaction import redact_stopped_replies, redact_turn
+from engine.play.guards.screening import screen_history
 from engine.play.state import State, count_turns
+from engine.play.tools.sandbox_lifetime import bench_sandbox
 from engine.play.turn import TurnLoop
 from engine.schema.base import Json, Strict, Text
 from engine.schema.content import Content, parts_of

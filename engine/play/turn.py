@@ -12,7 +12,7 @@ from engine.logs.steps import ModelCall, RequestedCall
 from engine.messages import AssistantMessage, Message, SystemMessage, UserMessage
 from engine.play.context import PlayContext
 from engine.play.endings import Unfinished
-from engine.play.guards import Blocked, screen_message, screen_reply
+from engine.play.guards.screening import Blocked, screen_message, screen_reply
 from engine.play.state import Progress, State
 from engine.play.tools.runner import ToolRunner
 from engine.schema.content import Content, parts_of

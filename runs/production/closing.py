@@ -11,7 +11,7 @@ from engine import limits
 from engine.logs.run_log import RunLog, Turn
 from engine.logs.steps import Record
 from engine.messages import to_stored, user_places
-from engine.play.redaction import redacts_by_asking
+from engine.play.guards.redaction import redacts_by_asking
 from engine.play.state import State
 from engine.schema.content import Part, text_of
 from runs.models import Conversation, Exchange, Run, StoredRecord

@@ -14,8 +14,8 @@ from engine.errors import Invalid, RunError
 from engine.logs.run_log import RunLog, Turn
 from engine.logs.steps import Card
 from engine.messages import to_stored
+from engine.play.guards.redaction import redact_history, redact_message
 from engine.play.live import State, check_answer
-from engine.play.redaction import redact_history, redact_message
 from engine.schema.content import FilePart, parts_of
 from engine.templates import render
 from runs.models import Conversation, Exchange, Run

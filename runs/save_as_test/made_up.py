@@ -11,7 +11,7 @@ from itertools import cycle
 from engine.errors import Invalid, did_you_mean
 from engine.grading.checks.running import REDACTED
 from engine.logs.run_log import Turn
-from engine.play.redaction import holds_locally, redacting_guards, with_text
+from engine.play.guards.redaction import holds_locally, redacting_guards, with_text
 from engine.schema.content import parts_of, text_of
 from engine.schema.spec import Spec
 from engine.wording import listing

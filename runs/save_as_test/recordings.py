@@ -8,8 +8,8 @@ from engine import limits
 from engine.errors import Invalid
 from engine.logs.run_log import RunLog, Turn
 from engine.messages import Message, SystemMessage, ToolMessage
-from engine.play.history import as_turns
-from engine.play.redaction import redact_history, redacts_by_asking
+from engine.play.guards.history import as_turns
+from engine.play.guards.redaction import redact_history, redacts_by_asking
 from engine.schema.content import Part
 from engine.wording import counted
 from runs.models import Conversation, Exchange, Result, Run

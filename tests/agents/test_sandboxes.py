@@ -261,3 +261,21 @@ def test_what_cannot_be_a_sandbox_is_refused_at_once(team):
                 client.attach(sandbox=sandbox, revision="a"),
             ):
                 pass
+
+
+def test_against_published_plays_both_sides_in_the_candidates_sandbox(team, mock, sandbox):
+    def model(request):
+        is_broken = request.body["messages"][0]["content"] == "Broken"
+        return "No." if is_broken else shop_model(request)
+
+    mock.answer(model)
+    team.assistant(tools=TOOLS)
+    team.case(**cancel_then_look(expect=CANCELLED))
+    with Client(team.server_url, team.key) as client:
+        with client.attach(sandbox=sandbox.shop_class, revision="old"):
+            client.publish("bot")
+        broken = team.read("assistants/bot/draft") | {"prompt": "Broken"}
+        with client.attach(sandbox=sandbox.shop_class, revision="new"):
+            suite = client.wait(client.start("bot", spec=broken, against="published"))
+
+    assert suite.data["verdict"]["regressed"] == ["case"]

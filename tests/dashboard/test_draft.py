@@ -10,7 +10,7 @@ pytestmark = pytest.mark.standalone
 DRAFT = "/assistants/bot/draft"
 SECTIONS = [
     *("prompt", "tools", "knowledge", "collections", "inputs", "approvals", "guards"),
-    *("evaluations", "stub_rules", "judge", "agent", "yaml"),
+    *("evaluations", "stub_rules", "sandbox", "judge", "agent", "yaml"),
 ]
 MARKUP = '</textarea>"><img src=x id=planted>'
 AWKWARD = {

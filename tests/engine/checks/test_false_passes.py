@@ -6,7 +6,7 @@ import json
 import pytest
 
 from engine.play.cases import run_case
-from engine.play.history import as_turns
+from engine.play.guards.history import as_turns
 from engine.protocols.chat.callers import read_history
 from engine.schema.case import Case
 from engine.schema.spec import Spec

@@ -74,7 +74,8 @@ async def _started(
         log.has_state, log.state = "state" in answer, answer.get("state")
 
     try:
-        await sandbox.start(next(each for each in (setup, settings.setup, {}) if each is not None))
+        setup = settings.setup if setup is None else setup
+        await sandbox.start({} if setup is None else setup)
         context.sandbox = sandbox
         yield
     except Unfinished:  # The run is still graded, so a failure to end counts.

@@ -10,8 +10,8 @@ from engine.logs.run_log import EvaluationResult, GuardAction, Turn
 from engine.logs.steps import GuardStep, ToolCall
 from engine.messages import AssistantMessage, Message, SystemMessage, UserMessage
 from engine.play.context import PlayContext
-from engine.play.history import as_turns
-from engine.play.redaction import redact_turn, with_text, without_quotes_of
+from engine.play.guards.history import as_turns
+from engine.play.guards.redaction import redact_turn, with_text, without_quotes_of
 from engine.schema.content import Content, parts_of, text_of
 from engine.schema.guards import InputGuard, OutputGuard
 
