@@ -105,6 +105,7 @@ async def measure(port: int, count: int, protocol: ProtocolName) -> None:
         endpoint=lambda _: endpoint,
         before_call=no_wait,
         after_failure=no_wait,
+        is_rate_limited=lambda _: False,
     )
     choice = ModelChoice(provider="main", model="bench")
     messages: list[Message] = [SystemMessage("Be brief."), UserMessage("Hello")]

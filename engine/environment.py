@@ -10,6 +10,7 @@ from engine.schema.answers import AttachedPart
 
 if TYPE_CHECKING:
     from engine.outbound import Outbound
+    from engine.pacing.pacer import Pacer
 
 ProtocolName = Literal["chat", "responses", "messages"]
 
@@ -59,10 +60,16 @@ class RunEnvironment(Protocol):
         """Return an upload's bytes and MIME type."""
 
     async def before_call(self, endpoint: Endpoint) -> None:
-        """Wait until the rate limits allow one more request."""
+        """Wait until the limits that users set allow one more request."""
 
-    async def after_failure(self, endpoint: Endpoint, status: int | None, wait: float) -> None:
-        """Report a failed request. After a 429, the provider's other calls hold back too."""
+    async def after_failure(self, endpoint: Endpoint, status: int | None) -> None:
+        """Count a failed request for the operator's metrics."""
+
+    def is_rate_limited(self, endpoint: Endpoint) -> bool:
+        """Tell, without any I/O, whether the provider's own rate limit has lately held a call."""
+
+    def pacer(self, endpoint: Endpoint, model: str) -> "Pacer | None":
+        """Return a pacer for one call, or None if a 429 is only a failure to try again."""
 
     async def ask_attached(
         self, needs: Sequence[AttachedPart], revision: str | None, request: dict[str, Any]

@@ -18,7 +18,7 @@ from releases.draft_cases import DraftCase, draft_cases_of, results_on_draft
 from releases.markers import open_suite_runs, queueing_marker
 from releases.regressions import GateDecision, Status, decisions_against
 from runs.models import SuiteRun
-from runs.queue.presence import worker_warning
+from runs.queue.delays import delay_warning
 from runs.regrading.offers import regradable
 from runs.results.current import Current
 from runs.suites.selection import SuiteRequest
@@ -154,7 +154,8 @@ def _reference_version(assistant: Assistant) -> Version | None:
 
 def _must_pass(draft_case: DraftCase) -> GateDecision:
     reason = draft_case.result.reason if draft_case.result else ""
-    return GateDecision(draft_case, cast(Status, draft_case.status), reason, not draft_case.result)
+    needs_run = not draft_case.result or draft_case.status == "errored"
+    return GateDecision(draft_case, cast(Status, draft_case.status), reason, needs_run)
 
 
 def _state(assistant: Assistant, decisions: Sequence[GateDecision]) -> tuple[State, str]:
@@ -164,7 +165,8 @@ def _state(assistant: Assistant, decisions: Sequence[GateDecision]) -> tuple[Sta
     if problems := draft_problems(assistant.workspace_id, draft_of(assistant)):
         return "blocked", f"The draft has a problem. {problems[0]}"
     if running := cases["running"]:
-        return "running", f"{_cases(running)} still running. {worker_warning() or ''}".strip()
+        delay = delay_warning(assistant.workspace_id, assistant_id=assistant.id)
+        return "running", f"{_cases(running)} still running. {delay or ''}".strip()
     if blocks := [
         f"{_cases(cases[status])} {what}: {_names(cases[status])}."
         for status, what in _BLOCKING.items()

@@ -49,13 +49,17 @@ def reach_for_a_test(workspace: Workspace, name: str, unsaved: object = None) ->
     provider, reach = Provider.objects.find(workspace, name=name), Reach.of(workspace)
     if unsaved:
         apply_changes(provider, unsaved)
-    provider.max_retries, provider.paused_until = 0, 0
+    provider.max_retries = 0
     return Reach(workspace, {**reach.providers, name: provider}, reach.secrets)
 
 
 async def try_connection(reach: Reach, name: str, test: ConnectionTest) -> ConnectionResult:
     outbound = await asyncio.to_thread(new_outbound)
-    environment, start, ok = WorkspaceEnvironment(reach, outbound), perf_counter(), False
+    environment, start, ok = (
+        WorkspaceEnvironment(reach, outbound, purpose="connection test"),
+        perf_counter(),
+        False,
+    )
     models: list[str] = []
     try:
         async with asyncio.timeout(limits.CONNECTION_TEST_SECONDS):

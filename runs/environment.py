@@ -1,13 +1,12 @@
 """Gives the engine one workspace's providers, secrets and uploads, and no one else's."""
 
 import asyncio
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 from uuid import UUID
 
 from assistants.demo import stand_in
@@ -20,8 +19,11 @@ from engine.environment import Endpoint, Price, ProtocolName
 from engine.errors import RunError, did_you_mean
 from engine.outbound.addresses import origin_of
 from engine.outbound.calls import SET_BY_THE_CLIENT
+from engine.pacing import time_limit
+from engine.pacing.pacer import Pacer
 from engine.schema.answers import AttachedPart
 from runs import counters
+from runs.queue import pacing
 from runs.queue.rate_limits import book_call
 from workspaces.db.lookups import all_owned_rows
 from workspaces.db.threads import in_thread
@@ -32,9 +34,6 @@ from workspaces.models import Secret, Workspace
 if TYPE_CHECKING:
     from engine.outbound import Outbound
     from runs.agents.broker import ClientChannel
-
-# This maps a provider to the end of a 429's pause, for runs that this process already holds.
-_paused_until: dict[UUID, float] = {}
 
 
 @dataclass(frozen=True)
@@ -113,6 +112,8 @@ class WorkspaceEnvironment:
     expected_providers: Mapping[str, str | None] | None = None
     # Only a test run can reach an attached process.
     client: "ClientChannel | None" = None
+    # This decides whether a call waits for a provider's rate limit, and which calls go first.
+    purpose: Literal["test", "production", "connection test"] = "test"
 
     @property
     def confidential(self) -> Sequence[str]:
@@ -154,22 +155,23 @@ class WorkspaceEnvironment:
 
     async def before_call(self, endpoint: Endpoint) -> None:
         workspace, provider = self.reach.workspace, self._provider(endpoint)
-        if provider:
-            until = max(provider.paused_until, _paused_until.get(provider.id, 0))
-            if until > time.time():
-                await asyncio.sleep(until - time.time())
-            if provider.requests_per_minute:
-                await self._wait_in_line(provider.name, provider.requests_per_minute)
+        if provider and provider.requests_per_minute:
+            await self._wait_in_line(provider.name, provider.requests_per_minute)
         if workspace.requests_per_minute:
             await self._wait_in_line("", workspace.requests_per_minute)
 
-    async def after_failure(self, endpoint: Endpoint, status: int | None, wait: float) -> None:
+    async def after_failure(self, endpoint: Endpoint, status: int | None) -> None:
         counters.count("provider_errors", str(status or "none"))
-        provider, until = self._provider(endpoint), time.time() + wait
-        if provider and status == 429 and until > _paused_until.get(provider.id, 0):
-            _paused_until[provider.id] = until
-            row = Provider.objects.by_id(provider.workspace_id, [provider.id])
-            await in_thread(row.filter(paused_until__lt=until).update, paused_until=until)
+
+    def is_rate_limited(self, endpoint: Endpoint) -> bool:
+        provider = self._provider(endpoint)
+        return provider is not None and pacing.is_rate_limited(provider)
+
+    def pacer(self, endpoint: Endpoint, model: str) -> Pacer | None:
+        provider = self._provider(endpoint)
+        if provider is None or self.purpose == "connection test":
+            return None
+        return Pacer(pacing.shared_pace(provider, model), production=self.purpose == "production")
 
     async def ask_attached(
         self, needs: Sequence[AttachedPart], revision: str | None, request: dict[str, Any]
@@ -184,6 +186,7 @@ class WorkspaceEnvironment:
         return self.reach.providers[endpoint.name] if known else None
 
     async def _wait_in_line(self, provider: str, per_minute: int) -> None:
-        await asyncio.sleep(
-            await in_thread(book_call, self.reach.workspace.id, provider, per_minute)
-        )
+        with time_limit.waiting():
+            await asyncio.sleep(
+                await in_thread(book_call, self.reach.workspace.id, provider, per_minute)
+            )

@@ -33,6 +33,8 @@ class LoopReport:
     """This maps each finished run to the standby run that took over its slot."""
     returned: list[FinishedRun] = field(default_factory=list)
     """These runs go back to the queue."""
+    waiting: dict[UUID, int] = field(default_factory=dict)
+    """This counts by workspace the runs that wait for a provider's rate limit."""
 
     @property
     def frees_slots(self) -> bool:
@@ -59,6 +61,7 @@ class Dispatcher:
         self._unstored: list[FinishedRun] = []
         self._unreturned: list[FinishedRun] = []
         self._dropped: set[ClaimKey] = set()
+        self._waiting: dict[UUID, int] = {}
         self._next_look = 0.0
 
     def renew_leases(self) -> None:
@@ -101,6 +104,7 @@ class Dispatcher:
     def _note(self, report: LoopReport) -> None:
         self._unstored += report.finished
         self._unreturned += report.returned
+        self._waiting = report.waiting
         self._successors |= report.successors
         self._standby -= {claim.key for claim in report.successors.values()}
 
@@ -167,6 +171,10 @@ class Dispatcher:
         # Results that wait for a busy workspace take no slot, up to as many again.
         room = self._concurrency - len(self._held) + len(self._standby)
         room += min(len(self._unstored), self._concurrency)
+        if room <= 0:
+            # Runs that wait for a rate limit lend their slots to other workspaces.
+            room += min(sum(self._waiting.values()), self._concurrency)
+            stopped |= self._waiting.keys()
         if room <= 0:
             return
         batch = claim_runs(

@@ -22,7 +22,7 @@ from engine.play.cases import run_case
 from engine.schema.case import Case
 from runs.agents.broker import ClientChannel, RequestBroker
 from runs.environment import WorkspaceEnvironment
-from runs.queue import presence
+from runs.queue import pacing, presence
 from runs.queue.claims import Claim
 from runs.regrading.grading import regrade_run
 from runs.results.store import FinishedRun, errored_log
@@ -127,6 +127,7 @@ class WorkerLoop:
 
     async def _dispatch(self, step: Callable[[LoopReport], Assignment]) -> Assignment:
         report, self._report = self._report, LoopReport()
+        report.waiting = pacing.waiting_calls()
         assignment = await self._loop.run_in_executor(self._dispatcher_thread, step, report)
         dropped = set(assignment.drop)
         for key in dropped & self._playing.keys():

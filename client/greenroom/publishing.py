@@ -27,10 +27,6 @@ def publish(
     options = {"regrade": True} if regrade else {}
     gate = timer.get(f"{path}/gate")
     draft_hash = draft_hash or gate["hash"]
-    # An error is no result, so a job that is run again after an outage tries those cases again.
-    errored = [each["test_case"] for each in gate["failures"] if each["status"] == "errored"]
-    if errored and gate["hash"] == draft_hash:
-        follow(start(api, f"{path}/suite-runs", {"test_cases": errored, **options})["id"])
     has_started = False
     while gate["hash"] == draft_hash:
         if not has_started and gate["state"] != "open":

@@ -17,7 +17,7 @@ from dashboard.navigation import TESTS_MENU, links
 from dashboard.paging import id_in, paged
 from engine.schema.case import TestType
 from engine.verdicts.coverage import parts_of_spec
-from runs.queue.presence import worker_warning
+from runs.queue.delays import delay_warning
 from runs.reading import suite_runs_of
 
 _RUNNING_SHOWN = 3
@@ -42,7 +42,7 @@ def tests(request: PageRequest, assistant: Assistant) -> HttpResponse:
         "chips": [(state, count) for state, count in counts.items() if state != "all"],
         "running": running,
         "busy": bool(running or counts["running"]),
-        "no_worker": worker_warning(),
+        "no_worker": delay_warning(assistant.workspace_id, assistant_id=assistant.id),
         "ended_suite_runs": suite_runs_of(assistant).exclude(finished_at=None).values_list("id"),
         "trend": trend_of(assistant),
         "types": get_args(TestType),

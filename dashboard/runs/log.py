@@ -16,7 +16,7 @@ from operations.retention import EXPIRED
 from runs.baselines.building import offer_for
 from runs.models import Exchange, Run, Transcript
 from runs.queue.cancelling import cancel_run
-from runs.queue.presence import worker_warning
+from runs.queue.delays import run_delay_warning
 from runs.reading import log_of
 from testcases.models import TestCase
 
@@ -62,7 +62,7 @@ def _context(request: PageRequest, run_id: UUID) -> dict[str, Any]:
         "has_case": cases.exists(),
         "repeats": list(repeats.values("id", "status")) if run.result_id else [],
         "turns": [] if run.result_id else _turns_around(run),
-        "no_worker": worker_warning() if run.status == "queued" else None,
+        "no_worker": run_delay_warning(run),
         "actions": links(request, RUN_ACTIONS, run.id) if whole and run.finished_at else [],
     }
 

@@ -18,7 +18,7 @@ from dashboard.paging import id_in, paged
 from engine.schema.base import Label, Strict
 from runs.models import SuiteRun
 from runs.queue.cancelling import cancel_suite_run
-from runs.queue.presence import worker_warning
+from runs.queue.delays import delay_warning
 from runs.reading import headline_of, results_of, suite_runs_of, summaries
 from runs.results.repeats import pass_rate
 from runs.results.warnings import warned_in, warnings_of
@@ -42,7 +42,7 @@ def suite_runs(request: PageRequest, assistant: Assistant) -> HttpResponse:
         "rows": [(suite, known_spend(suite)) for suite in found.rows],
         "trend": trend_of(assistant),
         "busy": busy,
-        "no_worker": busy and worker_warning(),
+        "no_worker": busy and delay_warning(assistant.workspace_id, assistant_id=assistant.id),
     }
     return render(request, "runs/suites.html", context)
 
@@ -90,7 +90,7 @@ def suite_run(request: PageRequest, id: UUID) -> HttpResponse:
         "examined": examined[:_VERDICTS_SHOWN],
         "unlisted": len(examined[_VERDICTS_SHOWN:]),
         "busy": not suite.finished_at,
-        "no_worker": not suite.finished_at and worker_warning(),
+        "no_worker": not suite.finished_at and delay_warning(suite.workspace_id, suite_run_id=id),
         "actions": links(request, SUITE_RUN_ACTIONS, suite.id),
         "open_run": id_in(request, "run"),
     }

@@ -1,7 +1,9 @@
 """Sends one call to a provider, trying again where that may help. Every attempt is logged."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from typing import Generic
 
@@ -11,6 +13,10 @@ from engine.errors import RunError
 from engine.logs.steps import Attempt, ModelCall
 from engine.model.bounds import ReplyBound
 from engine.outbound import OutboundError
+from engine.pacing import time_limit
+from engine.pacing.hints import quotas_in
+from engine.pacing.pace import Ticket
+from engine.pacing.pacer import GaveUp, Pacer, size_of
 from engine.protocols.base import Body, R, Route
 from engine.protocols.failures import ProviderError, pause_after, refusal
 
@@ -37,24 +43,78 @@ class Sender(Generic[R]):
         self._step = step
         self._route = route
         self._new_reader = new_reader
+        self._headers: Mapping[str, str] = {}
+        self._pacer: Pacer | None = None
+        self._last_refusal = ""
 
     async def send(self, bound: ReplyBound | None = None) -> None:
         retries = 0
         while True:
-            waiting_since = clock.now()
-            await self._environment.before_call(self._endpoint)
-            self.waited += clock.now() - waiting_since
+            ticket = await self._wait_for_turn()
+            sent_at = time.time()
             try:
-                return await self._attempt()
+                await self._attempt()
             except (ProviderError, OutboundError) as error:
-                if not self._adapt(error, bound):
+                if not await self._defer(error, ticket, sent_at) and not self._adapt(error, bound):
                     retries += 1
                     await self._pause_or_raise(error, retries)
+            else:
+                return await self._report_reply(ticket) if ticket else None
             self.reader = self._new_reader()
+
+    async def _wait_for_turn(self) -> Ticket | None:
+        """Wait for the limits that users set, and for the provider's own if it has shown any."""
+        waiting_since = clock.now()
+        await self._environment.before_call(self._endpoint)
+        self.waited += clock.now() - waiting_since
+        if self._pacer is None and self._environment.is_rate_limited(self._endpoint):
+            self._pacer = self._environment.pacer(self._endpoint, self._step.model or "")
+        if self._pacer is None:
+            return None
+        try:
+            with self._waiting():
+                return await self._pacer.wait(size_of(self.body))
+        except GaveUp as reason:
+            self.billable = False
+            message = f"{reason} {self._last_refusal}".rstrip()
+            raise ProviderError(message, status=429, lasting=reason.is_stalled) from None
+
+    async def _defer(self, error: RunError, ticket: Ticket | None, sent_at: float) -> bool:
+        """Leave a refusal by a rate limit to the pacer, and return True if the call may wait."""
+        if not isinstance(error, ProviderError) or not error.rate_limited:
+            return False
+        if self.reader.reply.has_text:
+            return False
+        self._pacer = self._pacer or self._environment.pacer(self._endpoint, self._step.model or "")
+        if self._pacer is None:
+            return False
+        self._last_refusal = str(error)
+        with self._waiting():
+            await self._environment.after_failure(self._endpoint, 429)
+            ticket = ticket or Ticket(sent_at, size_of(self.body))
+            await self._pacer.refused(ticket, quotas_in(self._headers), error.retry_after)
+        return True
+
+    async def _report_reply(self, ticket: Ticket) -> None:
+        assert self._pacer is not None
+        tokens = self.reader.reply.tokens
+        with self._waiting():
+            used = (tokens.input, tokens.output) if tokens else None
+            await self._pacer.answered(ticket, quotas_in(self._headers), used)
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        """Count the time within this block neither as latency nor towards the run's time limit."""
+        waiting_since = clock.now()
+        try:
+            with time_limit.waiting():
+                yield
+        finally:
+            self.waited += clock.now() - waiting_since
 
     def _adapt(self, error: RunError, bound: ReplyBound | None) -> bool:
         """Change the body if the refusal shows how, and return True to send it again at once."""
-        if not isinstance(error, ProviderError) or self.reader.reply.size:
+        if not isinstance(error, ProviderError) or self.reader.reply.size or error.bad_tool_call:
             return False
         return self._route.adapt(self.body, error) or bool(bound and bound.give_way(error))
 
@@ -64,7 +124,7 @@ class Sender(Generic[R]):
         status = error.status if isinstance(error, ProviderError) else None
         if isinstance(error, ProviderError) and error.lasting:
             status = 402 if status == 429 else status  # Out of credit is not a rate limit.
-        await self._environment.after_failure(self._endpoint, status, pause)
+        await self._environment.after_failure(self._endpoint, status)
         # Text that a user may have seen cannot be taken back, and a test must show the same.
         spent = retries > self._endpoint.max_retries or self.reader.reply.has_text
         if spent or not error.transient:
@@ -75,7 +135,7 @@ class Sender(Generic[R]):
     async def _attempt(self) -> None:
         attempt = Attempt()
         self._step.attempts.append(attempt)
-        self.billable, self.started_at = True, clock.now()
+        self.billable, self.started_at, self._headers = True, clock.now(), {}
         try:
             await self._route.deliver(partial(self._post, attempt), self.body, self.reader)
             self.reader.end()
@@ -84,6 +144,8 @@ class Sender(Generic[R]):
             raise
         finally:
             attempt.duration_ms = clock.milliseconds_since(self.started_at)
+            if attempt.status == 429:
+                self.waited += attempt.duration_ms / 1000
 
     async def _post(self, attempt: Attempt, data: bytes, on_data: Callable[[bytes], bool]) -> None:
         """Send the encoded body. Every protocol's requests and refusals pass through here."""
@@ -104,6 +166,7 @@ class Sender(Generic[R]):
             if error.transient and self.reader.reply.finish_reason:
                 return
             raise
+        self._headers = response.headers
         if response.status >= 300:
             self.billable = False
             raise refusal(response, self._environment.confidential)

@@ -274,7 +274,7 @@ def _logged(step: ModelCall, steps: list[Step]) -> Iterator[None]:
         step.error = "The call was stopped before it finished."
         raise
     finally:
-        step.duration_ms = sum(attempt.duration_ms for attempt in step.attempts)
+        step.duration_ms = sum(each.duration_ms for each in step.attempts if each.status != 429)
 
 
 def _name_the_server(error: RunError, step: ModelCall, provider: Endpoint | None) -> None:

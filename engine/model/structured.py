@@ -68,7 +68,7 @@ async def _ask(
             return await calls.chat(role, choice, messages, steps, answer_schema=schema)
         except ProviderError as error:
             may_be_format = error.status in (400, 422) or _ABOUT_THE_FORMAT.search(str(error))
-            if error.filtered or not may_be_format:
+            if error.filtered or error.lasting or not may_be_format:
                 raise
             calls.without_formats.add(model)
     return await calls.chat(role, choice, messages, steps)

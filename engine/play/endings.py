@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable
 from engine import limits
 from engine.errors import OWN_ERROR, RunError
 from engine.logs.run_log import Ending, RunLog, Status
+from engine.pacing.time_limit import TimeLimit
 from engine.play.context import PlayContext
 
 logger = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ class Unfinished(Exception):
 async def run_to_end(context: PlayContext, work: Callable[[], Awaitable[None]]) -> None:
     """Do a run's work. An error, the time limit or a cancellation is written in its log."""
     log = context.log
-    deadline = asyncio.timeout(limits.RUN_SECONDS)
+    deadline = TimeLimit(limits.RUN_SECONDS)
     try:
         async with deadline:
             await work()

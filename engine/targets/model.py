@@ -13,6 +13,7 @@ from engine.scrubbing import BLANK
 from engine.targets.base import Target, TargetReply, TargetRequest
 
 _FILTERED_REASON = "The provider's content filter stopped the reply."
+_BAD_CALL_REASON = "The model wrote a tool call that its provider could not accept."
 
 
 class ModelTarget(Target):
@@ -42,6 +43,10 @@ async def call_model(
             endpoint=endpoint,
         )
     except ProviderError as error:
+        if error.bad_tool_call:
+            # A production caller may read the reason, so only a test's reason quotes the call.
+            reason = f"{_BAD_CALL_REASON} {error}" if context.case else _BAD_CALL_REASON
+            raise Unfinished("no_reply", reason, fails=True) from None
         if not error.filtered:
             raise
         step = next(each for each in reversed(steps) if isinstance(each, ModelCall))

@@ -5,7 +5,7 @@ from runs.models.baselines import Baseline
 from runs.models.case_history import CaseHistory, IdSequence
 from runs.models.conversations import Conversation, Exchange, StoredRecord
 from runs.models.history import HistorySegment
-from runs.models.queue import Counter, Lane, RateLimit, Worker
+from runs.models.queue import Counter, Lane, LearnedPace, RateLimit, Worker
 from runs.models.results import Result, Run, SuiteRun, Transcript
 from runs.models.warnings import ResultWarnings
 
@@ -21,6 +21,7 @@ __all__ = [
     "HistorySegment",
     "IdSequence",
     "Lane",
+    "LearnedPace",
     "RateLimit",
     "Result",
     "ResultWarnings",

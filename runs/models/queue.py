@@ -37,6 +37,17 @@ class RateLimit(Owned):
         constraints = [unique("pace", "provider")]
 
 
+class LearnedPace(Owned):
+    """Holds what the refusals and headers of one model at one provider have shown of its limits."""
+
+    key = models.CharField(max_length=64)
+    state = models.TextField(default="{}")  # This is a `Pace` as JSON.
+    changed_at = models.FloatField()
+
+    class Meta:
+        constraints = [unique("learned_pace", "key")]
+
+
 class Worker(models.Model):
     """Records when a worker was last alive. It holds nothing of any tenant."""
 

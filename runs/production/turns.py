@@ -26,6 +26,7 @@ from engine.grading.grade import grade_and_record
 from engine.logs.run_log import RunLog
 from engine.messages import UserMessage
 from engine.model.calls import Calls
+from engine.pacing.time_limit import TimeLimit
 from engine.play.live import State, resume_turn, take_turn
 from runs.environment import WorkspaceEnvironment
 from runs.models import Conversation, Exchange
@@ -142,7 +143,7 @@ class LiveTurn:
         try:
             assistant_id = claim.conversation.assistant_id
             environment = WorkspaceEnvironment(
-                claim.served.reach, running_turns.outbound, assistant_id
+                claim.served.reach, running_turns.outbound, assistant_id, purpose="production"
             )
             with self._interruptible():
                 log, state = await self._run_engine(claim, environment, stream)
@@ -199,7 +200,7 @@ class LiveTurn:
         """Run the evaluations on what the turn left of its budget."""
         calls = Calls(environment, claim.funds.budget, log.usage)
         try:
-            async with asyncio.timeout(limits.RUN_SECONDS):
+            async with TimeLimit(limits.RUN_SECONDS):
                 with self._interruptible():
                     await grade_and_record(log, claim.served.spec, None, calls)
         except asyncio.CancelledError:

@@ -28,6 +28,7 @@ from runs.agents.attachments import room_for_runs
 from runs.environment import Reach
 from runs.models import Lane, Run
 from runs.queue.leases import SUSPECT_AFTER_LOSSES, lease_end
+from runs.queue.pacing import LONGEST_LINE_SECONDS
 from runs.results.store import FinishedRun, HeldRun, errored_log, store_logs
 from workspaces import wallet
 from workspaces.db.locks import Busy, locked
@@ -38,8 +39,6 @@ from workspaces.models import Workspace
 logger = logging.getLogger(__name__)
 
 _REFUSED_AT_ONCE = 200
-# Under a rate limit, only as many runs are in flight as can all have a call within this time.
-_LONGEST_LINE_SECONDS = 20
 
 
 @dataclass(frozen=True)
@@ -270,5 +269,5 @@ def _room(capped: Workspace | Provider, in_flight: int) -> int:
     """Return how many more runs the workspace or provider allows in flight."""
     caps = [capped.max_concurrency or 2**31]
     if capped.requests_per_minute:
-        caps.append(ceil(capped.requests_per_minute * _LONGEST_LINE_SECONDS / 60))
+        caps.append(ceil(capped.requests_per_minute * LONGEST_LINE_SECONDS / 60))
     return int(min(caps) - in_flight)

@@ -59,6 +59,25 @@ def test_a_429_holds_back_that_provider_alone(cluster, mock):
     team.ok("POST", f"suite-runs/{limited['id']}/cancel")
 
 
+def test_runs_that_wait_for_a_rate_limit_leave_the_slots_to_other_workspaces(cluster, mock):
+    limited, all_slots = cluster.new_team(mock, max_concurrency=1000), threading.Barrier(20)
+
+    def refuse(_):
+        all_slots.wait(30)
+        return Raw(429, {"error": {"message": "Slow down"}}, {"Retry-After": "290"})
+
+    mock.answer(refuse)
+    limited.cases(*[{}] * 60)
+    waiting = limited.start_suite()
+    eventually(lambda: len(mock.requests) == 20)
+    with Mock() as free:
+        other = cluster.new_team(free)
+        other.case()
+        assert other.suite()["status"] == "passed"
+    assert len(mock.requests) == 20
+    limited.ok("POST", f"suite-runs/{waiting['id']}/cancel")
+
+
 def test_a_small_suite_is_not_kept_behind_another_workspaces_large_one(cluster, mock):
     large, small = cluster.new_team(mock, max_concurrency=1000), cluster.new_team(mock)
     mock.answer(Say("OK", delay=0.2))

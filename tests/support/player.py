@@ -46,7 +46,8 @@ class Player:
         parsed = [Case.parse(filled(case, name)) for name, case in cases.items()]
         logs = asyncio.run(self._play(Spec.parse(spec if "agent" in spec else SPEC | spec), parsed))
         return {
-            case.name: log.model_dump(mode="json") | {"output": log.output}
+            case.name: log.model_dump(mode="json")
+            | {"output": log.output, "unusable_provider": log.unusable_provider}
             for case, log in zip(parsed, logs, strict=True)
         }
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from engine.environment import Endpoint
 from engine.errors import RunError
 from engine.outbound import AllowList, Outbound, origin_of
+from engine.pacing.pacer import Pacer
+from tests.support.rate_limits import MemoryPace
 
 
 @dataclass
@@ -15,7 +17,7 @@ class LocalEnvironment:
     secrets: dict[str, tuple[str, str]] = field(default_factory=dict)  # Name: (origin, value).
     uploads: dict[str, tuple[bytes, str]] = field(default_factory=dict)
     outbound: Outbound = field(default_factory=lambda: Outbound(AllowList.parse("127.0.0.0/8")))
-    failures: list[tuple[int | None, float]] = field(default_factory=list)
+    paces: dict[str, MemoryPace] = field(default_factory=dict)
 
     @classmethod
     def at(cls, base_url, *, api_key="mock-api-key", **options):
@@ -51,8 +53,15 @@ class LocalEnvironment:
     async def before_call(self, endpoint):
         pass
 
-    async def after_failure(self, endpoint, status, wait):
-        self.failures.append((status, wait))
+    async def after_failure(self, endpoint, status):
+        pass
+
+    def is_rate_limited(self, endpoint):
+        return endpoint.name in self.paces
+
+    def pacer(self, endpoint, model):
+        is_provider = self.endpoints.get(endpoint.name) is endpoint
+        return Pacer(self.paces.setdefault(endpoint.name, MemoryPace())) if is_provider else None
 
     async def ask_attached(self, needs, revision, request):
         raise RunError("No agent is attached.")

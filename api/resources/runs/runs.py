@@ -24,7 +24,7 @@ from engine.logs.run_log import (
 from engine.schema.base import Strict
 from runs.models import Run
 from runs.queue.cancelling import cancel_run
-from runs.queue.presence import worker_warning
+from runs.queue.delays import run_delay_warning
 from runs.reading import RunFilter, filtered_runs, log_of, summaries
 from workspaces.errors import NotFound
 
@@ -114,9 +114,9 @@ def listed_runs(view: Resource, runs: Sequence[Run]) -> list[ListedRunOut]:
 def shown_run(view: Resource, run: Run) -> RunOut:
     log = log_of(run)  # This is read first, so that the summary is never older than the turns.
     shown = RunOut(**dict(listed_runs(view, [run])[0]), turns=[])
-    if run.status == "queued":
-        shown.warnings = list(filter(None, [worker_warning()]))
-    elif log:
+    if delay := run_delay_warning(run):
+        shown.warnings = [delay]
+    elif log and run.status != "queued":
         shown.turns, shown.evaluations = log.turns, log.evaluations
     return shown
 

@@ -13,7 +13,7 @@ from releases.against.verdict import Verdict
 from runs.models import Result, SuiteRun
 from runs.models.results import UNPROVED
 from runs.queue.cancelling import cancel_suite_run
-from runs.queue.presence import worker_warning
+from runs.queue.delays import delay_warning
 from runs.reading import results_of, suite_runs_of, summaries
 from runs.results.ordering import ordered_id
 from runs.results.repeats import PassRate, pass_rate
@@ -66,7 +66,10 @@ class SuiteRunOut(Shape):
     known_usage: Spend | None
     """What it used at least, if a call that was cut short left `usage` unknown."""
     warnings: list[str]
-    """That no worker is running, of a broad drop, or of runs outside their baseline's bounds."""
+    """While it runs, these say that no worker is running or that a provider's rate limit slows it.
+
+    Afterwards they tell of a broad drop, or of runs outside their baseline's bounds.
+    """
     author: str
     url: str
     created_at: datetime
@@ -113,7 +116,8 @@ def _shown_suite_runs(view: Resource, suites: Sequence[SuiteRun]) -> list[SuiteR
 
 
 def shown_suite_run(view: Resource, suite: SuiteRun, warned: int | None = None) -> SuiteRunOut:
-    warning = worker_warning() if suite.status == "running" else None
+    is_running = suite.status == "running"
+    warning = delay_warning(view.workspace_id, suite_run_id=suite.id) if is_running else None
     return SuiteRunOut.model_validate(
         vars(suite)
         | {

@@ -1,0 +1,1 @@
+"""Learns how fast a provider takes calls, and holds calls to that pace."""
