@@ -27,6 +27,7 @@ from greenroom.cli.common import (
     connect,
     write_file,
 )
+from greenroom.cli.local import private_server, runnable_locally
 from greenroom.cli.progress import follow, stop_on_signals
 from greenroom.cli.report import exit_code, say_report
 from greenroom.cli.terminal import note, say_json
@@ -40,6 +41,7 @@ from greenroom.waiting import WaitTimer, start
 
 
 def command(
+    context: typer.Context,
     file: FileArgument = None,
     assistant: AssistantOption = None,
     tag: Annotated[
@@ -51,6 +53,9 @@ def command(
     tool: Annotated[
         str | None, typer.Option("--tool", metavar="ID", help="Only cases that use this tool.")
     ] = None,
+    local: Annotated[
+        bool, typer.Option("--local", help="Start a private server for this run. It needs no key.")
+    ] = False,
     only_failed: Annotated[
         bool, typer.Option("--only-failed", help="Only cases that did not pass last time.")
     ] = False,
@@ -91,8 +96,18 @@ def command(
     suite = chosen_suite(file, assistant)
     for path in reports.values():
         _clear(path, suite)
-    slug = suite.assistant if suite else assistant_slug(assistant)
-    api = connect()
+    if local:
+        stored = {
+            "--against": against,
+            "--only-failed": only_failed,
+            "--include-stored": include_stored,
+            "--regrade": regrade,
+        }
+        suite = runnable_locally(suite, stored)
+        server = private_server(suite, has_agent=bool(reference), model=model)
+        slug, api = suite.assistant, context.with_resource(server)
+    else:
+        slug, api = suite.assistant if suite else assistant_slug(assistant), connect()
     code = local_code(reference, sandbox, checks, revision, suite, reports.values())
     timer = WaitTimer(api, timeout)
     options = {
@@ -117,12 +132,12 @@ def command(
         started = _start(api, slug, suite, body)
         source = f"from {suite.top.file.path}" if suite else "as stored"
         note(
-            f"Testing {slug} {source}: {count(started.counts.total, 'case')}. ",
-            (started.url, "dim"),
+            f"Testing {slug} {source}: {count(started.counts.total, 'case')}.",
+            (started.url and f" {started.url}", "dim"),
         )
         ended = follow(api, timer, started.id)
 
-    if suite and ended.counts.failed:
+    if suite and ended.counts.failed and not local:
         BaselineFile.beside(suite).warn_if_different(api)
     if as_json:
         say_json(ended.data | {"results": list(api.each(f"suite-runs/{ended.id}/results"))})
