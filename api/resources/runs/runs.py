@@ -16,6 +16,7 @@ from engine.logs.run_log import (
     EvaluationResult,
     Pending,
     RunLog,
+    SandboxLog,
     Status,
     Timing,
     Turn,
@@ -70,6 +71,8 @@ class ListedRunOut(Shape):
 
 class RunOut(ListedRunOut):
     turns: list[Turn]
+    sandbox: SandboxLog | None = None
+    """This is set if the run used a sandbox, and holds the state in which that ended."""
 
 
 class RunQuery(RunFilter, Paging):
@@ -118,6 +121,7 @@ def shown_run(view: Resource, run: Run) -> RunOut:
         shown.warnings = [delay]
     elif log and run.status != "queued":
         shown.turns, shown.evaluations = log.turns, log.evaluations
+        shown.sandbox = log.sandbox
     return shown
 
 
