@@ -7,7 +7,8 @@ from typing import Any
 import orjson
 
 from engine.comparison.lookalikes import difference, shared_length
-from engine.comparison.matching import MISSING, differences
+from engine.comparison.matchers import bounds, is_matcher
+from engine.comparison.matching import MISSING, Difference, differences, unpaired
 
 QUOTED_CHARACTERS = 200
 LISTED_ITEMS = 8
@@ -68,11 +69,53 @@ def sentence(text: str) -> str:
 
 def mismatch(wanted: Any, actual: Any, *, exact: bool = False) -> str:
     """Describe the first few places where `actual` differs, as in `amount is 400, not 40`."""
-    return "; ".join(
-        f"{clip(each.path) or 'the value'} is {show(each.actual)}, not {show(each.wanted)}"
-        + hidden_difference(each.wanted, each.actual)
-        for each in islice(differences(wanted, actual, exact=exact), 3)
-    )
+    found = islice(differences(wanted, actual, exact=exact), 3)
+    return "; ".join(_describe(each, exact) for each in found)
+
+
+def _describe(found: Difference, exact: bool) -> str:
+    path, wanted, actual = found
+    subject = f"{clip(path) or 'the value'} is {show(actual)}"
+    if is_matcher(wanted) and "$any_order" in wanted and isinstance(actual, list):
+        return _describe_items(subject, found, exact)
+    return f"{subject}, not {wanted_in_words(wanted)}{hidden_difference(wanted, actual)}"
+
+
+def _describe_items(subject: str, found: Difference, exact: bool) -> str:
+    """Name the items that a list lacks, and those that it should not have."""
+    items, actual = found.wanted["$any_order"], found.actual
+    if len(actual) > len(items) + LISTED_ITEMS:  # Pairing a list of any length has no bound.
+        return f"{subject}, which has {counted(len(actual), 'item')}, not {len(items):,}"
+    lacking, extra = unpaired(items, actual, exact=exact)
+    if len(lacking) == len(extra) == 1 and isinstance(items[lacking[0]], dict):
+        path = f"{found.path}.{extra[0]}".removeprefix(".")
+        inner = differences(items[lacking[0]], actual[extra[0]], path, exact=exact)
+        return _describe(next(inner), exact)
+    faults = []
+    if lacking:
+        faults.append(f"lacks {listing([show(items[index]) for index in lacking])}")
+    if extra:
+        faults.append(f"should not have {listing([show(actual[index]) for index in extra])}")
+    return f"{subject}, which {' and '.join(faults)}"
+
+
+def wanted_in_words(wanted: Any) -> str:
+    """Write a wanted value as JSON, or a matcher as words such as `from 10 to 40`."""
+    if not is_matcher(wanted):
+        return show(wanted)
+    match wanted:
+        case {"$absent": absent}:
+            return "absent" if absent else "present"
+        case {"$one_of": options}:
+            return listing([wanted_in_words(option) for option in options], "or")
+        case {"$any_order": items}:
+            return f"{show(items)} in any order"
+        case {"$regex": pattern}:
+            return f"text that matches {quote(pattern)}"
+    low, high = map(figure, bounds(wanted))
+    if len(wanted) == 2:
+        return f"a number from {low} to {high}"
+    return f"a number of at least {low}" if "$min" in wanted else f"a number of at most {high}"
 
 
 def hidden_difference(wanted: Any, actual: Any) -> str:

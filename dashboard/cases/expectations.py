@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from dashboard.cases.table import tools_of
-from dashboard.nested import ABSENT, NAME, Choice, Group, Line, Lines, Rows, Value, pairs
+from dashboard.nested import ABSENT, Choice, Group, Lines, Rows, Value
+from dashboard.nested.matchers import field_matcher, text_arguments, wanted_json, wanted_values
 from dashboard.nested.node import FormState
+from engine.comparison.matchers import is_matcher
 from engine.schema.spec import Spec
 
 Data = dict[str, Any]
@@ -17,6 +19,7 @@ _KINDS = {
     "other_external_calls": "Makes no other external call",
     "state": "Leaves the sandbox in this state",
     "present": "Saves a field",
+    "matcher": "Saves a field that matches",
     "absent": "Does not save a field",
     "retrieved": "Retrieves documents",
     "guard": "Has a guard decide",
@@ -48,6 +51,7 @@ _KEYS = {
     "not_called": ("tool:", "tool"),
     "guard": ("guard:", "guard"),
     "present": ("", "field"),
+    "matcher": ("", "field"),
     "absent": ("", "field"),
 }
 
@@ -95,6 +99,11 @@ def _rows(key: str, wanted: Any) -> Iterator[Data]:
         for arguments in wanted if isinstance(wanted, list) else [wanted]:
             yield {"kind": "called", "tool": name, "args": arguments}
     elif "." in key:
+        if isinstance(wanted, dict) and "equals" not in wanted:
+            wanted = {"equals": wanted}
+        value = wanted["equals"] if isinstance(wanted, dict) else None
+        if is_matcher(value) and not value.keys() & {"$absent", "$any_order"}:
+            wanted = {"kind": "matcher", "matcher": value}
         how = {"kind": "present"} | wanted if isinstance(wanted, dict) else {"kind": wanted}
         yield how | {"field": key}
     elif key == "retrieved" and not isinstance(wanted, list):
@@ -107,6 +116,8 @@ def _wanted(kind: str, row: Data) -> Any:
     match kind:
         case "guard":
             return row.get("action", "allow")
+        case "matcher":
+            return row.get("matcher", {"$one_of": []})
         case "present" if "equals" in row:
             return {"equals": row["equals"]}
         case "present" | "absent" | "not_called":
@@ -121,12 +132,12 @@ def expectations(spec: Spec, label: str, *, of_turn: bool = False, **options: An
         for name, collection in spec.collections.items()
         for key, field in collection.fields.items()
     }
-    texts = {f"{key}.equals" for key, kind in fields.items() if kind == "string"} | {
-        f"tool:{tool.id}.args.{name}"
-        for tool in spec.tools
-        for name, schema in tool.parameters.get("properties", {}).items()
-        if isinstance(schema, dict) and schema.get("type") == "string"
-    }
+    texts = {
+        f"{key}.{control}"
+        for key, kind in fields.items()
+        if kind == "string"
+        for control in ("equals", "matcher")
+    } | {f"tool:{tool}.args.{name}" for tool, name in text_arguments(spec)}
 
     def wants_text(path: str) -> bool:
         return path.partition("expect.")[2] in texts
@@ -135,8 +146,6 @@ def expectations(spec: Spec, label: str, *, of_turn: bool = False, **options: An
         return {"when": ("kind", kinds), "size": "part"}
 
     arguments = sorted({name for t in spec.tools for name in t.parameters.get("properties", {})})
-    argument = Line(NAME, "Argument", size="part", suggestions=arguments)
-    value = Value("value", "Is", size="part", wants_text=wants_text)
     acted = Group(
         nodes=[
             Choice("name", "Guard", guards, size="part"),
@@ -148,21 +157,13 @@ def expectations(spec: Spec, label: str, *, of_turn: bool = False, **options: An
     row = [
         Choice("kind", "The turn" if of_turn else "The run", kinds, default="called", size="short"),
         Choice("tool", "Tool", tools_of(spec), **of("called", "not_called")),
-        Choice("field", "Field", list(fields), **of("present", "absent")),
+        Choice("field", "Field", list(fields), **of("present", "matcher", "absent")),
         Value("equals", "Equal to", placeholder="Anything", wants_text=wants_text, **of("present")),
         Choice("guard", "Guard", guards, **of("guard")),
         Choice("action", "Action", {"allow": "Allow"} | _ACTIONS, default="allow", **of("guard")),
         Choice("ending", "Ending", _ENDINGS, default="completed", **of("ending")),
         Choice("final_action", "Outcome", final, default="answered", **of("final_action")),
-        Value(
-            "state",
-            "State",
-            rows=3,
-            code=True,
-            placeholder='{"orders": {"17": "cancelled"}}',
-            help="JSON. Only the fields that it names are compared.",
-            **of("state"),
-        ),
+        wanted_json("state", "", when=("kind", ["state"])),
         Lines("retrieved", "Titles, one on each line", **of("retrieved")),
         Lines(
             "decisions",
@@ -170,7 +171,15 @@ def expectations(spec: Spec, label: str, *, of_turn: bool = False, **options: An
             help="accept, replace or regenerate.",
             **of("decisions"),
         ),
-        pairs("args", "", argument, value, noun="argument", when=("kind", ["called"])),
+        field_matcher("matcher", wants_text, when=("kind", ["matcher"])),
+        wanted_values(
+            "args",
+            "",
+            suggestions=arguments,
+            wants_text=wants_text,
+            noun="argument",
+            when=("kind", ["called"]),
+        ),
         Rows("guards", "", acted, noun="guard", ordered=True, when=("kind", ["guards"])),
     ]
     return Expectations(

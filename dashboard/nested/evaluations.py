@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dashboard.nested.groups import NAME, Group, Named, Rows, pairs
+from dashboard.nested.groups import NAME, Group, Named, Rows
 from dashboard.nested.leaves import Checkbox, Choice, Line, Lines, Number, Paragraph, Value
+from dashboard.nested.matchers import wanted_json, wanted_values
 from dashboard.nested.node import Node
 
 TYPES = {
@@ -13,6 +14,7 @@ TYPES = {
     "contains_all": "Contains all of",
     "equals": "Equals",
     "starts_with": "Starts with",
+    "ends_with": "Ends with",
     "regex": "Matches a pattern",
     "judge": "Judged by a model",
     "grounded": "Is grounded in its sources",
@@ -29,7 +31,7 @@ TYPES = {
     "cost": "Stays within cost",
     "baseline": "Matches the baseline",
 }
-_TEXT = "contains contains_any contains_all equals starts_with regex"
+_TEXT = "contains contains_any contains_all equals starts_with ends_with regex"
 _EXACT = "Quotes, dashes, spaces and emphasis count, and {{braces}} are not filled in."
 _REPLIES = {
     "any": "Any reply",
@@ -77,7 +79,7 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
     of = _of_types
     nodes = [
         Choice("type", "Check", types, default="contains", size="short"),
-        Line("value", "Text", trim=False, **of("contains equals starts_with similar")),
+        Line("value", "Text", trim=False, **of("contains equals starts_with ends_with similar")),
         Lines("value", "Texts, one on each line", name="texts", **of("contains_any contains_all")),
         Line("value", "Pattern", name="pattern", code=True, trim=False, **of("regex")),
         Number("value", "Number", name="number", **of("number")),
@@ -99,7 +101,9 @@ def evaluation(tools: Sequence[str], secrets: Sequence[str], *, guard: bool = Fa
         Checkbox("negate", "Must not hold" if not guard else "Does not hold", size="short"),
         Paragraph("reference", "A right answer", **of("judge", more=True)),
         headers(secrets, when=("type", ["http"]), more=True),
-        Value("value", "Must hold this JSON", name="json", rows=3, code=True, **of("json", True)),
+        Number("min_count", "Times at least", **of("contains", more=True)),
+        Number("max_count", "Times at most", **of("contains", more=True)),
+        wanted_json("value", "Must hold", name="json", when=("type", ["json"]), more=True),
         Value("schema", "JSON Schema", rows=3, code=True, **of("json", more=True)),
         Checkbox("anywhere", "May stand among other text", **of("json", more=True)),
         Number(
@@ -142,11 +146,10 @@ def _of_types(types: str, more: bool = False) -> dict[str, Any]:
 
 
 def _calls(tools: Sequence[str]) -> Rows:
-    argument, value = Line(NAME, "Argument", size="part"), Value("value", "Value", size="part")
     row = Group(
         nodes=[
             Line("tool", "Tool", suggestions=tools, code=True),
-            pairs("args", "", argument, value, noun="argument"),
+            wanted_values("args", "", noun="argument"),
         ],
         split=lambda call: {"tool": call} if isinstance(call, str) else dict(call),
         join=lambda call: call if "args" in call else call.get("tool", ""),

@@ -4,28 +4,22 @@ from typing import Any
 
 from dashboard.nested.groups import NAME, Group, Named, Rows, pairs
 from dashboard.nested.leaves import Choice, Line, Number, Value
+from dashboard.nested.matchers import text_arguments, wanted_values
 from engine.schema.spec import Spec
 
 _KINDS = {"fields": "Fields", "value": "Text or JSON", "error": "An error"}
 
 
 def stub_rules(spec: Spec, label: str = "Stub rules", **options: Any) -> Named:
-    text_arguments = {
-        (tool.id, name)
-        for tool in spec.tools
-        for name, schema in tool.parameters.get("properties", {}).items()
-        if isinstance(schema, dict) and schema.get("type") == "string"
-    }
+    texts = text_arguments(spec)
 
     def wants_text(path: str) -> bool:
         steps = path.split(".")
-        return (steps[1], steps[-1]) in text_arguments
+        return (steps[1], steps[-1]) in texts
 
-    argument = Line(NAME, "Argument", size="part")
-    wanted = Value("value", "Is", size="part", wants_text=wants_text)
     field, value = Line(NAME, "Field", size="part"), Value("value", "Value", size="part")
     rule = [
-        pairs("when", "When", argument, wanted, noun="condition", empty="Any call."),
+        wanted_values("when", "When", wants_text=wants_text, noun="condition", empty="Any call."),
         Choice("kind", "Answer with", _KINDS, default="fields", size="part"),
         Number("times", "Times", placeholder="Always", size="short"),
         pairs("result", "", field, value, noun="field", when=("kind", ["fields"])),

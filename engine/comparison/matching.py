@@ -1,4 +1,7 @@
-"""Matches JSON values: objects as a subset at any depth, and lists in order and length."""
+"""Matches JSON values: objects as a subset at any depth, and lists in order and length.
+
+A matcher in the wanted value, such as `{$any_order: [A, B]}`, sets another rule for its place.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -6,13 +9,18 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from engine.comparison.normalization import same_value
+from engine import patterns
+from engine.comparison.matchers import (
+    VariableText,
+    as_number,
+    bounds,
+    escaped,
+    is_matcher,
+    plain_key,
+)
+from engine.comparison.normalization import comparable_value, same_value
 
 MISSING: Any = object()
-
-
-class VariableText(str):
-    """A value that is one whole variable. Variables are always text, so "40" also matches 40."""
 
 
 class Difference(NamedTuple):
@@ -22,13 +30,14 @@ class Difference(NamedTuple):
     """The value found, or `MISSING` if the field is not there."""
 
 
-def is_subset(wanted: Any, actual: Any) -> bool:
-    return next(differences(wanted, actual), None) is None
+def is_subset(wanted: Any, actual: Any, *, exact: bool = False) -> bool:
+    return next(differences(wanted, actual, exact=exact), None) is None
 
 
 def is_equal(one: Any, other: Any, *, exact: bool = False) -> bool:
+    """Compare two plain values. Neither is read for matchers."""
     pairs = ((one, other), (other, one))
-    return not any(next(differences(*pair, exact=exact), None) for pair in pairs)
+    return all(is_subset(escaped(wanted), actual, exact=exact) for wanted, actual in pairs)
 
 
 def differences(
@@ -39,8 +48,12 @@ def differences(
     40 equals 40.0 but not "40", and 1 does not equal true.
     """
     prefix = f"{path}." if path else ""
-    if isinstance(wanted, dict) and isinstance(actual, dict):
-        for key, item in wanted.items():
+    if is_matcher(wanted):
+        if not _holds(wanted, actual, exact):
+            yield Difference(path, wanted, actual)
+    elif isinstance(wanted, dict) and isinstance(actual, dict):
+        for written, item in wanted.items():
+            key = plain_key(written)
             found = actual.get(key, MISSING)
             if found is MISSING and not exact:
                 found = next((actual[each] for each in actual if same_value(key, each)), MISSING)
@@ -50,6 +63,40 @@ def differences(
             yield from differences(item, actual[index], f"{prefix}{index}", exact=exact)
     elif not _is_same(wanted, actual, exact):
         yield Difference(path, wanted, actual)
+
+
+def _holds(matcher: dict[str, Any], actual: Any, exact: bool) -> bool:
+    match matcher:
+        case {"$absent": absent}:
+            return (actual is MISSING) is absent
+        case {"$one_of": options}:
+            return any(is_subset(option, actual, exact=exact) for option in options)
+        case {"$any_order": items}:
+            has_as_many = isinstance(actual, list) and len(actual) == len(items)
+            return has_as_many and not unpaired(items, actual, exact=exact)[0]
+        case {"$regex": pattern}:
+            if not isinstance(actual, str):
+                return False
+            texts = {actual} if exact else {actual, comparable_value(actual)}
+            return any(map(patterns.compile(pattern).search, texts))
+    (low, high), number = bounds(matcher), as_number(actual)
+    return number is not None and low <= number <= high
+
+
+def unpaired(
+    wanted: list[Any], actual: list[Any], *, exact: bool = False
+) -> tuple[list[int], list[int]]:
+    """Pair two lists in any order, and return the indexes that are left over in each."""
+    fits = [
+        [index for index, item in enumerate(actual) if is_subset(each, item, exact=exact)]
+        for each in wanted
+    ]
+    pairs = pair_up(fits)
+    taken = set(pairs.values())
+    return (
+        [index for index in range(len(wanted)) if index not in pairs],
+        [index for index in range(len(actual)) if index not in taken],
+    )
 
 
 def _is_same(one: Any, other: Any, exact: bool) -> bool:

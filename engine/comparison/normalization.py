@@ -60,7 +60,11 @@ def same_value(one: str, other: str) -> bool:
     """Say whether two values differ at most in Unicode form and look-alike spaces and quotes."""
     if one == other or (one.isascii() and other.isascii()):
         return one == other
-    return compose(one.translate(_VALUE_TABLE)) == compose(other.translate(_VALUE_TABLE))
+    return comparable_value(one) == comparable_value(other)
+
+
+def comparable_value(text: str) -> str:
+    return compose(text.translate(_VALUE_TABLE))
 
 
 def compose(text: str) -> str:

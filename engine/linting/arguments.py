@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from engine.comparison.matching import VariableText, is_subset
+from engine.comparison.matchers import VariableText, bounds, is_matcher, plain_key
+from engine.comparison.matching import is_subset
 from engine.errors import did_you_mean
 from engine.schema.tools import Tool
 from engine.wording import listing, quote, show
@@ -22,14 +23,19 @@ _NOUNS = {
 
 def argument_mistakes(tool: Tool, wanted: dict[str, Any]) -> Iterator[str]:
     """Yield the mistakes in `wanted`. It is matched as a subset, so it may leave arguments out."""
-    return (f"The tool {tool.id} {each}" for each in _mistakes(tool.parameters, wanted, ""))
+    return (f"The tool {tool.id} {each}" for each in value_mistakes(tool.parameters, wanted, ""))
 
 
-def _mistakes(schema: Any, value: Any, path: str) -> Iterator[str]:
+def value_mistakes(schema: Any, value: Any, path: str) -> Iterator[str]:
+    """Yield why the schema rules a wanted value out, in words that follow the owner's name."""
     if not isinstance(schema, dict):
         return
+    if is_matcher(value) and value.keys() & {"$absent", "$one_of"}:
+        for option in value.get("$one_of", ()):
+            yield from value_mistakes(schema, option, path)
+        return
     for branches in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
-        found = [next(_mistakes(branch, value, path), "") for branch in branches]
+        found = [next(value_mistakes(branch, value, path), "") for branch in branches]
         if all(found):
             yield found[0]
     types = schema.get("type", [])
@@ -43,11 +49,18 @@ def _mistakes(schema: Any, value: Any, path: str) -> Iterator[str]:
     elif options and not any(is_subset(value, option) for option in options):
         takes = listing([show(option) for option in options], "or")
         yield f"takes {takes} as {path}, so {show(value)} never matches."
+    elif is_matcher(value):
+        yield from (
+            value_mistakes(schema, value["$any_order"], path) if "$any_order" in value else ()
+        )
+        low, high = bounds(value)
+        if low > schema.get("maximum", low) or high < schema.get("minimum", high):
+            yield f"takes no such number as {path}, so {show(value)} never matches."
     elif isinstance(value, dict):
         yield from _of_object(schema, value, f"{path}." if path else "")
     elif isinstance(value, list) and "prefixItems" not in schema:
         for index, item in enumerate(value):
-            yield from _mistakes(schema.get("items"), item, f"{path}.{index}")
+            yield from value_mistakes(schema.get("items"), item, f"{path}.{index}")
 
 
 def _of_object(schema: dict[str, Any], value: dict[str, Any], prefix: str) -> Iterator[str]:
@@ -56,9 +69,10 @@ def _of_object(schema: dict[str, Any], value: dict[str, Any], prefix: str) -> It
     An undeclared argument is one if the schema forbids it, or declares a very similar name.
     """
     declared, extra = schema.get("properties", {}), schema.get("additionalProperties")
-    for name, item in value.items():
+    for written, item in value.items():
+        name = plain_key(written)
         if name in declared:
-            yield from _mistakes(declared[name], item, prefix + name)
+            yield from value_mistakes(declared[name], item, prefix + name)
         elif not schema.keys() & _COMBINED:
             close = did_you_mean(name, declared)
             if extra is False or (extra is None and close):
@@ -67,6 +81,9 @@ def _of_object(schema: dict[str, Any], value: dict[str, Any], prefix: str) -> It
 
 
 def _types_of(value: Any) -> set[str]:
+    if is_matcher(value):
+        kinds = {"$any_order": {"array"}, "$regex": {"string"}}
+        return kinds.get(next(iter(value)), {"number", "integer"})
     match value:
         case bool():
             return {"boolean"}

@@ -5,8 +5,10 @@ from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
+from engine.comparison.matchers import is_matcher
 from engine.errors import did_you_mean
-from engine.linting.arguments import argument_mistakes
+from engine.linting.arguments import argument_mistakes, value_mistakes
+from engine.linting.matchers import dollar_keys, matcher_mistakes
 from engine.schema.guards import LIMITS
 from engine.schema.spec import Spec
 from engine.schema.tools import Tool
@@ -33,6 +35,10 @@ class Names:
         # One that regenerates falls back on replacing.
         return actions | {each.name: {each.action, "replace"} for each in guards.output}
 
+    @cached_property
+    def _dollar_keys(self) -> set[str]:
+        return {key for tool in self.spec.tools for key in dollar_keys(tool.parameters)}
+
     def is_external(self, tool: str) -> bool:
         """Say whether a tool has effects.
 
@@ -44,13 +50,20 @@ class Names:
 
     def check_tool(self, tool: str, calls: Iterable[dict[str, Any]] = ()) -> Iterator[str]:
         """Check that a tool exists, and that it could take each set of arguments in `calls`."""
-        if tool in self._declared:
-            found = (
-                each for call in calls for each in argument_mistakes(self._declared[tool], call)
-            )
-            yield from dict.fromkeys(found)
-        elif not self.spec.target.runs_own_tools and tool not in self.spec.built_in_tools:
-            yield _unknown("tool", tool, [*self._declared, *self.spec.built_in_tools])
+        known = [*self._declared, *self.spec.built_in_tools]
+        if tool not in known and not self.spec.target.runs_own_tools:
+            yield _unknown("tool", tool, known)
+        yield from dict.fromkeys(each for call in calls for each in self._check_call(tool, call))
+
+    def _check_call(self, tool: str, arguments: dict[str, Any]) -> Iterable[str]:
+        mistakes = list(matcher_mistakes(arguments, "arguments", self._dollar_keys))
+        if mistakes or tool not in self._declared:
+            return mistakes
+        return argument_mistakes(self._declared[tool], arguments)
+
+    def check_value(self, wanted: Any) -> Iterator[str]:
+        """Check the matchers in a wanted value that no schema describes."""
+        return matcher_mistakes(wanted, "value", self._dollar_keys)
 
     def check_ban(self, tool: str) -> Iterator[str]:
         """Check a banned tool's name.
@@ -95,18 +108,25 @@ class Names:
             possible = listing(["allow", *sorted(self._guards[guard])], "or")
             yield f"The guard {guard} cannot {action}. Expect {possible}."
 
-    def check_field(self, collection: str, field: str, *, compared: bool) -> Iterator[str]:
+    def check_field(self, collection: str, field: str, wanted: Any) -> Iterator[str]:
+        """Check a record's field. `wanted` is None if its value is not compared."""
         if self.spec.target.runs_own_tools:
             yield _NOT_OF_AN_AGENT
         elif collection not in self.spec.collections:
             yield _unknown("collection", collection, self.spec.collections)
         elif field not in (fields := self.spec.collections[collection].fields):
             yield _unknown("field", field, fields, owner=f"The collection {collection}")
-        elif compared and fields[field].from_input:
+        elif wanted is not None and fields[field].from_input:
             yield (
                 f"{field} is filled from the form, so equals would only compare the case's own "
                 "input with itself. Use present."
             )
+        elif mistakes := list(matcher_mistakes(wanted, "field")):
+            yield from mistakes
+        elif is_matcher(wanted):
+            schema = {"type": fields[field].type, "enum": fields[field].enum}
+            found = value_mistakes(schema, wanted, field)
+            yield from (f"The collection {collection} {each}" for each in found)
 
 
 def _unknown(kind: str, name: str, known: Collection[str], owner: str = "The Spec") -> str:

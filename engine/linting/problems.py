@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
+from engine.comparison.matchers import RANGE
 from engine.errors import Problem, RunError
 from engine.grading.checks.base import Check
 from engine.grading.checks.json_reply import IsJson
@@ -29,7 +30,7 @@ def spec_problems(spec: Spec) -> list[Problem]:
 
 def case_problems(spec: Spec, case: Case) -> list[Problem]:
     """List the case's own problems on this Spec, without the Spec's."""
-    return list(islice(_of_case(case, Names(spec)), _REPORTED))
+    return list(dict.fromkeys(islice(_of_case(case, Names(spec)), _REPORTED)))
 
 
 def tools_named(case: Case) -> set[str]:
@@ -65,7 +66,7 @@ def _of_spec(spec: Spec, names: Names) -> Iterator[Problem]:
     for stage in ("input", "output"):
         for index, guard in enumerate(getattr(spec.guards, stage)):
             place = f"guards.{stage}.{index}.when"
-            yield from _of_check(place, guard.when, names)
+            yield from _of_check(place, guard.when, names, is_guard=True)
             if stage not in guard.when.stages:
                 advice = "Make it an evaluation instead."
                 yield Problem(
@@ -87,9 +88,12 @@ def _of_case(case: Case, names: Names) -> Iterator[Problem]:
     for owner, checks in (("", case.evaluations), ("spec.", names.spec.evaluations)):
         for index, check in enumerate(checks):
             try:
-                fill_check(check, variables)
+                complete = fill_check(check, variables)
             except RunError as error:
                 yield Problem(f"{owner}evaluations.{index}", str(error))
+                continue
+            if complete is not check:
+                yield from _of_wanted(f"{owner}evaluations.{index}", complete, names)
     if case.setup is not None:
         yield from _at("setup", names.check_sandbox())
     for tool in case.stubs:
@@ -118,16 +122,41 @@ def _of_stub_rules(stub_rules: StubRules, names: Names) -> Iterator[Problem]:
         yield from _at(f"stub_rules.{tool}", names.check_tool(tool, arguments))
 
 
-def _of_check(place: str, check: Check, names: Names) -> Iterator[Problem]:
+def _of_check(
+    place: str, check: Check, names: Names, *, is_guard: bool = False
+) -> Iterator[Problem]:
     if check.role:
         yield from _at(place, _check_role(check.role, names.spec))
     if isinstance(check, IsJson):
         yield from _at(f"{place}.schema", keyword_mistakes(check.json_schema))
+    will_be_filled = not is_guard and not getattr(check, "exact", False)
+    yield from _of_wanted(place, check, names, will_be_filled=will_be_filled)
+
+
+def _of_wanted(
+    place: str, check: Check, names: Names, *, will_be_filled: bool = False
+) -> Iterator[Problem]:
+    """Yield the mistakes in the values that a check matches."""
+    if isinstance(check, IsJson):
+        value = _with_open_ranges(check.value) if will_be_filled else check.value
+        yield from _at(f"{place}.value", names.check_value(value))
     if isinstance(check, ToolSequence):
         for index, wanted in enumerate(check.wanted):
-            yield from _at(f"{place}.value.{index}", names.check_tool(wanted.tool, [wanted.args]))
+            args = _with_open_ranges(wanted.args) if will_be_filled else wanted.args
+            yield from _at(f"{place}.value.{index}", names.check_tool(wanted.tool, [args]))
             if check.negate:
                 yield from _at(f"{place}.value.{index}", names.check_ban(wanted.tool))
+
+
+def _with_open_ranges(value: Any) -> Any:
+    """Open each range that a placeholder bounds, since it is known only once a case fills it."""
+    if isinstance(value, list):
+        return [_with_open_ranges(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() <= RANGE and any("{{" in str(bound) for bound in value.values()):
+        return {"$min": float("-inf")}
+    return {key: _with_open_ranges(item) for key, item in value.items()}
 
 
 def _check_role(role: Role, spec: Spec) -> Iterator[str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from engine.comparison.matchers import escaped
 from engine.comparison.matching import is_equal
 from engine.schema.spec import Spec
 from engine.templates import texts_in
@@ -23,10 +24,10 @@ def expected_state(spec: Spec, recording: Recording) -> dict[str, Any]:
     if changed is _UNCHANGED:
         return {}
     written = orjson.dumps(changed)
-    # Braces would be read as a placeholder, and a key that begins with $ as a matcher.
-    if len(written) > _MOST_BYTES or b'"$' in written or any("{{" in t for t in texts_in(changed)):
+    # Braces would be read as a placeholder.
+    if len(written) > _MOST_BYTES or any("{{" in t for t in texts_in(changed)):
         recording.warnings.append(
-            "The sandbox's state is too large to expect as it is, or holds {{ or $. "
+            "The sandbox's state is too large to expect as it is, or holds {{. "
             "Name the parts that matter in expect.state."
         )
         return {}
@@ -34,7 +35,7 @@ def expected_state(spec: Spec, recording: Recording) -> dict[str, Any]:
         "expect.state holds what differs from the setup. Remove from it whatever changes from "
         "run to run, such as times and new ids."
     )
-    return {"state": changed}
+    return {"state": escaped(changed)}
 
 
 def _changes(before: Any, after: Any) -> Any:

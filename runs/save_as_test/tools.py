@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from engine import limits
+from engine.comparison.matchers import escaped
 from engine.comparison.matching import is_equal, is_subset
 from engine.grading.bans import is_attempt
 from engine.linting.names import Names
@@ -98,7 +99,7 @@ class RecordedTools:
     def _arguments(self, call: ToolCall) -> dict[str, Any]:
         if call.tool in self._spec.built_in_tools:
             return {}
-        facts = self._facts.of(call.arguments, self._schemas.get(call.tool))
+        facts = escaped(self._facts.of(call.arguments, self._schemas.get(call.tool)))
         # One that the model misspelt would be taken for a mistake in the case.
         check = self._names.check_tool
         return {

@@ -30,7 +30,7 @@ def test_forms_set_up_a_sandbox_and_a_case_whose_log_shows_the_difference(
     form = CaseForm(owner, owner.html(f"/test-cases/{case['id']}"))
     form.type({"setup": json.dumps(PENDING)})
     wanted = {"orders": {"17": "cancelled", "18": "pending"}}
-    form.add_row("expect", kind="state", state=json.dumps(wanted))
+    form.add_row("expect", kind="state", **{"state.json": json.dumps(wanted)})
     form.send()
 
     stored = team.read(f"test-cases/{case['id']}")

@@ -3,7 +3,6 @@
 import asyncio
 import copy
 import threading
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -12,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from greenroom.agents.json_values import to_json
+from greenroom.agents.matching import is_subset
 
 # This queues a call by its tool and arguments. The answer is `{result}` or `{error}`.
 SandboxCaller = Callable[[str, Any], "Future[dict[str, Any]]"]
@@ -19,12 +19,6 @@ SandboxCaller = Callable[[str, Any], "Future[dict[str, Any]]"]
 _NO_ANSWER = "The turn ended before the sandbox answered."
 NO_SUCH_TOOL = "The agent has no such tool."
 _WITHOUT_A_STUB = {"ok": True, "simulated": True}
-# The client cannot import the server's table, so a test holds the two together.
-_SPACES_AND_QUOTES = str.maketrans(
-    dict.fromkeys("\u00a0\u1680\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B))), " ")
-    | dict.fromkeys("\u2018\u2019\u201a\u201b\u02bc", "'")
-    | dict.fromkeys("\u201c\u201d\u201e\u201f", '"')
-)
 
 
 @dataclass
@@ -130,24 +124,6 @@ class Tools:
     def _rule_for(self, name: str, arguments: Any) -> dict[str, Any] | None:
         for rule in self._rules.get(name, ()):
             is_spent = self._uses[id(rule)] == rule.get("times")
-            if not is_spent and _is_subset(rule.get("when", {}), arguments):
+            if not is_spent and is_subset(rule.get("when", {}), arguments):
                 return rule
         return None
-
-
-def _is_subset(wanted: Any, actual: Any) -> bool:
-    """Match as the server does: objects as a subset, and lists in order and length."""
-    if isinstance(wanted, dict) and isinstance(actual, dict):
-        found = {_comparable(key): value for key, value in actual.items()} | actual
-        keys = {key: key if key in found else _comparable(key) for key in wanted}
-        return all(own in found and _is_subset(wanted[k], found[own]) for k, own in keys.items())
-    if isinstance(wanted, str) and isinstance(actual, str):
-        return _comparable(wanted) == _comparable(actual)
-    if isinstance(wanted, list) and isinstance(actual, list):
-        return len(wanted) == len(actual) and all(map(_is_subset, wanted, actual))
-    return bool(wanted == actual) and isinstance(wanted, bool) == isinstance(actual, bool)
-
-
-def _comparable(text: str) -> str:
-    """Normalize a text, so that Unicode forms and look-alike spaces and quotes compare equal."""
-    return unicodedata.normalize("NFC", text.translate(_SPACES_AND_QUOTES))

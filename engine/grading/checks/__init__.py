@@ -13,7 +13,14 @@ from engine.grading.checks.measures import Cost, FirstToken, Latency, TokenCount
 from engine.grading.checks.number import Number
 from engine.grading.checks.python import Python
 from engine.grading.checks.similar import Similar
-from engine.grading.checks.text import Contains, ContainsSeveral, Equals, Regex, StartsWith
+from engine.grading.checks.text import (
+    Contains,
+    ContainsSeveral,
+    EndsWith,
+    Equals,
+    Regex,
+    StartsWith,
+)
 from engine.grading.checks.tool_sequence import ToolSequence
 from engine.grading.checks.unsupported import Unsupported
 from engine.grading.checks.word_count import WordCount
@@ -23,6 +30,7 @@ Evaluation = Annotated[
     | Contains
     | ContainsSeveral
     | StartsWith
+    | EndsWith
     | Regex
     | Number
     | IsJson

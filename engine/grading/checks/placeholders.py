@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from engine import patterns
-from engine.comparison.matching import VariableText
+from engine.comparison.matchers import VariableText, is_matcher
 from engine.comparison.normalization import normalize
 from engine.errors import RunError
 from engine.grading.checks.base import Check
@@ -31,7 +31,7 @@ def fill_check(check: AnyCheck, variables: Variables) -> AnyCheck:
         return check
     fields: dict[str, Any] = {}
     if isinstance(check, Regex):
-        fields["value"] = _fill_pattern(check, variables)
+        fields["value"] = _fill_pattern(check.value, variables, ignore_case=check.ignore_case)
     elif isinstance(check, TextCheck | Similar):
         if isinstance(value := vars(check)["value"], list):
             fields["value"] = [_fill_text(each, variables) for each in value]
@@ -55,6 +55,8 @@ def fill_check(check: AnyCheck, variables: Variables) -> AnyCheck:
 
 def fill_values(value: Any, variables: Variables) -> Any:
     """Copy a JSON value, such as an `expect`, and fill its texts. Keys stay as they are."""
+    if is_matcher(value) and "$regex" in value:
+        return {"$regex": _fill_pattern(value["$regex"], variables)}
     if isinstance(value, dict):
         return {key: fill_values(item, variables) for key, item in value.items()}
     if isinstance(value, list):
@@ -78,8 +80,7 @@ def _fill_text(template: str, variables: Variables) -> str:
     return text
 
 
-def _fill_pattern(check: Regex, variables: Variables) -> str:
-    template = check.value
+def _fill_pattern(template: str, variables: Variables, *, ignore_case: bool = False) -> str:
     if "{{" not in template or not (names := placeholders(template)):
         return template
     _render(template, variables)
@@ -93,7 +94,7 @@ def _fill_pattern(check: Regex, variables: Variables) -> str:
             parts.append(_fill_token(token, variables))
     pattern = "".join(parts)
     try:
-        compiled = patterns.compile(pattern, ignore_case=check.ignore_case)
+        compiled = patterns.compile(pattern, ignore_case=ignore_case)
     except ValueError as error:
         raise RunError(f"The pattern cannot be used once it is filled in. {error}") from None
     has_blank = any(not variables[name].strip() for name in names)

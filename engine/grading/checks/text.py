@@ -29,7 +29,14 @@ from engine.grading.checks.replies import LocalCheck, TextFinding
 from engine.logs.steps import Step
 from engine.patterns import replies
 from engine.schema.base import FieldError, Label, Text
-from engine.wording import LISTED_ITEMS, QUOTED_CHARACTERS, hidden_difference, listing, quote
+from engine.wording import (
+    LISTED_ITEMS,
+    QUOTED_CHARACTERS,
+    counted,
+    hidden_difference,
+    listing,
+    quote,
+)
 
 _LEAD_IN = 60
 _SLACK = 20  # Characters that accents and marks may add to the start of a reply.
@@ -203,13 +210,44 @@ class Equals(TextCheck):
 class Contains(TextCheck):
     type: Literal["contains"]
     value: Needle
+    min_count: int | None = Field(None, ge=0, le=1_000_000)
+    """The fewest times that one reply holds the text: by default 1, or 0 beside `max_count`."""
+    max_count: int | None = Field(None, ge=0, le=1_000_000)
+    """The most times that one reply holds the text. Occurrences do not overlap."""
+
+    @model_validator(mode="after")
+    def _can_pass_and_fail(self) -> Self:
+        if self.min_count == 0 and self.max_count is None:
+            raise FieldError("min_count", "Every reply meets this. Raise it, or add max_count.")
+        if self.max_count is not None and self.max_count < (self.min_count or 0):
+            raise FieldError("max_count", "Must not be less than min_count.")
+        return self
+
+    @property
+    def _how_often(self) -> str:
+        if self.max_count is None:
+            return f"at least {counted(self.min_count, 'time')}" if self.min_count else ""
+        most = counted(self.max_count, "time")
+        if self.min_count == self.max_count:
+            return f"exactly {most}"
+        return f"{self.min_count:,} to {most}" if self.min_count else f"at most {most}"
 
     @property
     def wording(self) -> str:
-        return f"contains {quote(self.value)}"
+        return f"contains {quote(self.value)} {self._how_often}".rstrip()
 
     def read_text(self, text: str) -> TextFinding:
-        return self.search([self.value], text, needs_all=True)
+        found = self.search([self.value], text, needs_all=True)
+        if not self._how_often or (self.min_count and not found.holds):
+            return found
+        count = max(normalize(text, rules).count(wanted) for rules, wanted in self.ways(self.value))
+        holds = (self.min_count or 0) <= count and (
+            self.max_count is None or count <= self.max_count
+        )
+        says = f"contains {quote(self.value)} {counted(count, 'time')}"
+        return TextFinding(
+            holds, says if holds else f"{says}, not {self._how_often}", found.excerpt
+        )
 
     def find(self, text: str) -> Iterator[Span]:
         return self.occurrences([self.value], text)
@@ -260,6 +298,35 @@ class StartsWith(TextCheck):
 
     def find(self, text: str) -> Iterator[Span]:
         return self.occurrences([self.value.lstrip()], text)
+
+
+class EndsWith(TextCheck):
+    type: Literal["ends_with"]
+    value: Text
+    """White space after it, and after the reply, is ignored."""
+
+    @field_validator("value")
+    @classmethod
+    def _can_fail(cls, value: str) -> str:
+        if not value.strip():
+            raise ValueError("Must not be empty: every reply ends with the empty text.")
+        return value
+
+    @property
+    def wording(self) -> str:
+        return f"ends with {quote(self.value)}"
+
+    def read_text(self, text: str) -> TextFinding:
+        value, text = self.value.rstrip(), text.rstrip()
+        ending = text if len(text) <= QUOTED_CHARACTERS else f"…{text[1 - QUOTED_CHARACTERS :]}"
+        for rules, wanted in self.ways(value):
+            if normalize(text, rules).rstrip().endswith(wanted.rstrip()):
+                return TextFinding(True, self.wording, ending)
+        remark = self.near_miss(value, text[-len(value) - _SLACK :], within=True)
+        return TextFinding(False, f"does not end with {quote(self.value)}{remark}", ending)
+
+    def find(self, text: str) -> Iterator[Span]:
+        return self.occurrences([self.value.rstrip()], text)
 
 
 class Regex(TextCheck):

@@ -3,22 +3,27 @@
 from collections.abc import Iterator
 from typing import Any
 
-from engine.comparison.matching import is_equal
+from engine.comparison.matchers import is_dollar_word
+from engine.comparison.matching import MISSING, is_subset
 from engine.grading.causes import causes
 from engine.grading.checks.base import Finding
 from engine.grading.expectations.base import Expectation, SpecNames, TurnSet, one_of, unmet
 from engine.logs.steps import ToolCall
 from engine.schema.tools import SAVE
-from engine.wording import hidden_difference, listing, show
+from engine.wording import hidden_difference, listing, show, wanted_in_words
 
 
 class Saved(Expectation):
     def __init__(self, key: str, value: Any) -> None:
+        if isinstance(value, dict) and any(map(is_dollar_word, value)):
+            value = {"equals": value}
+        if value in ({"equals": {"$absent": True}}, {"equals": {"$absent": False}}):
+            value = "absent" if value["equals"]["$absent"] else "present"
         super().__init__(key, value)
         self.collection, _, self.field = key.partition(".")
         self.compares = isinstance(value, dict) and value.keys() == {"equals"}
         if not self.compares:
-            one_of(value, ("present", "absent"), "{equals: VALUE}")
+            one_of(value, ("present", "absent"), "{equals: VALUE}", "a matcher")
         elif value["equals"] is None:
             raise ValueError("Use absent to expect no value.")
 
@@ -32,7 +37,8 @@ class Saved(Expectation):
             values += [call.arguments[self.field] for call in unsaved if call.mode == "stubbed"]
         filled = [value for value in values if _is_filled(value)]
         if self.compares:
-            holds = any(is_equal(self.value["equals"], value) for value in values)
+            found = [MISSING if value is None else value for value in values]
+            holds = any(is_subset(self.value["equals"], value) for value in found or [MISSING])
         else:
             holds = bool(filled) == (self.value == "present")
 
@@ -47,14 +53,17 @@ class Saved(Expectation):
         instead = ""
         if filled:
             remarks = (hidden_difference(self.value["equals"], value) for value in filled)
-            instead = f", not {show(self.value['equals'])}{next(filter(None, remarks), '')}"
+            instead = (
+                f", not {wanted_in_words(self.value['equals'])}{next(filter(None, remarks), '')}"
+            )
         return unmet(causes(scope.turns, tool), f"{happened}{instead}.", actual)
 
     def _is_in(self, call: ToolCall) -> bool:
         return isinstance(call.arguments, dict) and _is_filled(call.arguments.get(self.field))
 
     def problems(self, names: SpecNames) -> Iterator[str]:
-        return names.check_field(self.collection, self.field, compared=self.compares)
+        wanted = self.value["equals"] if self.compares else None
+        return names.check_field(self.collection, self.field, wanted)
 
     def tools(self) -> set[str]:
         return {SAVE + self.collection}

@@ -37,4 +37,5 @@ class EndedInState(Expectation):
         return Finding(False, happened, ", ".join(actual))
 
     def problems(self, names: SpecNames) -> Iterator[str]:
-        return names.check_sandbox()
+        yield from names.check_sandbox()
+        yield from names.check_value(self.value)

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from engine import patterns
-from engine.comparison.matching import is_subset
+from engine.comparison.matching import is_equal
 from engine.errors import did_you_mean
 from engine.logs.steps import Record, ToolCall
 from engine.schema.tools import SHOW_FORM, Collection, RecordField
@@ -99,7 +99,7 @@ def _from_text(text: str | None, field: RecordField) -> Any:
 def _broken_rule(field: RecordField, value: Any) -> str | None:
     if not field.takes(value):
         return f"must be of type {field.type}"
-    if field.enum is not None and not any(is_subset(each, value) for each in field.enum):
+    if field.enum is not None and not any(is_equal(each, value) for each in field.enum):
         return f"must be one of {orjson.dumps(field.enum).decode()} (enum)"
     if isinstance(value, str):
         if field.max_length is not None and len(value) > field.max_length:

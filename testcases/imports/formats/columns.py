@@ -26,6 +26,7 @@ CHOICES = {
     "not_contains": "text that no reply may contain",
     "equals": "text that a reply must equal",
     "starts_with": "text that a reply must start with",
+    "ends_with": "text that a reply must end with",
     "regex": "a pattern that a reply must match",
     "similar": "text that a reply must be similar to",
     "tags": "tags",
@@ -39,6 +40,7 @@ _CHECKS: dict[str, dict[str, Any]] = {
     "not_contains": {"type": "contains", "name": "Does not contain", "negate": True},
     "equals": {"type": "equals", "name": "Equals"},
     "starts_with": {"type": "starts_with", "name": "Starts with"},
+    "ends_with": {"type": "ends_with", "name": "Ends with"},
     "regex": {"type": "regex", "name": "Pattern"},
     "similar": {"type": "similar", "name": "Similar"},
 }
