@@ -4,7 +4,7 @@ from django.urls import path, re_path
 from drf_spectacular.views import SpectacularSwaggerSplitView
 
 from api import errors, openapi
-from api.resources.assistants import assistants, attachments, gate, versions
+from api.resources.assistants import assistants, attachments, gate, mcp_tools, versions
 from api.resources.cases import cases, exports, imports, save_as_test, suite_files
 from api.resources.production import calls, completions, conversations, models, records
 from api.resources.runs import baselines, insights, reports, runs, suite_runs
@@ -47,6 +47,8 @@ RESOURCES = {
     "assistants": assistants.Assistants,
     A: assistants.OneAssistant,
     f"{A}/draft": assistants.Draft,
+    f"{A}/mcp-tools": mcp_tools.McpTools,
+    f"{A}/mcp-tools/check": mcp_tools.CheckMcpTools,
     f"{A}/push": suite_files.Push,
     f"{A}/pull": suite_files.Pull,
     f"{A}/versions": versions.Versions,

@@ -14,6 +14,7 @@ from engine.linting.problems import spec_problems
 from engine.outbound.addresses import origin_of
 from engine.play.needs import providers_used
 from engine.schema.headers import SecretName
+from engine.schema.mcp_servers import McpServer
 from engine.schema.sandboxes import Sandbox
 from engine.schema.spec import Agent, Spec
 from engine.schema.tools import Tool
@@ -31,20 +32,21 @@ class SecretUse:
 
 def secrets_used(spec: Spec) -> Iterator[SecretUse]:
     for index, tool in enumerate(spec.tools):
-        yield from _sent_by(f"tools.{index}", tool)
-    yield from _sent_by("agent", spec.agent)
-    yield from _sent_by("sandbox", spec.sandbox)
+        yield from secrets_sent_by(f"tools.{index}", tool)
+        yield from secrets_sent_by(f"tools.{index}.mcp", tool.mcp)
+    yield from secrets_sent_by("agent", spec.agent)
+    yield from secrets_sent_by("sandbox", spec.sandbox)
     for stage in ("input", "output"):
         for index, guard in enumerate(getattr(spec.guards, stage)):
             if isinstance(guard.when, Http):
-                yield from _sent_by(f"guards.{stage}.{index}.when", guard.when)
+                yield from secrets_sent_by(f"guards.{stage}.{index}.when", guard.when)
     yield from secrets_of_checks(spec.evaluations)
 
 
 def secrets_of_checks(checks: Iterable[Check]) -> Iterator[SecretUse]:
     for index, check in enumerate(checks):
         if isinstance(check, Http):
-            yield from _sent_by(f"evaluations.{index}", check)
+            yield from secrets_sent_by(f"evaluations.{index}", check)
 
 
 def secrets_of_provider(provider: Provider) -> Iterator[SecretUse]:
@@ -53,12 +55,14 @@ def secrets_of_provider(provider: Provider) -> Iterator[SecretUse]:
             yield SecretUse(f"headers.{header}", value["secret"], provider.base_url)
 
 
-def _sent_by(field: str, sender: Tool | Agent | Sandbox | Http | None) -> Iterator[SecretUse]:
+def secrets_sent_by(
+    field: str, sender: Tool | McpServer | Agent | Sandbox | Http | None
+) -> Iterator[SecretUse]:
     if sender is None:
         return
     for header, value in sender.headers.items():
         if sender.url and isinstance(value, SecretName):
-            yield SecretUse(f"{field}.headers.{header}", value.secret, sender.url)
+            yield SecretUse(f"{field}.headers.{header}".lstrip("."), value.secret, sender.url)
 
 
 def draft_problems(workspace_id: UUID, spec: Spec) -> list[Problem]:

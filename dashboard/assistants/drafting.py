@@ -147,6 +147,7 @@ def _editor(
         "clash": clash,
         "other_author": clash and _authors_of(clash, assistant, base),
         "has_cases": cases.exists(),
+        "has_mcp_tools": any(tool.mcp for tool in base.tools),
         "offers_regrade": not form.is_bound
         and (not context or context["section"].name in _GRADING),
         "edited_tools": [(tool, count) for tool, count in counts.items() if count],

@@ -71,6 +71,7 @@ class Outbound:
         max_bytes: int = limits.REPLY_BYTES,
         follow_redirects: bool = False,
         on_status: Callable[[int], None] | None = None,
+        on_head: Callable[[int, Mapping[str, str]], None] | None = None,
         on_data: Callable[[bytes], bool] | None = None,
     ) -> Response:
         """Send a request. `timeout` covers all of it, and `max_bytes` counts decompressed bytes.
@@ -99,6 +100,8 @@ class Outbound:
                         if not onward or "Location" not in answer.headers:
                             if on_status:
                                 on_status(answer.status)
+                            if on_head:
+                                on_head(answer.status, answer.headers)
                             return await _read(answer, max_bytes, on_data)
                         target = _parse(answer.headers["Location"], relative_to=target)
                         method, headers, params, body = "GET", None, None, None

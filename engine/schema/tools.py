@@ -8,6 +8,7 @@ from engine.json_schemas import JsonSchema
 from engine.patterns import Pattern
 from engine.schema.base import FieldError, HttpUrl, Identifier, Json, Strict, Text
 from engine.schema.headers import Headers
+from engine.schema.mcp_servers import McpSource
 
 # The built-in tools. A collection's is SAVE and its name.
 SEARCH_KNOWLEDGE = "search_knowledge"
@@ -28,7 +29,9 @@ class Tool(Strict):
     parameters: JsonSchema = {"type": "object", "properties": {}}
     """A JSON Schema for the arguments."""
     url: HttpUrl | None = None
-    """The URL that runs the tool. Without one, the caller's own page or code runs it."""
+    """The URL that runs the tool. Without it or `mcp`, the caller's own page or code does."""
+    mcp: McpSource | None = None
+    """An MCP server runs the tool, in place of a URL."""
     method: Literal["GET", "POST", "PUT", "PATCH", "DELETE"] = "POST"
     headers: Headers = {}
     timeout_seconds: float = Field(30, gt=0, le=300)
@@ -66,9 +69,28 @@ class Tool(Strict):
         # Providers refuse a schema that does not say so itself.
         return schema if "type" in schema else {"type": "object", "properties": {}, **schema}
 
+    @model_validator(mode="after")
+    def _is_served_one_way(self) -> Self:
+        given = {"url": self.url, "headers": self.headers, "method": self.method != "POST"}
+        for name in given if self.mcp else ():
+            if given[name]:
+                raise FieldError(
+                    name, "An MCP tool has its url and headers under mcp, and no method."
+                )
+        return self
+
+    @property
+    def server(self) -> "Tool | McpSource":
+        """Return the part that holds the `url` and the `headers` of the tool's calls."""
+        return self.mcp or self
+
+    @property
+    def mcp_name(self) -> str:
+        return (self.mcp and self.mcp.name) or self.id
+
     @property
     def is_live_in_tests(self) -> bool:
-        return self.case_runs == "live" and self.effects == "read" and self.url is not None
+        return self.case_runs == "live" and self.effects == "read" and self.server.url is not None
 
 
 class Input(Strict):

@@ -45,6 +45,7 @@ def furnish(team, mock):
     paused = shop.say(team, "I want a refund.")
     return {
         "upload": upload,
+        "url": mock.origin,
         "case": case["id"],
         "run": team.read(f"test-cases/{case['id']}")["last_run"],
         "suite_run": suite["id"],

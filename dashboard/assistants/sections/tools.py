@@ -35,26 +35,41 @@ VALUE_TYPES = {
 _TYPES = VALUE_TYPES | {"array": "List", "object": "Object", "": "Other"}
 _METHODS = ["GET", "POST", "PUT", "PATCH", "DELETE"]
 _EFFECTS = {"external": "Changes something", "read": "Only reads"}
+_SERVED_BY = {"url": "A URL", "mcp": "An MCP server"}
+_AT_A_URL = ("served_by", ["url", ""])
 _IN_TESTS = {"stub": "Answered by a stub", "live": "Called for real"}
 
 
 def tools(offers: Offers) -> list[Node]:
+    source = [
+        Line("url", "Server URL", size="part"),
+        Line("name", "Name on the server", code=True, size="part"),
+        headers(offers.secrets),
+    ]
     tool = [
         Line("id", "Name", code=True, size="part", placeholder="lookup_order"),
         Choice("effects", "Effects", _EFFECTS, default="external", size="short"),
         Choice("case_runs", "In tests", _IN_TESTS, default="stub", size="short"),
         Paragraph("description", "Description", help="Tells the model when to use it."),
         _parameters(),
-        Choice("method", "Method", _METHODS, default="POST", size="short"),
-        Line("url", "URL", size="part", help="Without one, your own page or code runs the tool."),
+        Choice("served_by", "Runs at", _SERVED_BY, default="url", size="short"),
+        Choice("method", "Method", _METHODS, default="POST", size="short", when=_AT_A_URL),
+        Line(
+            "url",
+            "URL",
+            size="part",
+            help="Without one, your own page or code runs the tool.",
+            when=_AT_A_URL,
+        ),
+        Group("mcp", "", source, when=("served_by", ["mcp"])),
         Number("timeout_seconds", "Time-out in seconds", placeholder="30", size="short", more=True),
-        headers(offers.secrets, more=True),
+        headers(offers.secrets, more=True, when=_AT_A_URL),
     ]
     return [
         Rows(
             "tools",
             "",
-            Group(nodes=tool),
+            Group(nodes=tool, split=_with_server, join=_without_server),
             noun="tool",
             title="id",
             gist="description",
@@ -76,6 +91,15 @@ def tools(offers: Offers) -> list[Node]:
             more=True,
         ),
     ]
+
+
+def _with_server(tool: Data) -> Data:
+    return tool | {"served_by": "mcp" if "mcp" in tool else "url"}
+
+
+def _without_server(tool: Data) -> Data:
+    is_mcp = tool.pop("served_by", None) == "mcp"
+    return {"mcp": {}} | tool if is_mcp else tool
 
 
 def with_pasted_tools(spec: Data) -> Data:

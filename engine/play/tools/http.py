@@ -1,4 +1,4 @@
-"""Makes tool calls for real, over HTTP."""
+"""Makes tool calls for real, at a URL or on an MCP server."""
 
 import asyncio
 
@@ -6,6 +6,7 @@ from engine import clock
 from engine.errors import RunError
 from engine.formats.json_text import read_json
 from engine.logs.steps import ToolCall
+from engine.mcp_tools.client import call_tool
 from engine.outbound import OutboundError
 from engine.outbound.calls import resolve_headers, send_json
 from engine.play.context import PlayContext
@@ -19,7 +20,7 @@ async def send_all(context: PlayContext, requests: list[tuple[Tool, ToolCall]]) 
     """Make the calls side by side. A failure is the call's answer, and is never retried."""
     for tool, call in requests:
         try:
-            resolve_headers(context.calls.environment, str(tool.url), tool.headers)
+            resolve_headers(context.calls.environment, str(tool.server.url), tool.server.headers)
         except RunError as error:  # The model cannot mend a missing secret, so the run stops.
             call.error = str(error)
             raise
@@ -41,20 +42,35 @@ async def _send(context: PlayContext, tool: Tool, call: ToolCall, slots: asyncio
         call.error = "The run ended before the tool answered. The call may have taken effect."
         started = clock.now()
         try:
-            status, text = await send_json(
-                context.calls.environment,
-                tool.method,
-                str(tool.url),
-                headers=tool.headers,
-                payload=call.arguments,
-                timeout=tool.timeout_seconds,
-            )
+            await (_call_mcp if tool.mcp else _call_url)(context, tool, call)
         except OutboundError as error:
             call.error = str(error)
             context.warn(f"The tool {tool.id} gave no answer. {error}")
-            return
         finally:
             call.duration_ms = clock.milliseconds_since(started)
+
+
+async def _call_mcp(context: PlayContext, tool: Tool, call: ToolCall) -> None:
+    def warn(message: str) -> None:
+        call.warning = message
+        context.warn(message)
+
+    answer = await call_tool(context.calls.environment, tool, call.arguments, warn)
+    if answer.error is None:
+        call.status, call.error, call.result = "ok", None, answer.result
+    else:
+        call.error = answer.error[:_ERROR_CHARACTERS]
+
+
+async def _call_url(context: PlayContext, tool: Tool, call: ToolCall) -> None:
+    status, text = await send_json(
+        context.calls.environment,
+        tool.method,
+        str(tool.url),
+        headers=tool.headers,
+        payload=call.arguments,
+        timeout=tool.timeout_seconds,
+    )
     if not 200 <= status < 300:
         call.error = f"The tool answered HTTP {status}. {text[:_ERROR_CHARACTERS]}".strip()
         return

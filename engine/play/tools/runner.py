@@ -145,7 +145,7 @@ class ToolRunner:
             if tool.effects == "read":
                 call.warning = stubs.no_stub_warning(tool.id)
                 self.context.warn(call.warning)
-        elif tool.url is None:
+        elif tool.server.url is None:
             self._leave_to_caller(call)
         else:
             call.status, call.error = "refused", _NOT_MADE
