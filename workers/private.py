@@ -8,13 +8,14 @@ from urllib.parse import urlsplit
 
 import uvicorn
 from celery.signals import after_task_publish
+from django.apps import apps
 from django.conf import settings
+from django.core.management import call_command
 from django.db import connection
 
 from assistants.provider_variables import NotConfigured, provider_from
 from assistants.providers import create_provider
 from engine.outbound.addresses import origin_of
-from workers.empty_database import create_empty_database
 from workers.loop import WorkerLoop
 from workspaces.access.keys import NewKey, create_key
 from workspaces.access.members import NewWorkspace, create_workspace
@@ -23,7 +24,7 @@ from workspaces.actors import SCOPES, Actor
 
 def serve_privately(models: Mapping[str, str], on_ready: Callable[[dict[str, Any]], None]) -> None:
     """Serve on a free loopback port. `models` maps each provider's name to a model that it runs."""
-    create_empty_database()
+    _create_tables()
     owner = create_workspace(NewWorkspace(name="Local", owner="owner@greenroom.localhost"))
     actor = Actor.operator(owner.workspace)
     _, key = create_key(actor, NewKey(name="local", scopes=list(SCOPES)))
@@ -58,3 +59,9 @@ def serve_privately(models: Mapping[str, str], on_ready: Callable[[dict[str, Any
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     on_ready({"url": url, "api_key": key, "providers": urls, "missing": missing})
     uvicorn.Server(config).run([listener])
+
+
+def _create_tables() -> None:
+    """Create the tables from the models. Migrations are slow, and there are no rows to convert."""
+    settings.MIGRATION_MODULES = {app.label: None for app in apps.get_app_configs()}
+    call_command("migrate", run_syncdb=True, verbosity=0, skip_checks=True)

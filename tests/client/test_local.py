@@ -40,7 +40,7 @@ def local(installed, tmp_path):
     theirs = ("GREENROOM_", "OPENAI_", "ANTHROPIC_", "DATABASE_URL", "REDIS_URL")
     cli.env = {name: value for name, value in cli.env.items() if not name.startswith(theirs)}
     cli.temp = tmp_path / "temp"
-    cli.env |= {"PATH": str(installed), "TMPDIR": str(cli.temp), "XDG_CACHE_HOME": str(installed)}
+    cli.env |= {"PATH": str(installed), "TMPDIR": str(cli.temp)}
     return cli
 
 
