@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from assistants.drafts import draft_of, editing, save_draft
 from assistants.models import Assistant
 from assistants.readiness import Readiness, secrets_sent_by
-from engine import mcp_tools
+from engine import limits
 from engine.errors import Invalid, RunError
 from engine.hashing import content_hash
 from engine.mcp_tools.client import list_tools
@@ -26,7 +26,7 @@ from workspaces.outbound import new_outbound
 
 
 class McpCheck(Strict):
-    tools: list[Tool] | None = Field(None, max_length=mcp_tools.MCP_TOOLS)
+    tools: list[Tool] | None = Field(None, max_length=limits.MCP_TOOLS)
     """These tools, such as a suite file's, are compared in place of the draft's."""
 
 
@@ -68,10 +68,8 @@ class ToolLister:
                 raise Invalid(problems)
         else:
             self._servers = servers_of(self._tools)
-        if len(self._servers) > mcp_tools.MCP_SERVERS:
-            raise Invalid.at(
-                "tools", f"At most {mcp_tools.MCP_SERVERS} MCP servers can be checked."
-            )
+        if len(self._servers) > limits.MCP_SERVERS:
+            raise Invalid.at("tools", f"At most {limits.MCP_SERVERS} MCP servers can be checked.")
         known = servers_of(stored)
         if "write" not in actor.scopes and any(each not in known for each in self._servers):
             raise Invalid.at(

@@ -101,7 +101,7 @@ def _rows(key: str, wanted: Any) -> Iterator[Data]:
     elif "." in key:
         if isinstance(wanted, dict) and "equals" not in wanted:
             wanted = {"equals": wanted}
-        value = wanted["equals"] if isinstance(wanted, dict) else None
+        value = wanted["equals"] if isinstance(wanted, dict) else {}
         if is_matcher(value) and not value.keys() & {"$absent", "$any_order"}:
             wanted = {"kind": "matcher", "matcher": value}
         how = {"kind": "present"} | wanted if isinstance(wanted, dict) else {"kind": wanted}

@@ -74,8 +74,12 @@ def plain_key(key: str) -> str:
     return key[1:] if key.startswith("$$") and _DOLLAR_WORD.match(key) else key
 
 
+def escaped_key(key: str) -> str:
+    return f"${key}" if _DOLLAR_WORD.match(key) else key
+
+
 def escaped(value: Any) -> Any:
     """Copy recorded data as a wanted value in which no key is read as a matcher."""
     if isinstance(value, dict):
-        return {f"${k}" if _DOLLAR_WORD.match(k) else k: escaped(v) for k, v in value.items()}
+        return {escaped_key(key): escaped(item) for key, item in value.items()}
     return [escaped(item) for item in value] if isinstance(value, list) else value

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any, Literal
 
-from engine import patterns
+from engine import limits, patterns
 from engine.comparison.matchers import (
     WORDS,
     bounds,
@@ -18,17 +18,15 @@ from engine.wording import clip, listing, quote
 # "field" is the value of a key, which may be missing. "arguments" are always an object.
 Place = Literal["arguments", "field", "value"]
 
-ANY_ORDER_ITEMS = 200
-ANY_ORDER_COMPARISONS = 200_000
 _JSON_SCHEMA_KEYS = frozenset({"$schema", "$id", "$ref", "$defs", "$comment"})
 
 
 def matcher_mistakes(wanted: Any, place: Place, declared: Collection[str] = ()) -> Iterator[str]:
     """Yield the mistakes in a wanted value. A `$` key that is in `declared` is plain data."""
     yield from _mistakes(wanted, "", place, {*_JSON_SCHEMA_KEYS, *declared})
-    if _comparisons(wanted) - _comparisons(wanted, in_order=True) > ANY_ORDER_COMPARISONS:
+    if _comparisons(wanted) - _comparisons(wanted, in_order=True) > limits.ANY_ORDER_COMPARISONS:
         yield (
-            f"Matching $any_order here could take more than {ANY_ORDER_COMPARISONS:,} "
+            f"Matching $any_order here could take more than {limits.ANY_ORDER_COMPARISONS:,} "
             "comparisons. Name fewer items, or fewer fields of each."
         )
 
@@ -78,8 +76,8 @@ def _pointless(matcher: dict[str, Any], place: Place) -> str | None:
         return "$absent must be the value of a key."
     if "$regex" in matcher and patterns.matches_everything(patterns.compile(matcher["$regex"])):
         return "This pattern matches every text. Anchor it, or use + for *."
-    if len(matcher.get("$any_order", ())) > ANY_ORDER_ITEMS:
-        return f"$any_order may list at most {ANY_ORDER_ITEMS} items."
+    if len(matcher.get("$any_order", ())) > limits.ANY_ORDER_ITEMS:
+        return f"$any_order may list at most {limits.ANY_ORDER_ITEMS} items."
     if "$one_of" not in matcher:
         return None
     options = list(_options(matcher))

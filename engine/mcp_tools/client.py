@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from engine import clock, mcp_tools
+from engine import clock, limits
 from engine.environment import RunEnvironment
 from engine.formats.json_text import read_json
 from engine.mcp_tools.definitions import change_of
@@ -32,7 +32,7 @@ async def list_tools(environment: RunEnvironment, server: McpServer) -> list[dic
     async def work(session: "Session") -> list[dict[str, Any]]:
         return [tool async for tool in session.tools()]
 
-    return await _in_session(environment, server, mcp_tools.MCP_LIST_SECONDS, work)
+    return await _in_session(environment, server, limits.MCP_LIST_SECONDS, work)
 
 
 async def call_tool(

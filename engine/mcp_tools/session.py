@@ -12,7 +12,7 @@ from mcp.shared.exceptions import MCPError
 from mcp_types import CallToolResult, Implementation
 from pydantic import BaseModel
 
-from engine import limits, mcp_tools
+from engine import limits
 from engine.environment import RunEnvironment
 from engine.formats.json_text import read_json
 from engine.mcp_tools.transport import OutboundTransport
@@ -41,18 +41,18 @@ class Session:
 
     async def tools(self) -> AsyncIterator[dict[str, Any]]:
         cursor, count, size = None, 0, 0
-        for _ in range(mcp_tools.MCP_PAGES):
+        for _ in range(limits.MCP_PAGES):
             page = await self._client.list_tools(cursor=cursor)
             count, size = count + len(page.tools), size + len(page.model_dump_json())
-            if count > mcp_tools.MCP_TOOLS or size > mcp_tools.MCP_LIST_BYTES:
+            if count > limits.MCP_TOOLS or size > limits.MCP_LIST_BYTES:
                 break
             for tool in self._plain(page)["tools"]:
                 yield tool
             if not (cursor := page.next_cursor):
                 return
         raise OutboundError(
-            f"The MCP server's list is longer than the limit of {mcp_tools.MCP_TOOLS:,} tools, "
-            f"{mcp_tools.MCP_PAGES} pages or {mcp_tools.MCP_LIST_BYTES // limits.MB} MB."
+            f"The MCP server's list is longer than the limit of {limits.MCP_TOOLS:,} tools, "
+            f"{limits.MCP_PAGES} pages or {limits.MCP_LIST_BYTES // limits.MB} MB."
         )
 
     async def call(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -158,7 +158,7 @@ class Sender(Generic[R]):
                 body=data,
                 timeout=self._endpoint.timeout_seconds,
                 on_data=on_data,
-                on_status=lambda status: setattr(attempt, "status", status),
+                on_head=lambda status, _: setattr(attempt, "status", status),
             )
         except OutboundError as error:
             self.billable = error.sent and (attempt.status or 0) < 300

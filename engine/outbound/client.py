@@ -70,7 +70,6 @@ class Outbound:
         timeout: float,
         max_bytes: int = limits.REPLY_BYTES,
         follow_redirects: bool = False,
-        on_status: Callable[[int], None] | None = None,
         on_head: Callable[[int, Mapping[str, str]], None] | None = None,
         on_data: Callable[[bytes], bool] | None = None,
     ) -> Response:
@@ -79,6 +78,8 @@ class Outbound:
         A redirect is followed as a bare GET, so no credential goes with it. `on_data` takes the
         body of a 2xx answer as it arrives, in place of `body`, and returns True when it has all.
         It must bound what it keeps, since it is fed up to `limits.STREAM_BYTES`.
+
+        `on_head` takes the status and the headers before the body is read.
 
         Only a fetch, which is what `follow_redirects` marks, is sent again after a disconnect.
         """
@@ -98,8 +99,6 @@ class Outbound:
                     ) as answer:
                         onward = follow_redirects and answer.status in _REDIRECTS
                         if not onward or "Location" not in answer.headers:
-                            if on_status:
-                                on_status(answer.status)
                             if on_head:
                                 on_head(answer.status, answer.headers)
                             return await _read(answer, max_bytes, on_data)

@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from engine.comparison.matchers import escaped
+from engine.comparison.matchers import escaped, escaped_key
 from engine.comparison.matching import is_equal
 from engine.schema.spec import Spec
 from engine.templates import texts_in
@@ -35,11 +35,15 @@ def expected_state(spec: Spec, recording: Recording) -> dict[str, Any]:
         "expect.state holds what differs from the setup. Remove from it whatever changes from "
         "run to run, such as times and new ids."
     )
-    return {"state": escaped(changed)}
+    return {"state": changed}
 
 
 def _changes(before: Any, after: Any) -> Any:
+    """Return a wanted value for what differs, in which a removed key is `$absent`."""
     if not isinstance(before, dict) or not isinstance(after, dict):
-        return _UNCHANGED if is_equal(before, after) else after
-    found = {key: _changes(before[key], v) if key in before else v for key, v in after.items()}
-    return {key: value for key, value in found.items() if value is not _UNCHANGED} or _UNCHANGED
+        return _UNCHANGED if is_equal(before, after) else escaped(after)
+    found = {k: _changes(before[k], v) if k in before else escaped(v) for k, v in after.items()}
+    found |= {key: {"$absent": True} for key in before if key not in after}
+    return {
+        escaped_key(k): value for k, value in found.items() if value is not _UNCHANGED
+    } or _UNCHANGED

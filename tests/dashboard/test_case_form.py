@@ -74,6 +74,7 @@ def test_every_field_of_a_case_can_be_written_without_json(owner, team):
             "min_pass_rate": "0.75",
             "previous_names": "money back",
             "replies.by": "script",
+            "setup": "empty shop",
         }
     )
     form.add_row("transcript", text="Hello\r\nthere")
@@ -101,6 +102,7 @@ def test_every_field_of_a_case_can_be_written_without_json(owner, team):
 
     case = stored(team)
     assert case == {
+        "setup": "empty shop",
         "name": "refund",
         "previous_names": ["money back"],
         "tags": ["money", "smoke"],

@@ -4,6 +4,10 @@ import subprocess
 import sys
 
 import pytest
+from mcp.server.mcpserver import Context
+from mcp.shared.exceptions import MCPError
+from mcp_types import InputRequiredResult
+from pydantic import BaseModel
 
 from engine.errors import Invalid
 from engine.mcp_tools.client import list_tools
@@ -73,6 +77,23 @@ def test_a_call_that_fails_is_never_sent_again(call, shop):
     shop.instead_of_a_call = None
     assert "within 3 seconds" in call("refund", {"amount": 0}, timeout_seconds=3)["error"]
     assert shop.calls in ([("refund", 0)], [])  # A loaded machine may not get as far as the call.
+
+
+def test_a_server_that_asks_something_mid_call_is_answered_and_is_not_called_again(call, shop):
+    class Confirmation(BaseModel):
+        sure: bool
+
+    @shop.mcp.tool()
+    async def ask(ctx: Context):
+        if not shop.legacy:
+            return InputRequiredResult(request_state="again")
+        with pytest.raises(MCPError):  # The refusal arrives while the call's stream is open.
+            await ctx.elicit("Sure?", Confirmation)
+        return "Nobody answered."
+
+    step = call("ask", {})
+    assert step["result"] == "Nobody answered." if shop.legacy else "more input" in step["error"]
+    assert shop.methods().count("tools/call") == 1
 
 
 def test_the_address_guard_holds_for_an_mcp_server():
