@@ -70,9 +70,12 @@ class RecordedTools:
             self._warnings.append("An agent at a URL takes no stubs, so its tools run for real.")
             return {}
         stubs, rules = {}, {}
+        left_out = {call.tool for call in made if call.mode in self._answered_in_tests}
         for tool, calls in by_tool.items():
             result = calls[0].result
-            if any(call.status != "ok" or not is_equal(call.result, result) for call in calls):
+            if tool in left_out:  # Its other calls must still reach the sandbox.
+                rules[tool] = [rule | {"times": 1} for rule in self._rules(calls)]
+            elif any(call.status != "ok" or not is_equal(call.result, result) for call in calls):
                 rules[tool] = self._rules(calls)
             elif result != DEFAULT_RESULT:
                 stubs[tool] = result

@@ -89,3 +89,18 @@ def test_a_saved_test_run_keeps_its_setup_and_a_turn_saved_alone_gets_stubs(team
     assert (whole["setup"], whole["expect"]) == (PENDING, {"state": CHANGED})
     assert first["setup"] == PENDING and "state" not in first["expect"]
     assert alone["stubs"] == {"lookup_order": {"status": "cancelled"}} and "setup" not in alone
+
+
+def test_a_saved_stub_leaves_the_tools_other_calls_to_the_sandbox(team, mock, sandbox):
+    mock.answer(shop_model)
+    run = team.play(
+        {"tools": TOOLS, "sandbox": {"url": sandbox.origin}},
+        setup=PENDING,
+        transcript=[{"text": "Cancel 17."}] * 2,
+        stub_rules={"cancel_order": [{"result": "Busy", "times": 1}]},
+    )
+
+    case = team.ok("POST", f"runs/{run['id']}/save-as-test", {})
+
+    assert case["expect"] == {"state": CHANGED}
+    assert team.run(case)["status"] == "passed"

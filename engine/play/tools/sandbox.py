@@ -53,7 +53,8 @@ class RunSandbox(ABC):
 
     async def call(self, tool: str, arguments: Any) -> dict[str, Any]:
         """Make a call, and return either `{result}` or `{error}`."""
-        answer = await self._send("call", {"run": self.run, "tool": tool, "arguments": arguments})
+        body = {"run": self.run, "tool": tool, "arguments": arguments}
+        answer = await _despite_cancel(self._send("call", body))
         if isinstance(answer, dict) and (error := answer.get("error")) is not None:
             answer = {"error": error if isinstance(error, str) else orjson.dumps(error).decode()}
         elif isinstance(answer, dict) and "result" in answer:
@@ -148,7 +149,7 @@ class AttachedSandbox(RunSandbox):
 async def _despite_cancel(request: Coroutine[Any, Any, T]) -> T:
     """Await a request. If the run is cancelled, the request still gets a moment to finish.
 
-    So `/end` is sent for a cancelled run, and does not overtake `/start`.
+    So `/end` is sent for a cancelled run, and does not overtake the request before it.
     """
     task, current = asyncio.ensure_future(request), asyncio.current_task()
     task.add_done_callback(lambda done: done.cancelled() or done.exception())

@@ -119,12 +119,13 @@ def test_the_sandbox_is_ended_when_the_model_fails(player, sandbox, spec, mock, 
 
 @pytest.mark.parametrize("during", ["/start", "/call"])
 def test_a_run_that_is_cancelled_twice_still_ends_its_sandbox(sandbox, spec, mock, during):
-    arrived, may_answer = threading.Event(), threading.Event()
+    arrived, may_answer, answered = threading.Event(), threading.Event(), []
 
     def answer(request):
         if request.path == during:
             arrived.set()
             may_answer.wait(30)
+        answered.append(request.path)
         return sandbox.as_the_shop(request)
 
     async def play():
@@ -141,7 +142,7 @@ def test_a_run_that_is_cancelled_twice_still_ends_its_sandbox(sandbox, spec, moc
     sandbox.answer(answer)
 
     assert asyncio.run(play()).status == "cancelled"
-    assert sandbox.paths[-1] == "/end" and sandbox.shops == {}
+    assert answered[-2:] == [during, "/end"] and sandbox.shops == {}
 
 
 def test_a_secret_goes_only_to_its_origin_and_is_blanked_in_answers(player, sandbox, spec):
