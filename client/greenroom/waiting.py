@@ -56,7 +56,9 @@ class WaitTimer:
 
     def pause(self, gate: dict[str, Any]) -> None:
         """Sleep between two polls of a gate whose cases are running."""
-        self.check([gate["reason"]] if _NO_WORKER in gate["reason"] else [])
+        # The reason's first sentence counts the cases, and any other says what delays them.
+        delay = gate["reason"].partition(". ")[2]
+        self.check([delay] if delay else [])
         time.sleep(min(_POLL_SECONDS, self.left))
 
     def until_ended(

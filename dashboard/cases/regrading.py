@@ -56,5 +56,5 @@ def draw_tried(request: PageRequest, run_ids: Sequence[UUID]) -> HttpResponse:
         for run in runs
     ]
     is_going = any(not run.finished_at for run in runs)
-    context = {"rows": rows, "is_going": is_going, "no_worker": is_going and worker_warning()}
+    context = {"rows": rows, "is_going": is_going, "delay": is_going and worker_warning()}
     return render(request, "cases/tried_checks.html", context)

@@ -72,7 +72,7 @@ def estimate_run(request: PageRequest, assistant: Assistant) -> HttpResponse:
         "estimate": expected,
         "against": asked.against,
         "regrade": asked.regrade,
-        "no_worker": worker_warning(),
+        "delay": worker_warning(),
     }
     return render(request, "cases/estimate.html", context)
 

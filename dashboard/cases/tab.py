@@ -42,7 +42,7 @@ def tests(request: PageRequest, assistant: Assistant) -> HttpResponse:
         "chips": [(state, count) for state, count in counts.items() if state != "all"],
         "running": running,
         "busy": bool(running or counts["running"]),
-        "no_worker": delay_warning(assistant.workspace_id, assistant_id=assistant.id),
+        "delay": delay_warning(assistant.workspace_id, assistant_id=assistant.id),
         "ended_suite_runs": suite_runs_of(assistant).exclude(finished_at=None).values_list("id"),
         "trend": trend_of(assistant),
         "types": get_args(TestType),

@@ -37,7 +37,7 @@ def all_runs(request: PageRequest) -> HttpResponse:
         "statuses": _STATUSES,
         "case_name": cases.values_list("name", flat=True).first(),
         "busy": any(map(_is_being_played, found.rows)),
-        "no_worker": any(run.status == "queued" for run in found.rows) and worker_warning(),
+        "delay": any(run.status == "queued" for run in found.rows) and worker_warning(),
         "open_run": id_in(request, "run"),
     }
     return render(request, "runs/list.html", context)

@@ -62,7 +62,7 @@ def _context(request: PageRequest, run_id: UUID) -> dict[str, Any]:
         "has_case": cases.exists(),
         "repeats": list(repeats.values("id", "status")) if run.result_id else [],
         "turns": [] if run.result_id else _turns_around(run),
-        "no_worker": run_delay_warning(run),
+        "delay": run_delay_warning(run),
         "actions": links(request, RUN_ACTIONS, run.id) if whole and run.finished_at else [],
     }
 

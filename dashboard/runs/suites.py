@@ -42,7 +42,7 @@ def suite_runs(request: PageRequest, assistant: Assistant) -> HttpResponse:
         "rows": [(suite, known_spend(suite)) for suite in found.rows],
         "trend": trend_of(assistant),
         "busy": busy,
-        "no_worker": busy and delay_warning(assistant.workspace_id, assistant_id=assistant.id),
+        "delay": busy and delay_warning(assistant.workspace_id, assistant_id=assistant.id),
     }
     return render(request, "runs/suites.html", context)
 
@@ -90,7 +90,7 @@ def suite_run(request: PageRequest, id: UUID) -> HttpResponse:
         "examined": examined[:_VERDICTS_SHOWN],
         "unlisted": len(examined[_VERDICTS_SHOWN:]),
         "busy": not suite.finished_at,
-        "no_worker": not suite.finished_at and delay_warning(suite.workspace_id, suite_run_id=id),
+        "delay": not suite.finished_at and delay_warning(suite.workspace_id, suite_run_id=id),
         "actions": links(request, SUITE_RUN_ACTIONS, suite.id),
         "open_run": id_in(request, "run"),
     }
