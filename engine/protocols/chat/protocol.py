@@ -54,7 +54,8 @@ class ChatProtocol(ModelProtocol):
             return ""
         return (
             "This model needs OpenAI's Responses protocol. Set the provider's protocol to "
-            'responses on its page, or PATCH it with {"protocol": "responses"}.'
+            "responses on its page, or run "
+            "`greenroom provider add NAME --update --protocol responses`."
         )
 
 
