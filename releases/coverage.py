@@ -92,13 +92,18 @@ def _ranked(results: QuerySet[Result], draft_hash: str) -> dict[str, str]:
 
 def _coverage(assistant: Assistant, spec_hash: str, results: list[UUID], cases: int) -> Coverage:
     workspace_id = assistant.workspace_id
-    parts = list(parts_of_spec(load_spec(workspace_id, spec_hash)))
+    spec = load_spec(workspace_id, spec_hash)
+    parts = list(parts_of_spec(spec))
+    reported: set[str] = set()
     reached_by: dict[Part, set[UUID]] = defaultdict(set)
-    for some in chunks(results if parts else []):
+    for some in chunks(results if parts or spec.target.runs_in_users_process else []):
         for runs in map(dict, chunks(runs_of_results(workspace_id, some))):
             for run_id, summary in summaries(workspace_id, runs).items():
+                reported.update(summary.get("agent_tools", ()))
                 for kind, name in summary["reached"]:
                     reached_by[kind, name].add(runs[run_id])
+    if spec.target.runs_in_users_process:
+        parts += [("tool", name) for name in sorted(reported - {tool.id for tool in spec.tools})]
     listed = [Covered(kind=k, name=name, cases=len(reached_by[k, name])) for k, name in parts]
     return Coverage(
         uncovered=[each for each in listed if not each.cases],

@@ -78,7 +78,8 @@ class Names:
             yield f"{_unknown('tool', tool, self._declared)} {advice}"
 
     def check_approval(self, tool: str) -> Iterator[str]:
-        if tool in self.spec.approvals:
+        # An attached agent decides for itself which of its calls need approval.
+        if tool in self.spec.approvals or self.spec.target.runs_in_users_process:
             return
         if tool in self._declared or tool in self.spec.built_in_tools:
             yield f"{tool} shows no approval card. Add it to the Spec's approvals, or remove this."
@@ -90,7 +91,7 @@ class Names:
             yield "The Spec has no sandbox. Give it one, or name a class with --sandbox."
 
     def check_input(self, name: str) -> Iterator[str]:
-        if name not in self.spec.inputs:
+        if name not in self.spec.inputs and not self.spec.target.runs_in_users_process:
             yield _unknown("input", name, self.spec.inputs)
 
     def check_document(self, title: str) -> Iterator[str]:

@@ -20,6 +20,23 @@ class AgentToolCall(Strict):
     sandboxed: bool = False
 
 
+class AgentApproval(Strict):
+    type: Literal["approval"]
+    tool: str = Field(min_length=1)
+    arguments: Json = None
+    approved: bool | None = None
+    """The case's answer, or null if it has none."""
+    after_calls: _Count = 0
+    """This many of `tool_calls` came before the request."""
+
+
+class AgentForm(Strict):
+    type: Literal["form"]
+    values: dict[str, str]
+    """The case's `inputs` that answered the agent's question."""
+    after_calls: _Count = 0
+
+
 class AgentUsage(Strict):
     input_tokens: _Count | None = None
     output_tokens: _Count | None = None
@@ -32,6 +49,8 @@ class AgentAnswer(Strict):
     """The calls made, or `[]` for none. Without it, a check that forbids a call is `errored`."""
     tools: list[str] | None = Field(None, max_length=limits.AGENT_TOOL_CALLS)
     """The names of all the agent's tools, if known. A ban on any other name is `errored`."""
+    requests: list[AgentApproval | AgentForm] = Field([], max_length=limits.AGENT_TOOL_CALLS)
+    """The approvals and inputs that the agent asked for. They are logged as cards and forms."""
     usage: AgentUsage | None = None
     waiting: bool = False
     """The agent stopped to wait for an answer, such as an approval."""

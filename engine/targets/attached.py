@@ -14,6 +14,7 @@ from engine.schema.case import Case
 from engine.scrubbing import scrub_json
 from engine.targets.base import Target, TargetReply, TargetRequest
 from engine.targets.reported_calls import log_reported_calls
+from engine.targets.reported_requests import log_reported_requests
 from engine.wording import clip
 
 
@@ -38,6 +39,7 @@ class AttachedTarget(Target):
         turn.agent_tools = answer.get("tools")
         first_call = len(turn.steps)
         log_reported_calls(turn, step, answer.get("tool_calls"))
+        log_reported_requests(turn, first_call, answer.get("requests") or [])
         # The uses of stub rules are counted here, so that any process can play the next turn.
         for call in turn.steps[first_call:]:
             if call.type == "tool_call" and call.mode == "stubbed":
@@ -66,6 +68,8 @@ class AttachedTarget(Target):
             "variables": context.variables,
             "stubs": case.stubs,
             "stub_rules": {tool: [rule.dump() for rule in rules[tool]] for tool in rules},
+            "approve": case.approve,
+            "inputs": case.inputs,
             "live_tools": [tool.id for tool in self.spec.tools if tool.case_runs == "live"],
             "sandbox": context.sandbox and {"run": context.sandbox.run, "attached": attached},
         }

@@ -25,6 +25,11 @@ def parts_of_spec(spec: Spec) -> Iterator[Part]:
     yield from (("document", document.title) for document in spec.knowledge)
 
 
+def agent_tools(log: RunLog) -> list[str]:
+    """List the tools that an attached agent reported having, which its Spec need not name."""
+    return sorted({name for turn in log.turns for name in turn.agent_tools or ()})
+
+
 def parts_reached(log: RunLog) -> list[Part]:
     return sorted({part for turn in log.turns for step in turn.steps for part in _of_step(step)})
 

@@ -1,9 +1,10 @@
 import os
 
+from langchain_core.messages import ToolMessage
 from langchain_openai import ChatOpenAI
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 
 def lookup_order(order_id: str) -> dict[str, str]:
@@ -25,14 +26,18 @@ def answer(state: MessagesState) -> dict[str, object]:
     return {"messages": [model.bind_tools(tools).invoke([prompt, *state["messages"]])]}
 
 
-def review(state: MessagesState) -> None:
-    if any(call["name"] == "issue_refund" for call in state["messages"][-1].tool_calls):
-        interrupt("Approve this refund?")
+def review(state: MessagesState) -> Command:
+    calls = state["messages"][-1].tool_calls
+    if all(call["name"] != "issue_refund" for call in calls) or interrupt("Approve this refund?"):
+        return Command(goto="tools")
+    refusals = [ToolMessage("The user declined.", tool_call_id=call["id"]) for call in calls]
+    return Command(goto="answer", update={"messages": refusals})
 
 
 graph = StateGraph(MessagesState)
 graph.add_node(answer)
-graph.add_sequence([review, ("tools", ToolNode(tools))])
+graph.add_node(review)
+graph.add_node("tools", ToolNode(tools))
 graph.add_edge(START, "answer")
 graph.add_conditional_edges("answer", lambda s: "review" if s["messages"][-1].tool_calls else END)
 graph.add_edge("tools", "answer")

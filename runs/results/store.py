@@ -17,7 +17,7 @@ from engine.logs.paths import path_of
 from engine.logs.run_log import Ending, RunLog
 from engine.logs.stored_log import earlier_messages, pack
 from engine.money import to_usd
-from engine.verdicts.coverage import parts_reached
+from engine.verdicts.coverage import agent_tools, parts_reached
 from runs import counters
 from runs.histories import SHORTEST_SHARED, store_history
 from runs.models import Lane, Run, SuiteRun, Transcript
@@ -173,6 +173,8 @@ def _storable(workspace_id: UUID, run: HeldRun, played: RunLog) -> tuple[RunLog,
     try:
         summary = log.model_dump(mode="json", exclude=_NOT_IN_SUMMARY) | {"output": log.output}
         summary |= {"path": path_of(log), "reached": parts_reached(log)}
+        if tools := agent_tools(log):
+            summary["agent_tools"] = tools
         stored = {"summary": orjson.dumps(summary), "log": pack(log, earlier)}
         history = store_history(workspace_id, run.assistant_id, earlier) if earlier else None
     except (ValueError, TypeError):

@@ -6,7 +6,7 @@ import pytest
 
 from engine.formats.yaml_text import read_yaml, write_yaml
 from tests.support.frameworks import EXAMPLES, PYTHON, needs_frameworks, settings, shop_model
-from tests.support.logs import statuses, tool_calls
+from tests.support.logs import statuses, steps, tool_calls
 
 pytestmark = [pytest.mark.standalone, needs_frameworks]
 
@@ -16,8 +16,22 @@ FRAMEWORKS = {
     "langgraph": "LangGraph",
     "agent-framework": "Microsoft Agent Framework",
     "google-adk": "Google ADK",
+    "openai-agents": "OpenAI Agents SDK",
 }
 WHERE = "Where is order 17?"
+REFUND = "Refund order 17."
+SANDBOX = """
+class Shop:
+    def __init__(self, setup):
+        self.orders = setup or {}
+
+    def issue_refund(self, order_id):
+        self.orders[order_id] = "refunded"
+        return "Paid back"
+
+    def state(self):
+        return self.orders
+"""
 PIXEL = (
     "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA"
     "60e6kgAAAABJRU5ErkJggg=="
@@ -75,6 +89,20 @@ CASES = {
     "rejected reply": script(WHERE, "Promise.", "Three.") | {"stubs": {"lookup_order": "it"}},
     "failed turn": script("One.", "Where is order 17, then fail."),
     "wait": script("Refund order 17.") | {"stubs": {"issue_refund": "Done"}},
+    "approved": script("One.", REFUND, "Three.")
+    | {
+        "approve": {"issue_refund": True},
+        "setup": {"17": "paid"},
+        "expect": {"state": {"17": "refunded"}, "tool:issue_refund": {"order_id": "17"}},
+    },
+    "declined": script(REFUND, "Two.")
+    | {
+        "approve": {"issue_refund": False},
+        "setup": {"17": "paid"},
+        "expect": {"state": {"17": "paid"}, "tool:issue_refund": "not_called"},
+    },
+    "approved, then a rejected reply": script(REFUND, "Promise.")
+    | {"approve": {"issue_refund": True}, "stubs": {"issue_refund": "Done"}},
     "empty reply": script("One.", "Say nothing."),
     "expected silence": script("Say nothing.") | {"expect": {"ending": "no_reply"}},
     "ban": script("One.") | {"expect": {"tool:issue_refund": "not_called"}},
@@ -101,7 +129,10 @@ def test_every_framework_plays_the_same_cases_alike(name, cli, team, mock):
     mock.answer(shop_model)
     example(cli, name, CASES, SPEC)
 
-    ran = cli("test", "--agent", "app:agent", "--json", code=1, **settings(mock.url))
+    cli.write("fake.py", SANDBOX)
+    code = ("--agent", "app:agent", "--sandbox", "fake:Shop")
+
+    ran = cli("test", *code, "--json", code=1, **settings(mock.url))
 
     runs = runs_of(team, ran)
     assert f"Attached app:agent ({FRAMEWORKS[name]})" in ran.err
@@ -151,6 +182,23 @@ def test_every_framework_plays_the_same_cases_alike(name, cli, team, mock):
     assert tool_calls(failed, "tool") == ["lookup_order"]
     assert (runs["wait"]["ending"], tool_calls(runs["wait"], "tool")) == ("waiting", [])
     assert runs["empty reply"]["ending"] == "no_reply"
+
+    def cards(case):
+        return [(c["tool"], c["arguments"], c["approved"]) for c in steps(runs[case], "approval")]
+
+    for case, answer in (("approved", True), ("declined", False), ("wait", None)):
+        assert cards(case) == [("issue_refund", {"order_id": "17"}, answer)]
+    assert tool_calls(runs["approved"], "mode", "result") == [("sandbox", "Paid back")]
+    paid, after = (turn["reply"] for turn in runs["approved"]["turns"][1:])
+    assert "Paid back" in paid
+    assert after == f"One. | One. | {REFUND} | (call) | (result) | {paid} | Three."
+    assert tool_calls(runs["declined"], "status") == ["declined"]
+    assert runs["declined"]["turns"][0]["reply"].startswith("Found")
+    assert tool_calls(runs["approved, then a rejected reply"], "result") == ["Done"]
+
+    coverage = team.read(f"assistants/shop-{name}/coverage")
+    tools = {part["name"] for part in coverage["covered"] if part["kind"] == "tool"}
+    assert (tools, coverage["uncovered"]) == ({"lookup_order", "issue_refund"}, [])
 
 
 @pytest.mark.real_model

@@ -52,6 +52,10 @@ class AgentTurnOut(Shape):
     stubs: dict[str, Any]
     stub_rules: dict[str, list[dict[str, Any]]]
     """These rules are tried before `stubs`. Each rule's `times` says how many uses it has left."""
+    approve: dict[str, bool] = {}
+    """These answer the agent's requests for approval, by tool."""
+    inputs: dict[str, str] = {}
+    """These answer the agent's questions, by name."""
     live_tools: list[str]
     """The tools that run for real where no stub applies."""
     sandbox: TurnSandboxOut | None = None

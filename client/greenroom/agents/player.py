@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any
 
+from greenroom.agents.case_answers import CaseAnswers
 from greenroom.agents.connectors.base import Connector, Reply, Turn, TurnFailed
 from greenroom.agents.failures import REASON_LENGTH, FailureLog
 from greenroom.agents.json_values import to_json
@@ -58,6 +59,7 @@ class Player:
                 "text": reply.text,
                 "tool_calls": calls if reply.reports_calls else None,
                 "tools": None if names is None or len(names) > _TOOLS_LISTED else sorted(names),
+                "requests": turn.answers.requests,
                 "usage": turn.usage or None,
                 "waiting": reply.waiting,
                 "error": turn.tools.refusal or error,
@@ -73,13 +75,15 @@ class Player:
         messages = [one for one in said if one.role != "system"]
         saved = [*self._saved.get(request["conversation"], ()), ([], None)]
         start = next(each for each in saved if each[0] == messages[:-1][: len(each[0])])
+        tools = Tools(request["stubs"], request["stub_rules"], request["live_tools"], sandbox)
         turn = Turn(
             conversation=request["conversation"],
             instructions="\n\n".join(one.text for one in said if one.role == "system"),
             messages=messages,
             known=len(start[0]),
             variables=request["variables"],
-            tools=Tools(request["stubs"], request["stub_rules"], request["live_tools"], sandbox),
+            tools=tools,
+            answers=CaseAnswers(request.get("approve", {}), request.get("inputs", {}), tools),
             tool_names=self._connector.tool_names,
         )
         return turn, start

@@ -30,7 +30,7 @@ from greenroom.cli.common import (
 from greenroom.cli.local import private_server, runnable_locally
 from greenroom.cli.progress import follow, stop_on_signals
 from greenroom.cli.report import exit_code, say_report
-from greenroom.cli.terminal import note, say_json
+from greenroom.cli.terminal import note, say_json, warn
 from greenroom.errors import UsageError
 from greenroom.results import SuiteRun, read
 from greenroom.suite.baselines import BaselineFile
@@ -128,6 +128,12 @@ def command(
         body["spec"] = _with_model(spec, model)
 
     stop_on_signals()
+    if code and reference and against:
+        from greenroom.published.process import published_code
+
+        context.with_resource(
+            published_code(api, slug, against, code, concurrency, say=note, warn=warn)
+        )
     with attached(code, api, slug, concurrency):
         started = _start(api, slug, suite, body)
         source = f"from {suite.top.file.path}" if suite else "as stored"

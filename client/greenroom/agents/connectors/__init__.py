@@ -16,11 +16,13 @@ CONNECTORS = {
     "langchain_core": ("langchain", "langchain"),
     "agent_framework": ("agent_framework", "agent-framework"),
     "google.adk": ("google_adk", "google-adk"),
+    "agents": ("openai_agents", "openai-agents"),
 }
 
 _SUPPORTED = (
-    "Pass a function, or an agent of PydanticAI, LangChain, LangGraph, Microsoft Agent Framework "
-    "or Google ADK. Anything else can be wrapped in a function from messages to a text."
+    "Pass a function, or an agent of PydanticAI, LangChain, LangGraph, Microsoft Agent Framework, "
+    "Google ADK or the OpenAI Agents SDK. Anything else can be wrapped in a function from messages "
+    "to a text."
 )
 
 
@@ -43,6 +45,8 @@ def _connector_class(agent: Any) -> Any:
         return import_module(f"{__name__}.function").CONNECTOR
     ancestry = [f"{kind.__module__}." for kind in type(agent).__mro__]
     for package, (module, extra) in CONNECTORS.items():
+        if package == "agents" and "agents.agent." not in ancestry:
+            continue  # Many projects have a package of their own with this name.
         if any(ancestor.startswith(f"{package}.") for ancestor in ancestry):
             try:
                 return import_module(f"{__name__}.{module}").CONNECTOR

@@ -81,20 +81,51 @@ class AgentFramework(Connector):
             options["options"] = {"instructions": turn.instructions, **options.get("options", {})}
         elif turn.instructions:
             new_messages.insert(0, Message("system", [turn.instructions]))
-        response = await self.agent.run(new_messages, session=session, **options)
-        usage = response.usage_details or {}
-        turn.count(usage.get("input_token_count"), usage.get("output_token_count"))
-        _report_others(response.messages, turn, hook.seen, self._hooked)
+        written: list[Any] = []
+        while True:
+            response = await self.agent.run(new_messages, session=session, **options)
+            usage = response.usage_details or {}
+            turn.count(usage.get("input_token_count"), usage.get("output_token_count"))
+            written += response.messages
+            if not (approvals := _approvals(response.user_input_requests, turn)):
+                break
+            hook.seen |= {one.function_call.call_id for one in approvals if not one.approved}
+            turn.resume()
+            new_messages = [Message("user", approvals)]
+        _report_others(written, turn, hook.seen, self._hooked)
         # `response.text` also holds what was said beside tool calls.
         last = response.messages[-1] if response.messages else None
         text = last.text if last and last.role == "assistant" else None
-        after = _State(session, [*messages, *response.messages], self._kept(session))
+        after = _State(session, [*messages, *_without_approvals(written)], self._kept(session))
         return Reply(text, after, waiting=bool(response.user_input_requests))
 
     def _kept(self, session: Any) -> dict[str, Any]:
         providers = self.agent.context_providers
         histories = {one.source_id for one in providers if isinstance(one, HistoryProvider)}
         return copy.deepcopy({k: v for k, v in session.state.items() if k not in histories})
+
+
+def _approvals(requests: list[Any], turn: Turn) -> list[Any]:
+    """Answer all of a response's requests from the case, or else none of them."""
+    if any(one.type != "function_approval_request" for one in requests):
+        return []
+    calls = [one.function_call for one in requests]
+    decided = turn.answers.decide([(call.name, call.parse_arguments()) for call in calls]) or []
+    return [
+        one.to_function_approval_response(ok) for one, ok in zip(requests, decided, strict=False)
+    ]
+
+
+def _without_approvals(messages: list[Any]) -> list[Any]:
+    """Leave answered requests out of the history, so that a new session cannot act on them."""
+    kept = []
+    for message in map(copy.copy, messages):
+        message.contents = [
+            c for c in message.contents if not c.type.startswith("function_approval")
+        ]
+        if message.contents:
+            kept.append(message)
+    return kept
 
 
 class _Stubs(FunctionMiddleware):

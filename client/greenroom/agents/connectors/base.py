@@ -4,8 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from greenroom.agents.case_answers import CaseAnswers
 from greenroom.agents.messages import ChatMessage
 from greenroom.agents.tools import Tools
+
+_MOST_PAUSES = 50
 
 
 class Unsupported(Exception):
@@ -27,13 +30,21 @@ class Turn:
     """The connector's state already holds this many of `messages`."""
     variables: dict[str, str]
     tools: Tools
+    answers: CaseAnswers
     tool_names: set[str] | None = None
     """These are all the agent's tools, if known. A connector may find them as it plays."""
     _usage: list[tuple[int | None, int | None]] = field(default_factory=list)
+    _pauses: int = 0
 
     @property
     def new_messages(self) -> list[ChatMessage]:
         return self.messages[self.known :]
+
+    def resume(self) -> None:
+        """Count an answered pause, so that an agent which keeps asking cannot run for ever."""
+        self._pauses += 1
+        if self._pauses > _MOST_PAUSES:
+            raise TurnFailed(f"The agent asked for more than {_MOST_PAUSES} answers in one turn.")
 
     def count(self, input_tokens: int | None, output_tokens: int | None) -> None:
         """Add a model call's usage. None is unknown, and makes the sum unknown."""

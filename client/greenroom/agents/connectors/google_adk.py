@@ -20,6 +20,7 @@ from google.adk.tools import BaseTool
 from google.adk.workflow import BaseNode
 from google.genai import types
 
+from greenroom.agents.case_answers import DECLINED
 from greenroom.agents.connectors.base import (
     Connector,
     Reply,
@@ -41,6 +42,7 @@ _OWN_TOOLS = (
     "get_user_choice",
     "adk_request_input",
 )
+_CONFIRMATION = "adk_request_confirmation"
 # The framework reports a model's silence as an error.
 _SILENCE = ("MODEL_RETURNED_NO_CONTENT", "STOP")
 
@@ -98,9 +100,16 @@ class GoogleAdk(Connector):
             event = Event(author=author, invocation_id=f"e-{uuid4()}", content=_content(said))
             await sessions.append_event(session, event)
         place = {"user_id": session.user_id, "session_id": session.id}
-        run = self._runner.run_async(new_message=_content(last), **place, **self.options)
-        async with aclosing(run):
-            reply = _reply_in([event async for event in run if not event.partial], turn)
+        message = _content(last)
+        while True:
+            run = self._runner.run_async(new_message=message, **place, **self.options)
+            async with aclosing(run):
+                events = [event async for event in run if not event.partial]
+            reply, open_calls = Reply(_text_in(events)), _open_calls(events, turn)
+            if not open_calls or (message := _responses(open_calls, turn)) is None:
+                break
+            turn.resume()
+        reply.waiting = bool(open_calls)
         session = await sessions.get_session(app_name=self._runner.app_name, **place)
         reply.state = _State(session, list(session.events))
         return reply
@@ -110,7 +119,7 @@ def _tool_names(agent: Any) -> set[str] | None:
     """List the tools, or return None if some show only in a run, as those of a toolset do."""
     if not isinstance(agent, BaseAgent):
         return None
-    found = set(_OWN_TOOLS)
+    found = {"transfer_to_agent"} if agent.sub_agents and hasattr(agent, "tools") else set()
     for tool in getattr(agent, "tools", ()):
         name = tool.name if isinstance(tool, BaseTool) else getattr(tool, "__name__", None)
         if name is None or hasattr(tool, "agent"):
@@ -119,19 +128,47 @@ def _tool_names(agent: Any) -> set[str] | None:
     for child in agent.sub_agents:
         if (inner := _tool_names(child)) is None:
             return None
-        found |= inner | {child.name}
+        is_called_as_tool = getattr(child, "mode", None) in ("task", "single_turn")
+        found |= inner | ({child.name} if is_called_as_tool else set())
     return found
 
 
-def _reply_in(events: list[Any], turn: Turn) -> Reply:
-    text, waiting = None, False
+def _open_calls(events: list[Any], turn: Turn) -> list[Any]:
+    """List the calls that wait. A stub or the sandbox stands for a long-running tool's result."""
     answered = turn.tools.stubbed | {call.name for call in turn.tools.calls if call.sandboxed}
+    return [
+        call
+        for event in events
+        for call in event.get_function_calls()
+        if call.id in (event.long_running_tool_ids or ()) and call.name not in answered
+    ]
+
+
+def _responses(calls: list[Any], turn: Turn) -> Any:
+    """Answer confirmations and questions from the case, or return None if one has no answer."""
+    confirmations = [call for call in calls if call.name == _CONFIRMATION]
+    originals = [call.args["originalFunctionCall"] for call in confirmations]
+    decided = turn.answers.decide([(one["name"], one.get("args")) for one in originals])
+    if confirmations and decided is None:
+        return None
+    decisions, parts = iter(decided or ()), []
+    for call in calls:
+        response: dict[str, Any]
+        if call.name == _CONFIRMATION:
+            response = {"confirmed": next(decisions)}
+        else:
+            given = turn.answers.provide([call.name], call.args, or_only=call.name in _OWN_TOOLS)
+            if given is None:
+                return None
+            response = given if isinstance(given, dict) else {"result": given}
+        answer = types.FunctionResponse(id=call.id, name=call.name, response=response)
+        parts.append(types.Part(function_response=answer))
+    return types.Content(role="user", parts=parts)
+
+
+def _text_in(events: list[Any]) -> str | None:
+    text = None
     for event in events:
-        slow = event.long_running_tool_ids or ()
-        # A stub or the sandbox stands for a long-running tool's final result.
-        waiting |= any(
-            call.id in slow and call.name not in answered for call in event.get_function_calls()
-        )
         parts = (event.content and event.content.parts) or ()
         said = "".join(part.text for part in parts if part.text and not part.thought)
         if event.get_function_calls():
@@ -141,7 +178,7 @@ def _reply_in(events: list[Any], turn: Turn) -> Reply:
     last = events[-1] if events else None
     if last and last.error_code and not text and last.error_code not in _SILENCE:
         raise TurnFailed(f"{last.error_code}: {last.error_message or 'The model gave no reply.'}")
-    return Reply(text, waiting=waiting)
+    return text
 
 
 class _Hooks(BasePlugin):
@@ -150,7 +187,10 @@ class _Hooks(BasePlugin):
         self._running: dict[int, Call] = {}
 
     async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> None:
-        if instructions := _turn.get().instructions:
+        turn = _turn.get()
+        if turn.tool_names is not None:  # The framework adds tools of its own in some modes.
+            turn.tool_names = turn.tool_names | set(llm_request.tools_dict)
+        if instructions := turn.instructions:
             llm_request.append_instructions([instructions])
 
     async def after_model_callback(self, *, callback_context: Any, llm_response: Any) -> None:
@@ -163,13 +203,16 @@ class _Hooks(BasePlugin):
         if type(tool) is BaseTool:  # The framework puts this in place of an unknown name.
             tools.real(tool.name, tool_args).error = NO_SUCH_TOOL
             return None
+        confirmation = tool_context.tool_confirmation
+        if confirmation and not confirmation.confirmed:
+            return {"error": DECLINED}
         is_own = tool.name in _OWN_TOOLS and tool.name not in tools.stubbed
         if not is_own and tools.would_answer(tool.name, tool_args):
             if (answer := await _run_agent_callbacks(tool, tool_args, tool_context)) is not None:
                 return answer
             if stub := await tools.answer_async(tool.name, tool_args):
                 return stub.answer if isinstance(stub.answer, dict) else {"result": stub.answer}
-        if await tool.check_require_confirmation(tool_args, tool_context) is not True:
+        if not await _needs_confirmation(tool, tool_args, tool_context):
             self._running[id(tool_context)] = tools.real(tool.name, tool_args)
         return None
 
@@ -189,11 +232,17 @@ async def _run_agent_callbacks(tool: Any, arguments: Any, context: Any) -> Any:
         answer = callback(tool=tool, args=arguments, tool_context=context)
         if (answer := await answer if inspect.isawaitable(answer) else answer) is not None:
             return answer
-    if await tool.check_require_confirmation(arguments, context) is True:
+    if await _needs_confirmation(tool, arguments, context):
         context.request_confirmation(hint=f"Approve {tool.name}?")
         context.actions.skip_summarization = True
         return {"error": "This call needs a confirmation."}
     return None
+
+
+async def _needs_confirmation(tool: Any, arguments: Any, context: Any) -> bool:
+    if context.tool_confirmation:
+        return False
+    return await tool.check_require_confirmation(arguments, context) is True
 
 
 def _content(said: ChatMessage) -> Any:

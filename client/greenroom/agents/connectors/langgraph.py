@@ -20,12 +20,15 @@ from langchain_core.messages import (
     convert_to_messages,
 )
 from langchain_core.runnables.utils import get_function_nonlocals
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.pregel import Pregel
+from langgraph.types import Command
 
-from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported
+from greenroom.agents.connectors.base import Connector, Reply, Turn, TurnFailed, Unsupported
 from greenroom.agents.connectors.langchain import config_for
+from greenroom.agents.connectors.langgraph_interrupts import resume_value
 from greenroom.agents.json_values import as_text
 from greenroom.agents.threads import in_thread
 from greenroom.agents.tools import NO_SUCH_TOOL, Call, Tools
@@ -85,12 +88,14 @@ class LangGraph(Connector):
             if not all(call.stubbed for call in turn.tools.calls):
                 raise
         turn.tools.start_again()
+        turn.answers.requests.clear()
         reply = await self._attempt(state, turn, blocking=True)
         self._blocking = True
         return reply
 
     async def _attempt(self, state: _State | None, turn: Turn, *, blocking: bool) -> Reply:
         new_messages = convert_to_messages([said.message for said in turn.new_messages])
+        given: Any
         # The system message lives in the graph's state, so another one needs another thread.
         if state and self.agent.checkpointer and state.instructions == turn.instructions:
             given, checkpoint = {"messages": new_messages}, state.checkpoint
@@ -98,21 +103,39 @@ class LangGraph(Connector):
             given = _carried(state, turn.instructions)
             given["messages"] += new_messages
             checkpoint = {"thread_id": f"greenroom-{uuid4()}"}
-        config = config_for(turn, self.options, **checkpoint)
-        options = self.options | {"config": config, "stream_mode": _MODES}
-        after, waiting = _State(turn.instructions, {}, checkpoint), False
-        if blocking:
-            chunks = await in_thread(lambda: list(self.agent.stream(given, **options)))
-        else:
-            chunks = [chunk async for chunk in self.agent.astream(given, **options)]
-        for mode, data in chunks:
-            if mode == "checkpoints":
-                after.checkpoint = data["config"]["configurable"]
-            elif "__interrupt__" in data:
-                waiting = True
-            elif mode == "values":
-                after.values = data
-        return Reply(_reply_in(after.values), after, waiting=waiting)
+        graph = self.agent
+        if not graph.checkpointer and (turn.answers.approve or turn.answers.inputs):
+            graph = graph.copy({"checkpointer": InMemorySaver()})  # Resuming needs one.
+        after = _State(turn.instructions, {}, checkpoint)
+        while True:
+            config = config_for(turn, self.options, **checkpoint)
+            options = self.options | {"config": config, "stream_mode": _MODES}
+            interrupts, nodes = {}, []
+            for mode, data in await _stream(graph, given, options, blocking=blocking):
+                if mode == "checkpoints":
+                    after.checkpoint, nodes = data["config"]["configurable"], data["next"]
+                elif "__interrupt__" in data:
+                    # A breakpoint, as `interrupt_before` sets, has no id and no value.
+                    interrupts |= {one.id: one.value for one in data["__interrupt__"]} or {"": None}
+                elif mode == "values":
+                    after.values = data
+            resume = {
+                key: resume_value(asked, nodes, after.values, turn.answers)
+                for key, asked in interrupts.items()
+            }
+            if not resume or None in resume.values():
+                return Reply(_reply_in(after.values), after, waiting=bool(resume))
+            if resume.get("", True) is not True:
+                raise TurnFailed("The graph stopped at a breakpoint, which can only be approved.")
+            turn.resume()
+            given = None if "" in resume else Command(resume=resume)
+            checkpoint = {"thread_id": checkpoint["thread_id"]}
+
+
+async def _stream(graph: Any, given: Any, options: dict[str, Any], *, blocking: bool) -> list[Any]:
+    if blocking:
+        return await in_thread(lambda: list(graph.stream(given, **options)))
+    return [chunk async for chunk in graph.astream(given, **options)]
 
 
 def _carried(state: _State | None, instructions: str) -> dict[str, Any]:

@@ -1,9 +1,17 @@
 """Plays PydanticAI agents. The state is a list of messages, and a capability answers tools."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from pydantic_ai import BinaryContent, DeferredToolRequests, ImageUrl, VideoUrl
+from pydantic_ai import (
+    BinaryContent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ImageUrl,
+    ToolDenied,
+    VideoUrl,
+)
 from pydantic_ai.agent import AbstractAgent
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering, ReinjectSystemPrompt
 from pydantic_ai.exceptions import (
@@ -16,6 +24,7 @@ from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, UserProm
 from pydantic_ai.toolsets import ApprovalRequiredToolset
 from pydantic_ai.usage import RunUsage
 
+from greenroom.agents.case_answers import DECLINED
 from greenroom.agents.connectors.base import Connector, Reply, Turn, Unsupported, class_names
 from greenroom.agents.json_values import as_text
 from greenroom.agents.messages import ChatMessage, Media
@@ -58,14 +67,17 @@ class PydanticAI(Connector):
             capabilities.append(ReinjectSystemPrompt())
         usage = RunUsage()
         own = {"instructions": turn.instructions or None, "metadata": turn.variables or None}
+        options = own | self.options | {"capabilities": capabilities}
+        run = partial(self.agent.run, **options, conversation_id=turn.conversation, usage=usage)
         try:
-            result = await self.agent.run(
-                _prompt(last),
-                **own | self.options | {"capabilities": capabilities},
-                message_history=[*(state or ()), *map(_message, given)],
-                conversation_id=turn.conversation,
-                usage=usage,
-            )
+            history = [*(state or ()), *map(_message, given)]
+            result = await run(_prompt(last), message_history=history)
+            while isinstance(result.output, DeferredToolRequests):
+                if (results := await _results_for(result.output, turn)) is None:
+                    return Reply(result.response.text, waiting=True)
+                turn.resume()
+                history = result.all_messages()
+                result = await run(message_history=history, deferred_tool_results=results)
         except UnexpectedModelBehavior:
             # The framework asks again after an empty reply, and in the end gives up.
             if hooks.fell_silent:
@@ -74,9 +86,32 @@ class PydanticAI(Connector):
         finally:
             if usage.input_tokens or usage.output_tokens:
                 turn.count(usage.input_tokens, usage.output_tokens)
-        if isinstance(result.output, DeferredToolRequests):
-            return Reply(result.response.text, waiting=True)
         return Reply(as_text(result.output), result.all_messages())
+
+
+async def _results_for(requests: Any, turn: Turn) -> Any:
+    """Answer deferred tools from the case, or return None if one of them has no answer."""
+    results, answers = DeferredToolResults(), turn.answers
+    carded = [*requests.approvals, *(c for c in requests.calls if c.tool_name in answers.approve)]
+    decided = answers.decide([(call.tool_name, call.args_as_dict()) for call in carded])
+    if carded and decided is None:
+        return None
+    for call in requests.approvals:
+        approved = answers.approve[call.tool_name]
+        results.approvals[call.tool_call_id] = approved or ToolDenied(DECLINED)
+    for call in requests.calls:  # The agent's caller runs these, so the case gives their results.
+        name, arguments = call.tool_name, call.args_as_dict()
+        has_result = name in answers.approve or name in turn.tools.stubbed
+        if answers.approve.get(name) is False:
+            result = DECLINED
+        elif has_result and (answered := await turn.tools.answer_async(name, arguments)):
+            result = answered.answer
+        elif (result := answers.provide([name], arguments)) is not None:
+            turn.tools.real(name, arguments).result = result
+        else:
+            return None
+        results.calls[call.tool_call_id] = result
+    return results
 
 
 @dataclass
