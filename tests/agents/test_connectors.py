@@ -257,3 +257,52 @@ def test_other_shapes_of_agent_keep_conversations_apart(talk, reference):
 )
 def test_a_frameworks_other_objects_are_refused_by_name(talk, reference, words):
     assert words in talk(reference).start()["refusal"]
+
+
+def test_stubs_follow_a_handoff_and_no_trace_is_exported(talk):
+    chat = talk("on_openai_agents:triage")
+
+    handed = chat.say("Call transfer_to_orders {}")
+    found = chat.say(WHERE, stubs=STUBS)
+
+    assert [call["name"] for call in handed["tool_calls"]] == ["transfer_to_orders"]
+    assert handed["tools"] == ["lookup_order", "transfer_to_orders"]
+    assert (found["text"], handed["really_ran"], found["really_ran"]) == ("Found lost", [], [])
+
+
+def test_an_agents_mcp_tool_runs_only_when_it_is_approved_and_live(talk):
+    def cancel(**given):
+        return talk("on_openai_agents:with_mcp").say('Call cancel {"order_id": "17"}', **given)
+
+    assert cancel(live_tools=["cancel"])["waiting"]
+    assert "declined" in cancel(approve={"cancel": False}, live_tools=["cancel"])["text"]
+    stubbed = cancel(approve={"cancel": True}, stubs={"cancel": "stub"})
+    assert (stubbed["text"], stubbed["tools"]) == ("Found stub", ["cancel"])
+    assert "real cancel 1" in cancel(approve={"cancel": True}, live_tools=["cancel"])["text"]
+
+
+def test_inputs_answer_the_interrupts_that_name_them(talk):
+    both = talk("asking:questions").say("Hi", inputs={"city": "Oslo", "phone": "555"})
+
+    assert both["text"] == "555 in Oslo"
+    assert [each["values"] for each in both["requests"]] == [{"phone": "555"}, {"city": "Oslo"}]
+    assert talk("asking:questions").say("Hi", inputs={"phone": "555"})["waiting"]
+    assert "more than 50" in talk("asking:endless").say("Hi", inputs={"phone": "555"})["error"]
+
+
+@pytest.mark.parametrize("agent", ["per_call", "with_breakpoint"])
+def test_only_its_own_approval_resumes_a_paused_call(talk, agent):
+    def say(**given):
+        return talk(f"asking:{agent}").say(WHERE, stubs=STUBS, **given)
+
+    assert say(approve={"lookup_order": True})["text"] == "Found lost"
+    assert say(approve={"another": True}, inputs={"phone": "555"})["waiting"]
+
+
+@pytest.mark.parametrize(
+    ("agent", "call"),
+    [("external", "locate {}"), ("adk", 'adk_request_input {"message": "Where are you?"}')],
+)
+def test_an_input_answers_a_tool_that_is_left_to_the_user(talk, agent, call):
+    assert talk(f"asking:{agent}").say(f"Call {call}")["waiting"]
+    assert "Oslo" in talk(f"asking:{agent}").reply(f"Call {call}", inputs={"locate": "Oslo"})
