@@ -51,6 +51,7 @@ RESOURCES = {
     f"{A}/mcp-tools/check": mcp_tools.CheckMcpTools,
     f"{A}/push": suite_files.Push,
     f"{A}/pull": suite_files.Pull,
+    f"{A}/attached-code": versions.AttachedCode,
     f"{A}/versions": versions.Versions,
     f"{A}/versions/<int:number>": versions.OneVersion,
     f"{A}/versions/<int:number>/diff": versions.VersionDiff,

@@ -26,7 +26,7 @@ CODE = ("--agent", "app:agent", "--sandbox", "app:Door", "--checks", "checks")
 
 
 @pytest.fixture
-def run(cli, tmp_path_factory):
+def run(cli, team, tmp_path_factory):
     """An agent in a sub-folder, whose words come from another folder through PYTHONPATH."""
     root, scratch = cli.folder, tmp_path_factory.mktemp("scratch")
     for folder in ("bot", "lib"):
@@ -40,6 +40,8 @@ def run(cli, tmp_path_factory):
 
     def run(*arguments, code=0):
         settings = {"PYTHONPATH": str(cli.folder.parent / "lib"), "TMPDIR": str(scratch)}
+        if arguments[0] == "test":  # A pull request's key can do nothing else.
+            settings["GREENROOM_API_KEY"] = team.with_scopes("test").key
         ran = cli(*arguments, *CODE, code=code, PYTHONDONTWRITEBYTECODE="1", **settings)
         assert list(scratch.glob("greenroom-*")) == []
         return ran
@@ -82,3 +84,15 @@ def test_a_version_from_uncommitted_code_is_named_as_unplayable(cli, run):
     greet_with(cli, "Hello there")
 
     assert "uncommitted" in run("test", "--against", "published").err
+
+
+def test_a_version_whose_code_does_not_load_gives_no_verdict_on_a_failure(cli, run):
+    run("publish")
+    git(cli, "mv", "app.py", "renamed.py")
+    greet_with(cli, "Go away")
+    renamed = ("--agent", "renamed:agent", "--sandbox", "renamed:Door", "--checks", "checks")
+
+    ran = cli("test", "--against", "1", *renamed, code=None, PYTHONPATH=str(cli.folder / "../lib"))
+
+    assert 'There is no module "renamed"' in " ".join(ran.err.split())
+    assert "UNDECIDED" in ran.out and ran.code not in (0, 1)

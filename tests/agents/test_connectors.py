@@ -270,6 +270,15 @@ def test_stubs_follow_a_handoff_and_no_trace_is_exported(talk):
     assert (found["text"], handed["really_ran"], found["really_ran"]) == ("Found lost", [], [])
 
 
+def test_a_live_tools_error_is_reported_although_the_agents_sdk_handles_it(talk):
+    chat = talk("on_openai_agents:orders")
+
+    answer = chat.say('Call lookup_order {"order_id": "broken"}', live_tools=["lookup_order"])
+
+    assert [call["error"] for call in answer["tool_calls"]] == ["The database is down."]
+    assert answer["text"].startswith("Found")
+
+
 def test_an_agents_mcp_tool_runs_only_when_it_is_approved_and_live(talk):
     def cancel(**given):
         return talk("on_openai_agents:with_mcp").say('Call cancel {"order_id": "17"}', **given)

@@ -12,6 +12,7 @@ from api.resources.assistants.assistants import WrittenSpec
 from assistants.models import Assistant, Version
 from assistants.snapshots import load_spec
 from assistants.versions import VersionChoice, spec_diff, target_of, versions_of
+from engine.schema.answers import AttachedPart
 from engine.schema.base import Strict
 from releases.notices import Notices
 from releases.publishing import restore
@@ -57,6 +58,18 @@ class DiffOut(Shape):
     """A unified diff of the two Specs as YAML."""
 
 
+class AttachedCodeQuery(Strict):
+    version: VersionChoice = "published"
+
+
+class AttachedCodeOut(Shape):
+    version: int | None
+    """The version's number, or null for the draft."""
+    serves: list[AttachedPart]
+    """One attached process must hold these parts to play the version."""
+    revision: str | None
+
+
 def shown_version(assistant: Assistant, version: Version) -> VersionOut:
     live = version.number == assistant.published_version
     return VersionOut.model_validate(vars(version) | {"live": live})
@@ -86,6 +99,18 @@ class OneVersion(Resource):
             spec=load_spec(self.workspace_id, version.hash),
             results=version.results,
         )
+
+
+class AttachedCode(Resource):
+    @operation("read", "test", query=AttachedCodeQuery, returns=AttachedCodeOut)
+    def get(self, slug: str, query: AttachedCodeQuery) -> Any:
+        """Name the revision of the attached code that plays a version
+
+        A key that may only test needs this to attach the published code beside its own.
+        """
+        target = target_of(self.assistant(slug), query.version)
+        serves, revision = target.spec.attached_process
+        return AttachedCodeOut(version=target.number, serves=serves, revision=revision)
 
 
 class VersionDiff(Resource):

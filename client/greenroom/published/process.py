@@ -15,7 +15,8 @@ from greenroom.errors import ApiError
 from greenroom.local_code import LocalCode
 from greenroom.published.commits import CommitUnavailable, copy_commit, repository_root
 
-_EXIT_SECONDS = 10
+# The process may first finish turns of another pull request, for up to a minute.
+_EXIT_SECONDS = 70
 
 
 @contextmanager
@@ -34,11 +35,9 @@ def published_code(
     If that cannot be done, the suite still runs: a pass needs no comparison, and the server calls
     a failure undecided.
     """
-    number, spec = _version(api, slug, against)
-    revision = (spec.get("agent") or {}).get("revision")
-    parts = [name for name in ("agent", "sandbox") if (spec.get(name) or {}).get("attached")]
+    number, parts, revision = _attached_code(api, slug, against)
     with ExitStack() as stack:
-        if "agent" in parts and revision and revision != code.revision:
+        if number and "agent" in parts and revision and revision != code.revision:
             job = {"slug": slug, "revision": revision, "concurrency": concurrency}
             try:
                 if missing := [name for name in parts if name not in code.parts.names]:
@@ -53,17 +52,16 @@ def published_code(
         yield
 
 
-def _version(api: Api, slug: str, against: str) -> tuple[Any, dict[str, Any]]:
-    """Return the version's number and Spec. Starting the suite run reports a wrong `against`."""
-    path = assistant_path(slug)
+def _attached_code(api: Api, slug: str, against: str) -> tuple[int | None, list[str], str | None]:
+    """Return the version's number, and the parts and revision of the code that plays it."""
     try:
-        number = api.get(path)["published_version"] if against == "published" else against
-        if str(number).isdecimal():
-            return number, api.get(f"{path}/versions/{number}")["spec"]
+        found = api.get(f"{assistant_path(slug)}/attached-code", version=against)
     except ApiError as error:
-        if error.status != 404:
+        if error.status not in (400, 404):
             raise
-    return None, {}
+        # Nothing is published, or `against` is wrong, which starting the suite run reports.
+        return None, [], None
+    return found["version"], found["serves"], found["revision"]
 
 
 @contextmanager

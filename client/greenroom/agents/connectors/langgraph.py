@@ -110,7 +110,8 @@ class LangGraph(Connector):
         while True:
             config = config_for(turn, self.options, **checkpoint)
             options = self.options | {"config": config, "stream_mode": _MODES}
-            interrupts, nodes = {}, []
+            interrupts: dict[str, Any] = {}
+            nodes: list[str] = []
             for mode, data in await _stream(graph, given, options, blocking=blocking):
                 if mode == "checkpoints":
                     after.checkpoint, nodes = data["config"]["configurable"], data["next"]

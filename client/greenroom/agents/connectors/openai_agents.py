@@ -10,6 +10,7 @@ import dataclasses
 import inspect
 import json
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 from agents import (
@@ -28,9 +29,10 @@ from greenroom.agents.case_answers import DECLINED
 from greenroom.agents.connectors.base import Connector, Reply, Turn, TurnFailed, Unsupported
 from greenroom.agents.json_values import as_text
 from greenroom.agents.messages import ChatMessage, Media
-from greenroom.agents.tools import Tools
+from greenroom.agents.tools import Call, Tools
 
 _tools: ContextVar[Tools | None] = ContextVar("tools", default=None)
+_running: ContextVar[Call] = ContextVar("running")
 # These options keep the history elsewhere, where a failed turn could not be taken back.
 _HISTORY_OPTIONS = ("session", "conversation_id", "previous_response_id")
 
@@ -152,6 +154,9 @@ class _StubbedInvoker:
 
     def __init__(self, name: str, invoke: Any) -> None:
         self._name, self._invoke = name, invoke
+        # The SDK turns a tool's exception into a text for the model, and tells only this callback.
+        if handled := getattr(invoke, "_on_handled_error", None):
+            invoke._on_handled_error = partial(_report_error, handled)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._invoke, name)
@@ -167,12 +172,19 @@ class _StubbedInvoker:
         if answered := await tools.answer_async(self._name, arguments):
             return as_text(answered.answer) or "null"
         real = tools.real(self._name, arguments)
+        _running.set(real)
         try:
-            real.result = await self._invoke(context, text)
+            result = await self._invoke(context, text)
         except Exception as error:
             real.error = str(error) or type(error).__name__
             raise
-        return real.result
+        real.result = result if real.error is None else None
+        return result
+
+
+def _report_error(handled: Any, tool: Any, error: Exception, *more: Any) -> None:
+    _running.get().error = str(error) or type(error).__name__
+    handled(tool, error, *more)
 
 
 def _hook(tool: Any) -> None:
