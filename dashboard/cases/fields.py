@@ -107,17 +107,19 @@ def case_nodes(spec: Spec, secrets: list[str], data: Data, posted: Collection[st
         pairs(
             "approve",
             "Approval cards",
-            Choice(NAME, "Tool", list(spec.approvals), size="part"),
+            _answer_name(spec, "Tool", spec.approvals),
             YesOrNo("value", "Answer", answers, default="true", size="part"),
             blank=True,
             noun="answer",
-            help="Without an answer, a user's card is declined and an operator's is approved.",
+            help="Without an answer, the run ends as waiting."
+            if spec.target.runs_in_users_process
+            else "Without an answer, a user's card is declined and an operator's is approved.",
             more=not spec.approvals,
         ),
         pairs(
             "inputs",
             "Form inputs",
-            Choice(NAME, "Input", list(spec.inputs), size="part"),
+            _answer_name(spec, "Input", spec.inputs),
             Line("value", "Value", size="part"),
             noun="input",
             help="What the user fills in when a form is shown.",
@@ -139,6 +141,13 @@ def case_nodes(spec: Spec, secrets: list[str], data: Data, posted: Collection[st
         _replies(),
         Lines("previous_names", "Earlier names, one on each line", rows=1, more=True),
     ]
+
+
+def _answer_name(spec: Spec, label: str, names: Collection[str]) -> Choice | Line:
+    """Offer the Spec's names. An attached agent asks under names that only its code knows."""
+    if spec.target.runs_in_users_process:
+        return Line(NAME, label, size="part")
+    return Choice(NAME, label, list(names), size="part")
 
 
 def _stubs(tools: list[str]) -> Named:

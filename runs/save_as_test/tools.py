@@ -27,6 +27,9 @@ class RecordedTools:
         self._schemas = {tool.id: tool.parameters for tool in spec.tools}
         self._steps = [step for turn in recording.turns for step in turn.steps]
         cards = (step for step in self._steps if isinstance(step, Card))
+        # An attached agent's card has no default, so one that waited is left to wait again.
+        self._has_defaults = not spec.target.runs_in_users_process
+        cards = (card for card in cards if self._has_defaults or card.approved is not None)
         self._cards = [(card, card.approved is not False) for card in cards]
         self._approve = {card.tool: approved for card, approved in self._cards}
         self._mixed = {card.tool for card, yes in self._cards if yes != self._approve[card.tool]}
@@ -45,7 +48,8 @@ class RecordedTools:
         approve = {
             card.tool: self._approve[card.tool]
             for card, _ in self._cards
-            if not went_wrong or self._approve[card.tool] == (card.approver == "user")
+            if not (went_wrong and self._has_defaults)
+            or self._approve[card.tool] == (card.approver == "user")
         }
         forms = [step.values for step in self._steps if isinstance(step, Form)]
         inputs = {name: value for values in forms for name, value in values.items()}
