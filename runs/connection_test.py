@@ -18,7 +18,7 @@ from engine.schema.base import Label, Strict
 from engine.schema.spec import ModelChoice
 from engine.scrubbing import scrub
 from engine.wording import counted
-from runs.environment import Reach, WorkspaceEnvironment
+from runs.environment import WorkspaceEnvironment, WorkspaceResources
 from workspaces.models import Workspace
 from workspaces.outbound import new_outbound
 
@@ -44,26 +44,31 @@ class ConnectionResult(BaseModel):
     latency_ms: int
 
 
-def reach_for_a_test(workspace: Workspace, name: str, unsaved: object = None) -> Reach:
+def reach_for_a_test(workspace: Workspace, name: str, unsaved: object = None) -> WorkspaceResources:
     """Read the resources with retries off for this provider, and `unsaved` changes applied."""
-    provider, reach = Provider.objects.find(workspace, name=name), Reach.of(workspace)
+    provider, resources = (
+        Provider.objects.find(workspace, name=name),
+        WorkspaceResources.of(workspace),
+    )
     if unsaved:
         apply_changes(provider, unsaved)
     provider.max_retries = 0
-    return Reach(workspace, {**reach.providers, name: provider}, reach.secrets)
+    return WorkspaceResources(workspace, {**resources.providers, name: provider}, resources.secrets)
 
 
-async def try_connection(reach: Reach, name: str, test: ConnectionTest) -> ConnectionResult:
+async def try_connection(
+    resources: WorkspaceResources, name: str, test: ConnectionTest
+) -> ConnectionResult:
     outbound = await asyncio.to_thread(new_outbound)
     environment, start, ok = (
-        WorkspaceEnvironment(reach, outbound, purpose="connection test"),
+        WorkspaceEnvironment(resources, outbound, purpose="connection test"),
         perf_counter(),
         False,
     )
     models: list[str] = []
     try:
         async with asyncio.timeout(limits.CONNECTION_TEST_SECONDS):
-            if reach.providers[name].stand_in:
+            if resources.providers[name].stand_in:
                 message = "The demo's script answers in place of a model. No server was called."
             elif test.model:
                 choice = ModelChoice(provider=name, model=test.model)

@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Reach:
+class WorkspaceResources:
     """Holds a workspace's providers and secrets, read once so that playing needs no database."""
 
     workspace: Workspace
@@ -45,7 +45,7 @@ class Reach:
     secrets: Mapping[str, Secret]
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "Reach":
+    def of(cls, workspace: Workspace) -> "WorkspaceResources":
         tables = all_owned_rows(workspace.id, Provider, Secret)
         providers, secrets = ({row.name: row for row in rows} for rows in tables)
         return cls(workspace, providers, secrets)
@@ -105,7 +105,7 @@ class Reach:
 
 @dataclass(frozen=True)
 class WorkspaceEnvironment:
-    reach: Reach
+    resources: WorkspaceResources
     outbound: "Outbound"
     assistant_id: UUID | None = None
     # These identities are in the test's evidence key, so the run must not call any other.
@@ -117,44 +117,44 @@ class WorkspaceEnvironment:
 
     @property
     def confidential(self) -> Sequence[str]:
-        return list(self.reach.unsealed.values())
+        return list(self.resources.unsealed.values())
 
     def endpoint(self, provider: str) -> Endpoint:
-        endpoint = self.reach.endpoints.get(provider)
+        endpoint = self.resources.endpoints.get(provider)
         if endpoint is None:
-            hint = did_you_mean(provider, self.reach.providers)
+            hint = did_you_mean(provider, self.resources.providers)
             hint = hint or " Add it with `greenroom provider add`, or in the dashboard."
             raise RunError(f'This workspace has no provider named "{provider}".{hint}')
         identity = identity_of(endpoint.base_url, endpoint.protocol)
         if (self.expected_providers or {}).get(provider, identity) != identity:
             raise RunError(f'The provider "{provider}" changed after this run was queued.')
-        if sealed := self.reach.providers[provider].sealed_key:
-            self.reach.opened(sealed, f'The provider "{provider}"')
-        for use in secrets_of_provider(self.reach.providers[provider]):
+        if sealed := self.resources.providers[provider].sealed_key:
+            self.resources.opened(sealed, f'The provider "{provider}"')
+        for use in secrets_of_provider(self.resources.providers[provider]):
             self.secret(use.name, use.url)
         return endpoint
 
     def secret(self, name: str, url: str) -> str:
-        secret = self.reach.secrets.get(name)
+        secret = self.resources.secrets.get(name)
         if secret is None:
-            hint = did_you_mean(name, self.reach.secrets)
+            hint = did_you_mean(name, self.resources.secrets)
             raise RunError(f'This workspace has no secret named "{name}".{hint}')
         if secret.origin != origin_of(url):
             raise RunError(
                 f'The secret "{name}" was saved for {secret.origin}, '
                 f"so it is not sent to {origin_of(url)}."
             )
-        return self.reach.opened(secret.sealed_value, f'The secret "{name}"')
+        return self.resources.opened(secret.sealed_value, f'The secret "{name}"')
 
     async def upload(self, file_uri: str) -> tuple[bytes, str]:
         try:
             with clock.paused():
-                return await in_thread(read_upload, self.reach.workspace.id, file_uri)
+                return await in_thread(read_upload, self.resources.workspace.id, file_uri)
         except (NotFound, FileNotFoundError):
             raise RunError(f"This workspace has no {file_uri}. Upload the file again.") from None
 
     async def before_call(self, endpoint: Endpoint) -> None:
-        workspace, provider = self.reach.workspace, self._provider(endpoint)
+        workspace, provider = self.resources.workspace, self._provider(endpoint)
         if provider and provider.requests_per_minute:
             await self._wait_in_line(provider.name, provider.requests_per_minute)
         if workspace.requests_per_minute:
@@ -182,11 +182,11 @@ class WorkspaceEnvironment:
 
     def _provider(self, endpoint: Endpoint) -> Provider | None:
         """Return the endpoint's provider, or None for an outside agent's, whatever it is called."""
-        known = self.reach.endpoints.get(endpoint.name) is endpoint
-        return self.reach.providers[endpoint.name] if known else None
+        known = self.resources.endpoints.get(endpoint.name) is endpoint
+        return self.resources.providers[endpoint.name] if known else None
 
     async def _wait_in_line(self, provider: str, per_minute: int) -> None:
         with time_limit.waiting():
             await asyncio.sleep(
-                await in_thread(book_call, self.reach.workspace.id, provider, per_minute)
+                await in_thread(book_call, self.resources.workspace.id, provider, per_minute)
             )

@@ -20,7 +20,7 @@ from engine.schema.base import Strict
 from engine.schema.mcp_servers import McpServer
 from engine.schema.spec import Spec
 from engine.schema.tools import Tool
-from runs.environment import Reach, WorkspaceEnvironment
+from runs.environment import WorkspaceEnvironment, WorkspaceResources
 from workspaces.actors import Actor
 from workspaces.outbound import new_outbound
 
@@ -60,7 +60,7 @@ class ToolLister:
     def __init__(self, actor: Actor, assistant: Assistant, asked: McpCheck) -> None:
         stored = draft_of(assistant).tools
         self._tools = stored if asked.tools is None else asked.tools
-        self._reach = Reach.of(actor.workspace)
+        self._reach = WorkspaceResources.of(actor.workspace)
         if isinstance(asked, McpListing):
             self._servers = [McpServer(url=asked.url, headers=asked.headers)]
             uses = secrets_sent_by("", asked)

@@ -154,7 +154,7 @@ class WorkerLoop:
         tenant.set(lane.workspace_id)
         client = ClientChannel(self._broker, lane.workspace_id, lane.assistant_id, claim.run_id)
         environment = WorkspaceEnvironment(
-            claim.reach, self._outbound, lane.assistant_id, lane.providers, client
+            claim.resources, self._outbound, lane.assistant_id, lane.providers, client
         )
         case = Case.model_validate(claim.case)
         options = {"budget": claim.budget, "baseline": claim.baseline}

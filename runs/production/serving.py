@@ -12,7 +12,7 @@ from engine.outbound.addresses import origin_of
 from engine.play.caching import per_spec
 from engine.play.needs import providers_used
 from engine.schema.spec import Spec
-from runs.environment import Reach
+from runs.environment import WorkspaceResources
 from workspaces.db.lookups import owned_rows
 from workspaces.errors import Conflict
 from workspaces.models import Workspace
@@ -27,7 +27,7 @@ class ServedVersion:
     hash: str
     number: int | None
     """The draft has no number."""
-    reach: Reach
+    resources: WorkspaceResources
 
     @property
     def providers(self) -> list[str]:
@@ -38,7 +38,7 @@ def served_version(
     workspace: Workspace, assistant: Assistant, version: str, draft_hash: str = ""
 ) -> ServedVersion:
     """Look up what a conversation's `version` stands for. A paused turn names its own draft."""
-    reach = Reach.of(workspace)
+    resources = WorkspaceResources.of(workspace)
     if version == "draft":
         number, spec_hash, origins = None, draft_hash or assistant.draft_hash, {}
     else:
@@ -62,14 +62,14 @@ def served_version(
         listed = " ".join(map(str, problems[:10]))
         raise Conflict(f"The draft cannot run. {listed}", "draft_problems")
     for name, origin in origins.items():
-        provider = reach.providers.get(name)
+        provider = resources.providers.get(name)
         if provider is None or origin_of(provider.base_url) != origin:
             raise Conflict(
                 f'The provider "{name}" {"has moved to another server" if provider else "is gone"} '
                 f"since version {number} was published. Put it back, or test and publish again.",
                 "provider_moved",
             )
-    return ServedVersion(spec, spec_hash, number, reach)
+    return ServedVersion(spec, spec_hash, number, resources)
 
 
 @lru_cache(maxsize=1024)

@@ -257,7 +257,7 @@ def _refuse_if_running(conversation: Conversation) -> None:
 
 def _check_message(served: ServedVersion, message: MessageBody, variables: dict[str, str]) -> None:
     files = (part.file_uri for part in parts_of(message.content) if isinstance(part, FilePart))
-    if missing := missing_uploads(served.reach.workspace.id, files):
+    if missing := missing_uploads(served.resources.workspace.id, files):
         raise Invalid.at("content", f"This workspace has no {min(missing)}. Upload the file first.")
     try:
         render(served.spec.prompt or "", served.spec.variables | variables)

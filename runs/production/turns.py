@@ -143,7 +143,7 @@ class LiveTurn:
         try:
             assistant_id = claim.conversation.assistant_id
             environment = WorkspaceEnvironment(
-                claim.served.reach, running_turns.outbound, assistant_id, purpose="production"
+                claim.served.resources, running_turns.outbound, assistant_id, purpose="production"
             )
             with self._interruptible():
                 log, state = await self._run_engine(claim, environment, stream)

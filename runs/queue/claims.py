@@ -25,7 +25,7 @@ from assistants.snapshots import load_spec
 from engine.logs.run_log import Ending
 from engine.schema.spec import Spec
 from runs.agents.attachments import room_for_runs
-from runs.environment import Reach
+from runs.environment import WorkspaceResources
 from runs.models import Lane, Run
 from runs.queue.leases import SUSPECT_AFTER_LOSSES, lease_end
 from runs.queue.pacing import LONGEST_LINE_SECONDS
@@ -45,7 +45,7 @@ _REFUSED_AT_ONCE = 200
 class Claim:
     run_id: UUID
     token: UUID
-    reach: Reach
+    resources: WorkspaceResources
     lane: Lane
     spec: Spec
     case: dict[str, Any]
@@ -131,7 +131,7 @@ class _WorkspaceClaim:
 
     def __init__(self, workspace: Workspace, batch: ClaimBatch, claimed: QuerySet[Run]) -> None:
         self.workspace, self.batch = workspace, batch
-        self.reach = Reach.of(workspace)
+        self.resources = WorkspaceResources.of(workspace)
         self.wallet = wallet.wallet_of(workspace.id)
         self.agent_room = room_for_runs(workspace.id)
         self.in_flight = 0
@@ -179,7 +179,7 @@ class _WorkspaceClaim:
 
     def _claim_standby(self, lane: Lane, count: int, budget: int | None) -> None:
         """Claim standby runs, but only while a cap is exactly reached and money is plentiful."""
-        providers = (self.reach.providers.get(name) for name in lane.providers)
+        providers = (self.resources.providers.get(name) for name in lane.providers)
         is_paused = any(each and each.paused_until > time.time() for each in providers)
         if count <= 0 or lane.stop_reason or is_paused or min(self._slots(lane)) != 0:
             return
@@ -196,7 +196,17 @@ class _WorkspaceClaim:
         token = new_id()
         claims = [
             Claim(
-                id, token, self.reach, lane, spec, case, baseline, budget, suspect, standby, source
+                id,
+                token,
+                self.resources,
+                lane,
+                spec,
+                case,
+                baseline,
+                budget,
+                suspect,
+                standby,
+                source,
             )
             for id, spec, case, baseline, suspect, source in self._next_runs(lane, count, standby)
         ]
@@ -237,7 +247,7 @@ class _WorkspaceClaim:
         if lane.assistant_id in self.agent_room:
             slots.append(self.agent_room[lane.assistant_id] - self.on_lane[lane.id])
         for name in lane.providers:
-            if provider := self.reach.providers.get(name):
+            if provider := self.resources.providers.get(name):
                 paused = provider.paused_until > time.time()
                 slots.append(0 if paused else _room(provider, self.on_provider[name]))
         return slots

@@ -14,7 +14,7 @@ from engine.errors import RunError
 from engine.outbound import Outbound
 from engine.play.tools.sandbox import UrlSandbox
 from engine.schema.sandboxes import Sandbox
-from runs.environment import Reach, WorkspaceEnvironment
+from runs.environment import WorkspaceEnvironment, WorkspaceResources
 from runs.models import AbandonedSandbox
 from workspaces.outbound import new_outbound
 
@@ -38,7 +38,7 @@ def end_abandoned_sandboxes() -> None:
     outbound = new_outbound()
     one_per_workspace = {row.workspace_id: row for row in rows}
     environments = {
-        workspace_id: WorkspaceEnvironment(Reach.of(row.workspace), outbound)
+        workspace_id: WorkspaceEnvironment(WorkspaceResources.of(row.workspace), outbound)
         for workspace_id, row in one_per_workspace.items()
     }
     sandboxes = []

@@ -12,7 +12,7 @@ from engine.errors import RunError
 from engine.play.tools.sandbox import UrlSandbox
 from engine.schema.base import Json, Label, Strict
 from engine.schema.sandboxes import Sandbox
-from runs.environment import Reach, WorkspaceEnvironment
+from runs.environment import WorkspaceEnvironment, WorkspaceResources
 from runs.models import AgentTurn, Attachment, Run
 from runs.production.running import running_turns
 from workspaces.errors import Conflict
@@ -27,13 +27,13 @@ class SandboxCall(Strict):
 
 @dataclass(frozen=True)
 class RelayedCall:
-    reach: Reach
+    resources: WorkspaceResources
     sandbox: Sandbox
     attempt: str
     call: SandboxCall
 
     async def send(self) -> dict[str, Any]:
-        environment = WorkspaceEnvironment(self.reach, running_turns.outbound)
+        environment = WorkspaceEnvironment(self.resources, running_turns.outbound)
         sandbox = UrlSandbox(environment, self.sandbox, self.attempt)
         try:
             return await sandbox.call(self.call.tool, self.call.arguments)
@@ -54,4 +54,4 @@ def prepare_call(attachment: Attachment, call: SandboxCall) -> RelayedCall:
     sandbox, named = load_spec(workspace_id, run.spec_hash).sandbox, turn.request.get("sandbox")
     if not (named and sandbox and sandbox.url):
         raise Conflict("That turn has no sandbox at a URL.", "no_sandbox")
-    return RelayedCall(Reach.of(attachment.workspace), sandbox, named["run"], call)
+    return RelayedCall(WorkspaceResources.of(attachment.workspace), sandbox, named["run"], call)
