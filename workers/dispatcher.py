@@ -165,7 +165,7 @@ class Dispatcher:
         # A provider's lasting refusal must be stored, to stop its suite run, before more is
         # claimed.
         stopped = {
-            self._held[_key(e)].lane.workspace_id for e in self._unstored if e.log.unusable_provider
+            self._held[_key(e)].lane.workspace_id for e in self._unstored if e.log.refusing_provider
         }
         was_idle = not self._held
         # Results that wait for a busy workspace take no slot, up to as many again.

@@ -126,7 +126,7 @@ async def grade_and_record(
         log.status, log.reason, log.ending = found.status, found.reason, found.ending
         log.evaluations, log.checks_nothing = found.evaluations, found.checks_nothing
         log.warnings = list(dict.fromkeys([*found.warnings, *play.warnings]))
-        log.unusable_provider = log.unusable_provider or found.refusing_provider
+        log.refusing_provider = log.refusing_provider or found.refusing_provider
 
     record(await grade(log, spec, case, calls, baseline, kept=kept, on_stop=record))
 

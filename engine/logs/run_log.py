@@ -164,7 +164,7 @@ class RunLog(Logged):
     pending: Pending | None = None
     error_code: str | None = None
     """Names the cause of an error for programs, such as `budget_ran_out`."""
-    unusable_provider: str | None = Field(None, alias="hopeless")
+    refusing_provider: str | None = Field(None, alias="hopeless")
     """The name of a provider whose refusal is permanent, as for a wrong key."""
     play: PlayResult | None = None
     """What playing alone found. It is set when grading starts, and older logs lack it."""

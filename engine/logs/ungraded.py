@@ -24,7 +24,7 @@ def ungraded(log: RunLog) -> RunLog:
             "usage": play.usage,
             "evaluations": [],
             "checks_nothing": False,
-            "unusable_provider": log.unusable_provider if play.ending == "error" else None,
+            "refusing_provider": log.refusing_provider if play.ending == "error" else None,
         }
     )
 

@@ -55,7 +55,7 @@ async def run_case(
                 log.ending = await _Conversation(context, case).play()
         except RunError as error:
             log.ending, log.reason = error.ending, str(error)
-            log.unusable_provider, log.error_code = error.refusing_provider, error.code
+            log.refusing_provider, log.error_code = error.refusing_provider, error.code
         except Unfinished as stop:
             log.ending, log.reason = stop.ending, str(stop)
             if stop.fails:

@@ -31,7 +31,7 @@ async def run_to_end(context: PlayContext, work: Callable[[], Awaitable[None]]) 
             await work()
     except RunError as error:
         _stop(log, "errored", error.ending, str(error))
-        log.unusable_provider, log.error_code = error.refusing_provider, error.code
+        log.refusing_provider, log.error_code = error.refusing_provider, error.code
     except asyncio.CancelledError:
         _stop(log, "cancelled", "cancelled", "The run was cancelled.")
     except Exception:

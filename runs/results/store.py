@@ -145,7 +145,7 @@ def store_logs(
     if test_runs:
         add_warnings(workspace_id, test_runs)
         add_ended_runs(workspace_id, test_runs)
-        _stop_runs_on_unusable_providers(workspace_id, ended)
+        _stop_runs_on_refusing_providers(workspace_id, ended)
 
 
 def note_log(workspace_id: UUID, assistant_id: UUID, run_id: UUID, log: RunLog) -> None:
@@ -189,14 +189,14 @@ def _storable(workspace_id: UUID, run: HeldRun, played: RunLog) -> tuple[RunLog,
     }
 
 
-def _stop_runs_on_unusable_providers(
+def _stop_runs_on_refusing_providers(
     workspace_id: UUID, ended: Sequence[tuple[HeldRun, RunLog]]
 ) -> None:
     """Stop a suite run's other runs on a provider that refused for good, as for a wrong key."""
     refusals: Mapping[tuple[UUID, str], str] = {
-        (run.suite_run_id, log.unusable_provider): log.reason
+        (run.suite_run_id, log.refusing_provider): log.reason
         for run, log in ended
-        if log.unusable_provider and run.suite_run_id
+        if log.refusing_provider and run.suite_run_id
     }
     for (suite_id, provider), reason in refusals.items():
         lanes = Lane.objects.of(workspace_id).filter(suite_run_id=suite_id)

@@ -205,13 +205,16 @@ def test_a_tool_that_hangs_up_is_not_called_again(chat, method):
     assert "broke before the answer" in call.error
 
 
-def test_a_wrong_key_for_a_guards_judge_marks_its_provider_unusable(chat):
+def test_a_wrong_key_for_a_guards_judge_names_the_refusing_provider(chat):
     chat.configure(guards={"input": [JUDGING]})
     chat.model.answer(Raw(401, "No"))
 
     log = chat.say("Hi")
 
-    assert (log.status, log.unusable_provider) == ("errored", "main")
+    assert (log.status, log.refusing_provider) == ("errored", "main")
+    stored = log.model_dump(mode="json")
+    assert stored["hopeless"] == "main"  # Stored logs keep the released name.
+    assert type(log).model_validate(stored).refusing_provider == "main"
 
 
 def test_a_judges_prompts_count_towards_the_limit_of_the_run(chat, monkeypatch):

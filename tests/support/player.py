@@ -47,7 +47,7 @@ class Player:
         logs = asyncio.run(self._play(Spec.parse(spec if "agent" in spec else SPEC | spec), parsed))
         return {
             case.name: log.model_dump(mode="json")
-            | {"output": log.output, "unusable_provider": log.unusable_provider}
+            | {"output": log.output, "refusing_provider": log.refusing_provider}
             for case, log in zip(parsed, logs, strict=True)
         }
 

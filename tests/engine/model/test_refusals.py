@@ -104,14 +104,14 @@ def test_a_hopeless_refusal_is_not_sent_again_and_stops_the_suite(
     player.change_provider(max_retries=2)
     mock.answer(Raw(status, body))
     run = player.play()
-    assert (run["status"], run["unusable_provider"], len(mock.requests)) == ("errored", "main", 1)
+    assert (run["status"], run["refusing_provider"], len(mock.requests)) == ("errored", "main", 1)
     assert advice in run["reason"]
 
 
 def test_a_request_that_is_larger_than_the_limit_errors_alone(player, mock, protocol):
     mock.answer(Raw(429, error("Request too large for gpt-4o: Limit 30000, Requested 45000.")))
     run = player.play()
-    assert (run["status"], run["unusable_provider"], len(mock.requests)) == ("errored", None, 1)
+    assert (run["status"], run["refusing_provider"], len(mock.requests)) == ("errored", None, 1)
     assert "shorten it" in run["reason"]
 
 
