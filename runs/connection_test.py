@@ -44,7 +44,9 @@ class ConnectionResult(BaseModel):
     latency_ms: int
 
 
-def reach_for_a_test(workspace: Workspace, name: str, unsaved: object = None) -> WorkspaceResources:
+def resources_for_test(
+    workspace: Workspace, name: str, unsaved: object = None
+) -> WorkspaceResources:
     """Read the resources with retries off for this provider, and `unsaved` changes applied."""
     provider, resources = (
         Provider.objects.find(workspace, name=name),

@@ -26,7 +26,7 @@ from dashboard.providers.forms import (
     protocol_node,
 )
 from engine.errors import Invalid
-from runs.connection_test import ConnectionTest, reach_for_a_test, try_connection
+from runs.connection_test import ConnectionTest, resources_for_test, try_connection
 from workspaces.db.locks import locked
 
 _SHOWN = [name for name in ProviderSettings.model_fields if name != "api_key"]
@@ -101,14 +101,14 @@ def connection(request: PageRequest) -> HttpResponseBase:
     provider = Provider.objects.find(request.actor.workspace, name=name)
     try:
         unsaved = _unsaved(request, provider)
-        reach = reach_for_a_test(request.actor.workspace, name, unsaved)
+        resources = resources_for_test(request.actor.workspace, name, unsaved)
     except Invalid as error:
         refusal = " ".join(problem.message for problem in error.problems)
         return render(request, "providers/connection.html", {"refusal": refusal})
 
     async def respond() -> HttpResponse:
         context = {
-            "result": await try_connection(reach, name, test),
+            "result": await try_connection(resources, name, test),
             "is_unsaved": bool(unsaved),
             "in_first_use": "first_use" in request.GET,
             "has_model_field": request.GET.get("first_use") != "case",

@@ -45,12 +45,12 @@ def test_a_failed_connection_test_says_why_and_is_not_tried_again(team, mock):
 def test_the_connection_test_goes_only_where_the_operator_allows(team, mock):
     from django.test import override_settings
 
-    from runs.connection_test import ConnectionTest, reach_for_a_test, try_connection
+    from runs.connection_test import ConnectionTest, resources_for_test, try_connection
 
-    reach = reach_for_a_test(team.workspace, "main")
+    resources = resources_for_test(team.workspace, "main")
     with override_settings(ALLOW_OUTBOUND=""), ThreadPoolExecutor(1) as beside_playwright:
         for test in (ConnectionTest(), ConnectionTest(model="mock")):
-            result = beside_playwright.submit(asyncio.run, try_connection(reach, "main", test))
+            result = beside_playwright.submit(asyncio.run, try_connection(resources, "main", test))
             assert not result.result().ok and "GREENROOM_ALLOW_OUTBOUND" in result.result().message
     assert not mock.requests
 

@@ -17,7 +17,12 @@ from assistants.presets import PRESETS
 from assistants.providers import ProviderSettings
 from engine.environment import ProtocolName
 from engine.schema.headers import Headers
-from runs.connection_test import ConnectionResult, ConnectionTest, reach_for_a_test, try_connection
+from runs.connection_test import (
+    ConnectionResult,
+    ConnectionTest,
+    resources_for_test,
+    try_connection,
+)
 
 
 class PriceOut(Shape):
@@ -111,9 +116,9 @@ class ProviderConnection(Resource):
 
         The answer is 200 also when the test fails: `ok` is then false, and `message` says why.
         """
-        reach = reach_for_a_test(self.actor.workspace, name)
+        resources = resources_for_test(self.actor.workspace, name)
 
         async def respond() -> HttpResponse:
-            return json_response(await try_connection(reach, name, body))
+            return json_response(await try_connection(resources, name, body))
 
         return DeferredResponse(respond)
