@@ -1,4 +1,4 @@
-"""Where runs have left their baselines."""
+"""Finds the runs whose path is not in their case's baseline."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,18 +16,18 @@ from runs.baselines.store import baselines_of
 
 
 class Departure(Logged):
-    """A path that a case's newest runs took, and that its baseline has not seen."""
+    """Describes a path that a case's newest runs took, and that its baseline has not seen."""
 
     name: str
     run: UUID
     runs: int
     steps: list[StepChange]
-    """From the nearest variant."""
+    """These steps differ from the baseline's nearest variant."""
 
 
 class Departures(Logged):
     compared: int
-    """Cases that have both a baseline and a run to hold against it."""
+    """This counts the cases that have both a baseline and a run to compare with it."""
     departures: list[Departure]
     without_baseline: list[str]
 
@@ -39,7 +39,7 @@ def departures(
     run: UUID | None = None,
     mode: Mode = "exact",
 ) -> Departures:
-    """Of one run, or of each case's newest result, with or without a `baseline` evaluation."""
+    """Compare one run, or each case's newest result, with the baselines. No check is needed."""
     played: Iterable[tuple[str, Sequence[tuple[UUID, dict[str, Any]]]]]
     if run and suite_run:
         raise Invalid.at("run", "Give either a run or a suite run.")

@@ -39,7 +39,7 @@ class AgentTurn(Owned):
     """Holds a turn or a call that a worker waits for, until the worker has its answer."""
 
     assistant = models.ForeignKey(Assistant, **LOOSE)
-    revision = models.CharField(max_length=200)  # Empty if the Spec names none.
+    revision = models.CharField(max_length=200)  # It is empty if the Spec names none.
     # The process that takes it must serve these parts, which are listed between commas.
     needs = models.CharField(max_length=20, default="agent")
     run_id = models.UUIDField()
