@@ -18,7 +18,7 @@ from engine.schema.content import text_of
 from engine.templates import placeholders
 from engine.wording import counted
 from testcases.imports.formats.columns import CHOICES, IGNORE
-from testcases.imports.formats.reading import ColumnReading
+from testcases.imports.formats.parsed_file import ColumnReading
 from testcases.imports.formats.source import ImportOptions, TableRefused
 from testcases.imports.importing import ImportReport, PreviewedCase, import_file
 

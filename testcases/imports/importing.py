@@ -19,7 +19,7 @@ from engine.templates import placeholders
 from engine.wording import quote
 from testcases.finding import active_cases, case_data
 from testcases.imports.formats import read_cases
-from testcases.imports.formats.reading import ColumnReading, Entry, Reading, Remark
+from testcases.imports.formats.parsed_file import ColumnReading, Diagnostic, ParsedCase, ParsedFile
 from testcases.imports.formats.source import Attachments, ImportOptions, Source, TableRefused
 from testcases.imports.merging import merged
 from testcases.imports.naming import name_entries
@@ -70,7 +70,7 @@ class ImportReport(BaseModel):
 
 
 class _Change(NamedTuple):
-    entry: Entry
+    entry: ParsedCase
     case: Case
     stored: TestCase | None
     action: Action
@@ -106,62 +106,66 @@ def import_file(
     draft = draft_of(assistant) if assistant else None
     variables = [*placeholders(draft.prompt or ""), *draft.variables] if draft else []
     source = Source(filename, data, options, attachments, variables)
-    reading = _read(source)
+    parsed_file = _read(source)
     if assistant is None or draft is None:
-        settings, next_steps = new_assistant(actor, slug, source, reading)
+        settings, next_steps = new_assistant(actor, slug, source, parsed_file)
         draft = settings.draft
     else:
-        settings, next_steps = None, advice_on_existing(draft, reading)
+        settings, next_steps = None, advice_on_existing(draft, parsed_file)
     if options.dry_run:
-        plan = _plan(actor, assistant, source, reading)
+        plan = _plan(actor, assistant, source, parsed_file)
     else:
         plan = prepare_then_write(
             actor.workspace.id,
             partial(cases_state, assistant) if assistant else lambda: None,
-            partial(_prepare, actor, assistant, settings, source, reading),
+            partial(_prepare, actor, assistant, settings, source, parsed_file),
         )
     return ImportReport(
         created=len(plan.of("created")),
         updated=len(plan.of("updated")),
         unchanged=len(plan.of("unchanged")),
-        warnings=_warnings(source, reading, draft, plan),
+        warnings=_warnings(source, parsed_file, draft, plan),
         dry_run=options.dry_run,
-        format=reading.format,
-        sheet=reading.sheet,
-        sheets=reading.sheets,
-        columns=reading.columns,
+        format=parsed_file.format,
+        sheet=parsed_file.sheet,
+        sheets=parsed_file.sheets,
+        columns=parsed_file.columns,
         assistant_created=settings is not None,
         next_steps=next_steps,
         cases=_preview(source, plan) if options.dry_run else [],
     )
 
 
-def _read(source: Source) -> Reading:
-    reading = read_cases(source)
+def _read(source: Source) -> ParsedFile:
+    parsed_file = read_cases(source)
     if doubt := source.encoding_warning:
-        reading.warn(doubt)
+        parsed_file.warn(doubt)
     options = source.options
-    is_table = bool(reading.columns or reading.faults or not reading.entries)
-    is_table = is_table and reading.format != "promptfoo"
+    is_table = bool(parsed_file.columns or parsed_file.faults or not parsed_file.entries)
+    is_table = is_table and parsed_file.format != "promptfoo"
     unused = {
         "map": options.map and not is_table,
-        "expected_as": options.expected_as and not is_table and reading.format != "chat",
-        "sheet": options.sheet and not reading.sheets,
+        "expected_as": options.expected_as and not is_table and parsed_file.format != "chat",
+        "sheet": options.sheet and not parsed_file.sheets,
     }
     for option in filter(unused.get, unused):
-        reading.warn(f"The option {option} does not apply to this kind of file.")
-    if not reading.entries and not reading.faults:
-        reading.faults = [Remark("The file holds no case that can be imported.", code="empty")]
-        reading.faults += reading.warnings
-    name_entries(reading)
-    return reading
+        parsed_file.warn(f"The option {option} does not apply to this kind of file.")
+    if not parsed_file.entries and not parsed_file.faults:
+        parsed_file.faults = [
+            Diagnostic("The file holds no case that can be imported.", code="empty")
+        ]
+        parsed_file.faults += parsed_file.warnings
+    name_entries(parsed_file)
+    return parsed_file
 
 
-def _plan(actor: Actor, assistant: Assistant | None, source: Source, reading: Reading) -> _Plan:
+def _plan(
+    actor: Actor, assistant: Assistant | None, source: Source, parsed_file: ParsedFile
+) -> _Plan:
     rows = list(active_cases(assistant).select_related("snapshot")) if assistant else []
-    plan, faults = _Plan(), list(reading.faults)
-    matches = match_by_name(rows, [_names(entry.data) for entry in reading.entries])
-    for entry, stored in zip(reading.entries, matches, strict=True):
+    plan, faults = _Plan(), list(parsed_file.faults)
+    matches = match_by_name(rows, [_names(entry.data) for entry in parsed_file.entries])
+    for entry, stored in zip(parsed_file.entries, matches, strict=True):
         if len(faults) >= limits.IMPORT_REMARKS:
             break
         data = entry.data
@@ -170,7 +174,7 @@ def _plan(actor: Actor, assistant: Assistant | None, source: Source, reading: Re
                 data = merged(case_data(stored), data, entry.covers)
             case = Case.parse(data)
         except Invalid as error:
-            faults += [entry.remark(p.message, p.field, p.code) for p in error.problems]
+            faults += [entry.diagnostic(p.message, p.field, p.code) for p in error.problems]
         else:
             plan.changes.append(_Change(entry, case, stored, _action(stored, case)))
     try:
@@ -179,11 +183,11 @@ def _plan(actor: Actor, assistant: Assistant | None, source: Source, reading: Re
         for problem in error.problems:
             place, _, within = problem.field.partition(".")
             entry = plan.changes[int(place)].entry
-            faults.append(entry.remark(problem.message, within, problem.code))
+            faults.append(entry.diagnostic(problem.message, within, problem.code))
     if faults:
         problems = sorted(source.located(faults), key=_line_of)
-        if reading.columns:
-            raise TableRefused(problems, reading.columns, reading.sheets)
+        if parsed_file.columns:
+            raise TableRefused(problems, parsed_file.columns, parsed_file.sheets)
         raise Invalid(problems)
     return plan
 
@@ -222,10 +226,10 @@ def _prepare(
     assistant: Assistant | None,
     settings: AssistantSettings | None,
     source: Source,
-    reading: Reading,
+    parsed_file: ParsedFile,
 ) -> Callable[[], _Plan]:
     """Do the slow work without the lock, and return a function that stores every case at once."""
-    plan = _plan(actor, assistant, source, reading)
+    plan = _plan(actor, assistant, source, parsed_file)
     edits = [(each.stored, each.case) for each in plan.of("updated") if each.stored]
     new = [each.case for each in plan.of("created")]
     assistant_id = assistant.id if assistant else new_id()
@@ -245,8 +249,8 @@ def _prepare(
     return write
 
 
-def _warnings(source: Source, reading: Reading, draft: Spec, plan: _Plan) -> list[str]:
-    remarks = list(reading.warnings)
+def _warnings(source: Source, parsed_file: ParsedFile, draft: Spec, plan: _Plan) -> list[str]:
+    diagnostics = list(parsed_file.warnings)
     # One missing tool may affect every case, so each problem is reported once.
     troubled: dict[str, list[Case]] = {}
     for change in plan.changes:
@@ -256,10 +260,12 @@ def _warnings(source: Source, reading: Reading, draft: Spec, plan: _Plan) -> lis
             break
     for message, cases in sorted(troubled.items()):
         more = f" and {len(cases) - 1:,} more" if len(cases) > 1 else ""
-        remarks.append(Remark(f"{quote(cases[0].name)}{more} cannot run on the draft: {message}"))
-    warnings = [problem.message for problem in source.located(remarks)]
-    if len(remarks) > len(warnings):
-        warnings.append(f"And {len(remarks) - len(warnings):,} more warnings.")
+        diagnostics.append(
+            Diagnostic(f"{quote(cases[0].name)}{more} cannot run on the draft: {message}")
+        )
+    warnings = [problem.message for problem in source.located(diagnostics)]
+    if len(diagnostics) > len(warnings):
+        warnings.append(f"And {len(diagnostics) - len(warnings):,} more warnings.")
     return warnings
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from engine.errors import Invalid
 from engine.schema.case import Case
 from testcases.imports.formats.columns import EXPECTED
-from testcases.imports.formats.reading import Coverage
+from testcases.imports.formats.parsed_file import CoveredFields
 
 _OTHER_WAY_TO_ASK = {"content": "transcript", "transcript": "content"}
 _WOULD_ERASE = (
@@ -14,7 +14,7 @@ _WOULD_ERASE = (
 )
 
 
-def merged(stored: dict[str, Any], given: dict[str, Any], covers: Coverage) -> dict[str, Any]:
+def merged(stored: dict[str, Any], given: dict[str, Any], covers: CoveredFields) -> dict[str, Any]:
     """Merge the given fields into the stored case.
 
     What `covers` names comes from `given` alone, so an empty cell clears its value.
@@ -40,7 +40,7 @@ def merged(stored: dict[str, Any], given: dict[str, Any], covers: Coverage) -> d
     return data
 
 
-def _stands_for_more(stored: dict[str, Any], given: dict[str, Any], covers: Coverage) -> bool:
+def _stands_for_more(stored: dict[str, Any], given: dict[str, Any], covers: CoveredFields) -> bool:
     """Tell whether the message is only the start of a stored transcript, or of a message with
     files.
 
@@ -66,7 +66,7 @@ def _stands_for_more(stored: dict[str, Any], given: dict[str, Any], covers: Cove
 
 
 def _checks(
-    stored: list[dict[str, Any]], given: list[dict[str, Any]], covers: Coverage
+    stored: list[dict[str, Any]], given: list[dict[str, Any]], covers: CoveredFields
 ) -> list[dict[str, Any]]:
     """Merge the checks.
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from testcases.imports.formats.reading import Entry, Reading
+from testcases.imports.formats.parsed_file import ParsedCase, ParsedFile
 
 _LONGEST = 80
 _LONGEST_LABEL = 180
@@ -20,12 +20,14 @@ _SPACE = re.compile(r"[\s\x00-\x1f\x7f]+")
 _ASKED = ("content", "transcript", "simulated_scenario", "variables")
 
 
-def name_entries(reading: Reading) -> None:
+def name_entries(parsed_file: ParsedFile) -> None:
     """Name each entry that lacks a name, and drop such an entry if it only repeats an
     earlier one.
     """
-    nameless = [entry for entry in reading.entries if entry.data.get("name") in (None, "")]
-    given = {name for entry in reading.entries if isinstance(name := entry.data.get("name"), str)}
+    nameless = [entry for entry in parsed_file.entries if entry.data.get("name") in (None, "")]
+    given = {
+        name for entry in parsed_file.entries if isinstance(name := entry.data.get("name"), str)
+    }
     stems = [_stem(entry) for entry in nameless]
     names = list(stems)
     # Cases with the same name are told apart by their input and, where that is the same, by their
@@ -34,19 +36,23 @@ def name_entries(reading: Reading) -> None:
         uses = Counter([*names, *given])
         for at, entry in enumerate(nameless):
             if uses[names[at]] > 1:
-                telling = {k: v for k, v in entry.data.items() if fields is None or k in fields}
-                names[at] = f"{stems[at][:_LONGEST_STEM]} #{_digest(telling)}"
+                distinguishing = {
+                    k: v for k, v in entry.data.items() if fields is None or k in fields
+                }
+                names[at] = f"{stems[at][:_LONGEST_STEM]} #{_digest(distinguishing)}"
     seen, repeated = set(), set()
     for name, entry in zip(names, nameless, strict=True):
         if name in seen and _question(entry.data):
             repeated.add(id(entry))
-            reading.warnings.append(entry.remark("Left out, since it repeats an earlier case."))
+            parsed_file.warnings.append(
+                entry.diagnostic("Left out, since it repeats an earlier case.")
+            )
         seen.add(name)
         entry.data = {**entry.data, "name": name}
-    reading.entries = [entry for entry in reading.entries if id(entry) not in repeated]
+    parsed_file.entries = [entry for entry in parsed_file.entries if id(entry) not in repeated]
 
 
-def _stem(entry: Entry) -> str:
+def _stem(entry: ParsedCase) -> str:
     text = entry.label or _question(entry.data)
     longest = _LONGEST_LABEL if entry.label else _LONGEST
     line = _SPACE.sub(" ", text.strip()[: 4 * longest]).strip()

@@ -11,7 +11,7 @@ from engine.errors import Invalid
 from engine.protocols.registry import default_protocol
 from engine.schema.spec import Spec
 from engine.wording import quote
-from testcases.imports.formats.reading import Reading, Remark
+from testcases.imports.formats.parsed_file import Diagnostic, ParsedFile
 from testcases.imports.formats.source import Source
 from workspaces.actors import Actor
 from workspaces.errors import NotFound
@@ -20,12 +20,12 @@ _ROLES = ("judge", "simulator", "embeddings")
 
 
 def new_assistant(
-    actor: Actor, slug: str, source: Source, reading: Reading
+    actor: Actor, slug: str, source: Source, parsed_file: ParsedFile
 ) -> tuple[AssistantSettings, list[str]]:
     """Return the new assistant's settings, and the steps that remain before it can run."""
-    if (setup := reading.setup) is None:
-        if reading.format == "promptfoo" and reading.faults:
-            raise Invalid(source.located(reading.faults))
+    if (setup := parsed_file.setup) is None:
+        if parsed_file.format == "promptfoo" and parsed_file.faults:
+            raise Invalid(source.located(parsed_file.faults))
         raise NotFound("There is no such assistant, and the file describes none. Create it first.")
     spec = dict(setup.spec)
     spec |= {role: dict(spec[role]) for role in _ROLES if isinstance(spec.get(role), dict)}
@@ -41,10 +41,12 @@ def new_assistant(
     try:
         settings = AssistantSettings.parse({"slug": slug, "draft": spec})
     except Invalid as error:
-        faults = [Remark(p.message, p.field.replace("draft", "spec", 1)) for p in error.problems]
+        faults = [
+            Diagnostic(p.message, p.field.replace("draft", "spec", 1)) for p in error.problems
+        ]
         raise Invalid(source.located(faults)) from None
     for warning in setup.warnings:
-        reading.warn(warning)
+        parsed_file.warn(warning)
     return settings, [*filter(None, dict.fromkeys(steps)), *setup.next_steps]
 
 
@@ -72,13 +74,13 @@ def _step_for(name: str, url: str | None, protocol: str | None, stored: Provider
     return ""
 
 
-def advice_on_existing(draft: Spec, reading: Reading) -> list[str]:
+def advice_on_existing(draft: Spec, parsed_file: ParsedFile) -> list[str]:
     """Return what the user must change by hand, since an import leaves the draft as it is."""
-    if reading.setup is None:
+    if parsed_file.setup is None:
         return []
-    spec = reading.setup.spec
-    if reading.format != "promptfoo":
-        reading.warn(
+    spec = parsed_file.setup.spec
+    if parsed_file.format != "promptfoo":
+        parsed_file.warn(
             "Only the tests were imported. To store the spec too, paste it under Assistant, YAML, "
             "or run greenroom push."
         )

@@ -1,3 +1,5 @@
+"""The routes that start, estimate, read and cancel suite runs."""
+
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal
@@ -27,7 +29,7 @@ Progress = Literal["running", "passed", "failed", "errored", "cancelled"]
 
 
 class Counts(Shape):
-    """Of cases, not of repeats."""
+    """These numbers count cases, not repeats."""
 
     total: int
     pending: int
@@ -42,7 +44,7 @@ class PassK(Shape):
     rate: float
     """The chance that k runs of a case all pass, averaged over the cases."""
     cases: int
-    """Those that have k runs with a verdict."""
+    """The number of cases that have k runs with a verdict."""
 
 
 class SuiteRunOut(Shape):
@@ -58,13 +60,13 @@ class SuiteRunOut(Shape):
     regraded: int
     """This many cases had their stored conversations graded again, and were not played."""
     pass_k: list[PassK]
-    """Empty until it has ended, and if any of its cases was cancelled."""
+    """This is empty until the suite run has ended, and stays empty if any case was cancelled."""
     against_version: int | None
     verdict: Verdict | None
-    """With `against`, once it has ended."""
+    """The verdict of a suite run with `against`, once it has ended."""
     usage: Spend
     known_usage: Spend | None
-    """What it used at least, if a call that was cut short left `usage` unknown."""
+    """A lower bound on usage, given when an interrupted call left `usage` unknown."""
     warnings: list[str]
     """While it runs, these say that no worker is running or that a provider's rate limit slows it.
 
@@ -83,7 +85,7 @@ class ResultOut(PassRate, Shape):
     status: Progress
     reason: str
     verdict: Conclusion | None
-    """What `against` made of its failure."""
+    """How the comparison with `against` classified the case's failure."""
     regraded: bool
     """Its stored conversations were graded again. Each run's `regraded_from` is the original."""
     repeats: int
@@ -92,7 +94,9 @@ class ResultOut(PassRate, Shape):
     usage: Spend
     total_ms: int
     run: UUID
-    """The run to read first: one that failed, else errored, else has a warning, else the first."""
+    """The run to read first. A failed run is preferred, then an errored one, then one with a
+    warning, then the first.
+    """
     ending: Ending | None = None
     """How `run` ended."""
     warnings: list[str]

@@ -15,14 +15,14 @@ from testcases.imports.formats import (
     suite,
     workbook,
 )
-from testcases.imports.formats.reading import Reading
+from testcases.imports.formats.parsed_file import ParsedFile
 from testcases.imports.formats.source import Source
 
 
 class Format(Protocol):
     def recognises(self, source: Source) -> bool: ...
 
-    def read(self, source: Source) -> Reading: ...
+    def read(self, source: Source) -> ParsedFile: ...
 
 
 _SCRIPTS = (".js", ".cjs", ".mjs", ".ts", ".cts", ".mts", ".py")
@@ -38,7 +38,7 @@ FORMATS: list[Format] = [
 ]
 
 
-def read_cases(source: Source) -> Reading:
+def read_cases(source: Source) -> ParsedFile:
     if not source.data:
         raise Invalid.at("file", "The file is empty.", "empty")
     if source.suffix in _SCRIPTS:

@@ -21,7 +21,7 @@ from engine.protocols.chat.callers import read_history
 from engine.schema.case import Case
 from engine.wording import counted
 from testcases.imports.formats.columns import EXPECTED, expected_check
-from testcases.imports.formats.reading import Coverage, Entry, Reading, Remark
+from testcases.imports.formats.parsed_file import CoveredFields, Diagnostic, ParsedCase, ParsedFile
 from testcases.imports.formats.source import Source, unknown_keys
 from testcases.imports.formats.suite import add_case, listed
 
@@ -42,42 +42,46 @@ def _is_chat(item: Any) -> bool:
     return isinstance(item, list) or (isinstance(item, dict) and "messages" in item)
 
 
-def read(source: Source) -> Reading:
-    reading, document = Reading("chat"), source.document
-    items = [("", document)] if isinstance(document, dict) else listed(reading, document, "")
+def read(source: Source) -> ParsedFile:
+    parsed_file, document = ParsedFile("chat"), source.document
+    items = [("", document)] if isinstance(document, dict) else listed(parsed_file, document, "")
     instructed, left_out = 0, set[str]()
     for path, item in items:
-        if reading.has_too_many_faults:
+        if parsed_file.has_too_many_faults:
             break
         if not _is_chat(item):
             if isinstance(item, dict) and (unknown := unknown_keys(item, _KEYS, path)):
-                reading.faults += unknown
+                parsed_file.faults += unknown
             else:
-                add_case(reading, item, path)
+                add_case(parsed_file, item, path)
             continue
         record = {"messages": item} if isinstance(item, list) else item
-        reading.faults += unknown_keys(record, _KEYS, path)
+        parsed_file.faults += unknown_keys(record, _KEYS, path)
         try:
-            history = read_history(_in_the_present_form(record["messages"]))
+            history = read_history(_normalized_messages(record["messages"]))
         except Invalid as error:
             problems = error.under(path).problems
-            reading.faults += [Remark(each.message, each.field) for each in problems]
+            parsed_file.faults += [Diagnostic(each.message, each.field) for each in problems]
             continue
         if not user_places(history):
-            reading.warn("Left out, since the user says nothing in this conversation.", path)
+            parsed_file.warn("Left out, since the user says nothing in this conversation.", path)
             continue
         instructed += any(isinstance(message, SystemMessage) for message in history)
         left_out |= record.keys() & _OF_THE_REQUEST
-        reading.entries.append(_entry(record, history, path, source.options.expected_as))
+        parsed_file.entries.append(_entry(record, history, path, source.options.expected_as))
     if instructed:
         some = counted(instructed, "conversation")
-        reading.warn(f"Left out the system message of {some}: the assistant's prompt is used.")
+        parsed_file.warn(f"Left out the system message of {some}: the assistant's prompt is used.")
     if left_out:
-        reading.warn(f"Left out, since a case has no such field: {', '.join(sorted(left_out))}.")
-    return reading
+        parsed_file.warn(
+            f"Left out, since a case has no such field: {', '.join(sorted(left_out))}."
+        )
+    return parsed_file
 
 
-def _entry(record: _Object, history: list[Message], path: str, expected_as: str | None) -> Entry:
+def _entry(
+    record: _Object, history: list[Message], path: str, expected_as: str | None
+) -> ParsedCase:
     own = {key: value for key, value in record.items() if key in Case.model_fields}
     transcript, rules = _replayed(history)
     data: dict[str, Any] = {"transcript": transcript, "stub_rules": rules, **own}
@@ -90,7 +94,7 @@ def _entry(record: _Object, history: list[Message], path: str, expected_as: str 
             data["evaluations"] = [*given, check]
     fields = frozenset({"transcript", "stub_rules", *own})
     checks = frozenset([EXPECTED] if expected_as else [])
-    return Entry(data, path, covers=Coverage(fields, checks=checks))
+    return ParsedCase(data, path, covers=CoveredFields(fields, checks=checks))
 
 
 def _replayed(history: list[Message]) -> tuple[list[_Object], dict[str, list[_Object]]]:
@@ -136,19 +140,19 @@ def _result(text: str) -> Any:
     return value if isinstance(value, dict | list) else text
 
 
-def _in_the_present_form(messages: Any) -> Any:
+def _normalized_messages(messages: Any) -> Any:
     """Normalize messages that use `function_call`, lack ids, or have arguments that are
     not text.
     """
     if not isinstance(messages, list):
         return messages
-    present, waiting = [], _Waiting([])
+    present, waiting = [], _PendingCalls([])
     for index, message in enumerate(messages):
         match message:
             case {"tool_calls": [_, *_]} | {"function_call": dict()}:
                 given = message.get("tool_calls") or [{"function": message["function_call"]}]
                 calls = [_call(call, f"{index}.{place}") for place, call in enumerate(given)]
-                waiting = _Waiting(calls)
+                waiting = _PendingCalls(calls)
                 message = message | {"tool_calls": calls}
             case {"role": "tool" | "function"}:
                 message = message | {"role": "tool", "tool_call_id": waiting.answered_by(message)}
@@ -156,7 +160,7 @@ def _in_the_present_form(messages: Any) -> Any:
     return present
 
 
-class _Waiting:
+class _PendingCalls:
     """Holds one message's unanswered tool calls.
 
     A result is matched by id, or else by name, or else by order.

@@ -11,7 +11,7 @@ from engine import limits
 from engine.errors import Invalid
 from engine.formats.csv_text import unguarded
 from testcases.imports.formats.headings import Headings
-from testcases.imports.formats.reading import Reading
+from testcases.imports.formats.parsed_file import ParsedFile
 from testcases.imports.formats.rows import HEADER_WITHIN, Row, check_size, filled_rows
 from testcases.imports.formats.source import Source
 from testcases.imports.formats.table import read_table
@@ -30,11 +30,11 @@ def recognises(source: Source) -> bool:
     return source.syntax == "table"
 
 
-def read(source: Source) -> Reading:
+def read(source: Source) -> ParsedFile:
     separator = separator_of(source, Headings(source).score)
-    reading = Reading("tsv" if separator == "\t" else "csv")
-    read_table(source, reading, rows_of(source, separator))
-    return reading
+    parsed_file = ParsedFile("tsv" if separator == "\t" else "csv")
+    read_table(source, parsed_file, rows_of(source, separator))
+    return parsed_file
 
 
 def separator_of(source: Source, score: Callable[[Sequence[str]], int]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 from engine.schema.case import Case
 from testcases.imports.formats.cell_data import CellData
 from testcases.imports.formats.columns import ColumnTarget, target_of
-from testcases.imports.formats.reading import Entry, Reading, Remark
+from testcases.imports.formats.parsed_file import Diagnostic, ParsedCase, ParsedFile
 from testcases.imports.formats.rows import Row, check_size
 from testcases.imports.formats.source import Source
 from testcases.imports.formats.suite import listed
@@ -30,24 +30,26 @@ def recognises(source: Source) -> bool:
     return any(target and target.field in (*_MESSAGES, "expected") for target in others)
 
 
-def read(source: Source) -> Reading:
-    reading = Reading("records")
+def read(source: Source) -> ParsedFile:
+    parsed_file = ParsedFile("records")
     records = {}
-    for path, item in listed(reading, source.document, ""):
+    for path, item in listed(parsed_file, source.document, ""):
         if isinstance(item, dict):
             records[path] = item
         else:
-            reading.faults.append(Remark("A case must be an object with named fields.", path))
+            parsed_file.faults.append(
+                Diagnostic("A case must be an object with named fields.", path)
+            )
     keys = list(dict.fromkeys(key for record in records.values() for key in record))
     check_size(len(keys), len(keys) * len(records))
     places = source.places(list(records))
     rows = (Row(places[path], [_text(each.get(k)) for k in keys]) for path, each in records.items())
     # Only a blank key has its values looked at before they are read.
     body = [] if all(map(str.strip, keys)) else list(rows)
-    columns = read_columns(source, reading, Row("", keys), body)
+    columns = read_columns(source, parsed_file, Row("", keys), body)
     covers, read_value = cache(partial(coverage, source)), partial(_value, CellData())
     for path, record in records.items() if columns else ():
-        if reading.has_too_many_faults:
+        if parsed_file.has_too_many_faults:
             break
         # A key that is absent leaves a stored value alone. One that is null or "" clears it.
         own = tuple(column for column in columns if keys[column.at] in record)
@@ -58,9 +60,9 @@ def read(source: Source) -> Reading:
                 value = source.as_typed[int(path)].get(key, value)
             if value not in (None, ""):
                 cells.append((column, value))
-        if (data := case_of(source, reading, places[path], cells, read_value)) is not None:
-            reading.entries.append(Entry(data, place=places[path], covers=covers(own)))
-    return reading
+        if (data := case_of(source, parsed_file, places[path], cells, read_value)) is not None:
+            parsed_file.entries.append(ParsedCase(data, place=places[path], covers=covers(own)))
+    return parsed_file
 
 
 def _value(cell_data: CellData, target: ColumnTarget, value: Any) -> Any:

@@ -13,7 +13,7 @@ from testcases.imports.formats.columns import (
     suggestion,
     target_of,
 )
-from testcases.imports.formats.reading import Remark
+from testcases.imports.formats.parsed_file import Diagnostic
 from testcases.imports.formats.rows import HEADER_WITHIN, Row
 from testcases.imports.formats.source import Source
 
@@ -77,7 +77,7 @@ class Headings:
             scores = [row.filled for row in rows[:HEADER_WITHIN]]
         return scores.index(max(scores))
 
-    def faults(self, header: Row) -> list[Remark]:
+    def faults(self, header: Row) -> list[Diagnostic]:
         """Return the faults in the user's `map`."""
         present = set(map(plain, header.cells))
         faults = []
@@ -85,10 +85,10 @@ class Headings:
             if column not in present:
                 given = next(left for left in self._given if plain(left) == column)
                 hint = did_you_mean(given, header.cells)
-                faults.append(Remark(f"There is no column {quote(given)}.{hint}", "map"))
+                faults.append(Diagnostic(f"There is no column {quote(given)}.{hint}", "map"))
             elif field.lower() != IGNORE and self._target(field) is None:
                 hint = suggestion(field) or " For a variable, write variables.NAME."
-                faults.append(Remark(f"There is no field {quote(field)}.{hint}", "map"))
+                faults.append(Diagnostic(f"There is no field {quote(field)}.{hint}", "map"))
         return faults
 
     def shadowed(self, heading: str, target: ColumnTarget) -> str | None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from engine import limits
 from engine.errors import Invalid
-from testcases.imports.formats.reading import check_count
+from testcases.imports.formats.parsed_file import check_count
 
 HEADER_WITHIN = 30
 """How many filled rows are searched for the header."""

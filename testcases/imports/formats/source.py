@@ -21,7 +21,7 @@ from engine.formats.json_text import read_json
 from engine.formats.yaml_text import lines_of, read_yaml
 from engine.schema.base import Label, Strict
 from engine.wording import clip
-from testcases.imports.formats.reading import ColumnReading, Remark, check_count
+from testcases.imports.formats.parsed_file import ColumnReading, Diagnostic, check_count
 
 Syntax = Literal["xlsx", "table", "json", "yaml"]
 # This maps each `file://` reference, as it is written, to its files by name.
@@ -190,12 +190,12 @@ class Source:
             lines = lines_of(text, paths)
         return {path: f"Line {line}" for path, line in lines.items()}
 
-    def located(self, remarks: Sequence[Remark]) -> list[Problem]:
+    def located(self, diagnostics: Sequence[Diagnostic]) -> list[Problem]:
         """Begin each message with its location and field, so that it can be shown alone."""
-        remarks = remarks[: limits.IMPORT_REMARKS]
-        places = self.places([each.path for each in remarks if each.path and not each.place])
+        diagnostics = diagnostics[: limits.IMPORT_REMARKS]
+        places = self.places([each.path for each in diagnostics if each.path and not each.place])
         problems = []
-        for message, path, place, code in remarks:
+        for message, path, place, code in diagnostics:
             is_record = self.record_lines is not None and not place
             within = path.partition(".")[2] if is_record else path
             where = ", ".join(filter(None, (place or places.get(path), clip(within))))
@@ -203,9 +203,11 @@ class Source:
         return problems
 
 
-def unknown_keys(data: Mapping[str, Any], known: Iterable[str], under: str = "") -> list[Remark]:
+def unknown_keys(
+    data: Mapping[str, Any], known: Iterable[str], under: str = ""
+) -> list[Diagnostic]:
     return [
-        Remark(
+        Diagnostic(
             f"Unknown field.{did_you_mean(key, known)}",
             f"{under}.{key}" if under else key,
             code="unknown_field",

@@ -8,7 +8,13 @@ from testcases.imports.formats.cell_data import CellData
 from testcases.imports.formats.columns import EXPECTED, IGNORE, ColumnTarget, expected_check
 from testcases.imports.formats.headings import Headings
 from testcases.imports.formats.layout import case_rows, check_unheaded
-from testcases.imports.formats.reading import ColumnReading, Coverage, Entry, Reading, Remark
+from testcases.imports.formats.parsed_file import (
+    ColumnReading,
+    CoveredFields,
+    Diagnostic,
+    ParsedCase,
+    ParsedFile,
+)
 from testcases.imports.formats.rows import Row
 from testcases.imports.formats.source import Source
 
@@ -25,7 +31,7 @@ class Column(NamedTuple):
     is_check: bool
 
 
-def read_table(source: Source, reading: Reading, rows: list[Row]) -> set[int]:
+def read_table(source: Source, parsed_file: ParsedFile, rows: list[Row]) -> set[int]:
     """Add the rows' cases to `reading`, and return the positions of the columns that were left
     out.
     """
@@ -36,28 +42,28 @@ def read_table(source: Source, reading: Reading, rows: list[Row]) -> set[int]:
     header = rows[start]
     targets = enumerate(headings.targets(header.cells))
     asking = {at for at, target in targets if target and target.field in _ASKING}
-    body = case_rows(reading, rows, start, asking)
+    body = case_rows(parsed_file, rows, start, asking)
     # If the row above is as full, this row may be a case that happens to say "input".
     is_doubtful = start > 0 and rows[start - 1].filled >= header.filled
-    columns = read_columns(source, reading, header, body, is_doubtful=is_doubtful)
+    columns = read_columns(source, parsed_file, header, body, is_doubtful=is_doubtful)
     covers, cell_data = coverage(source, columns), CellData()
 
     def value(target: ColumnTarget, cell: str) -> Any:
         return target.value(cell.replace("\r\n", "\n"), cell_data)
 
     for place, cells, _ in body if columns else ():
-        if reading.has_too_many_faults:
+        if parsed_file.has_too_many_faults:
             break
         filled = [(c, cell) for c in columns if c.at < len(cells) and (cell := cells[c.at].strip())]
-        if (data := case_of(source, reading, place, filled, value)) is not None:
-            reading.entries.append(Entry(data, place=place, covers=covers))
+        if (data := case_of(source, parsed_file, place, filled, value)) is not None:
+            parsed_file.entries.append(ParsedCase(data, place=place, covers=covers))
     headed = {at for at, cell in enumerate(header.cells) if cell.strip()}
     return headed - {column.at for column in columns}
 
 
-def coverage(source: Source, columns: Iterable[Column]) -> Coverage:
+def coverage(source: Source, columns: Iterable[Column]) -> CoveredFields:
     targets = [column.target for column in columns]
-    return Coverage(
+    return CoveredFields(
         frozenset(each.field for each in targets if not each.key and not each.check_name),
         frozenset((each.field, each.key) for each in targets if each.key),
         frozenset(name for each in targets if (name := each.check_name)),
@@ -66,39 +72,46 @@ def coverage(source: Source, columns: Iterable[Column]) -> Coverage:
 
 
 def read_columns(
-    source: Source, reading: Reading, header: Row, body: list[Row], *, is_doubtful: bool = False
+    source: Source,
+    parsed_file: ParsedFile,
+    header: Row,
+    body: list[Row],
+    *,
+    is_doubtful: bool = False,
 ) -> list[Column]:
     """Return the columns that the import uses. Return none if no column identifies a row's case."""
     headings, expected_as = Headings(source), source.options.expected_as or "judge"
-    reading.faults += headings.faults(header)
+    parsed_file.faults += headings.faults(header)
     columns: dict[ColumnTarget, Column] = {}
 
     def refuse(message: str, code: str = "invalid") -> None:
-        reading.faults.append(Remark(message, place=header.place, code=code))
+        parsed_file.faults.append(Diagnostic(message, place=header.place, code=code))
 
     targets = headings.targets(header.cells)
     present = set(targets)
-    is_lost = not any(target and target.field in _IDENTIFYING for target in present)
+    is_unsupported = not any(target and target.field in _IDENTIFYING for target in present)
     for at, (cell, target) in enumerate(zip(header.cells, targets, strict=True)):
         heading = cell.strip()
         if not heading:
-            check_unheaded(reading, body, at)
+            check_unheaded(parsed_file, body, at)
         elif heading.lower().startswith("__expected") and target != ColumnTarget(IGNORE):
-            reading.columns.append(ColumnReading(heading, None, "unknown"))
+            parsed_file.columns.append(ColumnReading(heading, None, "unknown"))
             refuse(_OF_PROMPTFOO.format(quote(heading)), "unknown_column")
         elif target is None and (
-            is_lost or is_doubtful or headings.looks_mistyped(heading, present)
+            is_unsupported or is_doubtful or headings.looks_mistyped(heading, present)
         ):
-            reading.columns.append(ColumnReading(heading, None, "unknown"))
+            parsed_file.columns.append(ColumnReading(heading, None, "unknown"))
             refuse(headings.unknown(heading), "unknown_column")
         elif target is None:
-            reading.columns.append(ColumnReading(heading, None, "unknown, left out"))
+            parsed_file.columns.append(ColumnReading(heading, None, "unknown, left out"))
             advice = "To use it, map it to a field or to variables.NAME."
-            reading.warn(
+            parsed_file.warn(
                 f"Left out the unknown column {quote(heading)}. {advice}", "", header.place
             )
         else:
-            reading.columns.append(ColumnReading(heading, str(target), target.meaning(expected_as)))
+            parsed_file.columns.append(
+                ColumnReading(heading, str(target), target.meaning(expected_as))
+            )
             if target in columns:
                 both = f"{quote(columns[target].heading)} and {quote(heading)}"
                 refuse(f"The columns {both} both give {target}. Map one to something else.")
@@ -109,8 +122,8 @@ def read_columns(
                         f"Read the column {quote(heading)} as {target.meaning(expected_as)}. "
                         f"If it is the draft's variable, map it to variables.{variable}."
                     )
-                    reading.warn(message, place=header.place)
-    if is_lost:
+                    parsed_file.warn(message, place=header.place)
+    if is_unsupported:
         refuse("No column holds the user's message. Map one to content, or rename it question.")
         return []
     # Whole fields come first, so that single entries and checks are added to them.
@@ -119,14 +132,14 @@ def read_columns(
 
 def case_of(
     source: Source,
-    reading: Reading,
+    parsed_file: ParsedFile,
     place: str,
     cells: Iterable[tuple[Column, Any]],
     read: Callable[[ColumnTarget, Any], Any],
 ) -> dict[str, Any] | None:
     """Build a case from a row's filled cells. If a cell has a fault, record it and return None."""
     data: dict[str, Any] = {}
-    faults, expected_as = len(reading.faults), source.options.expected_as or "judge"
+    faults, expected_as = len(parsed_file.faults), source.options.expected_as or "judge"
     for (_, heading, target, is_check), cell in cells:
         try:
             value = read(target, cell)
@@ -141,10 +154,10 @@ def case_of(
             else:
                 data[target.field] = value
         except ValueError as error:
-            reading.faults.append(Remark(str(error), heading, place))
+            parsed_file.faults.append(Diagnostic(str(error), heading, place))
     if isinstance(checks := data.get("evaluations"), list):
         data["evaluations"] = [check for check in checks if not _lacks_its_answer(check)]
-    return data if len(reading.faults) == faults else None
+    return data if len(parsed_file.faults) == faults else None
 
 
 def _put_check(checks: list[Any], new: dict[str, Any], *, keeps_type: bool) -> None:

@@ -19,7 +19,7 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 from engine import limits
 from engine.errors import Invalid
 from testcases.imports.formats.number_formats import BUILT_IN
-from testcases.imports.formats.reading import Remark, check_count
+from testcases.imports.formats.parsed_file import Diagnostic, check_count
 from testcases.imports.formats.rows import check_size
 
 NOT_A_WORKBOOK = (
@@ -41,7 +41,7 @@ class Sheet(NamedTuple):
 class SheetDetails(NamedTuple):
     """Holds the details of a sheet that calamine does not report. Rows and columns count from 1."""
 
-    faults: dict[int, list[Remark]]
+    faults: dict[int, list[Diagnostic]]
     """The cells that hold no usable value, by column."""
     hidden_rows: list[int]
     formats: dict[tuple[int, int], str]
@@ -195,7 +195,7 @@ class _SheetScanner:
 
         def fault(message: str) -> None:
             if len(faults := found.faults.setdefault(column, [])) < limits.IMPORT_REMARKS:
-                faults.append(Remark(message, place=f"Row {row}"))
+                faults.append(Diagnostic(message, place=f"Row {row}"))
 
         def start(tag: str, attributes: Attributes) -> None:
             nonlocal row, column, height, width, filled, last_filled, kind, cell, is_formula

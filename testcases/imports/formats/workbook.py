@@ -13,7 +13,7 @@ from engine.formats.csv_text import unguarded
 from engine.wording import counted, listing, quote
 from testcases.imports.formats.headings import Headings
 from testcases.imports.formats.number_formats import UnknownFormat, is_regional, shown
-from testcases.imports.formats.reading import Reading, Remark
+from testcases.imports.formats.parsed_file import Diagnostic, ParsedFile
 from testcases.imports.formats.rows import HEADER_WITHIN, Row, check_size, filled_rows
 from testcases.imports.formats.source import Source, TableRefused
 from testcases.imports.formats.table import read_table
@@ -23,15 +23,15 @@ from testcases.imports.formats.unpacking import NOT_A_WORKBOOK, Package, SheetDe
 class CellDiagnostics(NamedTuple):
     """Holds the faults and warnings of single cells, by their position in a row."""
 
-    faults: dict[int, list[Remark]]
+    faults: dict[int, list[Diagnostic]]
     regional_dates: dict[int, list[str]]
 
-    def add_to(self, reading: Reading, *, left_out: Collection[int] = ()) -> None:
+    def add_to(self, parsed_file: ParsedFile, *, left_out: Collection[int] = ()) -> None:
         for at in sorted(self.faults.keys() - set(left_out)):
-            reading.faults += self.faults[at]
+            parsed_file.faults += self.faults[at]
         dates = self.regional_dates
         if cells := [cell for at in dates if at not in left_out for cell in dates[at]]:
-            reading.warn(
+            parsed_file.warn(
                 f"Read {listing(cells)} with the year first, as in 2024-03-15, since each computer "
                 "shows that date format in its own way. For another spelling, type it as text."
             )
@@ -41,38 +41,38 @@ def recognises(source: Source) -> bool:
     return source.syntax == "xlsx"
 
 
-def read(source: Source) -> Reading:
-    reading, headings = Reading("xlsx"), Headings(source)
+def read(source: Source) -> ParsedFile:
+    parsed_file, headings = ParsedFile("xlsx"), Headings(source)
 
     def has_cases(rows: list[Row]) -> bool:
         return any(headings.score(row.cells) for row in rows[:-1][:HEADER_WITHIN])
 
-    rows, remarks = chosen_rows(source, reading, has_cases)
-    remarks.add_to(reading, left_out=read_table(source, reading, rows))
-    return reading
+    rows, diagnostics = chosen_rows(source, parsed_file, has_cases)
+    diagnostics.add_to(parsed_file, left_out=read_table(source, parsed_file, rows))
+    return parsed_file
 
 
 def chosen_rows(
-    source: Source, reading: Reading, has_cases: Callable[[list[Row]], bool]
+    source: Source, parsed_file: ParsedFile, has_cases: Callable[[list[Row]], bool]
 ) -> tuple[list[Row], CellDiagnostics]:
     """Return the rows of the sheet that was asked for, or else of the only one that `has_cases`."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     package = Package(source.data)
-    reading.sheets = list(package.sheets)
+    parsed_file.sheets = list(package.sheets)
     if source.options.sheet:
-        names = [_named(reading, source.options.sheet)]
+        names = [_named(parsed_file, source.options.sheet)]
     else:
         names = [name for name, sheet in package.sheets.items() if not sheet.is_hidden]
         if hidden := [quote(name) for name, sheet in package.sheets.items() if sheet.is_hidden]:
-            reading.warn(f"Left out {counted(len(hidden), 'hidden sheet')}: {listing(hidden)}.")
+            parsed_file.warn(f"Left out {counted(len(hidden), 'hidden sheet')}: {listing(hidden)}.")
     packed, details = package.check_sheets(names)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(packed))
-        tables, remarks = {}, {}
+        tables, diagnostics = {}, {}
         for name in names:
             sheet = book.get_sheet_by_name(name)
-            grid, remarks[name] = _formatted(sheet, details[name])
+            grid, diagnostics[name] = _formatted(sheet, details[name])
             if rows := _rows(sheet, grid):
                 tables[name] = rows
     except CalamineError:
@@ -80,33 +80,39 @@ def chosen_rows(
     likely = [name for name, rows in tables.items() if has_cases(rows)] or list(tables)[:1]
     if len(likely) > 1:
         message = f"The sheets {listing(list(map(quote, likely)))} hold cases. Choose one."
-        raise TableRefused([Problem("sheet", message, "required")], [], reading.sheets)
+        raise TableRefused([Problem("sheet", message, "required")], [], parsed_file.sheets)
     if not likely:
         return [], CellDiagnostics({}, {})
-    reading.sheet = likely[0]
-    if others := [quote(name) for name in tables if name != reading.sheet]:
-        reading.warn(f"Read the sheet {quote(reading.sheet)}, and left out {listing(others)}.")
-    if hidden_rows := details[reading.sheet].hidden_rows:
+    parsed_file.sheet = likely[0]
+    if others := [quote(name) for name in tables if name != parsed_file.sheet]:
+        parsed_file.warn(
+            f"Read the sheet {quote(parsed_file.sheet)}, and left out {listing(others)}."
+        )
+    if hidden_rows := details[parsed_file.sheet].hidden_rows:
         numbers = listing(list(map(str, hidden_rows)))
-        reading.warn(f"Read {counted(len(hidden_rows), 'hidden row')} like any other: {numbers}.")
-    return tables[reading.sheet], remarks[reading.sheet]
+        parsed_file.warn(
+            f"Read {counted(len(hidden_rows), 'hidden row')} like any other: {numbers}."
+        )
+    return tables[parsed_file.sheet], diagnostics[parsed_file.sheet]
 
 
-def _named(reading: Reading, wanted: str) -> str:
-    numbered = {str(number): name for number, name in enumerate(reading.sheets, 1)}
-    by_name = numbered | {name.strip().casefold(): name for name in reading.sheets}
+def _named(parsed_file: ParsedFile, wanted: str) -> str:
+    numbered = {str(number): name for number, name in enumerate(parsed_file.sheets, 1)}
+    by_name = numbered | {name.strip().casefold(): name for name in parsed_file.sheets}
     if wanted.casefold() in by_name:
         return by_name[wanted.casefold()]
-    hint = did_you_mean(wanted, reading.sheets) or f" It has {listing(reading.sheets)}."
+    hint = did_you_mean(wanted, parsed_file.sheets) or f" It has {listing(parsed_file.sheets)}."
     problem = Problem("sheet", f"The workbook has no sheet {quote(wanted)}.{hint}")
-    raise TableRefused([problem], [], reading.sheets)
+    raise TableRefused([problem], [], parsed_file.sheets)
 
 
 def _formatted(sheet: Any, details: SheetDetails) -> tuple[list[list[Any]], CellDiagnostics]:
     """Read a sheet's values, and replace each that has a format with the text that it shows."""
     grid = sheet.to_python()
     top, left = (edge + 1 for edge in sheet.start or (0, 0))
-    remarks = CellDiagnostics({column - left: each for column, each in details.faults.items()}, {})
+    diagnostics = CellDiagnostics(
+        {column - left: each for column, each in details.faults.items()}, {}
+    )
     for (row, column), code in details.formats.items():
         at = column - left
         if not (0 <= row - top < len(grid) and 0 <= at < sheet.width):
@@ -114,18 +120,18 @@ def _formatted(sheet: Any, details: SheetDetails) -> tuple[list[list[Any]], Cell
         if isinstance(value := grid[row - top][at], str | bool):
             continue
         if is_regional(code):
-            remarks.regional_dates.setdefault(at, []).append(_cell_name(row, column))
+            diagnostics.regional_dates.setdefault(at, []).append(_cell_name(row, column))
             continue
         try:
             grid[row - top][at] = shown(value, code, _text(value))
         except (UnknownFormat, ArithmeticError):
-            if len(faults := remarks.faults.setdefault(at, [])) < limits.IMPORT_REMARKS:
+            if len(faults := diagnostics.faults.setdefault(at, [])) < limits.IMPORT_REMARKS:
                 message = (
                     f"What the cell {_cell_name(row, column)} shows cannot be told from its "
                     "format. Type it as text, or save the sheet as CSV."
                 )
-                faults.append(Remark(message, place=f"Row {row}"))
-    return grid, remarks
+                faults.append(Diagnostic(message, place=f"Row {row}"))
+    return grid, diagnostics
 
 
 def _cell_name(row: int, column: int) -> str:

@@ -3,13 +3,13 @@
 Each pair of a prompt and a test becomes a case.
 """
 
-from testcases.imports.formats.promptfoo.cases import Builder
+from testcases.imports.formats.parsed_file import ParsedFile
+from testcases.imports.formats.promptfoo.cases import CaseBuilder
 from testcases.imports.formats.promptfoo.files import Files
 from testcases.imports.formats.promptfoo.loading import check_keys, expanded_tests, tests_in
 from testcases.imports.formats.promptfoo.prompts import read_prompts
 from testcases.imports.formats.promptfoo.providers import read_providers
 from testcases.imports.formats.promptfoo.sheets import is_promptfoo_table
-from testcases.imports.formats.reading import Reading
 from testcases.imports.formats.source import Source
 
 _TELLING = {"prompts", "providers", "targets", "defaultTest", "scenarios"}
@@ -45,31 +45,31 @@ def recognises(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Reading:
-    reading = Reading("promptfoo")
+def read(source: Source) -> ParsedFile:
+    parsed_file = ParsedFile("promptfoo")
     config = source.document if isinstance(source.document, dict) else {}
-    files = Files(source, reading, config)
-    _check_keys(reading, config)
+    files = Files(source, parsed_file, config)
+    _check_keys(parsed_file, config)
     tests = expanded_tests(files) if config else tests_in(files, source)
     prompts = read_prompts(files)
     setup = read_providers(files)
-    builder = Builder(files, prompts)
+    builder = CaseBuilder(files, prompts)
     builder.add_cases(tests)
     files.check_complete()
     files.warn_of_encodings()
     if config:
-        reading.setup = setup
+        parsed_file.setup = setup
         setup.spec["prompt"] = builder.system_prompt
         if not builder.needs_embeddings:
             del setup.spec["embeddings"]
         elif not setup.spec["embeddings"]:
             setup.next_steps.append("Give the draft an embeddings model for the similar checks.")
-    return reading
+    return parsed_file
 
 
-def _check_keys(reading: Reading, config: dict[str, object]) -> None:
+def _check_keys(parsed_file: ParsedFile, config: dict[str, object]) -> None:
     for key in config.keys() & _NOT_CARRIED_OVER:
-        reading.warn(f"Not carried over: {_NOT_CARRIED_OVER[key]}.", key)
+        parsed_file.warn(f"Not carried over: {_NOT_CARRIED_OVER[key]}.", key)
     faults, extras = check_keys(config, _KEYS, {*_TELLING, "tests"})
-    reading.faults += faults
-    reading.warnings += extras
+    parsed_file.faults += faults
+    parsed_file.warnings += extras

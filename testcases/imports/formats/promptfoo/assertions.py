@@ -14,7 +14,7 @@ from engine.formats.yaml_text import read_yaml
 from engine.grading.checks import Evaluation
 from engine.schema.base import Strict
 from engine.wording import clip
-from testcases.imports.formats.promptfoo.templates import Lost, as_text
+from testcases.imports.formats.promptfoo.templates import Unsupported, as_text
 
 Check = dict[str, Any]
 Converter = Callable[[Any, Any], list[Check]]
@@ -41,14 +41,14 @@ class _Validated(Strict):
 def evaluations_for(kind: str, value: Any, threshold: Any) -> list[Check]:
     positive = kind.removeprefix("not-")
     if positive in _SCRIPTS:
-        raise Lost("scripts never run")
+        raise Unsupported("scripts never run")
     if positive not in _CONVERTERS:
         hint = "" if positive in TYPES else did_you_mean(positive, TYPES)
-        raise Lost(f"Greenroom has no such check{'.' if hint else ''}{hint}")
+        raise Unsupported(f"Greenroom has no such check{'.' if hint else ''}{hint}")
     checks = _CONVERTERS[positive](value, threshold)
     if kind != positive:
         if len(checks) > 1 and not isinstance(value, list):
-            raise Lost("a negated range of calls has no equal here")
+            raise Unsupported("a negated range of calls has no equal here")
         checks = [check | {"negate": not check.get("negate")} for check in checks]
     checks = [{key: each[key] for key in each if each[key] is not None} for each in checks]
     try:
@@ -56,7 +56,7 @@ def evaluations_for(kind: str, value: Any, threshold: Any) -> list[Check]:
     except Invalid as error:
         problem = error.problems[0]
         field = problem.field.split(".", 2)[-1]
-        raise Lost(f"{'' if field.isdecimal() else field + ': '}{problem.message}") from None
+        raise Unsupported(f"{'' if field.isdecimal() else field + ': '}{problem.message}") from None
     return checks
 
 
@@ -72,7 +72,7 @@ def _text(kind: str, *, ignore_case: bool | None = None) -> Converter:
 def _comma_separated(text: str) -> list[str]:
     """Split a list in which an item may be quoted, as `"1,000","free"`, or escape its commas."""
     if len(text) > csv.field_size_limit():
-        raise Lost("its list is too long")
+        raise Unsupported("its list is too long")
     # Any other backslash is an ordinary character, so it is doubled for the reader.
     escaped = re.sub(r'(\\[\\",])|\\', lambda found: found[1] or "\\\\", text.strip())
     lines = csv.reader(io.StringIO(escaped, newline=""), skipinitialspace=True, escapechar="\\")
@@ -90,7 +90,7 @@ def _json(*, anywhere: bool | None) -> Converter:
         try:
             schema = read_yaml(value) if isinstance(value, str) else value
         except Invalid:
-            raise Lost("its schema is neither JSON nor YAML") from None
+            raise Unsupported("its schema is neither JSON nor YAML") from None
         if anywhere and isinstance(schema, dict | None):
             # promptfoo looks for objects only, so `see [1]` holds no JSON there.
             schema = {"type": "object"} | (schema or {})
@@ -110,7 +110,7 @@ def _at_most(kind: str) -> Converter:
 
 def _similar(value: Any, threshold: Any) -> list[Check]:
     if isinstance(value, list) and len(value) != 1:
-        raise Lost("being similar to one of several texts has no equal here")
+        raise Unsupported("being similar to one of several texts has no equal here")
     text = value[0] if isinstance(value, list) else value
     least = _SIMILAR_BY_DEFAULT if threshold is None else threshold
     return [{"type": "similar", "value": text, "threshold": least}]
@@ -130,7 +130,9 @@ def _factuality(value: Any, threshold: Any) -> list[Check]:
 def _tool(value: Any) -> Any:
     name = value.get("name") if isinstance(value, dict) else value
     if name is None or (isinstance(value, dict) and "pattern" in value):
-        raise Lost(f"a tool must be named in full, and {clip(as_text(value), 80)} names none")
+        raise Unsupported(
+            f"a tool must be named in full, and {clip(as_text(value), 80)} names none"
+        )
     return name
 
 
@@ -144,7 +146,7 @@ def _tool_used(value: Any, threshold: Any) -> list[Check]:
     most = value.get("max")
     least = value.get("min", 1 if most is None else 0)
     if not all(isinstance(n, int) and 0 <= n <= _MOST_CALLS for n in (least, most or 0)):
-        raise Lost(f"min and max must be whole numbers up to {_MOST_CALLS}")
+        raise Unsupported(f"min and max must be whole numbers up to {_MOST_CALLS}")
     enough = [_calls([_tool(value)] * least)] if least or most is None else []
     return enough + ([] if most is None else [_calls([_tool(value)] * (most + 1), negate=True)])
 
@@ -152,13 +154,13 @@ def _tool_used(value: Any, threshold: Any) -> list[Check]:
 def _tool_sequence(value: Any, threshold: Any) -> list[Check]:
     given = value if isinstance(value, dict) else {"steps": value}
     if not isinstance(steps := given.get("steps"), list):
-        raise Lost("it lists no steps")
+        raise Unsupported("it lists no steps")
     return [_calls([_tool(step) for step in steps], mode=given.get("mode"))]
 
 
 def _tool_arguments(value: Any, threshold: Any) -> list[Check]:
     if not isinstance(value, dict) or value.get("mode", "partial") != "partial":
-        raise Lost("arguments can only be matched as a subset")
+        raise Unsupported("arguments can only be matched as a subset")
     return [_calls([{"tool": _tool(value), "args": value.get("args", value.get("arguments"))}])]
 
 

@@ -8,13 +8,13 @@ from typing import Any
 from engine.templates import placeholders, render
 from engine.wording import clip, listing, quote, sentence
 from testcases.imports.formats.columns import ColumnTarget, target_of
+from testcases.imports.formats.parsed_file import ParsedCase, check_count
 from testcases.imports.formats.promptfoo.assertions import Check, evaluations_for
 from testcases.imports.formats.promptfoo.files import Files, is_reference
 from testcases.imports.formats.promptfoo.loading import Test
 from testcases.imports.formats.promptfoo.prompts import Prompt
 from testcases.imports.formats.promptfoo.providers import chosen_provider, listed_providers
-from testcases.imports.formats.promptfoo.templates import Lost, TemplateContext, as_text
-from testcases.imports.formats.reading import Entry, check_count
+from testcases.imports.formats.promptfoo.templates import TemplateContext, Unsupported, as_text
 
 _SYSTEM = "system_message"
 _MOST_TAGS = 100
@@ -33,9 +33,9 @@ _CHANGED_MEANING = {
 _GRADER = "Its own grader or grading prompt is not carried over: the Spec's judge grades it."
 
 
-class Builder:
+class CaseBuilder:
     def __init__(self, files: Files, prompts: list[Prompt]) -> None:
-        self._files, self._reading, self._prompts = files, files.reading, prompts
+        self._files, self._parsed_file, self._prompts = files, files.parsed_file, prompts
         self._provider = chosen_provider(listed_providers(files)) or {}
         settings = self._provider.get("config")
         self._has_tools = isinstance(settings, dict) and bool(settings.keys() & _TOOLS)
@@ -63,17 +63,19 @@ class Builder:
         for test, choices in zip(tests, multiplied, strict=True):
             for values in product(*choices.values()):
                 variables = test.fields.get("vars", {}) | dict(zip(choices, values, strict=True))
-                self._add_variant(test, variables, [*test.telling, *choices])
-        if not self._prompts and self._reading.entries:
+                self._add_variant(test, variables, [*test.distinguishing, *choices])
+        if not self._prompts and self._parsed_file.entries:
             given = dict.fromkeys(name for test in tests for name in test.fields.get("vars", {}))
             if unused := [quote(name) for name in given if name not in self._used]:
-                self._reading.warn(
+                self._parsed_file.warn(
                     f"Left out {listing(unused)}: no prompt says what to do with these variables. "
                     "Import the config to use them."
                 )
 
-    def _add_variant(self, test: Test, variables: dict[str, Any], telling: list[str]) -> None:
-        label = _label(test, variables, telling)
+    def _add_variant(
+        self, test: Test, variables: dict[str, Any], distinguishing: list[str]
+    ) -> None:
+        label = _label(test, variables, distinguishing)
         self._files.budget.spend(100 * len(variables))
         loaded = {name: self._loaded(value) for name, value in variables.items()}
         filters = (test.fields.get("prompts"), self._provider.get("prompts"))
@@ -89,12 +91,12 @@ class Builder:
             )
             try:
                 data = self._case(test, prompt, scope, notes)
-            except Lost as lost:
-                self._say(test, name, sentence(f"Left out: {lost}"))
+            except Unsupported as unsupported:
+                self._say(test, name, sentence(f"Left out: {unsupported}"))
                 continue
             self._used.update(scope.used)
             data["tags"] = self._tags(test, [prompt.label] if is_one_of_many else [], notes)
-            self._reading.entries.append(Entry(data, test.path, test.place, label=name))
+            self._parsed_file.entries.append(ParsedCase(data, test.path, test.place, label=name))
             for note in dict.fromkeys(notes):
                 self._say(test, name, note)
 
@@ -108,21 +110,21 @@ class Builder:
         return [tag for tag in dict.fromkeys(map(_one_line, tags[:_MOST_TAGS])) if tag]
 
     def _say(self, test: Test, name: str, note: str) -> None:
-        self._reading.warn(f"{quote(name)}: {note}" if name else note, test.path, test.place)
+        self._parsed_file.warn(f"{quote(name)}: {note}" if name else note, test.path, test.place)
 
     def _loaded(self, value: Any) -> Any:
         """Load a variable. A failure to load it is reported only where the variable is used."""
         try:
             return self._files.resolved(value)
-        except Lost as lost:
-            return lost
+        except Unsupported as unsupported:
+            return unsupported
 
     def _case(
         self, test: Test, prompt: Prompt, scope: TemplateContext, notes: list[str]
     ) -> dict[str, Any]:
         fields, options = test.fields, test.fields.get("options", {})
         if options.get("transformVars"):
-            raise Lost("its variables are made by transformVars, which never runs")
+            raise Unsupported("its variables are made by transformVars, which never runs")
         around = (as_text(options.get(key)) for key in ("prefix", "suffix"))
         messages = prompt.messages(scope, *around)
         data = _conversation(messages)
@@ -181,13 +183,15 @@ class Builder:
                     yield from self._checks(members, scope, notes, is_transformed, depth + 1)
                     continue
                 if not isinstance(item, dict) or not isinstance(item.get("type"), str):
-                    raise Lost("it has no type")
+                    raise Unsupported("it has no type")
                 if is_transformed or item.get("transform"):
-                    raise Lost("it reads the output of a transform, which never runs")
+                    raise Unsupported("it reads the output of a transform, which never runs")
                 yield from self._converted(item, scope, notes)
-            except Lost as lost:
+            except Unsupported as unsupported:
                 value = as_text(item.get("value")) if isinstance(item, dict) else ""
-                yield _in_place_of(f"{kind} {quote(value)}" if value else kind, str(lost), notes)
+                yield _in_place_of(
+                    f"{kind} {quote(value)}" if value else kind, str(unsupported), notes
+                )
 
     def _converted(
         self, item: dict[str, Any], scope: TemplateContext, notes: list[str]
@@ -250,17 +254,19 @@ def _only_the_question(variables: dict[str, Any]) -> Prompt:
     names = named or list(variables)
     if len(names) == 1 and names[0].isidentifier():
         return Prompt("", "{{" + names[0] + "}}")
-    return Prompt("", Lost("no prompt says how its variables make a message; import the config"))
+    return Prompt(
+        "", Unsupported("no prompt says how its variables make a message; import the config")
+    )
 
 
 def _conversation(messages: list[dict[str, Any]]) -> dict[str, Any]:
     said = [message for message in messages if message["role"] != "system"]
     if any(message["role"] == "tool" or "tool_calls" in message for message in said):
-        raise Lost("its history holds tool calls, which a transcript cannot")
+        raise Unsupported("its history holds tool calls, which a transcript cannot")
     if not said or said[-1]["role"] != "user":
-        raise Lost("its prompt does not end with a message from the user")
+        raise Unsupported("its prompt does not end with a message from the user")
     if any(isinstance(text := each["content"], str) and not text.strip() for each in said):
-        raise Lost("its prompt has an empty message")
+        raise Unsupported("its prompt has an empty message")
     if len(said) == 1:
         return {"content": said[0]["content"]}
     return {
@@ -272,10 +278,10 @@ def _conversation(messages: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _label(test: Test, variables: dict[str, Any], telling: list[str]) -> str:
+def _label(test: Test, variables: dict[str, Any], distinguishing: list[str]) -> str:
     """Name a test from its description or variables, so that editing a prompt renames no case."""
     description = as_text(test.fields.get("description"))
-    names = telling if description else [*(test.own or variables), *telling]
+    names = distinguishing if description else [*(test.own or variables), *distinguishing]
     values = ", ".join(clip(as_text(variables[name]), 200) for name in dict.fromkeys(names))
     return f"{description} ({values})" if description and values else description or values
 

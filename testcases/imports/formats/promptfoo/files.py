@@ -11,8 +11,8 @@ from typing import Any
 from engine import limits
 from engine.errors import Invalid, Problem
 from engine.wording import clip
-from testcases.imports.formats.promptfoo.templates import ExpansionBudget, Lost
-from testcases.imports.formats.reading import Reading
+from testcases.imports.formats.parsed_file import ParsedFile
+from testcases.imports.formats.promptfoo.templates import ExpansionBudget, Unsupported
 from testcases.imports.formats.source import ImportOptions, Source
 
 PREFIX = "file://"
@@ -46,8 +46,8 @@ def in_file(source: Source, error: Invalid) -> Invalid:
 class Files:
     """Holds a config, the files that it names, and the `Reading` that its cases are added to."""
 
-    def __init__(self, source: Source, reading: Reading, config: dict[str, Any]) -> None:
-        self.source, self.reading, self.config = source, reading, config
+    def __init__(self, source: Source, parsed_file: ParsedFile, config: dict[str, Any]) -> None:
+        self.source, self.parsed_file, self.config = source, parsed_file, config
         self.budget = ExpansionBudget()
         self.sources = cache(self._sources)
         self._missing: dict[str, None] = {}
@@ -69,20 +69,20 @@ class Files:
     def warn_of_encodings(self) -> None:
         for source in self._opened.values():
             if doubt := source.encoding_warning:
-                self.reading.warn(doubt, place=clip(source.filename))
+                self.parsed_file.warn(doubt, place=clip(source.filename))
 
     def _sources(self, reference: str) -> list[Source]:
         """Return the files for a reference. A pattern such as `tests/*.yaml` may give several."""
         if is_script(reference):
-            raise Lost(f"{clip(reference)} is a script, which never runs")
+            raise Unsupported(f"{clip(reference)} is a script, which never runs")
         if suffix_of(reference) in _MEDIA:
-            raise Lost(f"{clip(reference)} is not text; add it to the case as an upload")
+            raise Unsupported(f"{clip(reference)} is not text; add it to the case as an upload")
         if "://" in reference.removeprefix(PREFIX) or "{{" in reference:
-            raise Lost(f"{clip(reference)} is not a plain path beside the config")
+            raise Unsupported(f"{clip(reference)} is not a plain path beside the config")
         found = (self.source.attachments or {}).get(reference)
         if not found:
             self._missing[reference] = None
-            raise Lost(f"{clip(reference)} was not sent")
+            raise Unsupported(f"{clip(reference)} was not sent")
         sheet = reference.partition("#")[2].strip()[:200] or self.source.options.sheet
         options = ImportOptions.model_construct(sheet=sheet, encoding=self.source.options.encoding)
         sources = {name: Source(name, data, options) for name, data in found.items()}
@@ -111,6 +111,6 @@ class Files:
         pointer, target = str(value["$ref"]), self.config
         for key in pointer.removeprefix("#/").split("/"):
             if not pointer.startswith("#/") or not isinstance(target, dict) or key not in target:
-                raise Lost(f"the $ref {clip(pointer)} names nothing in the config")
+                raise Unsupported(f"the $ref {clip(pointer)} names nothing in the config")
             target = target[key]
         return target

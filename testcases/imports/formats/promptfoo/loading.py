@@ -6,10 +6,10 @@ from typing import Any
 
 from engine.errors import Invalid, did_you_mean
 from engine.wording import clip
+from testcases.imports.formats.parsed_file import Diagnostic, check_count, numbered
 from testcases.imports.formats.promptfoo.files import Files, in_file
 from testcases.imports.formats.promptfoo.sheets import table_tests
-from testcases.imports.formats.promptfoo.templates import ExpansionBudget, Lost
-from testcases.imports.formats.reading import Remark, check_count, numbered
+from testcases.imports.formats.promptfoo.templates import ExpansionBudget, Unsupported
 from testcases.imports.formats.source import Source, unknown_keys
 
 _OBJECTS = ("vars", "options", "metadata")
@@ -29,7 +29,7 @@ class Test:
     fields: dict[str, Any]
     path: str = ""
     place: str = ""
-    telling: list[str] = field(default_factory=list)
+    distinguishing: list[str] = field(default_factory=list)
     """These variables distinguish the test from others with the same description."""
     own: list[str] = field(default_factory=list)
     """The variables that do not come from the defaults."""
@@ -44,22 +44,24 @@ class Test:
         fields = under | own | {key: under.get(key, {}) | own.get(key, {}) for key in _OBJECTS}
         skips = own.get("options", {}).get("disableDefaultAsserts")
         fields["assert"] = [*([] if skips else under.get("assert", [])), *own.get("assert", [])]
-        return Test(fields, self.path, self.place, self.telling, list(own.get("vars", {})))
+        return Test(fields, self.path, self.place, self.distinguishing, list(own.get("vars", {})))
 
 
 def check_keys(
     data: dict[str, Any], known: Collection[str], needed: Set[str], under: str = ""
-) -> tuple[list[Remark], list[Remark]]:
+) -> tuple[list[Diagnostic], list[Diagnostic]]:
     """Return faults for the keys that look like a `needed` one mistyped, and warnings for others.
 
     promptfoo ignores unknown keys, so people keep YAML anchors and notes under them.
     """
     faults, warnings = [], []
-    for remark in unknown_keys(data, known, under):
-        if did_you_mean(remark.path.removeprefix(f"{under}."), needed - data.keys()):
-            faults.append(remark)
+    for diagnostic in unknown_keys(data, known, under):
+        if did_you_mean(diagnostic.path.removeprefix(f"{under}."), needed - data.keys()):
+            faults.append(diagnostic)
         else:
-            warnings.append(Remark("Left out, since promptfoo has no such setting.", remark.path))
+            warnings.append(
+                Diagnostic("Left out, since promptfoo has no such setting.", diagnostic.path)
+            )
     return faults, warnings
 
 
@@ -77,8 +79,10 @@ def expanded_tests(files: Files) -> list[Test]:
         copies.spend(len(members) * sum(setting.size for setting in settings))
         copies.spend((len(settings) - 1) * sum(member.size for member in members))
         for setting in settings:
-            telling = list(setting.fields.get("vars", {}))[:1]
-            tests += [replace(member.over(setting), telling=telling) for member in members]
+            distinguishing = list(setting.fields.get("vars", {}))[:1]
+            tests += [
+                replace(member.over(setting), distinguishing=distinguishing) for member in members
+            ]
     if not config.get("tests") and not config.get("scenarios"):
         tests = [Test({})]  # promptfoo then runs each prompt once.
     copies.spend(len(tests) * default.size)
@@ -90,7 +94,7 @@ def tests_in(files: Files, source: Source) -> list[Test]:
     if source is files.source:
         if source.document is not None:
             return _tests(files, source.document, "")
-        return [Test(test, place=place) for place, test in table_tests(source, files.reading)]
+        return [Test(test, place=place) for place, test in table_tests(source, files.parsed_file)]
     name = clip(source.filename)
     try:
         if source.document is None:
@@ -119,11 +123,11 @@ def _attached_table(files: Files, source: Source, name: str) -> list[Test]:
     def within(place: str) -> str:
         return f"{name}, {place.lower()}" if place else name
 
-    reading, own = files.reading, replace(files.reading, faults=[], warnings=[])
+    parsed_file, own = files.parsed_file, replace(files.parsed_file, faults=[], warnings=[])
     rows = table_tests(source, own)
-    reading.sheet, reading.sheets = own.sheet, own.sheets
-    reading.faults += [each._replace(place=within(each.place)) for each in own.faults]
-    reading.warnings += [each._replace(place=within(each.place)) for each in own.warnings]
+    parsed_file.sheet, parsed_file.sheets = own.sheet, own.sheets
+    parsed_file.faults += [each._replace(place=within(each.place)) for each in own.faults]
+    parsed_file.warnings += [each._replace(place=within(each.place)) for each in own.warnings]
     return [Test(test, place=within(place)) for place, test in rows]
 
 
@@ -132,18 +136,20 @@ def _scenarios(files: Files) -> list[tuple[str, dict[str, Any]]]:
     for path, item in _listed(files.config.get("scenarios"), "scenarios"):
         try:
             given = files.resolved(item)
-        except Lost as lost:
-            files.reading.warn(f"Left out: {lost}.", path)
+        except Unsupported as unsupported:
+            files.parsed_file.warn(f"Left out: {unsupported}.", path)
             continue
         for scenario in given if isinstance(given, list) else [given]:
             if isinstance(scenario, dict):
                 known = {"description", "config", "tests"}
                 faults, extras = check_keys(scenario, known, known, path)
-                files.reading.faults += faults
-                files.reading.warnings += extras
+                files.parsed_file.faults += faults
+                files.parsed_file.warnings += extras
                 found.append((path, scenario))
             else:
-                files.reading.faults.append(Remark("Must be an object with named fields.", path))
+                files.parsed_file.faults.append(
+                    Diagnostic("Must be an object with named fields.", path)
+                )
         check_count(len(found))
     return found
 
@@ -157,23 +163,25 @@ def _listed(given: Any, path: str) -> list[tuple[str, Any]]:
 def _tests(files: Files, given: Any, under: str) -> list[Test]:
     tests: list[Test] = []
     for path, item in _listed(given, under):
-        if files.reading.has_too_many_faults:
+        if files.parsed_file.has_too_many_faults:
             break
         try:
             if isinstance(item, dict) and "path" in item:
-                raise Lost("its tests are made by a script, which never runs")
+                raise Unsupported("its tests are made by a script, which never runs")
             if isinstance(item, str):
                 for source in files.sources(item):
                     files.budget.spend(len(source.data))
                     tests += tests_in(files, source)
             elif test := _test(files, files.resolved(item), path, ""):
                 tests.append(test)
-        except Lost as lost:
+        except Unsupported as unsupported:
             if under == "defaultTest":
                 # Every case would silently lose these checks.
-                files.reading.faults.append(Remark(f"Cannot be carried over: {lost}.", path))
+                files.parsed_file.faults.append(
+                    Diagnostic(f"Cannot be carried over: {unsupported}.", path)
+                )
             else:
-                files.reading.warn(f"Left out: {lost}.", path)
+                files.parsed_file.warn(f"Left out: {unsupported}.", path)
         check_count(len(tests))
     return tests
 
@@ -185,25 +193,25 @@ def _test(files: Files, item: Any, path: str, place: str) -> Test | None:
         return f"{path}.{key}" if path else key
 
     if not isinstance(item, dict):
-        files.reading.faults.append(Remark("A test must be an object.", path, place))
+        files.parsed_file.faults.append(Diagnostic("A test must be an object.", path, place))
         return None
     faults, extras = check_keys(item, _KEYS, _KEYS, path)
     # Checks that stand beside `assert` would be lost, and the case would pass without them.
     for key in sorted(item.keys() & {"type", "value", "expected"}):
-        faults.append(Remark("A check belongs in the list under assert.", within(key)))
+        faults.append(Diagnostic("A check belongs in the list under assert.", within(key)))
     fields = {key: value for key, value in item.items() if value is not None}
     try:
         if isinstance(given := fields.get("vars"), str):
             fields["vars"] = files.content(files.sources(given)[0])
         for key in fields.keys() & {*_OBJECTS, "assert"}:
             fields[key] = files.resolved(fields[key])
-    except Lost as lost:
-        faults.append(Remark(f"Cannot be carried over: {lost}.", path))
+    except Unsupported as unsupported:
+        faults.append(Diagnostic(f"Cannot be carried over: {unsupported}.", path))
     for key in _OBJECTS:
         if not isinstance(fields.get(key, {}), dict):
-            faults.append(Remark("Must be an object with named fields.", within(key)))
+            faults.append(Diagnostic("Must be an object with named fields.", within(key)))
     if not isinstance(assertions := fields.get("assert", []), list):
-        faults.append(Remark("Must be a list of assertions.", within("assert")))
+        faults.append(Diagnostic("Must be a list of assertions.", within("assert")))
     else:
         for index, assertion in enumerate(assertions):
             if isinstance(assertion, dict):
@@ -211,6 +219,6 @@ def _test(files: Files, item: Any, path: str, place: str) -> Test | None:
                 slips, others = check_keys(assertion, _ASSERTION_KEYS, _ASSERTION_KEYS, under)
                 faults += slips
                 extras += others
-    files.reading.warnings += [extra._replace(place=place) for extra in extras]
-    files.reading.faults += [fault._replace(place=place) for fault in faults]
+    files.parsed_file.warnings += [extra._replace(place=place) for extra in extras]
+    files.parsed_file.faults += [fault._replace(place=place) for fault in faults]
     return None if faults else Test(fields, path, place)

@@ -10,6 +10,7 @@ from engine.formats.json_text import read_json
 from engine.messages import StoredMessage, to_stored
 from engine.protocols.chat.callers import read_history
 from engine.wording import clip
+from testcases.imports.formats.parsed_file import Diagnostic, check_count
 from testcases.imports.formats.promptfoo.files import (
     Files,
     in_file,
@@ -17,8 +18,7 @@ from testcases.imports.formats.promptfoo.files import (
     is_script,
     suffix_of,
 )
-from testcases.imports.formats.promptfoo.templates import Lost, TemplateContext
-from testcases.imports.formats.reading import Remark, check_count
+from testcases.imports.formats.promptfoo.templates import TemplateContext, Unsupported
 from testcases.imports.formats.source import Source
 
 _SEPARATOR = re.compile(r"^---[ \t]*$", re.MULTILINE)
@@ -29,16 +29,16 @@ _SYSTEM = ("system", "developer")
 @dataclass
 class Prompt:
     label: str
-    template: str | list[Any] | Lost
+    template: str | list[Any] | Unsupported
     names: tuple[Any, ...] = ()
     """The names by which a test may select this prompt, besides its label."""
 
     def messages(self, scope: TemplateContext, prefix: str, suffix: str) -> list[StoredMessage]:
-        if isinstance(self.template, Lost):
-            raise Lost(*self.template.args)
+        if isinstance(self.template, Unsupported):
+            raise Unsupported(*self.template.args)
         if isinstance(self.template, list):
             if prefix or suffix:
-                raise Lost("a prefix or suffix cannot be put around a list of messages")
+                raise Unsupported("a prefix or suffix cannot be put around a list of messages")
             given = scope.fill_within(self.template)
         else:
             text = scope.fill(prefix + self.template + suffix)
@@ -47,7 +47,7 @@ class Prompt:
         try:
             return to_stored(read_history(given))
         except Invalid as error:
-            raise Lost(f"its messages cannot be read: {error.problems[0]}") from None
+            raise Unsupported(f"its messages cannot be read: {error.problems[0]}") from None
 
     @property
     def system(self) -> str | None:
@@ -86,10 +86,10 @@ def read_prompts(files: Files) -> list[Prompt]:
         raw = named.get("raw") or named.get("id")
         if not isinstance(raw, str) and not _are_messages(raw):
             message = "A prompt must be text, a file or a list of messages."
-            files.reading.faults.append(Remark(message, f"prompts.{index}"))
+            files.parsed_file.faults.append(Diagnostic(message, f"prompts.{index}"))
             continue
         if named.get("config"):
-            files.reading.warn("A prompt's own config is not carried over.", f"prompts.{index}")
+            files.parsed_file.warn("A prompt's own config is not carried over.", f"prompts.{index}")
         templates = _templates(files, raw)
         for number, template in enumerate(templates, 1):
             label = f"prompt {len(prompts) + 1}"
@@ -100,7 +100,7 @@ def read_prompts(files: Files) -> list[Prompt]:
     return prompts
 
 
-def _templates(files: Files, raw: Any) -> list[str | list[Any] | Lost]:
+def _templates(files: Files, raw: Any) -> list[str | list[Any] | Unsupported]:
     if not isinstance(raw, str):
         return [raw]
     is_word = len(raw.split()) == 1 and "{{" not in raw
@@ -109,21 +109,21 @@ def _templates(files: Files, raw: Any) -> list[str | list[Any] | Lost]:
         return [_as_messages(raw) or raw]
     try:
         return [each for source in files.sources(raw) for each in _in_file(files, source)]
-    except Lost as lost:
-        return [lost]
+    except Unsupported as unsupported:
+        return [unsupported]
 
 
 def _in_file(files: Files, source: Source) -> list[str | list[Any]]:
     files.budget.spend(len(source.data))
     if source.suffix == ".csv":
-        raise Lost(f"prompts are not read from CSV, as {clip(source.filename)} is")
+        raise Unsupported(f"prompts are not read from CSV, as {clip(source.filename)} is")
     try:
         text = source.text.replace("\r\n", "\n")
     except Invalid as error:
         raise in_file(source, error) from None
     if source.suffix in (".yaml", ".yml"):
         if not _are_messages(messages := files.content(source)):
-            raise Lost(f"{clip(source.filename)} is not a list of messages")
+            raise Unsupported(f"{clip(source.filename)} is not a list of messages")
         return [messages]
     pieces = [text]
     if source.suffix in (".txt", ".jsonl"):

@@ -7,9 +7,9 @@ from engine.errors import Invalid
 from engine.schema.base import HttpUrl, Strict
 from engine.schema.tools import Tool
 from engine.wording import clip, listing
+from testcases.imports.formats.parsed_file import AssistantSetup
 from testcases.imports.formats.promptfoo.files import Files
-from testcases.imports.formats.promptfoo.templates import Lost, as_text
-from testcases.imports.formats.reading import AssistantSetup
+from testcases.imports.formats.promptfoo.templates import Unsupported, as_text
 
 # Each vendor's address, where it is the same for every user.
 _VENDORS = {
@@ -62,7 +62,7 @@ def listed_providers(files: Files) -> list[dict[str, Any]]:
     for item in given if isinstance(given, list) else [given]:
         try:
             item = files.resolved(item)
-        except Lost:
+        except Unsupported:
             item = {"id": item}
         found += [_described(each) for each in (item if isinstance(item, list) else [item])]
     return found
@@ -161,7 +161,7 @@ def _add_settings(files: Files, setup: AssistantSetup, model: _Model) -> None:
                 parameters[key] = value
             else:
                 tools += [_tool(each) for each in (value if isinstance(value, list) else [value])]
-        except (Lost, Invalid) as error:
+        except (Unsupported, Invalid) as error:
             setup.warnings.append(f"The provider's {key} is not carried over: {error}")
     setup.spec |= {"parameters": dict(sorted(parameters.items())), "tools": tools}
     if left_out:
@@ -175,7 +175,7 @@ def _tool(given: Any) -> dict[str, Any]:
     """
     fields = given.get("function", given) if isinstance(given, dict) else None
     if not isinstance(fields, dict):
-        raise Lost("a tool must be an object.")
+        raise Unsupported("a tool must be an object.")
     tool = {
         "id": fields.get("name"),
         "description": fields.get("description"),

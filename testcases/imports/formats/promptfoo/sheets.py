@@ -12,8 +12,8 @@ from engine.wording import quote
 from testcases.imports.formats.delimited import first_rows, rows_of, separator_of
 from testcases.imports.formats.headings import Headings
 from testcases.imports.formats.layout import case_rows, check_unheaded
+from testcases.imports.formats.parsed_file import ColumnReading, Diagnostic, ParsedFile
 from testcases.imports.formats.promptfoo.assertions import TYPES
-from testcases.imports.formats.reading import ColumnReading, Reading, Remark
 from testcases.imports.formats.rows import HEADER_WITHIN, Row
 from testcases.imports.formats.source import Source
 from testcases.imports.formats.workbook import chosen_rows
@@ -51,11 +51,11 @@ def is_promptfoo_table(source: Source) -> bool:
     return not any(row.filled >= rows[start].filled and score(row.cells) for row in rows[:start])
 
 
-def table_tests(source: Source, reading: Reading) -> list[tuple[str, dict[str, Any]]]:
+def table_tests(source: Source, parsed_file: ParsedFile) -> list[tuple[str, dict[str, Any]]]:
     """Give each test with its line or row. Warnings of possible typos go in `doubts`."""
     if source.syntax == "xlsx":
-        rows, remarks = chosen_rows(source, reading, lambda rows: False)
-        remarks.add_to(reading)
+        rows, diagnostics = chosen_rows(source, parsed_file, lambda rows: False)
+        diagnostics.add_to(parsed_file)
     else:
         rows = rows_of(source, separator_of(source, _score))
     if not rows:
@@ -63,19 +63,19 @@ def table_tests(source: Source, reading: Reading) -> list[tuple[str, dict[str, A
     start = _header_index(rows) or 0
     headings = list(map(_spelled, rows[start].cells))
     variables = {at for at, heading in enumerate(headings) if heading and heading[:2] != "__"}
-    body = case_rows(reading, rows, start, variables)
+    body = case_rows(parsed_file, rows, start, variables)
     for at, heading in enumerate(headings):
         if not heading:
-            check_unheaded(reading, body, at)
+            check_unheaded(parsed_file, body, at)
             continue
-        reading.columns.append(column := _column(heading))
+        parsed_file.columns.append(column := _column(heading))
         if column.field is None:
             hint = did_you_mean(heading, [*_MEANINGS, "__expected", "__metadata:KEY"])
             message = f"Unknown column {quote(heading)}.{hint}"
-            reading.faults.append(Remark(message, "", rows[start].place, "unknown_column"))
+            parsed_file.faults.append(Diagnostic(message, "", rows[start].place, "unknown_column"))
         elif heading in headings[:at] and not heading.startswith("__expected"):
             message = f"Two columns are named {quote(heading)}. Rename or remove one."
-            reading.faults.append(Remark(message, place=rows[start].place))
+            parsed_file.faults.append(Diagnostic(message, place=rows[start].place))
     return [(row.place, _test(headings, row.cells)) for row in body]
 
 

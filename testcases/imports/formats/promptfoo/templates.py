@@ -20,7 +20,7 @@ _DEEPEST = 20
 _PLACEHOLDER_COST = 16
 
 
-class Lost(Exception):
+class Unsupported(Exception):
     """A promptfoo feature cannot be converted. The message is a clause that says why."""
 
 
@@ -70,14 +70,14 @@ class TemplateContext:
         if name in self._filled:
             return self._filled[name]
         if name in ("env", "_conversation") and name not in self.variables:
-            raise Lost(f"{name} is only known while promptfoo runs")
+            raise Unsupported(f"{name} is only known while promptfoo runs")
         if name in self._open or len(self._open) > _DEEPEST:
-            raise Lost(f"the variable {clip(name)} is defined by way of itself")
+            raise Unsupported(f"the variable {clip(name)} is defined by way of itself")
         if name not in self.variables:
             self.undefined[name] = None
         value = self.variables.get(name)
-        if isinstance(value, Lost):
-            raise Lost(*value.args)
+        if isinstance(value, Unsupported):
+            raise Unsupported(*value.args)
         self._open.append(name)
         try:
             self._filled[name] = self.fill(value) if isinstance(value, str) else value
@@ -113,10 +113,10 @@ class TemplateContext:
     def _look_up(self, tag: str) -> str:
         found = _NAME.fullmatch(tag[2:-2]) if tag.startswith("{{") else None
         if found is None:
-            raise Lost(f"{clip(tag, 80)} is template logic, which never runs")
+            raise Unsupported(f"{clip(tag, 80)} is template logic, which never runs")
         value = self.value(found[1])
         for key in found[2].split(".")[1:]:
             if not isinstance(value, dict) or key not in value:
-                raise Lost(f"{clip(tag, 80)} names no field of an object")
+                raise Unsupported(f"{clip(tag, 80)} names no field of an object")
             value = value[key]
         return as_json(value) if found[3] else as_text(value)

@@ -9,7 +9,7 @@ from engine import limits
 from engine.errors import Invalid
 
 
-class Remark(NamedTuple):
+class Diagnostic(NamedTuple):
     """A fault or a warning. Without a `place`, its line is looked up from `path`."""
 
     message: str
@@ -19,7 +19,7 @@ class Remark(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Coverage:
+class CoveredFields:
     """Lists the parts of a Case that a file sets. An update leaves the others as they are."""
 
     fields: frozenset[str]
@@ -32,17 +32,17 @@ class Coverage:
 
 
 @dataclass(slots=True)
-class Entry:
+class ParsedCase:
     data: dict[str, Any]
     path: str = ""
     place: str = ""
-    covers: Coverage | None = None
+    covers: CoveredFields | None = None
     """The parts of the case that the file sets, or None if it sets the whole case."""
     label: str = ""
     """The text from which a missing name is made, in place of the question."""
 
-    def remark(self, message: str, field: str = "", code: str = "invalid") -> Remark:
-        return Remark(message, ".".join(filter(None, (self.path, field))), self.place, code)
+    def diagnostic(self, message: str, field: str = "", code: str = "invalid") -> Diagnostic:
+        return Diagnostic(message, ".".join(filter(None, (self.path, field))), self.place, code)
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,11 @@ class AssistantSetup:
 
 
 @dataclass
-class Reading:
+class ParsedFile:
     format: str
-    entries: list[Entry] = field(default_factory=list)
-    faults: list[Remark] = field(default_factory=list)
-    warnings: list[Remark] = field(default_factory=list)
+    entries: list[ParsedCase] = field(default_factory=list)
+    faults: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
     columns: list[ColumnReading] = field(default_factory=list)
     sheet: str | None = None
     sheets: list[str] = field(default_factory=list)
@@ -83,7 +83,7 @@ class Reading:
         return len(self.faults) >= limits.IMPORT_REMARKS
 
     def warn(self, message: str, path: str = "", place: str = "") -> None:
-        self.warnings.append(Remark(message, path, place))
+        self.warnings.append(Diagnostic(message, path, place))
 
 
 def check_count(cases: int) -> None:
