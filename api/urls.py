@@ -7,12 +7,13 @@ from api import errors, openapi
 from api.resources.assistants import assistants, attachments, gate, mcp_tools, versions
 from api.resources.cases import cases, exports, imports, save_as_test, suite_files
 from api.resources.production import calls, completions, conversations, models, records
-from api.resources.runs import baselines, insights, reports, runs, suite_runs
+from api.resources.runs import baselines, experiments, insights, reports, runs, suite_runs
 from api.resources.workspace import keys, members, providers, secrets, uploads, wallet, workspace
 
 A = "assistants/<str:slug>"
 CASE = "test-cases/<uuid:id>"
 RUN = "runs/<uuid:id>"
+EXPERIMENT = "experiments/<uuid:id>"
 SUITE_RUN = "suite-runs/<uuid:id>"
 
 RESOURCES = {
@@ -69,6 +70,12 @@ RESOURCES = {
     f"{CASE}/reset": cases.ResetCase,
     f"{A}/suite-runs": suite_runs.SuiteRuns,
     f"{A}/suite-runs/estimate": suite_runs.SuiteEstimate,
+    f"{A}/experiments": experiments.Experiments,
+    f"{A}/experiments/estimate": experiments.ExperimentEstimate,
+    EXPERIMENT: experiments.OneExperiment,
+    f"{EXPERIMENT}/cancel": experiments.CancelExperiment,
+    f"{EXPERIMENT}/adopt": experiments.AdoptVariant,
+    f"{EXPERIMENT}/undo": experiments.UndoEdit,
     SUITE_RUN: suite_runs.OneSuiteRun,
     f"{SUITE_RUN}/cancel": suite_runs.CancelSuiteRun,
     f"{SUITE_RUN}/results": suite_runs.Results,

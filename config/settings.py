@@ -149,6 +149,7 @@ INSTALLED_APPS = [
     "testcases",
     "runs",
     "releases",
+    "experiments",
     "operations",
     "workers",
     "api",

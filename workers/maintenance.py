@@ -8,6 +8,7 @@ from celery import shared_task
 from django.conf import settings
 from django.db import connection
 
+from experiments.lifecycle import advance_experiments
 from operations import retention
 from releases.against.deciding import advance_verdicts
 from runs.agents import attachments
@@ -35,6 +36,7 @@ DECIDING = Job(0.5, _task(advance_verdicts))
 FREQUENT = Schedule(
     "maintenance",
     DECIDING,
+    Job(0.25, _task(advance_experiments)),
     # Nobody can renew a lease during an outage, so holders get time to do so after one.
     Job(1, _task(recovery.take_back_expired), pause_after_outage=settings.LEASE_SECONDS),
     Job(5, _task(leases.clear_lanes)),

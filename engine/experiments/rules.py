@@ -67,7 +67,7 @@ class RuleSearch:
 
     @property
     def _unprotected(self) -> Changes:
-        return self._rules - self.protected_by.keys()
+        return self._rules.difference(self.protected_by)
 
     def _usable(self) -> Iterator[int]:
         return (case for case in self._cases if case not in self.failing_cases)

@@ -122,7 +122,7 @@ def test_a_file_stays_chosen_while_its_columns_are_mapped(team, browse):
     page.get_by_label("Frage").select_option("content")
     expect(page.get_by_role("button", name="Import 2 cases")).to_be_visible()
     page.get_by_label("Antwort").select_option("contains")
-    expect(page.locator(".previewed")).to_contain_text("Contains")
+    expect(page.locator(".previewed")).to_contain_text('contains "Ja"')
     check_page(page)
     page.get_by_role("button", name="Import 2 cases").click()
     page.wait_for_url("**/tests")

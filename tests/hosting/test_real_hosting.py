@@ -31,7 +31,7 @@ def test_everything_works_behind_pgbouncer_until_the_database_refuses_writes(tmp
             team.assistant()
             team.case(evaluations=[{"type": "contains", "value": "OK"}])
             assert team.suite()["status"] == "passed"
-            assert team.read("assistants/bot/gate")["allowed"]
+            assert team.read("assistants/bot/gate")["state"] == "open"
             team.publish()
             assert team.suite(against="published")["status"] == "passed"
             for _ in range(8):  # The driver would prepare a statement after five uses.

@@ -107,6 +107,8 @@ def request_for(route, document, things):
         "email": "new@example.com",
         "scopes": ["read"],
         "amount": 1,
+        "kind": "rules",
+        "variant": "a",
         "cases": {},
         "answers": [],
         "turn": things["run"],

@@ -40,6 +40,8 @@ def furnish(team, mock):
     assert suite["status"] == "passed"
     team.publish()
     team.ok("POST", "assistants/bot/baselines/update")
+    started = team.ok("POST", "assistants/bot/experiments", {"kind": "rules", "max_runs": 1})
+    experiment = team.ended("experiments", started)
     turn = shop.say(team, "Take this lead.")
     team.ended("runs", {"id": turn["run"]})
     paused = shop.say(team, "I want a refund.")
@@ -50,6 +52,7 @@ def furnish(team, mock):
         "run": team.read(f"test-cases/{case['id']}")["last_run"],
         "suite_run": suite["id"],
         "earlier_suite_run": earlier["id"],
+        "experiment": experiment["id"],
         "conversation": turn["conversation_id"],
         "pending": paused["pending"]["id"],
     }

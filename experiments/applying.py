@@ -1,0 +1,36 @@
+"""Changes the draft as an experiment suggests, when a person asks for that."""
+
+from assistants.drafts import draft_of, save_draft
+from assistants.models import Assistant
+from assistants.snapshots import load_spec
+from engine.errors import Invalid, did_you_mean
+from engine.experiments.edits import Edit, SpecChange
+from engine.schema.spec import Spec
+from experiments.models import Experiment
+from workspaces.actors import Actor
+from workspaces.errors import Conflict
+
+
+def adopt_variant(actor: Actor, experiment: Experiment, name: str) -> Assistant:
+    """Put a matrix variant's keys into the draft, and keep the rest of the draft as it is."""
+    variants = {each["name"]: each["spec"] for each in experiment.setup.get("variants", ())}
+    if name not in variants:
+        message = f"The experiment has no such variant.{did_you_mean(name, variants)}"
+        raise Invalid.at("variant", message)
+    assistant = experiment.assistant
+    spec = Spec.parse(draft_of(assistant).dump() | variants[name])
+    return save_draft(actor, assistant, spec, based_on=assistant.draft_hash)
+
+
+def undo_edit(actor: Actor, experiment: Experiment, case: str, place: int) -> Assistant:
+    """Take one blamed edit out of the draft, and keep all other edits since the version."""
+    blamed = {each["name"]: each["edits"] for each in experiment.result.get("cases", ())}
+    if not 0 <= place < len(blamed.get(case, ())):
+        raise Invalid.at("edit", "The experiment blames no such edit for that case.")
+    assistant, edit = experiment.assistant, Edit(**blamed[case][place])
+    version = load_spec(experiment.workspace_id, experiment.setup["against_hash"])
+    change = SpecChange(version, draft_of(assistant))
+    if edit not in change.edits:
+        raise Conflict("The draft no longer has this edit.", "edit_gone")
+    others = set(range(len(change.edits))) - {change.edits.index(edit)}
+    return save_draft(actor, assistant, change.with_edits(others), based_on=assistant.draft_hash)
