@@ -85,10 +85,11 @@ def _slots(old: dict[str, Any], new: dict[str, Any]) -> Iterator[_Slot]:
     changed = next(
         (key for key in ("agent", "model", "provider") if old.get(key) != new.get(key)), ""
     )
-    yield _Slot((), *sides, Edit(changed, old.get(changed), new.get(changed)) if changed else None)
+    model = Edit(changed, old.get(changed), new.get(changed)) if changed else None
+    yield _Slot((), sides[0], sides[1], model)
     for path, name in _NAMED_BY.items():
         lists = [side.get(path[0], {}) for side in (old, new)]
-        lists = [each.get(path[1], []) for each in lists] if path[1:] else lists
+        lists = [each.get(path[-1], []) for each in lists] if path[1:] else lists
         yield from _entries(path, name, list(lists[0]), list(lists[1]))
     for part in _KEYED:
         was, now = old.get(part, {}), new.get(part, {})

@@ -130,7 +130,7 @@ def selected_entries(
 ) -> list[Entry]:
     """Read the selected cases, and store the snapshots of the inline ones."""
     entries = _entries(assistant, selection, Steps(assistant.workspace_id))
-    return _with_baselines(list(entries), baselines)
+    return list(_with_baselines(entries, baselines))
 
 
 def _entries(assistant: Assistant, selection: Selection, steps: Steps) -> Iterator[Entry]:

@@ -115,14 +115,14 @@ def test_the_assistants_list_counts_errors_apart(stage, team, visit):
 
 
 def test_a_version_says_why_a_failure_was_tolerated(stage, team, visit):
-    stage.publish("unlucky", "decayed", policy="no_regressions")
-    stage.script("new", unlucky="-|+", decayed="-")
-    stage.script("old", decayed="-")
+    stage.publish_failing("unlucky", "known", failing=["known"], policy="no_regressions")
+    stage.script("new", unlucky="-|+", known="-")
+    stage.script("old", known="-")
     stage.against()
     team.publish()
-    rows = visit(team).html("/assistants/bot/versions/2").xpath("//ul[@class='verdicts']/li")
+    rows = visit(team).html("/assistants/bot/versions/3").xpath("//ul[@class='verdicts']/li")
     assert sorted(words_of(row).partition(", ")[0] for row in rows) == [
-        "Failed before decayed Tolerated",
+        "Failed before known Tolerated",
         "Flaky unlucky Tolerated",
     ]
 

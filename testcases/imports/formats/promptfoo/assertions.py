@@ -1,6 +1,6 @@
 """Converts promptfoo's assertions to evaluations.
 
-One that has no equivalent raises `Lost`.
+One that has no equivalent raises `Unsupported`.
 """
 
 import csv

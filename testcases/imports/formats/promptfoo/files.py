@@ -44,7 +44,7 @@ def in_file(source: Source, error: Invalid) -> Invalid:
 
 
 class Files:
-    """Holds a config, the files that it names, and the `Reading` that its cases are added to."""
+    """Holds a config, the files that it names, and the parsed file that its cases are added to."""
 
     def __init__(self, source: Source, parsed_file: ParsedFile, config: dict[str, Any]) -> None:
         self.source, self.parsed_file, self.config = source, parsed_file, config
