@@ -7,7 +7,7 @@ from api import errors, openapi
 from api.resources.assistants import assistants, attachments, gate, mcp_tools, versions
 from api.resources.cases import cases, exports, imports, save_as_test, suite_files
 from api.resources.production import calls, completions, conversations, models, records
-from api.resources.runs import baselines, experiments, insights, reports, runs, suite_runs
+from api.resources.runs import baselines, experiments, insights, labels, reports, runs, suite_runs
 from api.resources.workspace import keys, members, providers, secrets, uploads, wallet, workspace
 
 A = "assistants/<str:slug>"
@@ -105,6 +105,12 @@ RESOURCES = {
     f"{SUITE_RUN}/markdown": reports.Markdown,
     "runs": runs.Runs,
     f"{RUN}/diff": insights.DiffRuns,
+    f"{RUN}/labels": labels.Labels,
+    f"{RUN}/labels/<path:check>": labels.OneLabel,
+    f"{A}/judge-agreement": labels.JudgeAgreement,
+    f"{A}/judge-trials": labels.JudgeTrials,
+    "judge-trials/<uuid:id>": labels.OneJudgeTrial,
+    "judge-trials/<uuid:id>/adopt": labels.AdoptJudgeTrial,
     RUN: runs.OneRun,
     f"{RUN}/cancel": runs.CancelRun,
 }

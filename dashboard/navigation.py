@@ -51,6 +51,8 @@ TESTS_MENU = [
     Link("Export", "export", "download"),
     Link("Coverage", "coverage", "target"),
     Link("Flaky cases", "flaky", "flaky"),
+    Link("Review", "review", "edit", "write"),
+    Link("Judge agreement", "judge-agreement", "compare"),
     Link("Baselines", "baselines", "branch"),
 ]
 # These take the id of a run, and of a suite run.

@@ -13,6 +13,7 @@ from django.utils import timezone
 from assistants.models import Assistant, Version
 from releases.draft_cases import draft_cases_of
 from runs import histories
+from runs.labels.labelling import labelled_runs
 from runs.models import Conversation, Exchange, Run, Transcript
 from testcases.models import TestCase
 from workspaces.db.bulk import chunks, update_rows
@@ -64,13 +65,14 @@ def _expire_transcripts(assistant: Assistant, cutoff: datetime) -> Iterator[None
 
 
 def _spared(assistant: Assistant) -> set[UUID]:
-    """Return the runs that the gate, a version or the Tests tab links to."""
+    """Return the runs that the gate, a version, a label or the Tests tab links to."""
     ours = {"workspace": assistant.workspace_id, "assistant": assistant}
     last_runs = TestCase.everywhere.filter(**ours).values_list("last_run_id", flat=True)
     admitted = Version.everywhere.filter(**ours).values_list("results", flat=True).iterator()
     return {
         *(case.result.run_id for case in draft_cases_of(assistant) if case.result),
         *filter(None, last_runs),
+        *labelled_runs(assistant),
         *(UUID(result["run"]) for results in admitted for result in results),
     }
 

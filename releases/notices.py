@@ -9,6 +9,7 @@ from assistants.drafts import draft_of
 from assistants.models import Assistant
 from assistants.versions import versions_of
 from releases.gate import Gate
+from runs.labels.agreement import CheckAgreement, lenient_judges
 from runs.results.case_history import histories_of
 from testcases.finding import cases_by_id, cases_of
 from workspaces.db.bulk import chunks
@@ -27,6 +28,8 @@ class Notices(BaseModel):
     passed_after_failing: list[str] = []
     """These cases passed only after failing on this same draft."""
     changed_after_failing: list[ChangedCase] = []
+    lenient_judges: list[CheckAgreement] = []
+    """The gate rests on these judges, which often pass what people failed."""
     unproved: list[str] = []
     """The newest pass of these cases does not count, because the agent was attached with a key that
     lacks `write`, or the case asks for more repeats.
@@ -42,6 +45,7 @@ def notices_for(assistant: Assistant, gate: Gate) -> Notices:
             if each.status == "passed" and each.current.failure
         ],
         changed_after_failing=_changed_after_failing(assistant, gate),
+        lenient_judges=lenient_judges(assistant),
         unproved=[each.name for each in gate.draft_cases if each.current.unproved],
     )
 

@@ -1,8 +1,9 @@
-from django.urls import path
+from django.urls import include, path
 
 from dashboard.insights import baselines, comparing, coverage, flaky
 
 urlpatterns = [
+    path("", include("dashboard.labels.urls")),
     path("suite-runs/<uuid:id>/compare", comparing.suite_runs, name="compare"),
     path("runs/<uuid:id>/diff", comparing.runs, name="diff-runs"),
     path("assistants/<slug:slug>/tests/flaky", flaky.flaky, name="flaky"),

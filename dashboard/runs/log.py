@@ -14,6 +14,8 @@ from dashboard.navigation import RUN_ACTIONS, links
 from engine.logs.run_log import RunLog
 from operations.retention import EXPIRED
 from runs.baselines.building import offer_for
+from runs.labels.judged import judged_checks
+from runs.labels.labelling import labels_on
 from runs.models import Exchange, Run, Transcript
 from runs.queue.cancelling import cancel_run
 from runs.queue.delays import run_delay_warning
@@ -50,8 +52,11 @@ def _context(request: PageRequest, run_id: UUID) -> dict[str, Any]:
     cases = TestCase.objects.by_id(run.workspace_id, filter(None, [run.test_case_id]))
     unmet = {each.type for each in log.evaluations if each.outcome != "passed"}
     may_accept = "baseline" in unmet and "write" in request.actor.scopes
+    judged = judged_checks(run, kept.summary if kept else {})
+    labels = {label.name: label for label in labels_on(run)} if judged else {}
     return {
         "run": run,
+        "labels": [(each.name, labels.get(each.name)) for each in judged],
         "baseline_offer": offer_for(run.assistant, run.id) if may_accept else None,
         "log": log,
         "warnings": [warning for warning in log.warnings if warning != EXPIRED],

@@ -31,6 +31,7 @@ COMMANDS: dict[str, str] = {
     "compare": "compare",
     "baseline": "baseline",
     "coverage": "coverage",
+    "judge": "judge",
     "mcp": "mcp",
 }
 
