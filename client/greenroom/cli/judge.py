@@ -21,7 +21,7 @@ _COLUMNS = ["Labelled", "Agreed", "Kappa", "False passes", "False failures"]
 def label(run: str, check: str, outcome: str, note: str = "") -> None:
     """Give your own verdict, passed or failed, on a run's judged check."""
     path = f"runs/{id_in(run)}/labels/{quote(check, safe='')}"
-    stored = connect().request("PUT", path, json={"outcome": outcome, "note": note}).json()
+    stored = connect().call("PUT", path, json={"outcome": outcome, "note": note})
     say(f"You said {stored['outcome']}, and the judge said {stored['judge_outcome']}.")
 
 
