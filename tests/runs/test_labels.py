@@ -80,3 +80,36 @@ def test_retention_spares_a_labelled_run(team, mock):
     assistant = Run.everywhere.get(id=kept["id"]).assistant
     list(expire_assistant(assistant, timezone.now() + timedelta(days=1)))
     assert [bool(team.read(f"runs/{run['id']}")["turns"]) for run in (kept, lost)] == [True, False]
+
+
+def test_the_pages_hide_the_judges_answer_until_a_label_is_given(team, mock):
+    from django.test import Client
+
+    run = labelled(team, mock, [True], [True])[0]
+    team.ok("DELETE", f"runs/{run['id']}/labels/fair")
+    browser = Client(headers={"host": "localhost"})
+    browser.force_login(team.owner)
+
+    def text(path, **form):
+        send = browser.post if form else browser.get
+        response = send(path, form, follow=True)
+        assert response.status_code == 200
+        return response.content.decode()
+
+    before = text("/assistants/bot/tests/review")
+    assert "Is fair." in before
+    assert not re.search(r"So it is|judge said|score", before)
+    after = text(f"/runs/{run['id']}/label", check="fair", outcome="failed", review="1")
+    assert "you said failed, and the judge said passed" in after
+    assert "Label as passed" in text(f"/runs/{run['id']}")
+    assert "Too few labels" in text("/assistants/bot/tests/judges")
+    key = team.read(AGREEMENT)["checks"][0]["key"]
+    assert "Adopt the change" in text("/assistants/bot/tests/judges", check=key, threshold="0.9")
+
+
+def test_the_command_labels_measures_and_tries(team, mock, cli):
+    run = labelled(team, mock, [True], [True])[0]
+    assert "judge said passed" in cli("judge", "label", run["id"], "fair", "failed").out
+    assert "a false pass" in cli("judge", "agreement", "--assistant", "bot").out
+    tried = cli("judge", "try", "fair", "--threshold", "0.9", "--assistant", "bot").out
+    assert "Checks changed: 1" in cli("judge", "adopt", tried.split()[-1]).out
