@@ -1,6 +1,7 @@
 """Says what happened to a case, for the terminal and for pytest."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from greenroom.results import Result, Usage
 from greenroom.text import one_line
@@ -34,4 +35,8 @@ def spending(usage: Usage) -> str:
         tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
     if usage.cost is None:
         return f"{tokens}, cost unknown."
-    return f"{tokens}, ${usage.cost:,.{6 if 0 < usage.cost < 0.01 else 2}f}."
+    return f"{tokens}, {dollars(usage.cost)}."
+
+
+def dollars(cost: Decimal) -> str:
+    return f"${cost:,.{6 if 0 < cost < 0.01 else 2}f}"

@@ -79,6 +79,22 @@ class SuiteRun(_Played):
 
 
 @dataclass(frozen=True)
+class Experiment(_Record):
+    id: str
+    assistant: str
+    status: Literal["running", "finished", "errored", "cancelled"]
+    reason: str
+    """This says why it errored, or that it stopped early at `max_runs`."""
+    runs: int
+    estimated_runs: int
+    max_runs: int
+    usage: Usage
+    result: dict[str, Any]
+    warnings: list[str]
+    url: str
+
+
+@dataclass(frozen=True)
 class Result(_Played):
     """One case's verdict in a suite run. The counts are of its repeats."""
 

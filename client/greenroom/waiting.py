@@ -1,14 +1,16 @@
-"""Starts a suite run and waits for its end, within a time limit."""
+"""Starts a suite run or an experiment and waits for its end, within a time limit."""
 
 import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 from greenroom.api import Api
 from greenroom.errors import GreenroomError, NoVerdict
-from greenroom.results import SuiteRun, read
+from greenroom.results import Experiment, SuiteRun, read
+
+W = TypeVar("W", SuiteRun, Experiment)
 
 _POLL_SECONDS = 1.0
 _NO_WORKER = "No worker"
@@ -64,9 +66,17 @@ class WaitTimer:
     def until_ended(
         self, suite_run: str, progress: Callable[[SuiteRun], None] | None = None
     ) -> SuiteRun:
+        return self._until_ended(SuiteRun, f"suite-runs/{suite_run}", progress)
+
+    def until_experiment_ended(
+        self, experiment: str, progress: Callable[[Experiment], None]
+    ) -> Experiment:
+        return self._until_ended(Experiment, f"experiments/{experiment}", progress)
+
+    def _until_ended(self, kind: type[W], path: str, progress: Callable[[W], None] | None) -> W:
         while True:
             wait = round(min(_POLL_SECONDS, self.left), 3)
-            found = read(SuiteRun, self.get(f"suite-runs/{suite_run}", wait=wait))
+            found = read(kind, self.get(path, wait=wait))
             if found.status != "running":
                 return found
             if progress:
@@ -74,8 +84,33 @@ class WaitTimer:
             self.check(found.warnings)
 
 
-def start(api: Api, path: str, body: Any = None, *, key: str | None = None) -> Any:
-    """POST to `suite-runs` or `gate/run`. Ctrl-C cancels what the server goes on to start."""
+def abandon(api: Api, suite_run: str) -> SuiteRun | None:
+    return _abandon(api, SuiteRun, f"suite-runs/{suite_run}", f"Suite run {suite_run}")
+
+
+def abandon_experiment(api: Api, experiment: str) -> Experiment | None:
+    return _abandon(api, Experiment, f"experiments/{experiment}", f"Experiment {experiment}")
+
+
+def _abandon(api: Api, kind: type[W], path: str, name: str) -> W | None:
+    """Cancel what nobody will wait for any more, if the server can be reached."""
+    try:
+        answer = api.call("POST", f"{path}/cancel", timeout=6 * _PARTING_SECONDS, patience=0)
+        return read(kind, answer)
+    except GreenroomError as error:
+        api.notify(f"{name} was not cancelled, and may go on. {error}")
+        return None
+
+
+def start(
+    api: Api,
+    path: str,
+    body: Any = None,
+    *,
+    key: str | None = None,
+    cancel: Callable[[Api, str], object] = abandon,
+) -> Any:
+    """POST to a route that starts runs. Ctrl-C cancels what the server goes on to start."""
     options = {"json": body, "headers": {"Idempotency-Key": key or str(uuid.uuid4())}}
     try:
         return api.call("POST", path, **options)
@@ -83,15 +118,5 @@ def start(api: Api, path: str, body: Any = None, *, key: str | None = None) -> A
         with suppress(GreenroomError):
             answer = api.call("POST", path, **options, timeout=60, patience=0)
             if started := answer.get("suite_run", answer.get("id")):
-                abandon(api, started)
+                cancel(api, started)
         raise
-
-
-def abandon(api: Api, suite_run: str) -> SuiteRun | None:
-    """Cancel what nobody will wait for any more, if the server can be reached."""
-    try:
-        path = f"suite-runs/{suite_run}/cancel"
-        return read(SuiteRun, api.call("POST", path, timeout=6 * _PARTING_SECONDS, patience=0))
-    except GreenroomError as error:
-        api.notify(f"Suite run {suite_run} was not cancelled, and may go on. {error}")
-        return None

@@ -32,6 +32,9 @@ COMMANDS: dict[str, str] = {
     "baseline": "baseline",
     "coverage": "coverage",
     "judge": "judge",
+    "matrix": "experiments.matrix",
+    "rules": "experiments.rules",
+    "blame": "experiments.blame",
     "mcp": "mcp",
 }
 

@@ -33,6 +33,24 @@ DryRunOption = Annotated[
     bool, typer.Option("--dry-run", help="Show what would change, and change nothing.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+TagOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--tag", metavar="TAG", help="Only cases with this tag. Repeat it for any of several."
+    ),
+]
+ToolOption = Annotated[
+    str | None, typer.Option("--tool", metavar="ID", help="Only cases that use this tool.")
+]
+LocalOption = Annotated[
+    bool, typer.Option("--local", help="Start a private server for this run. It needs no key.")
+]
+OnlyFailedOption = Annotated[
+    bool, typer.Option("--only-failed", help="Only cases that did not pass last time.")
+]
+IncludeStoredOption = Annotated[
+    bool, typer.Option("--include-stored", help="Also the stored cases that the file lacks.")
+]
 RegradeOption = Annotated[
     bool,
     typer.Option("--regrade", help="Grade stored conversations again where only checks changed."),

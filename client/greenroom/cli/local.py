@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -32,7 +32,9 @@ def runnable_locally(suite: Suite | None, stored_options: Mapping[str, object]) 
 
 
 @contextmanager
-def private_server(suite: Suite, *, has_agent: bool, model: str | None) -> Iterator[Api]:
+def private_server(
+    suite: Suite, *, has_agent: bool, model: str | None, variants: Sequence[Any] = ()
+) -> Iterator[Api]:
     """Run a server for the length of the block. It also ends if this process is killed."""
     if suite.spec is None and not has_agent:
         raise UsageError(f"{suite.top.file.path} has no spec, and --local has no stored draft.")
@@ -48,7 +50,7 @@ def private_server(suite: Suite, *, has_agent: bool, model: str | None) -> Itera
         start_new_session=True,
     ) as server:
         try:
-            ready = _greet(server, _models(spec | ({"model": model} if model else {})))
+            ready = _greet(server, _models(spec | ({"model": model} if model else {}), variants))
             plays_model = not (has_agent or spec.get("agent")) and any(
                 not isinstance(case, dict) or "replies" not in case for case in suite.tests or []
             )
@@ -65,7 +67,7 @@ def private_server(suite: Suite, *, has_agent: bool, model: str | None) -> Itera
                 notify=warn,
                 is_private=True,
             )
-            _store_secrets(api, [suite.spec, suite.tests])
+            _store_secrets(api, [suite.spec, suite.tests, *variants])
             yield api
         finally:
             server.terminate()
@@ -96,10 +98,10 @@ def _greet(server: "subprocess.Popen[bytes]", models: dict[str, str]) -> Any:
     return ready
 
 
-def _models(spec: dict[str, Any]) -> dict[str, str]:
-    """Map each provider that the Spec names to the first model that it is used with."""
+def _models(spec: dict[str, Any], variants: Sequence[Any]) -> dict[str, str]:
+    """Map each provider of the Spec and its variants to the first model that it is used with."""
     models: dict[str, str] = {}
-    for choice in (spec, spec.get("judge"), spec.get("simulator"), spec.get("embeddings")):
+    for choice in (spec, *map(spec.get, ("judge", "simulator", "embeddings")), *variants):
         if isinstance(choice, dict) and choice.get("provider"):
             models.setdefault(str(choice["provider"]), str(choice.get("model") or ""))
     return models

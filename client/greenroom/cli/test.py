@@ -19,9 +19,14 @@ from greenroom.cli.agent import (
 from greenroom.cli.common import (
     AssistantOption,
     FileArgument,
+    IncludeStoredOption,
     JsonOption,
+    LocalOption,
+    OnlyFailedOption,
     RegradeOption,
+    TagOption,
     TimeoutOption,
+    ToolOption,
     assistant_slug,
     chosen_suite,
     connect,
@@ -44,24 +49,11 @@ def command(
     context: typer.Context,
     file: FileArgument = None,
     assistant: AssistantOption = None,
-    tag: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--tag", metavar="TAG", help="Only cases with this tag. Repeat it for any of several."
-        ),
-    ] = None,
-    tool: Annotated[
-        str | None, typer.Option("--tool", metavar="ID", help="Only cases that use this tool.")
-    ] = None,
-    local: Annotated[
-        bool, typer.Option("--local", help="Start a private server for this run. It needs no key.")
-    ] = False,
-    only_failed: Annotated[
-        bool, typer.Option("--only-failed", help="Only cases that did not pass last time.")
-    ] = False,
-    include_stored: Annotated[
-        bool, typer.Option("--include-stored", help="Also the stored cases that the file lacks.")
-    ] = False,
+    tag: TagOption = None,
+    tool: ToolOption = None,
+    local: LocalOption = False,
+    only_failed: OnlyFailedOption = False,
+    include_stored: IncludeStoredOption = False,
     repeats: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Run each case this many times.")
     ] = None,

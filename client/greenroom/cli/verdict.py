@@ -24,4 +24,6 @@ def say_verdict(verdict: dict[str, Any]) -> None:
             say((f"  Side by side: greenroom baseline diff {' '.join(runs)}", "dim"))
     if len(cases) > _CASES_SHOWN:
         say(f"And {len(cases) - _CASES_SHOWN:,} more. --json lists them all.")
+    if any(case["verdict"] == "regressed" and case["name"] not in new for case in cases):
+        say(f"To find the edit that did it, run greenroom blame --against {verdict['against']}")
     say()

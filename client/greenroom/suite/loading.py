@@ -100,6 +100,11 @@ def named_suite(path: Path, assistant: str | None = None) -> Suite:
     return suite
 
 
+def load_variants(path: Path) -> list[dict[str, Any]]:
+    """Load a matrix's list of `{name, spec}`. Each `spec` may refer to files, as a suite's does."""
+    return _Loader(path, {}).load_variants()
+
+
 def is_reference(value: Any) -> bool:
     return isinstance(value, dict) and value.keys() == {"file"}
 
@@ -113,6 +118,23 @@ class _Loader:
         self._yaml_files = {path.resolve()}
         self._uris: dict[Path, str] = {}
         self._characters = 0
+
+    def load_variants(self) -> list[dict[str, Any]]:
+        top = self._suite.top
+        listed = top.root.value
+        if isinstance(listed, dict) and listed.keys() == {"variants"}:
+            top, listed = top.at("variants"), listed["variants"]
+        if not listed or not isinstance(listed, list):
+            raise UsageError(top.says("Must be a list of variants, each with a name and a spec."))
+        variants = []
+        for number, variant in enumerate(listed):
+            if not isinstance(variant, dict) or variant.get("spec") is None:
+                raise UsageError(top.at(number).says("Give a name and a spec, which may be {}."))
+            spec = self._spec(variant["spec"], top.at(number, "spec"))
+            variants.append(variant | {"spec": spec})
+        if self._suite.uploads:
+            raise UsageError(top.says("A variant cannot upload a file. Give the document's text."))
+        return variants
 
     def load(self) -> Suite:
         suite, top = self._suite, self._suite.top

@@ -1,0 +1,1 @@
+"""Holds the commands that run an experiment, and what they share."""
