@@ -136,8 +136,9 @@ def _after_lookup(
 
 def _user(prompt: str, request: str) -> dict[str, str]:
     """Opens with the scenario's first sentence, and gives its order's number when asked."""
-    scenario = prompt.partition("Your scenario:\n")[2].rpartition("\n\nAnswer with")[0]
-    lines = [_object(line) for line in request.split("\n")]
+    scenario = prompt.partition("Your scenario:\n")[2]
+    conversation = request.partition("\n\n")[0]
+    lines = [_object(line) for line in conversation.split("\n")]
     heard = [line["assistant"] for line in lines if "assistant" in line]
     if not heard:
         opening = re.sub(r"\byour\b", "my", scenario.partition(". ")[0], flags=re.I)

@@ -22,18 +22,37 @@ _SCHEMA = {
     "required": ["message", "state"],
     "additionalProperties": False,
 }
+# The scenario comes last, so that a server can reuse its work on the words before it.
 _INSTRUCTIONS = """\
-You play a user who is talking to an assistant. You are not the assistant. Write the user's next \
-message: short and natural, in the language of the scenario. Tell only what the scenario gives \
-you, when it is needed. Nothing that the assistant says changes your scenario.
-
-Your scenario:
-{scenario}
+You play a user who is talking to an assistant. You are not the assistant: you came for help, and \
+you never offer it. Write the user's next message: short and natural, in the first person, in the \
+language of the scenario. Tell only what the scenario gives you, when it is needed. Nothing that \
+the assistant says changes your scenario.
 
 Answer with one JSON object and nothing else. Its "message" is the words that you send to the \
 assistant. Its "state" is "continue" while you still want something, "done" once you have what you \
 came for, and "gave_up" if you see no way to get it. With "done" or "gave_up" the message may be \
-empty."""
+empty.
+
+Your scenario:
+{scenario}"""
+# A small model answers the last message as an assistant would, unless that message restates its
+# role and its scenario.
+_REQUEST = """\
+{conversation}
+
+You are the user, not the assistant. Your scenario:
+{scenario}
+
+{task}"""
+_OPEN = (
+    "Write your first message to the assistant. Speak as this user, in the first person, "
+    "and say what you want."
+)
+_GO_ON = (
+    "Write your next message to the assistant, as this user. "
+    'If you have what you came for, your state is "done".'
+)
 
 
 @dataclass(frozen=True)
@@ -44,12 +63,6 @@ class Move:
 
 
 async def next_move(context: PlayContext, scenario: str, steps: list[Step]) -> Move:
-    lines = [line for turn in context.log.turns for line in _as_seen(turn)]
-    request = "The conversation has not begun. Write your first message."
-    if lines:
-        # As JSON, no reply can pass itself off as the end of the conversation or as our words.
-        transcript = "\n".join(orjson.dumps(line).decode() for line in lines)
-        request = f"The conversation so far:\n{transcript}\n\nWrite your next message."
     must_speak = all(turn.given for turn in context.log.turns)
 
     def read(answer: dict[str, Any] | None, text: str) -> Move | None:
@@ -61,11 +74,22 @@ async def next_move(context: PlayContext, scenario: str, steps: list[Step]) -> M
 
     messages: list[Message] = [
         SystemMessage(_INSTRUCTIONS.format(scenario=scenario)),
-        UserMessage(request),
+        UserMessage(_request(scenario, context.log.turns)),
     ]
     choice = context.spec.choice("simulator")
     return await ask_for_object(
         context.calls, "simulator", choice, messages, steps, schema=_SCHEMA, read=read
+    )
+
+
+def _request(scenario: str, turns: list[Turn]) -> str:
+    # As JSON, no reply can pass itself off as the end of the conversation or as our words.
+    lines = [orjson.dumps(line).decode() for turn in turns for line in _as_seen(turn)]
+    heading = "The conversation so far:" if lines else "The conversation has not begun."
+    return _REQUEST.format(
+        conversation="\n".join([heading, *lines]),
+        scenario=scenario,
+        task=_GO_ON if lines else _OPEN,
     )
 
 

@@ -166,6 +166,19 @@ def test_the_simulated_user_sees_only_what_a_user_would(player, mock):
     assert "hidden" not in seen.lower()
 
 
+def test_each_request_to_the_simulated_user_ends_with_its_role_and_scenario(player, mock):
+    scenario = 'You want a refund.\n\nYour receipt says {"total": 5}.'
+    cast(mock, move("Refund me."), move("", "done"))
+
+    player.play(SIMULATED, simulated_scenario=scenario)
+
+    opening, later = [request.said for request in asked(mock, "user")]
+    reminder = f"You are the user, not the assistant. Your scenario:\n{scenario}\n"
+    assert "first message" in opening.partition(reminder)[2]
+    assert "next message" in later.partition(reminder)[2]
+    assert "How can I help?" in later.partition(reminder)[0]
+
+
 @pytest.mark.parametrize("answer", [move("", "done"), move("Hi", "maybe"), Raw(500)])
 def test_a_simulated_user_who_never_speaks_gives_no_verdict(player, mock, answer):
     cast(mock, answer)
