@@ -76,6 +76,7 @@ RESOURCES = {
     f"{EXPERIMENT}/cancel": experiments.CancelExperiment,
     f"{EXPERIMENT}/adopt": experiments.AdoptVariant,
     f"{EXPERIMENT}/undo": experiments.UndoEdit,
+    f"{EXPERIMENT}/accept": experiments.AcceptProposals,
     SUITE_RUN: suite_runs.OneSuiteRun,
     f"{SUITE_RUN}/cancel": suite_runs.CancelSuiteRun,
     f"{SUITE_RUN}/results": suite_runs.Results,

@@ -67,5 +67,6 @@ CONNECTION_TEST_SECONDS = 60
 MODEL_LIST_BYTES = 10 * MB
 MODELS_LISTED = 2_000
 MATRIX_VARIANTS = 20
+PROPOSALS = 50
 EXPERIMENT_CASES = 2_000  # This holds for the experiments that search, and not for a matrix.
 EXPERIMENT_CHANGES = 200  # These are the rules of a prompt, or the edits since a version.

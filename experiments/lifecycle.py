@@ -16,7 +16,6 @@ from experiments.models import Experiment
 from experiments.requests import ExperimentRequest
 from runs.suites.estimates import Estimate, estimate
 from runs.suites.inline import check_inline
-from runs.suites.selection import select_cases
 from runs.suites.starting import requested_spec
 from testcases.snapshots import check_cases
 from workspaces.actors import Actor
@@ -34,8 +33,12 @@ def experiments_of(assistant: Assistant) -> QuerySet[Experiment]:
 def estimate_experiment(assistant: Assistant, request: ExperimentRequest) -> Estimate:
     """Scale a suite run's estimate to the experiment's likely number of runs."""
     spec = request.spec or requested_spec(assistant, request).spec
-    runs = KINDS[request.kind].estimate(assistant, request, spec, select_cases(assistant, request))
-    runs, suite = min(runs, request.max_runs or runs), estimate(assistant, request.suite_request())
+    selection = KINDS[request.kind].select(assistant, request)
+    runs = KINDS[request.kind].estimate(assistant, request, spec, selection)
+    runs = min(runs, request.max_runs or runs)
+    if not selection:
+        return Estimate(cases=0, runs=runs, cases_with_history=0, tokens=None, cost=None)
+    suite = estimate(assistant, request.suite_request())
     tokens, cost = (
         each and each * runs // max(1, suite.runs) for each in (suite.tokens, suite.cost)
     )
@@ -60,7 +63,7 @@ def start_experiment(
     except Invalid as error:
         raise error.under("tests") from None
     check_inline(actor, assistant, request)
-    selection, base = select_cases(assistant, request), requested_spec(assistant, request)
+    selection, base = kind.select(assistant, request), requested_spec(assistant, request)
     runs = kind.estimate(assistant, request, base.spec, selection)
     if runs > limits.RUNS_PER_SUITE_RUN:
         message = (

@@ -6,13 +6,14 @@ from pydantic import Field, model_validator
 
 from engine import limits
 from engine.experiments.edits import MEASURING
-from engine.schema.base import FieldError, JsonObject, Label, Strict
+from engine.schema.base import FieldError, JsonObject, Label, Strict, Text
 from runs.suites.selection import SuiteRequest
 
-KindName = Literal["matrix", "rules", "blame"]
+KindName = Literal["matrix", "rules", "blame", "suggest"]
 
 # Each of these fields belongs to one kind of experiment.
 _OWNERS = {"variants": "matrix", "repeats": "matrix", "against": "blame", "regrade": None}
+_OWNERS |= {"count": "suggest", "rules": "suggest"}
 
 
 class Variant(Strict):
@@ -33,6 +34,10 @@ class ExperimentRequest(SuiteRequest):
     max_runs: int | None = Field(None, ge=1, le=limits.RUNS_PER_SUITE_RUN)
     """The experiment plays no more runs than this. By default it is twice the estimate."""
     variants: list[Variant] = Field([], max_length=limits.MATRIX_VARIANTS)
+    count: int | None = Field(None, ge=1, le=limits.PROPOSALS)
+    """This many cases are asked for. By default there is one for each rule and tool, up to 10."""
+    rules: list[Text] = Field([], max_length=limits.PROPOSALS)
+    """Cases are proposed for these rules of the prompt alone, which are given by their text."""
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:

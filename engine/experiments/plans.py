@@ -21,6 +21,8 @@ class Play(NamedTuple):
     changes: Changes
     judged: tuple[Changes, ...] = ()
     """For each of these groups of rules, a judge says whether the run kept them all."""
+    proposes: bool = False
+    """The run asks a model to write this case, and does not play it."""
 
 
 class Observation(NamedTuple):
@@ -29,6 +31,8 @@ class Observation(NamedTuple):
     run: str | None = None
     broken: tuple[int, ...] = ()
     """These are the places in `judged` of the groups that the run did not keep."""
+    reply: str = ""
+    """This is the model's answer to a play that proposes."""
 
 
 Plan = Generator[list[Play], list[Observation], T]

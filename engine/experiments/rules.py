@@ -16,9 +16,14 @@ _LUCK_FOR_ANOTHER_CASE = 0.02
 _RUNS_PER_CASE, _RUNS_AT_LEAST = 5, 400
 
 
+def finding_runs(*, cases: int, rules: int) -> int:
+    """Return about how many runs it takes to find the protected rules, if most are."""
+    return 2 * cases + rules * (14 + rules.bit_length())
+
+
 def usual_runs(*, cases: int, rules: int) -> int:
     """Return about how many runs the search takes, if most rules are protected."""
-    finding = 2 * cases + rules * (14 + rules.bit_length())
+    finding = finding_runs(cases=cases, rules=rules)
     return max(finding, min(finding + 15 * cases, max(_RUNS_AT_LEAST, _RUNS_PER_CASE * cases)))
 
 
@@ -59,8 +64,12 @@ class RuleSearch:
             self._runs += len(plays)
             plays = advance(steps, (yield plays))
 
+    def find_protected(self) -> Plan[None]:
+        """Take only the plan's first step, which finds one case for each protected rule."""
+        return side_by_side(self._guarded(c, self._search(c)) for c in self._usable())
+
     def _steps(self) -> Plan[None]:
-        yield from side_by_side(self._guarded(c, self._search(c)) for c in self._usable())
+        yield from self.find_protected()
         yield from side_by_side(self._guarded(c, self._judge(c)) for c in self._usable())
         self._is_judged = True
         yield from side_by_side(self._further_cases())

@@ -10,13 +10,16 @@ from engine.schema.spec import Spec
 from experiments.models import Experiment
 from experiments.requests import ExperimentRequest
 from runs.models.results import AbstractRun
-from runs.suites.selection import Selection
+from runs.suites.selection import Selection, select_cases
 from workspaces.actors import Actor
 
 _USAGE = ("input_tokens", "output_tokens", "cost")
 
 
 class Kind(ABC):
+    def select(self, assistant: Assistant, request: ExperimentRequest) -> Selection:
+        return select_cases(assistant, request)
+
     @abstractmethod
     def estimate(
         self, assistant: Assistant, request: ExperimentRequest, spec: Spec, selection: Selection

@@ -28,6 +28,7 @@ from runs.models import Result
 from runs.models.results import VARIANT
 from runs.queue.cancelling import cancel_runs_of
 from runs.queue.enqueue import Entry, Queue
+from runs.reading import logs
 from runs.suites.selection import Selection
 from runs.suites.starting import selected_entries
 from testcases.models import CaseSnapshot
@@ -37,6 +38,7 @@ from workspaces.db.locks import locked
 JUDGE_NAME = "(keeps the rules, group {})"
 """This names the check that a search adds for each group in `Play.judged`."""
 _ERRORS_THAT_STOP_IT = 9
+_REPLY_CHARACTERS = 20_000
 _UPGRADED = "Greenroom was upgraded while this experiment ran. Start it again."
 
 
@@ -151,7 +153,7 @@ class SearchKind(Kind):
         for each in (*earlier, last) if last else ():
             if each.plays_hash != _hash_of(plays):
                 return _Replayed(search, [], _UPGRADED)
-            seen = [Observation(status, run, tuple(at)) for status, run, at in each.observations]
+            seen = _with_replies(each, plays, results if each is last else ())
             plays = advance(plan, seen)
             has_one = any(observed.status != "errored" for observed in seen)
             errors = 0 if has_one else errors + len(_ids_in(each))
@@ -194,6 +196,22 @@ def _observations(played: Round, results: Sequence[Result]) -> list[list[Any]]:
     return [list(_observation(by_id.get(each))) for each in played.results]
 
 
+def _with_replies(
+    played: Round, plays: Sequence[Play], results: Sequence[Result]
+) -> list[Observation]:
+    """Read a round's observations. With its `results`, first add the replies that propose cases.
+
+    The round keeps those replies, since a log may expire before the plan's last replay.
+    """
+    asking = [seen for play, seen in zip(plays, played.observations, strict=True) if play.proposes]
+    if results and asking:
+        by_run = logs(played.workspace_id, [UUID(seen[1]) for seen in asking if seen[1]])
+        for seen in asking:
+            log = by_run.get(UUID(seen[1])) if seen[1] else None
+            seen[3] = (log.output or "")[:_REPLY_CHARACTERS] if log else ""
+    return [Observation(s, run, tuple(at), *rest) for s, run, at, *rest in played.observations]
+
+
 def _observation(result: Result | None) -> Observation:
     """Read the case's own verdict apart from those of the judges that the search added."""
     if result is None or result.status not in ("passed", "failed"):
@@ -212,7 +230,7 @@ def _variants(search: Search, plays: Sequence[Play]) -> list[tuple[SpecVersion, 
     """Store each variant, and return it with the cases to play on it, by their play's place."""
     places = defaultdict(list)
     for place, play in enumerate(plays):
-        places[play.changes, play.judged].append(place)
+        places[play.changes, play.judged, play.proposes].append(place)
     variants = []
     for group in places.values():
         try:

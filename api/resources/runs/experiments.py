@@ -10,12 +10,16 @@ from api.deferred import respond_when
 from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from api.resources.runs.runs import Waiting
+from engine import limits
+from engine.errors import Invalid
 from engine.logs.run_log import Spend
 from engine.schema.base import Label, Strict
 from experiments import applying, lifecycle
+from experiments.accepting import Acceptance, accept_proposals
 from experiments.kinds.blame import BlameResult
 from experiments.kinds.matrix import MatrixResult
 from experiments.kinds.rules import RulesResult
+from experiments.kinds.suggest import SuggestResult
 from experiments.models import Experiment
 from experiments.requests import ExperimentRequest, KindName
 from runs.queue.presence import worker_warning
@@ -34,7 +38,7 @@ class ExperimentOut(Shape):
     estimated_runs: int
     max_runs: int
     usage: Spend
-    result: MatrixResult | RulesResult | BlameResult
+    result: MatrixResult | RulesResult | BlameResult | SuggestResult
     """This is what it has found so far."""
     warnings: list[str]
     author: str
@@ -51,6 +55,14 @@ class EditChoice(Strict):
     case: Label
     edit: int = Field(0, ge=0)
     """This is the edit's place in that case's `edits`."""
+
+
+class ProposalChoice(Strict):
+    proposals: list[Acceptance] = Field(min_length=1, max_length=limits.PROPOSALS)
+
+
+class AcceptedCases(Shape):
+    test_cases: list[UUID]
 
 
 class ChangedDraft(Shape):
@@ -139,3 +151,14 @@ class UndoEdit(ExperimentResource):
         """Take a blamed edit out of the draft"""
         assistant = applying.undo_edit(self.actor, self.experiment(id), body.case, body.edit)
         return ChangedDraft.model_validate(assistant)
+
+
+class AcceptProposals(ExperimentResource):
+    @operation("write", body=ProposalChoice, returns=AcceptedCases, status=201)
+    def post(self, id: UUID, body: ProposalChoice) -> Any:
+        """Store proposed cases, with the tag `model-written`"""
+        experiment = self.experiment(id)
+        try:
+            return AcceptedCases(test_cases=accept_proposals(experiment, body.proposals))
+        except Invalid as error:
+            raise error.under("proposals") from None
