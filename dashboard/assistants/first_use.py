@@ -15,7 +15,7 @@ from dashboard.access import PageRequest, page
 from dashboard.assistants.creating import creation_page
 from dashboard.nested import Choice, Line, NestedForm, Paragraph
 from dashboard.providers.consequences import Unconfirmed, change_provider
-from dashboard.providers.forms import PRESETS, connection_nodes
+from dashboard.providers.forms import PRESETS, connection_nodes, protocol_node
 from engine.errors import Invalid, Problem
 from engine.outbound.addresses import origin_of
 from engine.protocols.registry import default_protocol
@@ -48,14 +48,13 @@ _CASE = [
 def connect(request: PageRequest) -> HttpResponseBase:
     """Add a provider. With `?provider=`, correct the one whose connection test failed."""
     providers = Provider.objects.of(request.actor.workspace).filter(stand_in=False)
-    known = (
-        providers.filter(name=request.GET.get("provider", "")).values("name", "base_url").first()
-    )
-    form = NestedForm(connection_nodes(), dict(known or {}), request.POST or None)
+    known = providers.filter(name=request.GET.get("provider", "")).first()
+    nodes = [*connection_nodes(), protocol_node(is_new=True)]
+    form = NestedForm(nodes, _connection_of(known) if known else {}, request.POST or None)
     unconfirmed = None
     if form.is_bound:
         try:
-            provider = _connect(request, known["name"] if known else None, form.read())
+            provider = _connect(request, known.name if known else None, form.read())
             return redirect(reverse("first-assistant", query={"provider": provider.name}))
         except Invalid as error:
             form.show(error)
@@ -111,6 +110,13 @@ def first_result(request: PageRequest, id: UUID) -> HttpResponseBase:
     return render(request, "assistants/start_result.html", context)
 
 
+def _connection_of(provider: Provider) -> dict[str, str]:
+    """Leave the protocol to the base URL where that gives the same, since the URL may be edited."""
+    values = {"name": provider.name, "base_url": provider.base_url}
+    is_default = provider.protocol == default_protocol(provider.base_url)
+    return values if is_default else values | {"protocol": provider.protocol}
+
+
 def _connect(request: PageRequest, corrected: str | None, typed: dict[str, Any]) -> Provider:
     """Change the provider of the typed name, so that coming back to this step is no mistake.
 
@@ -125,8 +131,8 @@ def _connect(request: PageRequest, corrected: str | None, typed: dict[str, Any])
         if provider is None:
             return create_provider(request.actor, settings)
         if origin_of(settings.base_url) != origin_of(provider.base_url):
-            # The stored key goes to no other server, and this step has no field for the protocol.
-            typed = {"api_key": "", "protocol": default_protocol(settings.base_url)} | typed
+            typed = {"api_key": ""} | typed  # The stored key goes to no other server.
+        typed = typed | {"protocol": settings.protocol or default_protocol(settings.base_url)}
         return change_provider(request, provider, typed, asks_of_a_new_key=True)
 
 

@@ -114,6 +114,16 @@ def test_going_back_in_first_use_corrects_the_provider(outsider, mock, visit):
     assert mock.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
 
 
+def test_first_use_saves_the_protocol_that_a_preset_fills_in(outsider, mock, visit):
+    typed = {"name": "azure", "base_url": mock.url, "protocol": "responses"}
+    Form(visit(outsider), "/start").saved(typed)
+    assert outsider.read("providers/azure")["protocol"] == "responses"
+    Form(visit(outsider), "/start?provider=azure").saved({"api_key": KEY})
+    assert outsider.read("providers/azure")["protocol"] == "responses"
+    Form(visit(outsider), "/start?provider=azure").saved({"protocol": ""})
+    assert outsider.read("providers/azure")["protocol"] == "chat"
+
+
 def test_the_stored_key_is_not_tested_on_a_typed_server(live, team, visit):
     with Mock() as other:
         typed = {"provider": "main", "base_url": other.url}
