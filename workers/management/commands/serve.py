@@ -12,13 +12,14 @@ from typing import Any
 
 import uvicorn
 from django.conf import settings
-from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management import BaseCommand, CommandError
 from django.db import OperationalError, connection
 
 from engine.errors import Invalid
 from workers.embedded import worker_beside
 from workers.first_start import add_demo, create_first_workspace
 from workers.web_server import WebServer
+from workspaces.db.migrating import migrate
 
 
 class Command(BaseCommand):
@@ -37,7 +38,7 @@ class Command(BaseCommand):
             # Whoever can reach this server is on this machine, and may use models on it too.
             settings.ALLOW_OUTBOUND = os.environ["GREENROOM_ALLOW_OUTBOUND"] = "127.0.0.0/8,::1"
         try:
-            call_command("migrate", verbosity=0, skip_checks=True)
+            migrate()
         except OperationalError as error:
             raise CommandError(f"The database cannot be reached: {error}") from None
         shown = f"[{host}]" if ":" in host else host

@@ -4,12 +4,13 @@ import json
 from argparse import ArgumentParser
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management import BaseCommand, CommandError
 
 from engine.errors import Invalid
 from workspaces.access.keys import NewKey, create_key
 from workspaces.access.members import NewWorkspace, provision_workspace
 from workspaces.actors import SCOPES, Actor
+from workspaces.db.migrating import migrate
 from workspaces.models import Member
 
 
@@ -29,7 +30,7 @@ class Command(BaseCommand):
             new = NewWorkspace.parse({"name": name, "owner": owner})
         except Invalid as error:
             raise CommandError(error, returncode=2) from None
-        call_command("migrate", verbosity=0, skip_checks=True)
+        migrate()
         workspace = provision_workspace(new)
         if not Member.objects.of(workspace).exists():
             self.stderr.write(
