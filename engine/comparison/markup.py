@@ -7,12 +7,13 @@ from collections.abc import Iterator
 import orjson
 
 _MARKUP = re.compile(
-    r"(?=[\\\[\]<&>])(?:"
+    r"(?=[\\\[\]<&>~])(?:"
     r"(?P<code>\\u(?i:d[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(?!d[89a-f])[0-9a-f]{4})|\\[nrt])"
     r"|\\(?P<escaped>[!-/:-@\[-`{-~\n])"
     r"|(?P<entity>&(?:[a-zA-Z][a-zA-Z0-9]{1,30}|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});)"
     r"|(?P<block></?(?i:br|p|div|li|[uo]l|t[dhr]|h[1-6])(?:\s[^<>]*+|/)?>)"
-    r"|</?(?i:a|b|i|u|em|strong|span|code|mark|small)(?:\s[^<>]*+)?>"
+    r"|</?(?i:[abisu]|em|strong|span|code|mark|small|big|del|ins|strike|kbd|font)(?:\s[^<>]*+)?>"
+    r"|(?<!~)~~(?!~)"
     r"|\[(?=[^\[\]]*+\]\()|\]\((?:[^()\n]|\([^()\n]*+\))*+\)"
     r"|^>[> ]*+)",
     re.MULTILINE,

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from engine import patterns
 from engine.comparison.matchers import (
     VariableText,
     as_number,
@@ -19,8 +18,13 @@ from engine.comparison.matchers import (
     plain_key,
 )
 from engine.comparison.normalization import comparable_value, same_value
+from engine.patterns import unicode
 
 MISSING: Any = object()
+
+
+class NoKeys(dict[str, Any]):
+    """A wanted object that matches only an empty one. A plain `{}` is a subset of every object."""
 
 
 class Difference(NamedTuple):
@@ -51,6 +55,9 @@ def differences(
     if is_matcher(wanted):
         if not _holds(wanted, actual, exact):
             yield Difference(path, wanted, actual)
+    elif isinstance(wanted, NoKeys):
+        if actual != {}:
+            yield Difference(path, wanted, actual)
     elif isinstance(wanted, dict) and isinstance(actual, dict):
         for written, item in wanted.items():
             key = plain_key(written)
@@ -78,7 +85,7 @@ def _holds(matcher: dict[str, Any], actual: Any, exact: bool) -> bool:
             if not isinstance(actual, str):
                 return False
             texts = {actual} if exact else {actual, comparable_value(actual)}
-            return any(map(patterns.compile(pattern).search, texts))
+            return any(unicode.matches(pattern, text) for text in texts)
     (low, high), number = bounds(matcher), as_number(actual)
     return number is not None and low <= number <= high
 

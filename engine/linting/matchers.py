@@ -1,6 +1,7 @@
 """Finds matchers that are misspelt, that can never match, or that can never fail."""
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import Any, Literal
 
 from engine import limits, patterns
@@ -13,6 +14,7 @@ from engine.comparison.matchers import (
 )
 from engine.comparison.matching import MISSING, is_subset
 from engine.errors import did_you_mean
+from engine.patterns.unicode import ascii_classes
 from engine.wording import clip, listing, quote
 
 # "field" is the value of a key, which may be missing. "arguments" are always an object.
@@ -29,6 +31,20 @@ def matcher_mistakes(wanted: Any, place: Place, declared: Collection[str] = ()) 
             f"Matching $any_order here could take more than {limits.ANY_ORDER_COMPARISONS:,} "
             "comparisons. Name fewer items, or fewer fields of each."
         )
+
+
+def client_pattern_mistakes(wanted: Any) -> Iterator[str]:
+    """Yield the patterns that the client, which uses plain RE2, would read unlike the server."""
+    if is_matcher(wanted) and "$regex" in wanted:
+        for part in islice(ascii_classes(wanted["$regex"]), 1):
+            yield (
+                f"An attached agent's process matches stub rules, and there {part} in "
+                f"{quote(wanted['$regex'])} would cover only ASCII. Name the characters, as in "
+                r"[0-9], or write \pL for a letter of any script."
+            )
+    elif isinstance(wanted, dict | list):
+        for item in wanted.values() if isinstance(wanted, dict) else wanted:
+            yield from client_pattern_mistakes(item)
 
 
 def dollar_keys(schema: Any) -> Iterator[str]:

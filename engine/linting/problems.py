@@ -16,6 +16,7 @@ from engine.grading.checks.placeholders import fill_check, fill_values
 from engine.grading.checks.tool_sequence import ToolSequence
 from engine.grading.expectations import expectations
 from engine.json_schemas.keywords import keyword_mistakes
+from engine.linting.matchers import client_pattern_mistakes
 from engine.linting.names import Names
 from engine.schema.case import Case
 from engine.schema.spec import Role, Spec
@@ -118,8 +119,10 @@ def _expects(case: Case) -> Iterator[tuple[str, dict[str, Any]]]:
 
 def _of_stub_rules(stub_rules: StubRules, names: Names) -> Iterator[Problem]:
     for tool, rules in stub_rules.items():
-        arguments = (rule.when for rule in rules)
+        arguments = [rule.when for rule in rules]
         yield from _at(f"stub_rules.{tool}", names.check_tool(tool, arguments))
+        if names.spec.target.runs_in_users_process:
+            yield from _at(f"stub_rules.{tool}", client_pattern_mistakes(arguments))
 
 
 def _of_check(

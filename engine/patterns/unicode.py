@@ -51,6 +51,19 @@ def find(pattern: str, text: str, *, ignore_case: bool) -> Iterator[Span]:
         yield bisect_left(starts, start), bisect_left(starts, end)
 
 
+def matches(pattern: str, text: str) -> bool:
+    return next(find(pattern, text, ignore_case=False), None) is not None
+
+
+def ascii_classes(pattern: str) -> Iterator[str]:
+    """Yield the parts of a pattern that plain RE2 reads as ASCII, and `find` as any script."""
+    for token in tokens(pattern):
+        if token.kind == "set":
+            yield from (each for each in members(token)[1] if each in _KINDS or each in _CASED)
+        elif token.kind == "operator" and token.text in (r"\b", r"\B"):
+            yield token.text
+
+
 def _needs_tags(text: str) -> bool:
     """Say whether the text has letters, digits or spaces outside ASCII.
 

@@ -174,3 +174,28 @@ def test_a_reply_is_checked_for_its_ending_its_counts_and_its_json(
 def test_a_count_or_an_ending_that_decides_nothing_is_refused(check):
     with pytest.raises(Invalid, match=r"evaluations\.0\.(min_count|max_count|value)"):
         Case.parse(filled({"evaluations": [{"type": "contains", "value": "a"} | check]}))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "matches"),
+    [
+        (r"^\w+$", "Zoë", True),
+        (r"^\d+$", "٤٢", True),
+        (r"\bcaf\b", "café", False),
+        (r"\W", "Zoë", False),
+    ],
+)
+def test_a_patterns_classes_cover_every_script(pattern, text, matches):
+    assert is_subset({"$regex": pattern}, text) == matches
+
+
+def test_an_attached_agents_stub_rule_may_not_use_a_class_that_the_client_reads_as_ascii():
+    def of(spec, pattern):
+        when = {"items": {"$any_order": [{"$regex": pattern}]}}
+        case = Case.parse(filled({"stub_rules": {"refund": [{"when": when}]}}))
+        return " ".join(map(str, case_problems(Spec.parse(spec), case)))
+
+    attached = {"agent": {"attached": True}}
+    for pattern in (r"^\w+$", r"a[\d-]", r"\bA", "[[:alpha:]]"):
+        assert "only ASCII" in of(attached, pattern) and of(SPEC | SHOP, pattern) == ""
+    assert of(attached, r"^\pL[0-9]\\d") == ""

@@ -151,6 +151,12 @@ TABLE = [
         ["[full] refund", "full <x> refund"],
     ),
     (
+        of("contains", "full refund"),
+        ["~~full~~ refund", "~~**full**~~ refund", "<del>full</del> refund", "<s>full</s> refund"],
+        ["full ~~~ refund", "full ~ refund"],
+    ),
+    (of("regex", "full refund"), ["a ~~full~~ refund"], ["full ~ refund"]),
+    (
         of("regex", "full refund"),
         ["> full\n> refund", "full<br/>refund", "full\\\nrefund", r'{"a": "full\nrefund"}'],
         ["full > refund"],
