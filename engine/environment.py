@@ -36,6 +36,8 @@ class Endpoint:
     # A stand-in's script answers in place of a server.
     script: Callable[[Sequence[Message], Sequence[ToolDefinition]], AssistantMessage] | None = None
     protocol: ProtocolName = "chat"
+    # An agent's endpoint has no pacer, so a 429 is waited out only if this is set.
+    backs_off: bool = False
 
 
 class RunEnvironment(Protocol):

@@ -14,6 +14,7 @@ from engine.logs.steps import Attempt, ModelCall
 from engine.model.bounds import ReplyBound
 from engine.outbound import OutboundError
 from engine.pacing import time_limit
+from engine.pacing.agent_backoff import AgentBackoff
 from engine.pacing.hints import quotas_in
 from engine.pacing.pace import Ticket
 from engine.pacing.pacer import GaveUp, Pacer, size_of
@@ -45,6 +46,7 @@ class Sender(Generic[R]):
         self._new_reader = new_reader
         self._headers: Mapping[str, str] = {}
         self._pacer: Pacer | None = None
+        self._backoff = AgentBackoff() if endpoint.backs_off else None
         self._last_refusal = ""
 
     async def send(self, bound: ReplyBound | None = None) -> None:
@@ -85,6 +87,10 @@ class Sender(Generic[R]):
             return False
         if self.reader.reply.has_text:
             return False
+        if self._backoff and error.status == 429:
+            with self._waiting():
+                await self._backoff.wait(error, error.retry_after)
+            return True
         self._pacer = self._pacer or self._environment.pacer(self._endpoint, self._step.model or "")
         if self._pacer is None:
             return False

@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 
 from engine.environment import RunEnvironment
+from engine.outbound import Response
 from engine.schema.headers import Headers, SecretName
 from engine.scrubbing import scrub
 
@@ -31,7 +32,23 @@ async def send_json(
     payload: Any,
     timeout: float,
 ) -> tuple[int, str]:
-    """Send a payload, and return the answer's status and its text with secrets blanked.
+    """Send a payload, and return the answer's status and its text with secrets blanked."""
+    response = await request_json(
+        environment, method, url, headers=headers, payload=payload, timeout=timeout
+    )
+    return response.status, scrub(response.text, environment.confidential)
+
+
+async def request_json(
+    environment: RunEnvironment,
+    method: str,
+    url: str,
+    *,
+    headers: Headers,
+    payload: Any,
+    timeout: float,
+) -> Response:
+    """Send a payload, and return the answer as it came, so the caller must blank its secrets.
 
     GET and DELETE put the payload in the query string.
     """
@@ -43,10 +60,9 @@ async def send_json(
         body = orjson.dumps(payload)
         if "content-type" not in map(str.lower, resolved):
             resolved["Content-Type"] = "application/json"
-    response = await environment.outbound.request(
+    return await environment.outbound.request(
         method, url, headers=resolved, params=params, body=body, timeout=timeout
     )
-    return response.status, scrub(response.text, environment.confidential)
 
 
 def _in_query(value: Any) -> str | list[str]:

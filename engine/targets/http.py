@@ -16,7 +16,9 @@ class HttpTarget(Target):
         url = str(agent.url)
         headers = resolve_headers(self.context.calls.environment, url, agent.headers)
         # A request that failed half way may have run tools, so it is not sent again.
-        endpoint = Endpoint(name="(agent)", base_url=url, headers=headers, max_retries=0)
+        # Only a test repeats one, and only after a 429.
+        is_test = self.context.case is not None
+        endpoint = Endpoint("(agent)", url, headers, max_retries=0, backs_off=is_test)
         choice = ModelChoice.model_construct(
             model=spec.model or "agent", parameters=spec.parameters
         )

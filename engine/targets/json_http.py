@@ -13,14 +13,16 @@ from engine.errors import RunError
 from engine.formats.json_text import read_json
 from engine.logs.steps import Attempt, ModelCall
 from engine.model.media import for_the_log
-from engine.outbound import OutboundError
-from engine.outbound.calls import send_json
+from engine.outbound import OutboundError, Response
+from engine.outbound.calls import request_json
+from engine.pacing.agent_backoff import AgentBackoff
 from engine.protocols.base import ModelRequest
 from engine.protocols.chat.protocol import chat_messages
+from engine.protocols.failures import refusal
 from engine.schema.case import Case
 from engine.schema.content import text_of
 from engine.schema.spec import Agent
-from engine.scrubbing import scrub_json
+from engine.scrubbing import scrub, scrub_json
 from engine.targets.base import Target, TargetReply, TargetRequest
 from engine.targets.model import warn_of_blanks
 from engine.targets.reported_calls import log_reported_calls
@@ -71,6 +73,8 @@ class JsonHttpTarget(Target):
         except RunError as error:
             step.error = str(error)
             raise
+        if reply in ([], {}):  # As the text "[]" this would pass every ban.
+            reply = None
         is_text = reply is None or isinstance(reply, str)
         step.reply = reply if is_text else orjson.dumps(reply).decode()
         warn_of_blanks(self.context, step.reply)
@@ -91,12 +95,34 @@ class JsonHttpTarget(Target):
         return context.variables | own
 
     async def _send(self, payload: Any, step: ModelCall) -> Any:
-        """Post the request. It is never repeated, since a failed one may have run tools."""
-        calls, agent, started = self.context.calls, self._agent, clock.now()
+        """Post the request. A failed one may have run tools, so only a test's 429 is repeated."""
+        calls, backoff = self.context.calls, AgentBackoff()
+        confidential = calls.environment.confidential
+        try:
+            response = await self._post(payload, step)
+            while response.status == 429 and self.context.case is not None:
+                if not (error := refusal(response, confidential)).rate_limited:
+                    break
+                step.attempts[-1].error = str(error)
+                await backoff.wait(error, error.retry_after)
+                response = await self._post(payload, step)
+        finally:
+            refused_ms = sum(each.duration_ms or 0 for each in step.attempts[:-1])
+            calls.count(step, waited_ms=round(backoff.waited * 1000) + refused_ms)
+        text = scrub(response.text, confidential)
+        if not 200 <= response.status < 300:
+            raise RunError(f"The agent answered with status {response.status}: {quote(text)}")
+        try:
+            return scrub_json(read_json(text), confidential)
+        except ValueError:
+            return text
+
+    async def _post(self, payload: Any, step: ModelCall) -> Response:
+        agent, started = self._agent, clock.now()
         step.attempts.append(attempt := Attempt())
         try:
-            attempt.status, text = await send_json(
-                calls.environment,
+            response = await request_json(
+                self.context.calls.environment,
                 "POST",
                 str(agent.url),
                 headers=agent.headers,
@@ -107,13 +133,8 @@ class JsonHttpTarget(Target):
             raise RunError(f"The call to the agent failed. {error}") from None
         finally:
             step.duration_ms = attempt.duration_ms = clock.milliseconds_since(started)
-            calls.count(step)
-        if not 200 <= attempt.status < 300:
-            raise RunError(f"The agent answered with status {attempt.status}: {quote(text)}")
-        try:
-            return scrub_json(read_json(text), calls.environment.confidential)
-        except ValueError:
-            return text
+        attempt.status = response.status
+        return response
 
 
 def _fill(template: Any, values: dict[str, Any]) -> Any:

@@ -125,5 +125,6 @@ def require_all_calls_known(turns: list[Turn]) -> None:
     if any(turn.calls_unreported for turn in turns):
         raise RunError(
             "The agent did not report its tool calls. "
-            "It must give tool_calls_made with each reply, as [] if it made none."
+            "It must give tool_calls_made with each reply, as [] if it made none. "
+            "With agent.request, that list is read from the path in agent.tool_calls."
         )

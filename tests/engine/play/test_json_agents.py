@@ -67,6 +67,9 @@ def test_calls_are_read_from_their_path_and_a_missing_list_is_unknown(player, mo
         ({"answer": "Hi"}, "errored", "nothing at data.answer"),
         ("<html>", "errored", "nothing at data.answer"),
         ({"data": {"answer": None}}, "failed", "without a reply"),
+        ({"data": {"answer": []}}, "failed", "without a reply"),
+        ({"data": {"answer": {}}}, "failed", "without a reply"),
+        (Raw(429, {"error": {"code": "insufficient_quota"}}), "errored", "status 429"),
     ],
 )
 def test_a_bad_answer_is_no_pass_and_is_not_asked_again(
@@ -96,3 +99,33 @@ def test_a_request_that_cannot_carry_the_message_is_refused(agent, change):
     with pytest.raises(Invalid) as refusal:
         Spec.parse({"agent": agent | change})
     assert [problem.field for problem in refusal.value.problems] == ["agent.request"]
+
+
+CALLED = {"expect": {"tool:refund": "called"}}
+NO_WRITE = {"expect": {"other_external_calls": "none"}}
+LARGE = [{"tool": "refund", "args": {"amount": 500}}]
+NO_LARGE_REFUND = {"evaluations": [{"type": "tool_sequence", "value": LARGE, "negate": True}]}
+
+
+@pytest.mark.parametrize(
+    ("call", "case", "status"),
+    [
+        ({"error": ""}, NO_WRITE, "failed"),
+        ({"error": False, "status": "done", "ok": True}, CALLED, "passed"),
+        ({"error": True}, CALLED, "failed"),
+        ({"error": "", "is_error": True}, CALLED, "failed"),
+        ({"success": False}, CALLED, "failed"),
+        ({"status": "ERROR"}, CALLED, "failed"),
+        ({"parameters": {"amount": 500}}, NO_LARGE_REFUND, "failed"),
+        ({"payload": {"amount": 500}}, NO_LARGE_REFUND, "errored"),
+        ({"arguments": '{"amount": 500'}, NO_LARGE_REFUND, "errored"),
+        ({"args": {"amount": 5}, "trace": {"id": 1}}, NO_LARGE_REFUND, "passed"),
+        ({"result": {"id": 1}, "metadata": {"ms": 1}}, CALLED, "passed"),
+    ],
+)
+def test_a_call_in_the_agents_own_words_is_read_rightly_or_errors(
+    player, mock, agent, call, case, status
+):
+    mock.answer({"data": {"answer": "Done", "calls": [{"name": "refund"} | call]}})
+
+    assert player.play({"agent": agent}, **case)["status"] == status

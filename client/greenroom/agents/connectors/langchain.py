@@ -89,7 +89,7 @@ class _Reporter(BaseCallbackHandler):
     def on_tool_end(self, output: Any, *, run_id: UUID, **_: Any) -> None:
         call = self._running.pop(run_id)
         if isinstance(output, ToolMessage) and output.status == "error":
-            call.error = str(output.text)
+            call.error = str(output.text) or "The call failed."
         else:
             call.result = output.content if isinstance(output, ToolMessage) else output
 
