@@ -114,7 +114,9 @@ class Suggest(SearchKind):
 
     def select(self, assistant: Assistant, request: ExperimentRequest) -> Selection:
         """Select as a suite run does, except that an assistant may have no case at all."""
-        if request.tests or request.test_cases or active_cases(assistant).exists():
+        takes_stored = request.tests is None or request.include_stored
+        has_stored = takes_stored and active_cases(assistant).exists()
+        if request.tests or request.test_cases or has_stored:
             return select_cases(assistant, request)
         return Selection([], [], 0)
 

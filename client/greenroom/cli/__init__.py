@@ -35,6 +35,7 @@ COMMANDS: dict[str, str] = {
     "matrix": "experiments.matrix",
     "rules": "experiments.rules",
     "blame": "experiments.blame",
+    "suggest": "experiments.suggest",
     "mcp": "mcp",
 }
 

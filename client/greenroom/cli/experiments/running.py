@@ -103,6 +103,8 @@ def _private_api(
         "--only-failed": options.only_failed,
         "--include-stored": options.include_stored,
     }
+    if suite and kind == "suggest":  # A first suite needs no tests to start from.
+        suite.tests = suite.tests or []
     server = private_server(
         runnable_locally(suite, stored),
         has_agent=bool(options.agent),
