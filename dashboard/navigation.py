@@ -43,6 +43,7 @@ TABS = [
     Link("Assistant", "assistant"),
     Link("Bench", "bench"),
     Link("Suite runs", "suite-runs"),
+    Link("Experiments", "experiments"),
     Link("Versions", "versions"),
     Link("Publish", "publish"),
 ]

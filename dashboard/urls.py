@@ -16,6 +16,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("dashboard.transfer.urls")),
     path("", include("dashboard.cases.urls")),
     path("", include("dashboard.runs.urls")),
+    path("", include("dashboard.experiments.urls")),
     path("", include("dashboard.providers.urls")),
 ]
 require_declared(urlpatterns)

@@ -32,6 +32,8 @@ _DECISIONS = {
     "not_run": ("idle", "Not run"),
     "passed": ("passed", "Passed"),
 }
+BLAMABLE = ("regressed", "failed", "unexamined", "undecided")
+"""An edit since the published version may be why a case has one of these decisions."""
 _UNREMARKABLE = ("running", "not_run", "passed")
 _SUBJECTS = {
     "ending": "the ending is",

@@ -12,7 +12,7 @@ from assistants.models import Assistant
 from assistants.readiness import draft_problems
 from assistants.versions import target_of
 from dashboard.access import PageRequest, page
-from dashboard.assistants.gate_rows import rows_of, with_failures
+from dashboard.assistants.gate_rows import BLAMABLE, rows_of, with_failures
 from dashboard.assistants.settings import POLICIES
 from dashboard.editing.changes import changes
 from engine.errors import Invalid
@@ -113,6 +113,7 @@ def _gate(request: PageRequest, assistant: Assistant, seen: str) -> dict[str, An
         "regradable": can_run and "running" not in statuses and count_regradable(assistant, found),
         "is_untried": "not_run" in statuses or "unexamined" in statuses,
         "may_try_again": bool({"failed", "errored"} & set(statuses)) and not found.needs_run,
+        "may_blame": assistant.published_version and not set(BLAMABLE).isdisjoint(statuses),
         "running": statuses.count("running"),
         "ended": len(statuses) - statuses.count("running") - statuses.count("not_run"),
         "poll_seconds": 1 + len(statuses) // _CASES_PER_SECOND_BETWEEN_POLLS,

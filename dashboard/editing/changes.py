@@ -37,7 +37,7 @@ def changes(before: Data, after: Data) -> list[Change]:
         if old != new and key in _NAMED_ENTRIES:
             found += _of_entries(*_NAMED_ENTRIES[key], old or [], new or [])
         elif old != new:
-            found.append(_change(key.replace("_", " ").capitalize(), old, new))
+            found.append(change_of(key.replace("_", " ").capitalize(), old, new))
     return found
 
 
@@ -45,12 +45,12 @@ def _of_entries(noun: str, key: str, before: list[Data], after: list[Data]) -> I
     old, new = ({each[key]: each.get("text", each) for each in side} for side in (before, after))
     for name in new | old:
         if old.get(name) != new.get(name):
-            yield _change(f"{noun} “{name}”", old.get(name), new.get(name))
+            yield change_of(f"{noun} “{name}”", old.get(name), new.get(name))
     if [name for name in old if name in new] != [name for name in new if name in old]:
-        yield _change(f"Order of {noun.lower()}s", list(old), list(new))
+        yield change_of(f"Order of {noun.lower()}s", list(old), list(new))
 
 
-def _change(label: str, old: Any, new: Any) -> Change:
+def change_of(label: str, old: Any, new: Any) -> Change:
     texts = [_text(old), _text(new)]
     if texts[0].splitlines() == texts[1].splitlines():
         # They differ only in line endings, which show when they are spelled out.

@@ -1,0 +1,1 @@
+"""Serves the Experiments tab, and blame where a regression shows."""
