@@ -11,8 +11,10 @@ from dashboard.assistants.sections.models import agent
 from dashboard.assistants.sections.offers import Offers
 from dashboard.assistants.sections.parameters import parameters
 from dashboard.cases.table import tags_of
+from dashboard.experiments.suggest import rules_by_key
 from dashboard.nested import Choice, Group, Line, NestedForm, Node, Number, Paragraph, Rows
 from engine.errors import Invalid
+from engine.wording import clip
 from experiments.requests import ExperimentRequest
 
 _VERSIONS_OFFERED = 50
@@ -20,7 +22,9 @@ _TAGGED = "tag:"
 
 
 class ExperimentForm(NestedForm):
-    def __init__(self, assistant: Assistant, kind: str, posted: QueryDict | None = None) -> None:
+    def __init__(
+        self, assistant: Assistant, kind: str, posted: QueryDict | None = None, *, rule: str = ""
+    ) -> None:
         self._kind, self._draft = kind, draft_of(assistant)
         cases = {"": "All", "failed": "Those that failed or errored"}
         cases |= {_TAGGED + tag: f"Tagged {tag}" for tag in tags_of(assistant)}
@@ -28,6 +32,13 @@ class ExperimentForm(NestedForm):
         stored: dict[str, Any] = {}
         if kind == "blame":
             nodes.append(Choice("against", "Since", _versions(assistant), size="part"))
+        if kind == "suggest":
+            rules = {key: clip(text, 100) for key, text in rules_by_key(self._draft).items()}
+            nodes = [
+                Choice("rule", "For", {"": "Unprotected rules and unreached tools"} | rules),
+                Number("count", "Cases to propose", placeholder="One for each", size="part"),
+            ]
+            stored = {"rule": rule} if rule else {}
         if kind == "matrix":
             variants = self._variants(Offers.of(assistant.workspace_id, self._draft))
             nodes.append(Number("repeats", "Repeats", placeholder="As each case says", size="part"))
@@ -70,6 +81,10 @@ class ExperimentForm(NestedForm):
             asked["tags"] = [cases.removeprefix(_TAGGED)]
         if self._kind == "matrix":
             asked["variants"] = self._filled_in(asked.get("variants", []))
+        if key := asked.pop("rule", ""):
+            if not (rule := rules_by_key(self._draft).get(key)):
+                raise Invalid.at("rule", "The draft's prompt does not have this rule.")
+            asked["rules"] = [rule]
         return ExperimentRequest.parse(asked)
 
     def _filled_in(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

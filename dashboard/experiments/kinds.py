@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from dashboard.access import PageRequest
-from dashboard.experiments import blame, matrix, rules
+from dashboard.experiments import blame, matrix, rules, suggest
 from experiments.models import Experiment
 
 
@@ -28,6 +28,14 @@ KIND_PAGES = {
         "Takes rules out of the prompt, and marks each by whether a case notices.",
         rules.summary,
         rules.context,
+    ),
+    "suggest": KindPage(
+        "Suggest",
+        "edit",
+        "Which cases are missing?",
+        "Has a model write cases for unprotected rules and unreached tools, and tries them.",
+        suggest.summary,
+        suggest.context,
     ),
     "blame": KindPage(
         "Blame",

@@ -7,6 +7,7 @@ from typing import Any
 
 from assistants.snapshots import load_spec
 from dashboard.access import PageRequest
+from dashboard.experiments.suggest import rule_key
 from engine.experiments.prompt_parts import split_prompt
 from experiments.kinds.rules import RuleResult, RulesResult
 from experiments.models import Experiment
@@ -38,6 +39,10 @@ class Line:
     @property
     def mark(self) -> Mark | None:
         return _MARKS[self.rule.outcome] if self.rule else None
+
+    @property
+    def key(self) -> str:
+        return rule_key(self.rule.text) if self.rule else ""
 
 
 def summary(experiment: Experiment) -> str:

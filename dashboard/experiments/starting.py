@@ -12,14 +12,14 @@ from engine.errors import Invalid
 from experiments.lifecycle import estimate_experiment, start_experiment
 from runs.queue.presence import worker_warning
 
-_LABELS = {"repeats": "Repeats", "max_runs": "Most runs"}
+_LABELS = {"count": "Cases to propose", "repeats": "Repeats", "max_runs": "Most runs"}
 
 
 @page(get="test", post="test")
 def new(request: PageRequest, assistant: Assistant) -> HttpResponse:
     posted = request.POST if request.method == "POST" else None
     kind = _kind(posted or request.GET)
-    form = ExperimentForm(assistant, kind, posted)
+    form = ExperimentForm(assistant, kind, posted, rule=request.GET.get("rule", ""))
     if posted is not None:
         try:
             asked = form.request()

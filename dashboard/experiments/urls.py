@@ -1,6 +1,6 @@
 from django.urls import path
 
-from dashboard.experiments import actions, pages, regressions, starting
+from dashboard.experiments import actions, pages, regressions, starting, suggest
 
 urlpatterns = [
     path("assistants/<slug:slug>/experiments", pages.experiments, name="experiments"),
@@ -14,4 +14,6 @@ urlpatterns = [
     path("experiments/<uuid:id>/cancel", actions.cancel, name="cancel-experiment"),
     path("experiments/<uuid:id>/adopt", actions.adopt, name="adopt-variant"),
     path("experiments/<uuid:id>/undo", actions.undo, name="undo-edit"),
+    path("experiments/<uuid:id>/accept", suggest.accept, name="accept-proposals"),
+    path("experiments/<uuid:id>/proposal", suggest.edit, name="edit-proposal"),
 ]
