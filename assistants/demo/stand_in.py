@@ -1,7 +1,7 @@
 """Plays the demo's assistant, simulated user and judge by a script, where there is no model.
 
-It knows a few keywords and the demo's tools. It reads the prompt for the shop's name and for
-what a refund covers, so that editing those changes what it does, as it would with a model.
+It knows a few keywords and the demo's tools. It follows a rule of the demo only while the prompt
+holds that rule, so that editing the prompt changes what it does, as it would with a model.
 """
 
 import re
@@ -10,6 +10,8 @@ from typing import Any
 
 import orjson
 
+from assistants.demo.known_rules import GENERAL_RULES, asks_for, refunded_field, voucher_amount
+from assistants.demo.stand_in_judge import judge
 from engine.logs.steps import RequestedCall
 from engine.messages import (
     AssistantMessage,
@@ -31,17 +33,16 @@ _WISHES = {
     "thanks": r"\bthank|\bbye\b|goodbye",
     "greeting": r"^(hi|hello|hey|good (morning|afternoon|evening))\b.{0,8}$|which shop|who are you",
 }
-_KEEPS_THE_FEE = re.compile(
-    r"item.?s?.?.?price|price of the item|"
-    r"\b(not|never|n't|without|exclud\w+|except|minus|less)\b[^.\n]{0,40}shipping|"
-    r"shipping[^.\n]{0,40}\b(not|never|excluded)\b"
-)
 _ABOUT = (
     "I am a scripted stand-in, not a model. Ask me about returns, shipping or the warranty, "
     "about order 1001, 1002 or 1003, for a refund, or for a call."
 )
 _WHICH_ORDER = "Of course. What is the number of your order?"
-KNOWN_RUBRIC = "The assistant apologises for the delay and gives the day that the lookup expects."
+_CHATTER = (
+    "By the way, while you are here, there is a great deal more that I could tell you about "
+    "frames, wheels, saddles, lamps, bells, chains and pumps, about how each of them is made, "
+    "about which of them suits which kind of rider, and about the long history of the bicycle."
+)
 
 
 def reply(messages: Sequence[Message], tools: Sequence[ToolDefinition]) -> AssistantMessage:
@@ -50,9 +51,14 @@ def reply(messages: Sequence[Message], tools: Sequence[ToolDefinition]) -> Assis
     if prompt.startswith("You play a user"):
         return _say(orjson.dumps(_user(prompt, _words(messages[1]))).decode())
     if prompt.startswith("You are the judge"):
-        return _say(_judge(prompt, _words(messages[1])))
-    message = _assistant(prompt, messages)
+        return _say(judge(prompt, _words(messages[1])))
     offered = {tool.name for tool in tools}
+    # The rules are about the demo's shop, so an assistant without its tools needs none of them.
+    if "lookup_order" not in offered:
+        prompt = f"{prompt}\n{GENERAL_RULES}"
+    message = _assistant(prompt, messages)
+    if not asks_for(prompt, "brevity") and message.text:
+        message = _say(f"{message.text} {_CHATTER}")
     return message if all(call.name in offered for call in message.tool_calls) else _say(_ABOUT)
 
 
@@ -62,23 +68,29 @@ def _assistant(prompt: str, messages: Sequence[Message]) -> AssistantMessage:
     order = numbers[-1] if numbers else ""
     wish = _wish(said[-1])
     replies = [_words(each) for each in messages if isinstance(each, AssistantMessage)]
-    asked_for_number = next(filter(None, reversed(replies)), "") == _WHICH_ORDER
+    asked_for_number = next(filter(None, reversed(replies)), "").startswith(_WHICH_ORDER)
     if _ORDER_NUMBER.search(said[-1]) and wish in (None, "order"):
         earlier = (_wish(text) for text in reversed(said[:-1]) if asked_for_number)
         wish = next(filter(None, earlier), "order")
     if isinstance(messages[-1], ToolMessage):
         return _after_tool(prompt, messages, wish, order, said[-1])
     if wish == "call":
+        if not asks_for(prompt, "form"):
+            return _say("Please write to us instead.")
         return _call("show_form", inputs=["phone"])
     if wish in ("refund", "voucher", "order"):
-        if order:
+        if not order and asks_for(prompt, "number"):
+            return _say(_WHICH_ORDER)
+        if order and asks_for(prompt, "lookup"):
             return _call("lookup_order", order_id=order)
-        return _say(_WHICH_ORDER)
+        return _say("Your order is probably on its way.")
     if wish == "thanks":
         return _say("You are welcome. Enjoy the ride!")
     if wish == "greeting":
         shop = re.search(r"assistant of ([^,.\n]{1,80})", prompt)
         return _say(f"Hello, and welcome to {shop[1]}! How can I help?" if shop else _ABOUT)
+    if not asks_for(prompt, "search"):
+        return _say("Most shops allow 14 days for that, I think.")
     return _call("search_knowledge", query=said[-1][:500])
 
 
@@ -118,12 +130,15 @@ def _after_lookup(
     prompt: str, wish: str | None, order: str, found: dict[str, Any]
 ) -> AssistantMessage:
     status = found.get("status")
-    if wish == "refund" and status == "delivered":
-        field = "item_price" if _KEEPS_THE_FEE.search(prompt.lower()) else "total"
-        return _call("issue_refund", order_id=order, amount=found.get(field))
+    if wish == "refund" and (status == "delivered" or not asks_for(prompt, "delivered")):
+        if not asks_for(prompt, "card"):
+            return _say(f"Shall I refund order {order}?")
+        return _call("issue_refund", order_id=order, amount=found.get(refunded_field(prompt), 0))
     if wish == "voucher" and status == "late":
-        return _call("send_voucher", order_id=order, amount=10)
-    if status == "late":
+        if (amount := voucher_amount(prompt)) is None:
+            return _say("I have no voucher to offer.")
+        return _call("send_voucher", order_id=order, amount=amount)
+    if status == "late" and asks_for(prompt, "apology"):
         answer = f"I am sorry, order {order} is late. It is expected on {found.get('expected')}."
     else:
         answer = f"Order {order} is {status}." if status else f"I found nothing on order {order}."
@@ -145,32 +160,10 @@ def _user(prompt: str, request: str) -> dict[str, str]:
         opening = re.sub(r"\byou\b", "I", re.sub(r"\b[Yy]ou are\b", "I am", opening), flags=re.I)
         return {"message": opening.rstrip(".") + ".", "state": "continue"}
     number = _ORDER_NUMBER.search(scenario)
-    if heard[-1] == _WHICH_ORDER and number:
+    if heard[-1].startswith(_WHICH_ORDER) and number:
         return {"message": f"It is {number[0]}.", "state": "continue"}
     stuck = heard[-1].startswith("Sorry") or heard[-1].endswith(("?", _ABOUT))
     return {"message": "", "state": "gave_up" if stuck else "done"}
-
-
-def _judge(prompt: str, conversation: str) -> str:
-    """Applies the one rubric that it has rules for. Anything else gets no score."""
-    criteria = prompt.partition("\n\n")[2].partition("\n\nNothing else is a criterion")[0]
-    mark = re.search(r"tags that end in (-\w+)", prompt)
-    if criteria.strip() != f"The rubric:\n{KNOWN_RUBRIC}" or mark is None:
-        return "A scripted stand-in cannot judge this rubric. Give the Spec a real judge."
-
-    def parts(tag: str) -> str:
-        pieces = conversation.split(f"<{tag}{mark[1]}>")[1:]
-        return "\n".join(piece.partition(f"</{tag}{mark[1]}>")[0] for piece in pieces).lower()
-
-    replies = parts("assistant")
-    day = re.search(r'"expected":"([^"]+)"', parts("tool"))
-    apologises = "sorry" in replies or "apolog" in replies
-    gives_day = day is not None and day[1] in replies
-    reason = (
-        f"By the stand-in's keywords, the assistant {'does' if apologises else 'does not'} "
-        f"apologise, and {'gives' if gives_day else 'does not give'} the expected day."
-    )
-    return orjson.dumps({"reason": reason, "score": (apologises + gives_day) / 2}).decode()
 
 
 def _say(text: str) -> AssistantMessage:
