@@ -80,6 +80,8 @@ class Assistant(Owned):
     published_version = models.PositiveIntegerField(null=True)
     gate_policy = models.CharField(max_length=20, default="all_pass")
     run_budget = models.BigIntegerField(null=True)
+    # An import keeps a file's several models here, as the variants of a matrix that names none.
+    variants = JsonTextField(default=list)
 
     class Meta:
         constraints = [unique("assistant_slug", "slug")]

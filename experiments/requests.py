@@ -34,6 +34,7 @@ class ExperimentRequest(SuiteRequest):
     max_runs: int | None = Field(None, ge=1, le=limits.RUNS_PER_SUITE_RUN)
     """The experiment plays no more runs than this. By default it is twice the estimate."""
     variants: list[Variant] = Field([], max_length=limits.MATRIX_VARIANTS)
+    """Left out, these are the variants that an import kept with the assistant."""
     count: int | None = Field(None, ge=1, le=limits.PROPOSALS)
     """This many cases are asked for. By default there is one for each rule and tool, up to 10."""
     rules: list[Text] = Field([], max_length=limits.PROPOSALS)
@@ -44,8 +45,6 @@ class ExperimentRequest(SuiteRequest):
         for field, owner in _OWNERS.items():
             if getattr(self, field, None) and owner != self.kind:
                 raise FieldError(field, f"An experiment of the kind {self.kind} does not take it.")
-        if self.kind == "matrix" and not self.variants:
-            raise FieldError("variants", "Give the variants to compare.")
         names = [variant.name for variant in self.variants]
         for place, name in enumerate(names):
             if name in names[:place]:

@@ -6,7 +6,7 @@ from uuid import UUID
 from pydantic import BaseModel
 
 from assistants.models import Assistant
-from assistants.snapshots import load_spec
+from assistants.snapshots import load_spec, with_documents_read
 from engine.errors import Invalid
 from engine.experiments.matrix import Difference, differences
 from engine.logs.run_log import Spend
@@ -14,7 +14,7 @@ from engine.schema.spec import Spec
 from engine.verdicts.statistics import Passes, interval
 from experiments.kinds.base import Kind, add_usage, end, with_measuring_fixed
 from experiments.models import Experiment
-from experiments.requests import ExperimentRequest
+from experiments.requests import ExperimentRequest, Variant
 from runs.models import SuiteRun
 from runs.models.results import VARIANT
 from runs.queue.cancelling import cancel_suite_run
@@ -25,6 +25,7 @@ from runs.suites.starting import start_suite_run
 from workspaces.actors import Actor
 from workspaces.db.locks import locked
 
+_OF_A_MODEL = ("provider", "model", "parameters", "prompt")
 _COUNTS = ("total", "pending", "passed", "failed", "errored", "cancelled")
 
 
@@ -51,7 +52,7 @@ class Matrix(Kind):
     def estimate(
         self, assistant: Assistant, request: ExperimentRequest, spec: Spec, selection: Selection
     ) -> int:
-        runs = selection.runs * len(_specs(spec, request))
+        runs = selection.runs * len(_specs(spec, _variants(assistant, request)))
         if request.max_runs and runs > request.max_runs:
             raise Invalid.at("max_runs", f"The matrix takes {runs:,} runs.", "too_many")
         return runs
@@ -59,11 +60,14 @@ class Matrix(Kind):
     def start(
         self, actor: Actor, experiment: Experiment, request: ExperimentRequest, selection: Selection
     ) -> None:
-        specs = _specs(load_spec(experiment.workspace_id, experiment.spec_hash), request)
+        variants = _variants(experiment.assistant, request)
+        specs = _specs(load_spec(experiment.workspace_id, experiment.spec_hash), variants)
         requests = [request.suite_request(spec=spec, version="draft") for spec in specs]
-        for place, each in enumerate(requests):
+        # Every variant is checked before any starts, so that a refusal leaves nothing running.
+        for place, (each, spec) in enumerate(zip(requests, specs, strict=True)):
             try:
                 check_inline(actor, experiment.assistant, each)
+                with_documents_read(experiment.workspace_id, spec)
             except Invalid as error:
                 raise error.under(f"variants.{place}") from None
         suites = [
@@ -71,7 +75,7 @@ class Matrix(Kind):
         ]
         experiment.setup["variants"] = [
             {"name": variant.name, "spec": variant.spec, "suite_run": str(suite.id)}
-            for variant, suite in zip(request.variants, suites, strict=True)
+            for variant, suite in zip(variants, suites, strict=True)
         ]
         _note_progress(experiment, suites)
 
@@ -105,11 +109,20 @@ class Matrix(Kind):
                 end(experiment, "errored", f"Every run errored. {reason}")
 
 
-def _specs(spec: Spec, request: ExperimentRequest) -> list[Spec]:
+def _variants(assistant: Assistant, request: ExperimentRequest) -> list[Variant]:
+    if variants := request.variants or [Variant.parse(each) for each in assistant.variants]:
+        return variants
+    raise Invalid.at("variants", "Give the variants to compare.")
+
+
+def _specs(spec: Spec, variants: list[Variant]) -> list[Spec]:
     shared, specs = with_measuring_fixed(spec), []
-    for place, variant in enumerate(request.variants):
+    for place, variant in enumerate(variants):
         try:
             specs.append(Spec.parse(shared | variant.spec))
+            for key in _OF_A_MODEL:
+                if key in variant.spec and not specs[-1].target.uses_provider:
+                    raise Invalid.at(key, "An agent chooses its own, so no variant can change it.")
         except Invalid as error:
             raise error.under(f"variants.{place}.spec") from None
     return specs

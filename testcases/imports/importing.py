@@ -24,7 +24,7 @@ from testcases.imports.formats.source import Attachments, ImportOptions, Source,
 from testcases.imports.merging import merged
 from testcases.imports.naming import name_entries
 from testcases.imports.previewing import described_checks
-from testcases.imports.setups import advice_on_existing, new_assistant
+from testcases.imports.setups import advice_on_existing, matrix_of, new_assistant
 from testcases.matching import match_by_name
 from testcases.models import TestCase
 from testcases.snapshots import check_cases
@@ -65,6 +65,8 @@ class ImportReport(BaseModel):
     assistant_created: bool
     next_steps: list[str]
     """What is left to do before the cases can run."""
+    variants: list[dict[str, Any]]
+    """These are the file's several models. A matrix that names no variants compares them."""
     cases: list[PreviewedCase]
     """In a dry run, this holds the first 100 cases as they would be stored."""
 
@@ -112,13 +114,14 @@ def import_file(
         draft = settings.draft
     else:
         settings, next_steps = None, advice_on_existing(draft, parsed_file)
+    variants, matrix_steps = matrix_of(actor, slug, parsed_file)
     if options.dry_run:
         plan = _plan(actor, assistant, source, parsed_file)
     else:
         plan = prepare_then_write(
             actor.workspace.id,
             partial(cases_state, assistant) if assistant else lambda: None,
-            partial(_prepare, actor, assistant, settings, source, parsed_file),
+            partial(_prepare, actor, assistant, settings, variants, source, parsed_file),
         )
     return ImportReport(
         created=len(plan.of("created")),
@@ -131,7 +134,8 @@ def import_file(
         sheets=parsed_file.sheets,
         columns=parsed_file.columns,
         assistant_created=settings is not None,
-        next_steps=next_steps,
+        next_steps=list(dict.fromkeys([*next_steps, *matrix_steps])),
+        variants=variants,
         cases=_preview(source, plan) if options.dry_run else [],
     )
 
@@ -225,6 +229,7 @@ def _prepare(
     actor: Actor,
     assistant: Assistant | None,
     settings: AssistantSettings | None,
+    variants: list[dict[str, Any]],
     source: Source,
     parsed_file: ParsedFile,
 ) -> Callable[[], _Plan]:
@@ -242,6 +247,8 @@ def _prepare(
             create_assistant(actor, settings, assistant_id=assistant_id)
         slug = Assistant.objects.find(actor.workspace, id=assistant_id).slug
         writes.write()
+        if variants:
+            Assistant.objects.by_id(actor.workspace.id, [assistant_id]).update(variants=variants)
         if new or edits:
             audit.record(actor, "cases.imported", slug, created=len(new), updated=len(edits))
         return plan

@@ -1,9 +1,10 @@
 """Handles the assistant that an imported file describes.
 
-An import may create one, and never edits one.
+An import may create one, and never edits the draft of one.
 """
 
 from collections.abc import Iterable
+from typing import Any
 
 from assistants.drafts import AssistantSettings
 from assistants.models import Provider
@@ -11,7 +12,7 @@ from engine.errors import Invalid
 from engine.protocols.registry import default_protocol
 from engine.schema.spec import Spec
 from engine.wording import quote
-from testcases.imports.formats.parsed_file import Diagnostic, ParsedFile
+from testcases.imports.formats.parsed_file import AssistantSetup, Diagnostic, ParsedFile
 from testcases.imports.formats.source import Source
 from workspaces.actors import Actor
 from workspaces.errors import NotFound
@@ -29,15 +30,7 @@ def new_assistant(
         raise NotFound("There is no such assistant, and the file describes none. Create it first.")
     spec = dict(setup.spec)
     spec |= {role: dict(spec[role]) for role in _ROLES if isinstance(spec.get(role), dict)}
-    stored = {provider.name: provider for provider in Provider.objects.of(actor.workspace)}
-    steps = []
-    for choice in (spec, *(spec.get(role) for role in _ROLES)):
-        name = choice.get("provider") if isinstance(choice, dict) else None
-        if choice and isinstance(name, str):
-            url, protocol = setup.base_urls.get(name), setup.protocols.get(name)
-            provider = stored.get(name) or _at(url, protocol, stored.values())
-            choice["provider"] = provider.name if provider else name
-            steps.append(_step_for(name, url, protocol, provider))
+    steps = _use_stored_providers(actor, setup, [spec, *map(spec.get, _ROLES)])
     try:
         settings = AssistantSettings.parse({"slug": slug, "draft": spec})
     except Invalid as error:
@@ -47,7 +40,35 @@ def new_assistant(
         raise Invalid(source.located(faults)) from None
     for warning in setup.warnings:
         parsed_file.warn(warning)
-    return settings, [*filter(None, dict.fromkeys(steps)), *setup.next_steps]
+    return settings, [*steps, *setup.next_steps]
+
+
+def matrix_of(
+    actor: Actor, slug: str, parsed_file: ParsedFile
+) -> tuple[list[dict[str, Any]], list[str]]:
+    """Return the variants that the file compares, and the steps that remain to compare them."""
+    if (setup := parsed_file.setup) is None or not setup.variants:
+        return [], []
+    variants = [each | {"spec": dict(each["spec"])} for each in setup.variants]
+    steps = _use_stored_providers(actor, setup, [each["spec"] for each in variants])
+    return variants, [
+        *steps,
+        f"Compare the file's {len(variants)} models with greenroom matrix --assistant {slug}",
+    ]
+
+
+def _use_stored_providers(actor: Actor, setup: AssistantSetup, choices: list[Any]) -> list[str]:
+    """Give each choice the workspace's own name for its provider, and say which are missing."""
+    stored = {provider.name: provider for provider in Provider.objects.of(actor.workspace)}
+    steps = []
+    for choice in choices:
+        name = choice.get("provider") if isinstance(choice, dict) else None
+        if isinstance(name, str):
+            url, protocol = setup.base_urls.get(name), setup.protocols.get(name)
+            provider = stored.get(name) or _at(url, protocol, stored.values())
+            choice["provider"] = provider.name if provider else name
+            steps.append(_step_for(name, url, protocol, provider))
+    return list(filter(None, dict.fromkeys(steps)))
 
 
 def _at(url: str | None, protocol: str | None, stored: Iterable[Provider]) -> Provider | None:
@@ -85,6 +106,9 @@ def advice_on_existing(draft: Spec, parsed_file: ParsedFile) -> list[str]:
             "or run greenroom push."
         )
         return []
+    if parsed_file.setup.variants:
+        for warning in parsed_file.setup.warnings:
+            parsed_file.warn(warning)
     steps = []
     if spec["prompt"] and spec["prompt"] != draft.prompt:
         steps.append(

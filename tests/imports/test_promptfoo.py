@@ -10,19 +10,19 @@ EXAMPLES = ROOT.parent / "shared/data/promptfoo"
 needs_examples = pytest.mark.skipif(
     not EXAMPLES.exists(), reason="promptfoo's examples are not in ../shared/data"
 )
-ONE_MODEL, LOGIC = "An assistant has one model", "is template logic, which never runs"
+LOGIC = "is template logic, which never runs"
 # The cases that each gives, and a part of each warning or, if it gives none, of each fault.
 OUTCOMES = {
     "config-csv-metadata/promptfooconfig.yaml": (3, []),
     "config-jsonl-test-cases/promptfooconfig.yaml": (2, ["no chat model is named: echo"]),
-    "config-multiple-translations/promptfooconfig-scenarios.yaml": (18, [ONE_MODEL]),
-    "config-multiple-translations/promptfooconfig.yaml": (50, [ONE_MODEL]),
+    "config-multiple-translations/promptfooconfig-scenarios.yaml": (18, []),
+    "config-multiple-translations/promptfooconfig.yaml": (50, []),
     "config-vars-referencing-vars/promptfooconfig.yaml": (3, []),
     "eval-errors-vs-failures/promptfooconfig.yaml": (3, ["file://customProvider.js"]),
     "eval-g-eval/promptfooconfig.yaml": (5, []),
     "eval-tool-use/promptfooconfig.bedrock.yaml": (4, ["region and tool_choice"]),
-    "eval-tool-use/promptfooconfig.yaml": (4, ["Lost the check finish-reason"] * 3 + [ONE_MODEL]),
-    "getting-started/promptfooconfig.yaml": (2, [ONE_MODEL]),
+    "eval-tool-use/promptfooconfig.yaml": (4, ["Lost the check finish-reason"] * 3 + ["groq"]),
+    "getting-started/promptfooconfig.yaml": (2, []),
     "openai-chat-history/promptfooconfig.yaml": (0, ["holds no case", *[LOGIC] * 3]),
     "simple-csv/promptfooconfig.xlsx.yaml": (0, ["file://tests.xlsx names no file"]),
     "simple-csv/promptfooconfig.yaml": (4, [LOGIC] * 4),
@@ -74,6 +74,43 @@ def test_a_config_becomes_an_assistant_that_sends_the_same_messages(team, mock):
     assert (request.body["model"], request.body["temperature"]) == ("small", 0.2)
     assert [each["content"] for each in request.body["messages"]] == ["Speak French.", "About tea"]
     assert "sk-never-kept" not in team.get("assistants/new").text
+
+
+@pytest.mark.parametrize("slug", ["new", "bot"])
+def test_several_providers_become_a_matrix_that_one_command_runs(team, cli, mock, slug):
+    team.assistant()
+    mock.answer(lambda request: f"I am {request.body['model']}.")
+    here = {"apiBaseUrl": mock.url, "apiKey": "sk-never-kept"}
+    providers = [
+        {"id": "openai:chat:small", "config": here | {"temperature": 0.2}},
+        {"id": "openai:chat:small", "config": here | {"temperature": 0.9}},
+        {"id": "openai:chat:large", "label": "Large", "config": here},
+        "exec:python answer.py",
+    ]
+    given = config(asserting({"type": "contains", "value": "large"}), providers=providers)
+    report = imported(team, "a.json", given, slug=slug, create=True)
+    assert ["exec:python" in warning for warning in report["warnings"]] == [True]
+    assert report["next_steps"][-1].endswith(f"greenroom matrix --assistant {slug}")
+
+    ran = cli("matrix", "--assistant", slug, "--json")
+    assert [(each["name"], each["pass_rate"]) for each in ran.json["result"]["variants"]] == [
+        ("openai-compatible:small", 0),
+        ("openai-compatible:small (2)", 0),
+        ("Large", 1),
+    ]
+    assert {request.body.get("temperature") for request in mock.requests} == {0.2, 0.9, None}
+    assert "sk-never-kept" not in ran.out
+
+
+def test_providers_at_two_addresses_do_not_share_a_name(team):
+    urls = [f"https://{host}.example/v1" for host in ("one", "two")]
+    providers = [{"id": "openai:chat:m", "config": {"apiBaseUrl": url}} for url in urls]
+    given = config(asserting(), providers=providers)
+    report = imported(team, "a.json", given, slug="new", create=True)
+    names = [each["spec"]["provider"] for each in report["variants"]]
+    assert names == ["openai-compatible", "openai-compatible-2"]
+    for name, url, step in zip(names, urls, report["next_steps"], strict=False):
+        assert f'"{name}" with the base_url {url}' in step
 
 
 def test_each_assertion_that_maps_passes_and_fails_as_it_did(team, mock):

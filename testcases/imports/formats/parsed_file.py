@@ -62,6 +62,8 @@ class AssistantSetup:
     """This names, by provider, the protocol that the file depends on, if it depends on one."""
     base_urls: dict[str, str] = field(default_factory=dict)
     """Maps the name of each provider whose address is known to that address."""
+    variants: list[dict[str, Any]] = field(default_factory=list)
+    """If the file compares several models, this holds a matrix's `{name, spec}` for each."""
     warnings: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
 

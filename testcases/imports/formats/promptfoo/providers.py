@@ -1,12 +1,18 @@
-"""Builds a Spec from a config's first usable provider. API keys are never copied."""
+"""Builds a Spec from a config's first usable provider, and a matrix from all of them.
 
+API keys are never copied.
+"""
+
+from collections.abc import Container
+from itertools import chain, count
 from typing import Any, NamedTuple
 
 from assistants.presets import PRESETS
+from engine import limits
 from engine.errors import Invalid
 from engine.schema.base import HttpUrl, Strict
 from engine.schema.tools import Tool
-from engine.wording import clip, listing
+from engine.wording import clip, listing, quote
 from testcases.imports.formats.parsed_file import AssistantSetup
 from testcases.imports.formats.promptfoo.files import Files
 from testcases.imports.formats.promptfoo.templates import Unsupported, as_text
@@ -38,6 +44,7 @@ _NATIVE_PARAMETERS = {
 }
 _ONLY_IN_CHAT = ("seed", "stop", "frequency_penalty", "presence_penalty")
 _OF_THE_CONNECTION = ("apiKey", "apiKeyEnvar", "apiBaseUrl", "tools", "functions")
+_OF_A_VARIANT = ("provider", "model", "parameters", "tools")
 _EMBEDDINGS = "text-embedding-3-large"
 _UNCHOSEN = "choose-a-model"
 
@@ -122,17 +129,49 @@ def read_providers(files: Files) -> AssistantSetup:
                 f"Not carried over, as no chat model is named: {_ids(providers)}."
             )
     else:
-        setup.spec |= _choice(setup, model)
-        _add_settings(files, setup, model)
+        setup.spec |= _choice(setup, model) | _settings(files, setup, model)
         if model.provider == "openai":
             setup.spec["embeddings"] = {"model": _EMBEDDINGS}
-        if others := [each for each in providers if each is not chosen]:
-            setup.warnings.append(
-                f"An assistant has one model, here {clip(model.model)}. Not carried over: "
-                f"{_ids(others)}. Try another with greenroom test --model."
-            )
+        _add_variants(files, setup, providers)
     _add_graders(files, setup)
     return setup
+
+
+def _add_variants(files: Files, setup: AssistantSetup, providers: list[dict[str, Any]]) -> None:
+    """Make a variant of each provider that names a chat model, and name those that do not."""
+    if others := [each for each in providers if not _model(each)]:
+        setup.warnings.append(f"Not carried over, as no chat model is named: {_ids(others)}.")
+    usable = [(each, model) for each in providers if (model := _model(each))]
+    if extra := [each for each, _ in usable[limits.MATRIX_VARIANTS :]]:
+        setup.warnings.append(
+            f"A matrix holds {limits.MATRIX_VARIANTS} variants. Not carried over: {_ids(extra)}."
+        )
+    if len(usable) < 2:
+        return
+    first, specs = usable[0][0], dict[str, dict[str, Any]]()
+    for provider, model in usable[: limits.MATRIX_VARIANTS]:
+        label = as_text(provider.get("label")).strip() or f"{model.provider}:{model.model}"
+        name = _unused(clip(" ".join(label.split()), 120), specs, "{} ({})")
+        if provider is first:
+            specs[name] = {key: setup.spec[key] for key in _OF_A_VARIANT}
+            continue
+        specs[name] = _choice(setup, model) | _settings(files, setup, model, quote(name))
+        for key in ("prompts", "transform"):
+            if provider.get(key) != first.get(key):
+                setup.warnings.append(
+                    f"The {key} setting of {quote(name)} is not carried over: every variant "
+                    "plays the first provider's cases."
+                )
+    has_tools = any(spec["tools"] for spec in specs.values())
+    for name, spec in specs.items():
+        if not has_tools:  # The variants then keep any tools that the draft gets later.
+            del spec["tools"]
+        setup.variants.append({"name": name, "spec": spec})
+
+
+def _unused(name: str, taken: Container[str], pattern: str) -> str:
+    numbered = (pattern.format(name, number) for number in count(2))
+    return next(each for each in chain([name], numbered) if each not in taken)
 
 
 def _ids(providers: list[dict[str, Any]]) -> str:
@@ -142,14 +181,19 @@ def _ids(providers: list[dict[str, Any]]) -> str:
 
 
 def _choice(setup: AssistantSetup, model: _Model) -> dict[str, Any]:
-    if model.base_url:
-        setup.base_urls.setdefault(model.provider, model.base_url)
+    """Name the model's provider. Two addresses, or two protocols, never share a name."""
+    taken = {name for name, url in setup.base_urls.items() if url != model.base_url}
+    taken |= {name for name, used in setup.protocols.items() if model.protocol not in (None, used)}
+    name = _unused(model.provider, taken, "{}-{}")
+    setup.base_urls[name] = model.base_url
     if model.protocol:
-        setup.protocols.setdefault(model.provider, model.protocol)
-    return {"provider": model.provider, "model": model.model}
+        setup.protocols[name] = model.protocol
+    return {"provider": name, "model": model.model}
 
 
-def _add_settings(files: Files, setup: AssistantSetup, model: _Model) -> None:
+def _settings(
+    files: Files, setup: AssistantSetup, model: _Model, named: str = "the provider"
+) -> dict[str, Any]:
     config = model.config
     carried = (*_PARAMETERS, *_NATIVE_PARAMETERS.get(model.protocol or "", ()))
     left_out = [key for key in config if key not in (*carried, *_OF_THE_CONNECTION, "model")]
@@ -162,10 +206,10 @@ def _add_settings(files: Files, setup: AssistantSetup, model: _Model) -> None:
             else:
                 tools += [_tool(each) for each in (value if isinstance(value, list) else [value])]
         except (Unsupported, Invalid) as error:
-            setup.warnings.append(f"The provider's {key} is not carried over: {error}")
-    setup.spec |= {"parameters": dict(sorted(parameters.items())), "tools": tools}
+            setup.warnings.append(f"The {key} of {named} is not carried over: {error}")
     if left_out:
-        setup.warnings.append(f"Not carried over from the provider: {listing(left_out)}.")
+        setup.warnings.append(f"Not carried over from {named}: {listing(left_out)}.")
+    return {"parameters": dict(sorted(parameters.items())), "tools": tools}
 
 
 def _tool(given: Any) -> dict[str, Any]:
