@@ -39,7 +39,7 @@ class BlameSearch:
             ):
                 del self.blamed[case]  # It failed by luck.
             elif not (yield from passes(case, Changes(), within=5)):
-                found.reason = "It fails on the version too, so no edit broke it."
+                found.reason = "It fails on the version too, as that runs today."
             else:
                 yield from self._search(case, found)
         except NoEvidence:

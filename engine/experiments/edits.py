@@ -10,7 +10,7 @@ from engine.experiments.prompt_parts import split_prompt
 from engine.schema.spec import Spec
 
 # These measure the assistant and are no part of it, so every variant has the newer Spec's.
-MEASURING = ("judge", "simulator", "embeddings", "evaluations")
+MEASURING = ("judge", "simulator", "embeddings", "evaluations", "checks_revision")
 _NAMED_BY = {("tools",): "id", ("knowledge",): "title"} | {
     ("guards", stage): "name" for stage in ("input", "output")
 }

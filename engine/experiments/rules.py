@@ -1,7 +1,7 @@
 """Finds which rules of a prompt the cases protect, by removing many at once and halving."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Literal
 
 from engine.experiments.causes import NoEvidence, confirm, first_breaking, observe, passes
@@ -10,6 +10,8 @@ from engine.experiments.plans import Changes, Plan, Play, advance, side_by_side
 RuleOutcome = Literal["protected", "unchecked", "unexercised", "undecided"]
 
 _MISSES_PER_CASE = 2
+# A case gets this many tries at a passing run for the judge to read.
+_TRIES_TO_PASS = 7
 # A second case for a rule that is known to be protected needs less proof than the first.
 _LUCK_FOR_ANOTHER_CASE = 0.02
 # Further cases of protected rules are looked for until this many runs have been played.
@@ -28,13 +30,15 @@ def usual_runs(*, cases: int, rules: int) -> int:
 
 
 class RuleSearch:
-    def __init__(self, *, cases: int, rules: int) -> None:
+    def __init__(self, *, cases: int, rules: int, scripted: Collection[int] = ()) -> None:
+        """The `scripted` cases bring their own replies, which say nothing about the prompt."""
         self._cases, self._rules = range(cases), Changes(range(rules))
         self._runs, self._allowance = 0, max(_RUNS_AT_LEAST, _RUNS_PER_CASE * cases)
         self._is_being_confirmed: set[int] = set()
         self._broken_in: dict[int, list[tuple[int, str | None]]] = defaultdict(list)
         self._unsettled: set[int] = set()
-        self._is_judged = False
+        self._scripted = scripted
+        self._is_judged = self._has_judged_a_run = False
         self.protected_by: dict[int, list[int]] = {}
         self.failing_runs: dict[int, str | None] = {}
         """For each protected rule, this is a run that failed without it."""
@@ -50,7 +54,7 @@ class RuleSearch:
         if self._broken_in[rule]:
             return "unchecked"
         is_open = self.errored_cases or rule in self._unsettled
-        was_tried = self._is_judged and len(self.failing_cases) < len(self._cases)
+        was_tried = self._is_judged and self._has_judged_a_run
         return "unexercised" if was_tried and not is_open else "undecided"
 
     def broken_in(self, rule: int) -> list[tuple[int, str | None]]:
@@ -81,14 +85,14 @@ class RuleSearch:
     def _usable(self) -> Iterator[int]:
         return (case for case in self._cases if case not in self.failing_cases)
 
-    def _guarded(self, case: int, plan: Plan[None]) -> Plan[None]:
+    def _guarded(self, case: int, plan: Plan[object]) -> Plan[None]:
         try:
             yield from plan
         except NoEvidence:
             self.errored_cases.add(case)
 
-    def _search(self, case: int, *, among_protected: bool = False) -> Plan[None]:
-        """Remove rules until the case passes without the rest.
+    def _search(self, case: int, *, among_protected: bool = False) -> Plan[Changes]:
+        """Remove rules until the case passes without the rest, and return those that it kept.
 
         A rule that was found stays in the prompt, so one that every case needs hides no other.
         """
@@ -103,10 +107,10 @@ class RuleSearch:
                 rules = sorted(self._unprotected)
             rules = [rule for rule in rules if rule not in kept]
             if not rules or (yield from passes(case, Changes(rules), within=2)):
-                return
+                break
             if not is_sound and not (is_sound := (yield from passes(case, Changes(), within=4))):
                 self.failing_cases.add(case)
-                return
+                break
             rule = rules[(yield from first_breaking(case, rules))]
             if not among_protected and rule in self.protected_by.keys() | self._is_being_confirmed:
                 kept.add(rule)
@@ -115,6 +119,7 @@ class RuleSearch:
                 if (yield from passes(case, Changes(rules) - {rule})):
                     kept.add(rule)
                 misses += 1
+        return Changes(kept)
 
     def _protects(self, case: int, rule: int) -> Plan[bool]:
         without, is_first = Changes([rule]), rule not in self.protected_by
@@ -133,34 +138,39 @@ class RuleSearch:
 
     def _judge(self, case: int) -> Plan[None]:
         """Play the case without the unprotected rules, and ask a judge whether it broke any."""
-        if not self._unprotected:
+        if not self._unprotected or case in self._scripted:
             return
-        [seen] = yield from observe([self._judged_together(case)])
-        if seen.status == "failed":  # The first search may have passed by luck.
-            yield from self._search(case)
-            if case in self.failing_cases or not self._unprotected:
-                return
-            [seen] = yield from observe([self._judged_together(case)])
-        if seen.status == "passed" and seen.broken:
-            yield from self._judge_each(case)
+        kept = Changes()
+        for attempt in range(1 + _TRIES_TO_PASS):
+            if case in self.failing_cases or not (removed := self._unprotected - kept):
+                break
+            group = self._still_to_judge(removed) or removed
+            [seen] = yield from observe([Play(case, removed, (group,))])
+            if seen.status == "passed":
+                self._has_judged_a_run = True
+                if seen.broken:
+                    yield from self._judge_each(case, kept)
+                break
+            if not attempt:  # The first search passed by luck, or two rules say the same.
+                kept = yield from self._search(case)
+        else:
+            self._unsettled |= self._unprotected
+        self._unsettled |= kept
 
-    def _judged_together(self, case: int) -> Play:
-        return Play(case, self._unprotected, (self._still_to_judge or self._unprotected,))
+    def _still_to_judge(self, rules: Changes) -> Changes:
+        return Changes(rule for rule in rules if self.outcome(rule) != "unchecked")
 
-    @property
-    def _still_to_judge(self) -> Changes:
-        return Changes(rule for rule in self._unprotected if self.outcome(rule) != "unchecked")
-
-    def _judge_each(self, case: int) -> Plan[None]:
-        if not (rules := sorted(self._still_to_judge)):
+    def _judge_each(self, case: int, kept: Changes) -> Plan[None]:
+        removed = self._unprotected - kept
+        if not (rules := sorted(self._still_to_judge(removed))):
             return
-        play = Play(case, self._unprotected, tuple(Changes([rule]) for rule in rules))
+        play = Play(case, removed, tuple(Changes([rule]) for rule in rules))
         runs = yield from observe([play] * 3)
         for place, rule in enumerate(rules):
             broken = [o.run for o in runs if o.status == "passed" and place in o.broken]
             if len(broken) > 1:  # A judge that errs once makes no finding.
                 self._broken_in[rule] += [(case, run) for run in broken]
-            elif broken:
+            elif broken or all(o.status == "failed" for o in runs):
                 self._unsettled.add(rule)
 
     def _further_cases(self) -> Iterator[Plan[None]]:

@@ -48,7 +48,7 @@ class _BlameSearch(Search):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         version = load_spec(experiment.workspace_id, experiment.setup["against_hash"])
-        self._change = SpecChange(version, self.spec)
+        self._change = _change(version, self.spec)
         self._search = BlameSearch(cases=len(self.names), edits=len(self._change.edits))
 
     def plan(self) -> Plan[None]:
@@ -91,7 +91,7 @@ class Blame(SearchKind):
     ) -> int:
         check_size(selection)
         version = _version(assistant, request)
-        edits = len(SpecChange(version.spec, spec).edits)
+        edits = len(_change(version.spec, spec).edits)
         if not edits:
             message = f"The assistant is the same as in version {version.number}."
             raise Invalid.at("against", f"{message} There is no edit to blame.", "unchanged")
@@ -106,6 +106,14 @@ class Blame(SearchKind):
         version = _version(experiment.assistant, request)
         experiment.setup |= {"against_hash": version.hash, "against_version": version.number}
         super().start(actor, experiment, request, selection)
+
+
+def _change(version: Spec, spec: Spec) -> SpecChange:
+    """Split the change into edits. As under `against`, the version plays in the newer sandbox."""
+    sandbox, target = spec.sandbox, version.target
+    if sandbox and target.takes_stubs and not (sandbox.attached and target.runs_in_users_process):
+        version = Spec.model_validate(version.dump() | {"sandbox": sandbox.dump()})
+    return SpecChange(version, spec)
 
 
 def _version(assistant: Assistant, request: ExperimentRequest) -> SpecVersion:

@@ -47,7 +47,8 @@ class _RulesSearch(Search):
         super().__init__(experiment)
         self._parts = split_prompt(self.spec.prompt or "")
         self._rules = [part.text for part in self._parts if part.is_rule]
-        self._search = RuleSearch(cases=len(self.names), rules=len(self._rules))
+        scripted = {at for at, case in enumerate(experiment.setup["cases"]) if case["is_scripted"]}
+        self._search = RuleSearch(cases=len(self.names), rules=len(self._rules), scripted=scripted)
 
     def plan(self) -> Plan[None]:
         return self._search.plan()

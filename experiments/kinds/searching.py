@@ -101,6 +101,7 @@ class SearchKind(Kind):
                 "hash": each.hash,
                 "snapshot": str(each.snapshot_id),
                 "baseline": each.baseline,
+                "is_scripted": each.case.replies is not None,
             }
             for each in selected_entries(experiment.assistant, selection, request.baselines)
         ]

@@ -1,8 +1,10 @@
 from functools import partial
 from random import Random
 
-from bench.experiments import blame_trial, measure, rules_trial
+from bench.experiments import blame_trial, measure, play_out, rules_trial
 from engine.experiments.matrix import differences
+from engine.experiments.plans import Observation
+from engine.experiments.rules import RuleSearch
 from engine.verdicts.statistics import Passes
 
 
@@ -15,6 +17,32 @@ def test_rules_are_found_among_noisy_cases_in_few_runs():
 
 def test_a_rule_that_every_case_needs_hides_no_other():
     assert measure(partial(rules_trial, shared=True), trials=5, seed=1).right >= 0.95
+
+
+def outcomes(needs, *, broken_when_gone=(), **options):
+    """Search six rules with a case that fails once all of any set in `needs` are removed."""
+
+    def observe(play):
+        fails = any(rules <= play.changes for rules in needs)
+        broken = [at for at, group in enumerate(play.judged) if group & set(broken_when_gone)]
+        return Observation("failed" if fails else "passed", "run", tuple(broken))
+
+    search = RuleSearch(cases=1, rules=6, **options)
+    play_out(search.plan(), observe)
+    return [search.outcome(rule) for rule in range(6)]
+
+
+def test_a_rule_that_is_said_twice_hides_no_broken_rule_and_is_not_called_needless_twice():
+    found = outcomes([{0, 1}], broken_when_gone=[4])
+    assert found[:5] == ["unexercised", "undecided", "unexercised", "unexercised", "unchecked"]
+
+
+def test_no_rule_is_unexercised_unless_the_judge_read_a_run_without_it():
+    assert set(outcomes([{0, 1}, {2, 3}, {4, 5}])) == {"undecided"}
+
+
+def test_a_scripted_reply_is_not_held_against_the_prompt():
+    assert "unchecked" not in outcomes([], broken_when_gone=[4], scripted={0})
 
 
 def test_blame_names_the_right_edit_and_finds_a_pair():
