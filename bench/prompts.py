@@ -118,7 +118,7 @@ def main() -> None:
     parser.add_argument("--api-key")
     given = parser.parse_args()
     player = Player()
-    player.provider(given.base_url, api_key=given.api_key)
+    player.provider(given.base_url, api_key=given.api_key, timeout_seconds=900)
     choice = {"model": given.model, "parameters": {"temperature": 0, "max_tokens": 100}}
     measures[given.measure](player, {"simulator": choice, "judge": choice})
 
