@@ -113,3 +113,10 @@ def test_an_empty_folder_gets_a_verdict_on_a_real_model(local):
     ran = local("test", "--local", "--json", code=None)
     assert (ran.json["status"], ran.code) in (("passed", 0), ("failed", 1)), ran.out
     assert ran.json["usage"]["output_tokens"] > 0
+
+
+def test_a_matrix_runs_on_a_private_server(local, mock):
+    mock.answer(lambda request: "No" if request.body["model"] == "other" else "OK")
+    local.suite(SAYS_OK, provider="openai")
+    ran = local("matrix", "--local", "--model", "other", "--json", OPENAI_BASE_URL=mock.url)
+    assert [each["pass_rate"] for each in ran.json["result"]["variants"]] == [1, 0]

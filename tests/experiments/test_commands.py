@@ -89,11 +89,3 @@ def test_ctrl_c_cancels_the_experiment(cli, team, mock):
         cli.finish(process, code=3)
     released.set()
     assert [each["status"] for each in team.all("assistants/bot/experiments")] == ["cancelled"]
-
-
-@pytest.mark.standalone
-def test_a_matrix_runs_with_no_server(cli, mock):
-    cli.suite(*CASES, prompt=PROMPT, provider="openai")
-    nowhere = {"GREENROOM_API_KEY": "", "OPENAI_BASE_URL": mock.url, "OPENAI_API_KEY": "test-key"}
-    ran = cli("matrix", "--local", "--model", "terse", "--json", **nowhere)
-    assert [each["pass_rate"] for each in ran.json["result"]["variants"]] == [1, 0.5]
