@@ -1,6 +1,6 @@
 """Simulates suite runs with `against`, and counts how often the verdict is right.
 
-    python bench/verdicts.py [--trials 2000] [--seed 1] [--data ../shared/data/tau-bench]
+    python bench/verdicts.py [--trials 2000] [--seed 1] [--only TEXT] [--data ../shared/data/tau-bench]
 
 Dice stand in for the model. Every decision is taken by `engine.verdicts.sequential`, as in a
 worker. It exits with 1 if a target is missed. The tau-bench rewards are Sierra's:
@@ -12,8 +12,8 @@ import json
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from math import prod
+from dataclasses import dataclass, replace
+from math import inf, prod
 from pathlib import Path
 from random import Random
 from typing import NamedTuple
@@ -47,6 +47,8 @@ class Scenario:
     name: str
     published: Sequence[Rates]
     candidate: Sequence[Rates]
+    stored: int = 1
+    """The version has this many stored runs of each case, counting the one at publishing."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,30 @@ class Figures:
     """A case came out as `regressed`, and its verdict names a check that was changed."""
     warned: float
     runs: float
+
+
+class Target(NamedTuple):
+    """Holds the worst `Figures` that a scenario may have."""
+
+    blocked: float = 1
+    named: float = 0
+    runs: float = inf
+
+
+_HIDDEN = "200 cases of 3 checks, a hard check falls to 0% beside a 40% judge"
+TARGETS = {
+    "200 cases, nothing changed": Target(blocked=0.02, runs=1.3),
+    "200 cases, one falls from 99.5% to 0%": Target(named=0.99),
+    "200 cases, one falls from 99.5% to 10%": Target(named=0.87),
+    "200 cases of 3 checks, nothing changed": Target(blocked=0.015),
+    _HIDDEN: Target(named=0.99),
+    "200 cases, nothing changed, 10 stored runs": Target(blocked=0.005, runs=1.12),
+    "200 cases, one falls from 99.5% to 0%, 10 stored runs": Target(named=0.99),
+    "200 cases, one falls from 99.5% to 10%, 10 stored runs": Target(named=0.87),
+    "200 cases of 3 checks, nothing changed, 10 stored runs": Target(blocked=0.015),
+    f"{_HIDDEN}, 10 stored runs": Target(named=0.99),
+    "tau-bench, nothing changed, 10 stored runs": Target(blocked=0.005, runs=2.2),
+}
 
 
 def suite(steady: int, shaky: int, erratic: int) -> list[Rates]:
@@ -90,6 +116,10 @@ def all_fall(name: str, cases: Sequence[Rates], points: int) -> Scenario:
     return Scenario(f"{name}, all fall {points} points", cases, fallen)
 
 
+def with_history(scenario: Scenario) -> Scenario:
+    return replace(scenario, name=f"{scenario.name}, 10 stored runs", stored=10)
+
+
 USUAL = suite(170, 20, 10)
 JUDGED = with_checks(USUAL, *[JUDGE] * 10)
 TARGETED = (
@@ -99,6 +129,7 @@ TARGETED = (
     unchanged("200 cases of 3 checks", JUDGED),
     check_falls("200 cases of 3 checks", JUDGED, 0),
 )
+TARGETED_WITH_HISTORY = tuple(map(with_history, TARGETED))
 
 
 def scenarios(tau: Sequence[Rates]) -> Iterator[Scenario]:
@@ -116,6 +147,14 @@ def scenarios(tau: Sequence[Rates]) -> Iterator[Scenario]:
     if tau:
         yield unchanged("tau-bench", tau)
         yield one_falls("tau-bench", tau, 1, 0)
+    yield from TARGETED_WITH_HISTORY
+    yield with_history(check_falls("200 cases of 3 checks", JUDGED, 0.5))
+    yield with_history(check_falls("200 cases of 3 checks", with_checks(USUAL, 0), 0))
+    for before, after in ((STEADY, 0.5), (SHAKY, 0), (ERRATIC, 0)):
+        yield with_history(one_falls("200 cases", USUAL, before, after))
+    if tau:
+        yield with_history(unchanged("tau-bench", tau))
+        yield with_history(one_falls("tau-bench", tau, 1, 0))
 
 
 class Run(NamedTuple):
@@ -133,20 +172,26 @@ def tally(outcomes: Sequence[bool]) -> Tally:
 
 
 def examine(
-    dice: Random, new: Rates, old: Rates, *, first: Run, stored: Run, examined: int
+    dice: Random, new: Rates, old: Rates, *, first: Run, stored: Sequence[Run], examined: int
 ) -> tuple[Decided, int]:
-    """Return the verdict on one failure, and the number of extra runs that it took."""
+    """Return the verdict on one failure, and the number of extra runs that it took.
+
+    The version was published with the first of the `stored` runs.
+    """
+    before = tally([run.passed for run in stored])
+    checks_before = [tally(each) for each in zip(*(run.checks for run in stored), strict=True)]
     own: list[Run] = []
     other: list[Run] = []
     while True:
         mine, theirs = (tally([run.passed for run in side]) for side in (own, other))
-        case = Observations(mine, theirs, passed_when_published=stored.passed)
+        case = Observations(mine, theirs, tally([first.passed]), stored[0].passed, before)
         checks = {
             str(place): Observations(
                 tally([run.checks[place] for run in own]),
                 tally([run.checks[place] for run in other]),
-                first.checks[place],
-                stored.checks[place],
+                tally([first.checks[place]]),
+                stored[0].checks[place],
+                checks_before[place],
             )
             for place in range(len(new))
         }
@@ -174,11 +219,12 @@ def simulate(scenario: Scenario, trials: int, seed: int) -> Figures:
     old_chances, new_chances = ([prod(rates) for rates in side] for side in (old, new))
     blocked = named = warned = runs = 0
     for _ in range(trials):
-        # The version has one stored result for each case, as it would after being published.
+        # The version was published with one result for each case.
         failed_before, failed = failures(dice, old, old_chances), failures(dice, new, new_chances)
         found = {}
         for case, first in failed.items():
-            stored = failed_before.get(case, Run(True, [True] * len(old[case])))
+            stored = [failed_before.get(case, Run(True, [True] * len(old[case])))]
+            stored += [play(dice, old[case]) for _ in range(scenario.stored - 1)]
             found[case], extra = examine(
                 dice, new[case], old[case], first=first, stored=stored, examined=len(failed)
             )
@@ -198,19 +244,14 @@ def simulate(scenario: Scenario, trials: int, seed: int) -> Figures:
     return Figures(blocked / trials, named / trials, warned / trials, 1 + runs / trials / len(new))
 
 
-def missed_targets(
-    same: Figures, broken: Figures, fallen: Figures, judged: Figures, hidden: Figures
-) -> list[str]:
-    """Check the targets against the figures of the `TARGETED` scenarios, given in their order."""
-    targets = {
-        "at most 2% false blocks": same.blocked <= 0.02,
-        "at most 1.3 times the runs": same.runs <= 1.3,
-        "a broken case named in 99%": broken.named >= 0.99,
-        "a fall to 10% named in 87%": fallen.named >= 0.87,
-        "at most 1.5% false blocks with several checks": judged.blocked <= 0.015,
-        "a broken check beside a 40% judge named in 99%": hidden.named >= 0.99,
+def missed_targets(scenario: Scenario, got: Figures) -> list[str]:
+    target = TARGETS[scenario.name]
+    missed = {
+        f"at most {target.blocked:.1%} blocked": got.blocked > target.blocked,
+        f"at least {target.named:.0%} named": got.named < target.named,
+        f"at most {target.runs} runs per case": got.runs > target.runs,
     }
-    return [target for target, met in targets.items() if not met]
+    return [f"{scenario.name}: {what}" for what, is_missed in missed.items() if is_missed]
 
 
 def tau_passes(data: Path) -> list[Passes]:
@@ -225,15 +266,20 @@ def main() -> int:
     parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--data", type=Path, default=DATA)
+    parser.add_argument("--only", default="", help="Run the scenarios whose name has this text.")
     given = parser.parse_args()
     tau = tau_passes(given.data) if given.data.is_dir() else []
 
     print("| Scenario | Blocked (95% interval) | Named as regressed | Warned | Runs per case |")
     print("|---|---|---|---|---|")
-    results = []
+    missed = []
     for scenario in scenarios([(each.passed / each.runs,) for each in tau]):
-        trials = given.trials * (_TIMES_FOR_A_TARGET if scenario in TARGETED else 1)
-        results.append(got := simulate(scenario, trials, given.seed))
+        if given.only not in scenario.name:
+            continue
+        has_target = scenario.name in TARGETS
+        trials = given.trials * (_TIMES_FOR_A_TARGET if has_target else 1)
+        got = simulate(scenario, trials, given.seed)
+        missed += missed_targets(scenario, got) if has_target else []
         low, high = interval(round(got.blocked * trials), trials)
         named = "" if scenario.candidate == scenario.published else f"{got.named:.1%}"
         print(
@@ -250,7 +296,6 @@ def main() -> int:
         print("tau-bench's pass^k:", ", ".join(f"{k.rate:.3f}" for k in pass_k(Counter(tau))))
     else:
         print(f"tau-bench was left out: {given.data} is not there.")
-    missed = missed_targets(*results[: len(TARGETED)])
     print(f"Missed: {'; '.join(missed)}." if missed else "Every target is met.")
     return 1 if missed else 0
 

@@ -35,6 +35,8 @@ class Trial(Owned):
     carried = JsonTextField(default=list)
     # These are the two sides' `CheckCounts` from that earlier trial.
     carried_checks = JsonTextField(default=list)
+    # These are the `StoredRuns` that may spare it re-runs. It is empty if none may.
+    stored = JsonTextField(default=dict)
     # Other trials of the same content say all that this one does, so the gate skips it.
     superseded = models.BooleanField(default=False)
 
@@ -50,6 +52,7 @@ class Trial(Owned):
         indexes = [
             index("trials_of_suite", "suite_run", "id"),
             index("trials_current", "assistant", "spec_hash", "id", condition=_CURRENT),
+            index("trials_decayed", "suite_run", "case_name", condition=models.Q(decayed=True)),
         ]
 
     @property

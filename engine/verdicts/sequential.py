@@ -4,6 +4,9 @@ A case that failed is run again on the candidate and on the reference, in rounds
 runs enter the test: the failure that singled the case out would bias it. The case is tested as a
 whole and check by check, so that a check which fails on both sides cannot hide one that broke.
 
+The reference's stored runs can excuse a failure, and so spare re-runs. They never enter the test,
+so a regression always rests on fresh runs of both sides.
+
 Fisher's test is conservative on so few runs, and that slack pays for looking after every round. The
 tests add up every course that a case can take, to show that it does. Run them, and
 `bench/verdicts.py`, after changing any constant here.
@@ -28,12 +31,18 @@ _SMALL_GAPS_END_AT = 8
 _TRIES_FOR_A_NEW_CASE = 8
 # So many failures without a pass show that what passed at publishing has stopped passing.
 _FAILURES_OF_A_DECAY = 24
+# So many stored runs show that a check wavers, or that it never passes.
+_STORED_RUNS_NEEDED = 8
+# Stored runs excuse nothing once the candidate's results are this unlikely beside them.
+_UNLIKE_THE_STORED = 0.02
+# While stored runs may excuse a case, its first re-runs are made one at a time.
+_SINGLE_RUNS = 4
 _ERRORS_BORNE = 4
 _RISK_OF_A_WARNING = 0.05
 
 
 class Tally(NamedTuple):
-    """The counts of one side's fresh runs."""
+    """The counts of some runs of one side."""
 
     passed: int = 0
     failed: int = 0
@@ -58,13 +67,15 @@ class Observations:
 
     candidate: Tally = field(default_factory=Tally)
     reference: Tally = field(default_factory=Tally)
-    passed_before: bool = False
-    """It passed on the candidate outside the fresh runs."""
+    first: Tally = field(default_factory=Tally)
+    """These are the candidate's runs in the first pass, which singled the case out."""
     passed_when_published: bool = False
+    stored: Tally = field(default_factory=Tally)
+    """These are the reference's runs from before this suite run."""
 
     @property
     def ever_passed(self) -> bool:
-        return self.passed_before or self.candidate.passed > 0
+        return self.first.passed > 0 or self.candidate.passed > 0
 
     @property
     def mostly_errored(self) -> bool:
@@ -108,24 +119,58 @@ def next_step(
     examined: int,
     is_new: bool = False,
     fits_reference: bool = True,
+    stored_tries: int = 0,
 ) -> More | Decided:
     """Decide a case, or ask for more runs. `examined` counts the suite run's cases under this rule.
 
     Of a case that does not fit the reference, it can only be asked whether it ever passes.
+    `stored_tries` counts the earlier runs of a new case on the candidate, all of which failed.
     """
+    tries = _TRIES_FOR_A_NEW_CASE - stored_tries if is_new else 0
+    if fits_reference and (step := _step_without_reference(case, checks, tries)):
+        return step
     sides = [case.candidate, case.reference] if fits_reference else [case.candidate]
     # A run that errored is made up for, so every look is at equal numbers and none is added.
     runs = max(ROUND, *(side.runs + -side.runs % ROUND for side in sides))
     if all(side.runs == runs for side in sides):
         decided = _look(case, checks, RISK / examined) if fits_reference else _excused(case)
-        if decided and not (
-            decided.outcome == "already_failing" and is_new and runs < _TRIES_FOR_A_NEW_CASE
-        ):
+        if decided and not (decided.outcome == "already_failing" and runs < tries):
             return decided
         runs += ROUND
     if any(side.errored >= max(_ERRORS_BORNE, side.runs) for side in sides):
         return CUT_SHORT
     return More(runs - case.candidate.runs, runs - case.reference.runs if fits_reference else 0)
+
+
+def _step_without_reference(
+    case: Observations, checks: Mapping[str, Observations], tries: int
+) -> More | Decided | None:
+    """Take a step on the candidate alone, or return None if both sides must be run.
+
+    The stored runs must explain the case and every check, so that none hides behind another.
+    """
+    tested = [case, *checks.values()]
+    if any(case.reference) or not case.stored.runs or not all(map(_is_explained, tested)):
+        return None
+    runs = case.candidate.runs
+    awaits_pass = any(each.stored.passed and not each.ever_passed for each in tested)
+    if not awaits_pass and (case.ever_passed or runs >= tries):
+        return _excused(case)
+    return More(1 if runs < _SINGLE_RUNS else ROUND, 0) if runs < MOST_RUNS else None
+
+
+def _is_explained(seen: Observations) -> bool:
+    """Say whether the reference's stored runs account for each failure on the candidate."""
+    own, stored = seen.first.plus(seen.candidate), seen.stored
+    if own.errored:
+        return False
+    if not own.failed:
+        return True
+    if stored.runs < _STORED_RUNS_NEEDED or not stored.failed:
+        return False
+    if not stored.passed:
+        return not seen.passed_when_published
+    return chance_of_drop(stored.passes, own.passes) > _UNLIKE_THE_STORED
 
 
 def _look(case: Observations, checks: Mapping[str, Observations], risk: float) -> Decided | None:

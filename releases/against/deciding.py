@@ -23,7 +23,7 @@ from releases.against.trials import (
     trial_states,
     trials_of,
 )
-from releases.against.verdict import conclude_with_verdict
+from releases.against.verdict import build_verdict, conclude_with_verdict
 from releases.models import Trial
 from runs.models import Run, SuiteRun
 from runs.queue.enqueue import Entry, Queue
@@ -51,8 +51,13 @@ def advance_verdicts() -> None:
                 continue
             open_trials(found)
             with locked(workspace_id, wait=False):
-                for suite in still.select_related("assistant"):
-                    _step(suite)
+                all_decided = any(map(_step, still.select_related("assistant")))
+            if all_decided:
+                # A decided trial never changes, so all of them are read without the lock.
+                verdict = build_verdict(found)
+                with locked(workspace_id, wait=False):
+                    for suite in still.all():
+                        conclude_with_verdict(suite, verdict)
         except (Busy, NotFound):
             continue
         except (OperationalError, InterfaceError):
@@ -65,7 +70,8 @@ def advance_verdicts() -> None:
                     conclude(suite, "errored", OWN_ERROR)
 
 
-def _step(suite: SuiteRun) -> None:
+def _step(suite: SuiteRun) -> bool:
+    """Decide some trials or queue their next runs, and say whether every trial is decided."""
     sides = Sides(suite)
     examined, pending = trials_of(suite).count(), trial_states(suite, pending=_CASES_PER_STEP)
     runs = Run.objects.of(suite.workspace_id).filter(suite_run=suite)
@@ -88,10 +94,10 @@ def _step(suite: SuiteRun) -> None:
     update_rows(Trial, suite.workspace_id, decided)
 
     if not trials_of(suite).filter(outcome="").exists():
-        conclude_with_verdict(suite, sides, trial_states(suite))
-        return
+        return True
     _queue(suite, sides.candidate, RERUN, [(entry, more.candidate) for entry, more in wanted])
     _queue(suite, sides.reference, REFERENCE, [(entry, more.reference) for entry, more in wanted])
+    return False
 
 
 def _next(state: TrialState, sides: Sides, *, examined: int, room: int) -> More | Decided:
@@ -104,7 +110,11 @@ def _next(state: TrialState, sides: Sides, *, examined: int, room: int) -> More 
     fits = sides.fits_reference(state.entry.case)
     state.trial.is_new |= not fits
     step = next_step(
-        *state.records(sides), examined=examined, is_new=state.trial.is_new, fits_reference=fits
+        *state.records(sides),
+        examined=examined,
+        is_new=state.trial.is_new,
+        fits_reference=fits,
+        stored_tries=state.stored_tries,
     )
     if isinstance(step, More) and step.candidate + step.reference > room:
         state.interrupted = f"A suite run holds {limits.RUNS_PER_SUITE_RUN:,} runs at most."

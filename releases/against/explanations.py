@@ -21,9 +21,13 @@ def _counts(state: TrialState, sides: Sides) -> str:
         opening = "Failed"
     else:
         opening = f"Failed {first.failed} of {first.repeats} repeats"
+    again = f"{opening}, then passed {own.passed} of {counted(own.runs, 're-run')}"
+    if state.is_spared:
+        stored = state.stored.tally
+        here = again if own.runs else f"{opening}, and was not run again"
+        return f"{here}; {version} passed {stored.passed} of {counted(stored.runs, 'stored run')}."
     if not own.runs and not other.runs:
         return f"{opening}, and has no re-run with a verdict."
-    again = f"{opening}, then passed {own.passed} of {counted(own.runs, 're-run')}"
     if other.runs:
         return f"{again}; {version} passed {other.passed} of {other.runs}."
     if sides.fits_reference(state.entry.case):
@@ -78,6 +82,9 @@ def _meaning(state: TrialState, sides: Sides) -> str:
         return "It never passed here and mostly does there, but that may still be luck."
     if trial.outcome == "flaky":
         return "That shows no drop beyond luck."
+    if trial.is_new and state.stored_tries:
+        earlier = counted(state.stored_tries, "earlier run")
+        return f"The case is new or edited, and has never passed, nor did it in {earlier}."
     if trial.is_new:
         return "The case is new or edited, and has never passed."
     return "It fails on that version too."

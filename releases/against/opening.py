@@ -6,8 +6,10 @@ written in steps. Any worker can finish what another began.
 
 from collections.abc import Iterator, Sequence
 from typing import Any
+from uuid import UUID
 
 from releases.against.sides import Sides
+from releases.against.stored_runs import stored_runs
 from releases.against.trials import REFERENCE, RERUN, trial_states, trials_by_key, trials_of
 from releases.models import Trial
 from runs.models import Result, SuiteRun
@@ -31,7 +33,7 @@ def open_trials(suite: SuiteRun) -> None:
         for key, trials in earlier.items()
         if (others := [trial for trial in trials if trial.suite_run_id != suite.id])
     }
-    rows = _missing_trials(suite, sides, earlier)
+    rows, excusable = _missing_trials(suite, sides, earlier)
 
     needless = [trial.id for trials in earlier.values() for trial in _needless(trials)]
     for ids in chunks(needless, ROWS_PER_STEP):
@@ -39,13 +41,18 @@ def open_trials(suite: SuiteRun) -> None:
             Trial.objects.by_id(workspace_id, ids).update(superseded=True)
     shared = {"spec_hash": suite.spec_hash, "against_hash": sides.version.hash}
     for some in chunks(rows, ROWS_PER_STEP):
+        stored = stored_runs(suite, sides, excusable & {row["result_id"] for row in some})
         with steps.locked(), ordered_ids(workspace_id) as next_id:
             if not SuiteRun.objects.by_id(workspace_id, [suite.id]).filter(phase="deciding"):
                 return
             # Another worker may have opened some of these since they were chosen.
             opened = trials_of(suite).filter(result__in=[row["result_id"] for row in some])
             done = set(opened.values_list("result_id", flat=True))
-            new = [row | {"id": next_id()} for row in some if row["result_id"] not in done]
+            new = [
+                row | {"id": next_id(), "stored": stored.get(row["result_id"], {})}
+                for row in some
+                if row["result_id"] not in done
+            ]
             insert_rows(
                 Trial, workspace_id, new, assistant=suite.assistant, suite_run=suite, **shared
             )
@@ -53,10 +60,12 @@ def open_trials(suite: SuiteRun) -> None:
 
 def _missing_trials(
     suite: SuiteRun, sides: Sides, earlier: dict[str, list[Trial]]
-) -> list[dict[str, Any]]:
+) -> tuple[list[dict[str, Any]], set[UUID]]:
     """A case needs a trial if it failed: now, or earlier on the same content and never excused.
 
     Without the second kind, a regression could be asked about until it passed once by luck.
+
+    Also return the results that stored runs may excuse. An earlier doubt takes fresh runs.
     """
     on_this_spec = current_results(suite.workspace_id, suite.assistant_id, suite.spec_hash)
     failed = current_by_key(on_this_spec.filter(failed__gt=0).exclude(status="passed"))
@@ -68,7 +77,18 @@ def _missing_trials(
 
     own = Result.objects.of(suite.workspace_id).filter(suite_run=suite, purpose="ordinary")
     columns = ("id", "case_name", "case_hash", "evidence_key", "status", "trusted")
-    return [
+    results = [
+        result
+        for result in own.order_by("id").values_list(*columns, named=True)
+        if result.id not in opened
+        and (
+            result.status == "failed"
+            or (result.status == "passed" and result.evidence_key in suspect)
+        )
+    ]
+    doubted = blocked | (unsettled & earlier.keys())
+    excusable = {r.id for r in results if r.status == "failed" and r.evidence_key not in doubted}
+    rows = [
         {
             "result_id": result.id,
             "case_name": result.case_name,
@@ -77,13 +97,9 @@ def _missing_trials(
             "is_new": sides.is_new(result.case_hash),
             **carried.get(result.evidence_key, {"carried": [], "carried_checks": []}),
         }
-        for result in own.order_by("id").values_list(*columns, named=True)
-        if result.id not in opened
-        and (
-            result.status == "failed"
-            or (result.status == "passed" and result.evidence_key in suspect)
-        )
+        for result in results
     ]
+    return rows, excusable
 
 
 def _needless(trials: Sequence[Trial]) -> Iterator[Trial]:

@@ -49,30 +49,57 @@ class TrialState:
         return self.trial.result
 
     @property
+    def stored(self) -> Side:
+        """Return the counts of the reference's runs from before this suite run."""
+        stored = self.trial.stored
+        return (
+            Side(Tally(stored["passed"], stored["failed"]), stored["checks"]) if stored else Side()
+        )
+
+    @property
+    def stored_tries(self) -> int:
+        return int(self.trial.stored.get("tries", 0))
+
+    @property
+    def is_spared(self) -> bool:
+        """Say whether the trial was settled by the version's stored runs, without fresh ones."""
+        return (
+            self.trial.is_settled and self.stored.tally.runs > 0 and not self.reference.tally.runs
+        )
+
+    @property
     def ever_passed(self) -> bool:
         return bool(self.first.passed or self.candidate.tally.passed)
 
     def records(self, sides: Sides) -> tuple[Observations, dict[str, Observations]]:
         """Return the counts for the case as a whole, and for each of its checks."""
-        first, own, other = self.first, self.candidate, self.reference
-        passed = partial(sides.passed_when_published, first.case_hash)
+        result, own, other, stored = self.first, self.candidate, self.reference, self.stored
+        first = Side(Tally(result.passed, result.failed, result.errored), result.checks)
+        passed = partial(sides.passed_when_published, result.case_hash)
+        # A check that only the version reached has no verdict here, so nothing may excuse it.
+        seen = added(added(first.checks, own.checks), other.checks or stored.checks)
         checks = {
             name: Observations(
                 own.tally_of(name),
                 other.tally_of(name),
-                passed_before=first.checks.get(name, (0, 0))[0] > 0,
+                first.tally_of(name),
                 passed_when_published=passed(name),
+                stored=stored.tally_of(name),
             )
-            for name, (_, failed) in added(added(first.checks, own.checks), other.checks).items()
+            for name, (_, failed) in seen.items()
             if failed or name != FINISHES
         }
-        return Observations(own.tally, other.tally, first.passed > 0, passed()), checks
+        return Observations(own.tally, other.tally, first.tally, passed(), stored.tally), checks
 
     @cached_property
     def entry(self) -> Entry:
-        first = self.first
-        case = Case.model_validate({"name": first.case_name, **first.snapshot.body})
-        return Entry(case, first.case_hash, first.snapshot_id, first.test_case_id, first.baseline)
+        return entry_of(self.first)
+
+
+def entry_of(result: Result) -> Entry:
+    """Return what is needed to run a result's case again."""
+    case = Case.model_validate({"name": result.case_name, **result.snapshot.body})
+    return Entry(case, result.case_hash, result.snapshot_id, result.test_case_id, result.baseline)
 
 
 def trials_by_key(assistant: Assistant, spec_hash: str, against: str) -> dict[str, list[Trial]]:

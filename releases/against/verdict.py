@@ -9,7 +9,7 @@ from engine.verdicts.sequential import BLOCKING, Conclusion
 from engine.wording import counted, listing, quote
 from releases.against.drift import broad_drop
 from releases.against.sides import Sides
-from releases.against.trials import Side, TrialState, trials_by_key
+from releases.against.trials import Side, TrialState, trial_states, trials_by_key
 from runs.models import Run, SuiteRun
 from runs.reading import results_of
 from runs.results.totals import conclude
@@ -27,6 +27,11 @@ class Reruns(Logged):
     """
 
 
+class StoredPasses(Logged):
+    passed: int
+    runs: int
+
+
 class CaseVerdict(Logged):
     name: str
     verdict: Conclusion
@@ -38,6 +43,8 @@ class CaseVerdict(Logged):
     """These checks got worse. A second check of one name is `name (2)`."""
     candidate: Reruns
     reference: Reruns
+    stored: StoredPasses | None = None
+    """This counts the version's earlier runs, if they spared it fresh ones."""
 
 
 class Verdict(Logged):
@@ -61,7 +68,9 @@ def verdict_of(suite: SuiteRun) -> Verdict | None:
     return Verdict.model_validate(suite.verdict) if suite.verdict else None
 
 
-def conclude_with_verdict(suite: SuiteRun, sides: Sides, states: Sequence[TrialState]) -> None:
+def build_verdict(suite: SuiteRun) -> Verdict:
+    """Sum up the decided trials. This reads the whole suite run, so do not hold the lock."""
+    sides, states = Sides(suite), trial_states(suite)
     names = {
         outcome: [each.trial.case_name for each in states if each.trial.outcome == outcome]
         for outcome in get_args(Conclusion)
@@ -69,7 +78,7 @@ def conclude_with_verdict(suite: SuiteRun, sides: Sides, states: Sequence[TrialS
     cases = [_case_verdict(state) for state in states]
     cases.sort(key=lambda case: (not case.blocks, _WORST_FIRST.index(case.verdict)))
     runs = Run.objects.of(suite.workspace_id).filter(suite_run=suite)
-    verdict = Verdict(
+    return Verdict(
         **names,
         new_failing=[each.trial.case_name for each in states if _is_new_and_failing(each)],
         against=sides.version.number,
@@ -77,6 +86,9 @@ def conclude_with_verdict(suite: SuiteRun, sides: Sides, states: Sequence[TrialS
         extra_runs=runs.exclude(purpose="ordinary").count() if states else 0,
         warnings=list(_warnings(suite, sides, states)),
     )
+
+
+def conclude_with_verdict(suite: SuiteRun, verdict: Verdict) -> None:
     suite.verdict = verdict.model_dump(mode="json")
     if verdict.regressed or verdict.new_failing:
         status = "failed"
@@ -92,21 +104,22 @@ def _is_new_and_failing(state: TrialState) -> bool:
 
 
 def _case_verdict(state: TrialState) -> CaseVerdict:
-    trial = state.trial
+    trial, stored = state.trial, state.stored.tally
     return CaseVerdict(
         name=trial.case_name,
         verdict=cast(Conclusion, trial.outcome),
         blocks=trial.outcome in BLOCKING or _is_new_and_failing(state),
         reason=trial.reason,
         checks=trial.checks,
-        candidate=_reruns(state.candidate),
+        candidate=_reruns(state.candidate, state.first.run_id if state.is_spared else None),
         reference=_reruns(state.reference),
+        stored=StoredPasses(passed=stored.passed, runs=stored.runs) if state.is_spared else None,
     )
 
 
-def _reruns(side: Side) -> Reruns:
-    tally = side.tally
-    return Reruns(passed=tally.passed, runs=tally.runs, errored=tally.errored, run=side.run)
+def _reruns(side: Side, first_run: UUID | None = None) -> Reruns:
+    tally, run = side.tally, first_run or side.run
+    return Reruns(passed=tally.passed, runs=tally.runs, errored=tally.errored, run=run)
 
 
 def _summary(verdict: Verdict, errored: int) -> str:

@@ -167,6 +167,7 @@ class Result(AbstractCaseRun):
             ),
             index("results_of_case", "test_case", "id"),
             index("results_by_name", "assistant", "case_name", "id"),
+            index("results_by_evidence", "assistant", "evidence_key", "id"),
             index("results_by_play", "assistant", "play_key", "case_name"),
             index("results_regraded", "played_in", condition=_REGRADED),
         ]

@@ -20,10 +20,13 @@ from engine.verdicts.statistics import Passes, chance_of_drop, interval
 
 pytestmark = pytest.mark.standalone
 
+FAILED, NO_RUNS = Tally(0, 1), Tally()
+
 
 @cache
-def step_after(candidate, reference, *, examined, published):
-    return next_step(Observations(candidate, reference, False, published), {}, examined=examined)
+def step_after(candidate, reference, *, examined, published, stored):
+    seen = Observations(candidate, reference, FAILED, published, stored)
+    return next_step(seen, {}, examined=examined)
 
 
 def rounds(runs, rate):
@@ -32,14 +35,18 @@ def rounds(runs, rate):
         yield Tally(passed, runs - passed), chance
 
 
-def chances(new, old, examined, published=False):
+def chances(new, old, examined, published=False, stored=NO_RUNS):
     ends, states = Counter(), {(Tally(), Tally()): 1.0}
     while states:
         following = Counter()
         for (candidate, reference), chance in states.items():
-            assert candidate.runs == reference.runs <= (24 if published else MOST_RUNS)
-            step = step_after(candidate, reference, examined=examined, published=published)
+            assert candidate.runs <= (24 if published else MOST_RUNS)
+            assert candidate.runs == reference.runs or (stored.runs and not reference.runs)
+            step = step_after(
+                candidate, reference, examined=examined, published=published, stored=stored
+            )
             if isinstance(step, Decided):
+                assert step.outcome != "regressed" or candidate.runs == reference.runs > 0
                 ends[step.outcome] += chance
                 continue
             for own, likely in rounds(step.candidate, new):
@@ -54,6 +61,35 @@ def test_looking_after_every_round_keeps_an_unchanged_case_within_its_share_of_t
     for rate in (0.1, 0.3, 0.4, 0.5, 0.6, 0.7, 0.9):
         for published in (False, True):
             assert chances(rate, rate, examined, published)["regressed"] <= RISK / examined
+
+
+@pytest.mark.parametrize("examined", [1, 7, 1000])
+def test_no_stored_runs_take_an_unchanged_case_past_its_share_of_the_risk(examined):
+    for stored in (Tally(1, 9), Tally(5, 5), Tally(9, 1), Tally(25, 5)):
+        for rate in (0.1, 0.3, 0.5, 0.7):
+            assert chances(rate, rate, examined, True, stored)["regressed"] <= RISK / examined
+
+
+def test_stored_runs_excuse_neither_a_case_that_broke_nor_a_model_that_has_gone_bad():
+    for stored in (Tally(0, 10), Tally(1, 9), Tally(5, 5), Tally(9, 1), Tally(10, 0)):
+        assert chances(0, 1, 7, True, stored) == pytest.approx(Counter(regressed=1))
+        assert chances(0, 0, 7, True, stored)["undecided"] == 1
+
+
+def test_one_pass_clears_a_wavering_case_unless_its_repeats_fell_far_below_the_stored_runs():
+    def step(first):
+        return next_step(Observations(first=first, stored=Tally(18, 2)), {}, examined=1)
+
+    assert (step(Tally(8, 2)), step(Tally(1, 9))) == (Decided("flaky"), More(2, 2))
+
+
+def test_stored_runs_do_not_excuse_a_case_with_a_check_that_had_no_verdict():
+    def step(judge):
+        never = Observations(first=FAILED, stored=Tally(0, 10))
+        checks = {"hard": never, "judge": Observations(first=judge, stored=Tally(10, 0))}
+        return next_step(never, checks, examined=1)
+
+    assert (step(Tally(1, 0)), step(Tally(0, 0, 1))) == (Decided("already_failing"), More(2, 2))
 
 
 def test_a_case_that_passed_when_published_is_never_excused_without_passing_again():
@@ -86,7 +122,8 @@ def test_the_statistics_agree_with_known_values():
     assert interval(10, 10) == pytest.approx((0.7225, 1), abs=1e-4)
 
 
-def test_the_simulation_meets_its_targets():
-    figures = (bench.simulate(each, 2000, seed=1) for each in bench.TARGETED)
-
-    assert bench.missed_targets(*figures) == []
+@pytest.mark.parametrize(
+    "scenario", [*bench.TARGETED, *bench.TARGETED_WITH_HISTORY], ids=lambda each: each.name
+)
+def test_the_simulation_meets_its_targets(scenario):
+    assert bench.missed_targets(scenario, bench.simulate(scenario, 2000, seed=1)) == []
