@@ -203,7 +203,8 @@ def _why_missing(assistant: Assistant, missing: Sequence[DraftCase]) -> str:
     ran = cases_by_id(assistant, ids).exclude(last_run_status="idle")
     if ran.filter(last_spec_hash="").count() == len(ids):
         return f"{_cases(missing)} not run since the rules of grading changed: {_names(missing)}."
-    if cases_by_id(assistant, ids).exclude(last_run_status="idle", recent=[]).exists():
+    with_history = cases_by_id(assistant, ids).exclude(recent=[]).only("recent")
+    if ran.exists() or any(case.ran_recently for case in with_history.iterator(100)):
         return (
             f"{_cases(missing)} not run since the draft, the case or a provider was changed: "
             f"{_names(missing)}."

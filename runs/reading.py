@@ -4,36 +4,61 @@ from collections.abc import Iterable
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from assistants.drafts import Slug
 from assistants.models import Assistant
 from engine.logs.run_log import RunLog, Status
 from engine.logs.stored_log import unpack
-from engine.schema.base import Strict
+from engine.schema.base import Label, Strict
 from runs.histories import histories
 from runs.models import Result, Run, SuiteRun, Transcript
 from runs.models.results import LISTED_PURPOSES
+from testcases.models import TestCase
 
 
 class RunFilter(Strict):
     assistant: Slug | None = None
     suite_run: UUID | None = None
     test_case: UUID | None = None
+    history_of: UUID | None = None
+    """Selects a stored case's runs, and those of suite files' cases that have its name."""
+    name: Label | None = None
+    """Selects the runs of the cases that had exactly this name, stored or in a suite file."""
     status: Status | None = None
     source: Literal["test", "api", "bench"] | None = None
 
 
 def filtered_runs(workspace_id: UUID, wanted: RunFilter) -> QuerySet[Run]:
     """Select the rows that match, newest first."""
-    exact = wanted.model_dump(include=set(RunFilter.model_fields), exclude_none=True)
+    columns = RunFilter.model_fields.keys() - {"history_of", "name"}
+    exact = wanted.model_dump(include=columns, exclude_none=True)
     runs = Run.objects.of(workspace_id).order_by("-id")
+    # Names are looked up among results, which have an index for them.
+    results = Result.objects.of(workspace_id)
+    if wanted.name:
+        assistants = Assistant.objects.of(workspace_id)
+        runs = runs.filter(
+            result__in=results.filter(assistant__in=assistants, case_name=wanted.name)
+        )
+    if wanted.history_of:
+        stored = TestCase.objects.by_id(workspace_id, [wanted.history_of]).first()
+        theirs = Q(test_case=wanted.history_of)
+        if stored:
+            theirs |= Q(assistant=stored.assistant_id, case_name=stored.name, test_case=None)
+        runs = runs.filter(result__in=results.filter(theirs))
     if wanted.assistant:
         found = Assistant.objects.of(workspace_id).filter(slug=wanted.assistant).first()
         if found is None:
             return runs.none()
         exact["assistant"] = found
     return runs.filter(**exact)
+
+
+def inline_suite_runs(workspace_id: UUID, runs: Iterable[Run]) -> set[UUID]:
+    """Find those of the runs' suite runs that were given a Spec or cases, as from a suite file."""
+    suites = SuiteRun.objects.by_id(workspace_id, filter(None, {run.suite_run_id for run in runs}))
+    return set(suites.filter(inline=True).values_list("id", flat=True))
 
 
 def suite_runs_of(assistant: Assistant) -> QuerySet[SuiteRun]:

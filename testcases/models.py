@@ -60,7 +60,8 @@ class TestCase(Owned):
     unproved = models.BooleanField(default=False)
     # This is the newest result at the last edit or reset. Only results with a later id count.
     cleared_at_id = models.UUIDField(default=UUID(int=0))
-    # This holds the last few results as `{run, status, tools}`, oldest first.
+    # This holds the last few results as `{run, status, tools}`, oldest first. One that a suite
+    # file's case of this name had also has `inline`.
     recent = JsonTextField(default=list)
     tools_called = CleanTextField(default="")
 
@@ -68,6 +69,11 @@ class TestCase(Owned):
         verbose_name = "case"
         constraints = [unique("case_name", "assistant", "name", condition=models.Q(archived=False))]
         indexes = [index("cases", "assistant", "id")]
+
+    @property
+    def ran_recently(self) -> bool:
+        """Say whether one of the recent results is this case's own, and not a suite file's."""
+        return any(not each.get("inline") for each in self.recent)
 
     def is_stale(self, draft_hash: str) -> bool:
         return self.last_run_status != "idle" and self.last_spec_hash != draft_hash

@@ -10,9 +10,9 @@ from assistants.models import Assistant
 from dashboard.access import PageRequest, page
 from dashboard.editing.forms import given
 from dashboard.paging import id_in, paged
-from runs.models import Exchange, Run, SuiteRun
+from runs.models import Exchange, Run
 from runs.queue.presence import worker_warning
-from runs.reading import RunFilter, filtered_runs, summaries
+from runs.reading import RunFilter, filtered_runs, inline_suite_runs, summaries
 from testcases.models import TestCase
 
 SOURCES = {"test": "Test", "bench": "Bench", "api": "Production"}
@@ -26,7 +26,9 @@ def all_runs(request: PageRequest) -> HttpResponse:
     wanted = RunFilter.parse(given(request.GET, RunFilter.model_fields))
     found = paged(request, filtered_runs(workspace_id, wanted))
     assistants = Assistant.objects.of(workspace_id).order_by("name").in_bulk()
-    cases = TestCase.objects.by_id(workspace_id, filter(None, [wanted.test_case]))
+    cases = TestCase.objects.by_id(
+        workspace_id, filter(None, [wanted.history_of or wanted.test_case])
+    )
     context = {
         "wanted": wanted,
         "filtered": bool(wanted.dump()),
@@ -51,8 +53,7 @@ def _rows(
     logged = summaries(workspace_id, ids)
     turns = Exchange.objects.by_id(workspace_id, ids)
     messages = {turn_id: _text(parts) for turn_id, parts in turns.values_list("id", "content")}
-    suites = SuiteRun.objects.by_id(workspace_id, filter(None, {run.suite_run_id for run in runs}))
-    inline = set(suites.filter(inline=True).values_list("id", flat=True))
+    inline = inline_suite_runs(workspace_id, runs)
     return [
         {
             "run": run,

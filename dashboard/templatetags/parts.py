@@ -62,9 +62,13 @@ def status(state: str, word: str = "") -> SafeString:
 @register.filter
 def ticks(recent: list[dict[str, Any]], runs_url: str) -> SafeString:
     """Render a case's history. A page has 500 of these links, too many for a template's loop."""
-    link = '<a class="tick {0}" href="{1}/{2}" data-run="{2}" title="{0}" tabindex="-1"></a>'
+    link = '<a class="tick {0}{3}" href="{1}/{2}" data-run="{2}" title="{0}{4}" tabindex="-1"></a>'
     base = escape(runs_url)
-    links = (link.format(escape(past["status"]), base, escape(past["run"])) for past in recent)
+    marks = {False: ("", ""), True: (" from-file", ", from a suite file")}
+    links = (
+        link.format(escape(past["status"]), base, escape(past["run"]), *marks["inline" in past])
+        for past in recent
+    )
     return mark_safe("".join(links))
 
 

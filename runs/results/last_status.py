@@ -4,6 +4,7 @@ The newest result on the stored draft decides, even if an older one ends later. 
 before the case's last edit or reset do not count, and nor do cancelled ones or unproved passes.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -66,14 +67,8 @@ def note_ended(
     for result in results:
         if not (case := cases.get(result.test_case_id)):
             continue
-        status, is_newest = result.status, case["last_result_id"] == result.id
-        if is_unproved(status, result.trusted, result.short_of_repeats):
-            status = "unproved"
-        if status != "cancelled" and not result.is_duplicate:
-            called = sorted(tools.get(result.id, ()))
-            note = {"run": result.run_id, "status": status, "tools": called}
-            case["recent"] = [*case["recent"], note][-RECENT_RESULTS:]
-            case["tools_called"] = word_list(t for each in case["recent"] for t in each["tools"])
+        status, is_newest = _status_of(result), case["last_result_id"] == result.id
+        _add_to_recent(case, result, tools)
         if status != "cancelled":
             changed[case["id"]] = case
         if is_newest and status in _SHOWN_AS:
@@ -84,6 +79,47 @@ def note_ended(
             void.append(case["id"])
     update_rows(TestCase, workspace_id, list(changed.values()))
     _recompute(workspace_id, void)
+
+
+def note_inline(
+    workspace_id: UUID, results: Sequence[ResultRow], tools: Mapping[UUID, set[str]]
+) -> None:
+    """Add suite files' results to the history of the active cases of the same names.
+
+    Their `last_run_status` stays, since a file's case or Spec may differ from the stored one.
+    """
+    by_assistant = defaultdict(list)
+    for result in results:
+        by_assistant[result.assistant_id].append(result)
+    for assistant_id, ended in by_assistant.items():
+        for some in chunks(ended):
+            found = TestCase.objects.of(workspace_id).filter(
+                assistant=assistant_id, archived=False, name__in={each.case_name for each in some}
+            )
+            columns = ("id", "name", "recent", "tools_called")
+            cases: dict[str, Any] = {case["name"]: case for case in found.values(*columns)}
+            for result in some:
+                if case := cases.get(result.case_name):
+                    _add_to_recent(case, result, tools, inline=True)
+            written = ("id", "recent", "tools_called")
+            rows = [{name: case[name] for name in written} for case in cases.values()]
+            update_rows(TestCase, workspace_id, rows)
+
+
+def _status_of(result: ResultRow) -> str:
+    unproved = is_unproved(result.status, result.trusted, result.short_of_repeats)
+    return "unproved" if unproved else result.status
+
+
+def _add_to_recent(
+    case: dict[str, Any], result: ResultRow, tools: Mapping[UUID, set[str]], **marks: bool
+) -> None:
+    if result.status == "cancelled" or result.is_duplicate:
+        return
+    called = sorted(tools.get(result.id, ()))
+    note = {"run": result.run_id, "status": _status_of(result), "tools": called, **marks}
+    case["recent"] = [*case["recent"], note][-RECENT_RESULTS:]
+    case["tools_called"] = word_list(t for each in case["recent"] for t in each["tools"])
 
 
 def _recompute(workspace_id: UUID, case_ids: Sequence[UUID]) -> None:

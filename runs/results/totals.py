@@ -98,6 +98,8 @@ def _note_ended(
     last_status.note_ended(
         workspace_id, [result for result in ended if result.sets_last_status], tools
     )
+    inline = [each for each in ended if each.purpose == "ordinary" and not each.test_case_id]
+    last_status.note_inline(workspace_id, inline, tools)
     current.retire_older(workspace_id, ended)
     played = [each for each in ended if each.runs_ended and each.purpose not in (PREVIEW, VARIANT)]
     case_history.note_ended(workspace_id, played)

@@ -26,7 +26,7 @@ from engine.schema.base import Strict
 from runs.models import Run
 from runs.queue.cancelling import cancel_run
 from runs.queue.delays import run_delay_warning
-from runs.reading import RunFilter, filtered_runs, log_of, summaries
+from runs.reading import RunFilter, filtered_runs, inline_suite_runs, log_of, summaries
 from workspaces.errors import NotFound
 
 
@@ -44,6 +44,8 @@ class ListedRunOut(Shape):
     name: str | None
     """The case's name when it ran."""
     suite_run: UUID | None
+    inline: bool
+    """True if its suite run was given a Spec or cases, as from a suite file."""
     version: VersionRef
     purpose: str
     evidence_key: str
@@ -106,9 +108,13 @@ def listed_runs(view: Resource, runs: Sequence[Run]) -> list[ListedRunOut]:
     assistants = Assistant.objects.by_id(view.workspace_id, {run.assistant_id for run in runs})
     slugs = dict(assistants.values_list("id", "slug"))
     logged = summaries(view.workspace_id, [run.id for run in runs])
+    inline = inline_suite_runs(view.workspace_id, runs)
     return [
         ListedRunOut.model_validate(
-            _NO_LOG | logged.get(run.id, {}) | _fields(view, run, slugs[run.assistant_id])
+            _NO_LOG
+            | logged.get(run.id, {})
+            | _fields(view, run, slugs[run.assistant_id])
+            | {"inline": run.suite_run_id in inline}
         )
         for run in runs
     ]
