@@ -1,6 +1,6 @@
 """Simulates suite runs with `against`, and counts how often the verdict is right.
 
-    python bench/verdicts.py [--trials 2000] [--seed 1] [--only TEXT] [--data ../shared/data/tau-bench]
+    python bench/verdicts.py [--trials 2000] [--seed 1] [--only TEXT] [--data FOLDER]
 
 Dice stand in for the model. Every decision is taken by `engine.verdicts.sequential`, as in a
 worker. It exits with 1 if a target is missed. The tau-bench rewards are Sierra's:
