@@ -72,7 +72,7 @@ def test_no_stored_runs_take_an_unchanged_case_past_its_share_of_the_risk(examin
 
 def test_stored_runs_excuse_neither_a_case_that_broke_nor_a_model_that_has_gone_bad():
     for stored in (Tally(0, 10), Tally(1, 9), Tally(5, 5), Tally(9, 1), Tally(10, 0)):
-        assert chances(0, 1, 7, True, stored) == pytest.approx(Counter(regressed=1))
+        assert chances(0, 1, 7, True, stored)["regressed"] == 1
         assert chances(0, 0, 7, True, stored)["undecided"] == 1
 
 
