@@ -177,6 +177,7 @@ def test_an_estimate_comes_from_earlier_runs(team):
     team.run(first)
     assert team.ok("POST", "assistants/bot/suite-runs/estimate", {"repeats": 3}) == {
         "cases": 2, "runs": 6, "cases_with_history": 1, "tokens": 90, "cost": "0.12",
+        "regradable": 0, "regraded": 0, "regrade_judge_calls": 0,
     }  # fmt: skip
 
 

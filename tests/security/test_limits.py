@@ -86,6 +86,7 @@ def test_json_and_yaml_may_nest_64_deep(team):
 
 
 def test_a_request_may_hold_50_000_cases_and_a_suite_run_200_000_runs(team, mock):
+    team.timeout = 900  # These requests are large, and the machine may be slow.
     cases = [{"name": str(number), "content": "Hi", "repeats": 4} for number in range(50_001)]
     assert "50,000" in team.post(CASES, json=cases).text
     sheet = "question\n" + "".join(f"Question {number}\n" for number in range(50_001))

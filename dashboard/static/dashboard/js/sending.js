@@ -45,6 +45,8 @@ function forgetPost() {
 async function submit(form, submitter) {
   const address = submitter?.getAttribute("formaction") || form.getAttribute("action") || location.href;
   const [body, submission] = [new FormData(form, submitter), submissionTo(address)];
+  if (isRepeat && submission.isSent) return; // A second answer would load the next page again.
+  submission.isSent = true;
   const response = await post(address, body, submission).catch(() => null);
   if (!response) return toast(`The server cannot be reached. ${KEPT}`, "error");
   if (response.status >= 500) return toast(`The server failed. ${KEPT}`, "error");
