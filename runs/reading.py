@@ -61,8 +61,10 @@ def inline_suite_runs(workspace_id: UUID, runs: Iterable[Run]) -> set[UUID]:
     return set(suites.filter(inline=True).values_list("id", flat=True))
 
 
-def suite_runs_of(assistant: Assistant) -> QuerySet[SuiteRun]:
-    return SuiteRun.objects.of(assistant.workspace_id).filter(assistant=assistant).order_by("-id")
+def suite_runs_of(assistant: Assistant, *, with_variants: bool = False) -> QuerySet[SuiteRun]:
+    """Select suite runs, newest first. A matrix's variants say nothing about the draft."""
+    suites = SuiteRun.objects.of(assistant.workspace_id).filter(assistant=assistant).order_by("-id")
+    return suites if with_variants else suites.filter(is_variant=False)
 
 
 def results_of(suite: SuiteRun) -> QuerySet[Result]:

@@ -17,6 +17,7 @@ from runs.baselines.building import offer_for
 from runs.labels.judged import judged_checks
 from runs.labels.labelling import labels_on
 from runs.models import Exchange, Run, Transcript
+from runs.models.results import LISTED_PURPOSES, VARIANT
 from runs.queue.cancelling import cancel_run
 from runs.queue.delays import run_delay_warning
 from runs.reading import log_of
@@ -83,9 +84,14 @@ def _failures_around(run: Run) -> dict[str, UUID | None]:
     """Find the previous and next failure in its suite run, or else from the same source."""
     runs = Run.objects.of(run.workspace_id).filter(status__in=["failed", "errored"])
     if run.suite_run_id:
-        runs = runs.filter(suite_run=run.suite_run_id, purpose="ordinary")
+        runs = runs.filter(suite_run=run.suite_run_id, purpose__in=LISTED_PURPOSES)
     else:
         runs = runs.filter(assistant=run.assistant_id, source=run.source)
+        runs = (
+            runs.filter(purpose=VARIANT)
+            if run.purpose == VARIANT
+            else runs.exclude(purpose=VARIANT)
+        )
     ids = runs.values_list("id", flat=True)
     return {
         "previous_failure": ids.filter(id__lt=run.id).order_by("-id").first(),

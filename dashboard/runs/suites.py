@@ -35,7 +35,7 @@ class ResultFilter(Strict):
 
 @page(get="read")
 def suite_runs(request: PageRequest, assistant: Assistant) -> HttpResponse:
-    found = paged(request, suite_runs_of(assistant).defer("verdict"))
+    found = paged(request, suite_runs_of(assistant, with_variants=True).defer("verdict"))
     busy = any(suite.status == "running" for suite in found.rows)
     context = {
         "page": found,
@@ -88,6 +88,7 @@ def suite_run(request: PageRequest, id: UUID) -> HttpResponse:
             for result in found.rows
         ],
         "examined": examined[:_VERDICTS_SHOWN],
+        "has_regressions": "regressed" in verdicts.values(),
         "unlisted": len(examined[_VERDICTS_SHOWN:]),
         "busy": not suite.finished_at,
         "delay": not suite.finished_at and delay_warning(suite.workspace_id, suite_run_id=id),

@@ -46,6 +46,8 @@ class AbstractRun(Owned):
 class SuiteRun(AbstractRun):
     author = models.TextField(default="")
     inline = models.BooleanField(default=False)
+    # An experiment started it, to play one variant of a matrix.
+    is_variant = models.BooleanField(default=False)
     # It has fewer cases than the assistant had active when it started.
     partial = models.BooleanField(default=False)
     # The gate started it, for the cases that it still needed.

@@ -13,6 +13,7 @@ from assistants.versions import SpecVersion, target_of
 from engine.errors import Invalid
 from engine.verdicts.baselines import BaselineFile
 from runs.models import Run, SuiteRun
+from runs.models.results import VARIANT
 from runs.queue.enqueue import Entry, Queue, stored_entries
 from runs.regrading.sources import CaseToRun, find_sources
 from runs.results.ordering import ordered_id
@@ -61,6 +62,7 @@ def start_suite_run(
     suite.spec_hash, suite.version_number = target.hash, target.number
     suite.author, suite.inline, suite.total = actor.name, request.inline, len(selection)
     suite.partial = suite.total < active_cases(assistant).count()
+    suite.is_variant = purpose == VARIANT
     suite.against_version = _against(assistant, request)
     queue = Queue(assistant, target, suite, purpose)
 

@@ -97,6 +97,24 @@ def test_the_matrix_has_a_cell_for_each_case_and_variant_and_states_what_is_not_
     assert higher < lower
 
 
+def test_variants_are_labelled_and_stay_out_of_the_trend_and_of_compare(team, visit):
+    first, owner = team.suite(), visit(team)
+    charts = "//*[contains(@class, 'bars')]/a/@href"
+    before = owner.html("/assistants/bot/tests").xpath(charts)
+    variant = experiment(team, "matrix", variants=TERSE)["result"]["variants"][1]["suite_run"]
+    assert owner.html("/assistants/bot/tests").xpath(charts) == before != []
+    second = team.suite()
+    assert team.read(f"suite-runs/{second['id']}/compare")["before"]["id"] == first["id"]
+    assert len(team.all("assistants/bot/suite-runs")) == 2
+
+    run = team.all("runs", suite_run=variant)[0]
+    for address in ("/assistants/bot/suite-runs", f"/suite-runs/{variant}", f"/runs/{run['id']}"):
+        assert "Variant" in (text := owner.text(address))
+        assert "From a file" not in text
+    assert (text := owner.text("/runs")).count("Variant") == 4
+    assert "Extra run" not in text
+
+
 def test_the_plot_uses_tokens_where_a_cost_is_unknown_and_keeps_labels_apart():
     from dashboard.experiments.plot import Measured, plot_of
 
@@ -114,6 +132,7 @@ def test_a_suite_run_blames_the_spec_that_it_played_and_not_a_later_draft(team, 
     suite, owner = team.suite(against="published"), visit(team)
     team.assistant(prompt=PROMPT)
     address = f"{home(team)}/suite-runs/{suite['id']}/blame"
+    assert address in owner.html(f"/suite-runs/{suite['id']}").xpath("//@hx-get")
     assert "broke 1 case" in owner.text(address)
     assert "Find the edit" not in visit(team, "viewer").get(address).text
     owner.post(address).raise_for_status()
