@@ -5,6 +5,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, Field
 
+from engine.errors import RunError
 from engine.grading.checks.base import Check, Finding
 from engine.logs.run_log import EvaluationResult
 from engine.wording import clip, figure
@@ -25,6 +26,8 @@ Threshold = Annotated[float, Field(ge=0, le=1), AfterValidator(_can_fail)]
 class ScoredAnswer(NamedTuple):
     score: float
     reason: str
+    says_failed: bool = False
+    """The answer also holds `"pass": false`, as graders written for other tools give it."""
 
 
 def read_score(answer: Any) -> ScoredAnswer | None:
@@ -36,15 +39,16 @@ def read_score(answer: Any) -> ScoredAnswer | None:
         score = float(score)
     if isinstance(score, bool) or not isinstance(score, int | float) or not 0 <= score <= 1:
         return None
-    return ScoredAnswer(
-        score, reason if isinstance(reason, str) and reason else "No reason was given."
-    )
+    reason = reason if isinstance(reason, str) and reason else "No reason was given."
+    return ScoredAnswer(score, reason, any(answer.get(key) is False for key in ("pass", "passed")))
 
 
 class ScoredCheck(Check):
     @staticmethod
     def finding(scored: ScoredAnswer, threshold: float) -> Finding:
         reason = clip(scored.reason, _REASON_CHARACTERS)
+        if scored.says_failed and scored.score >= threshold:
+            raise RunError(f"The answer says that it failed, but scores {figure(scored.score)}.")
         actual = f"A score of {figure(scored.score)}."
         return Finding(scored.score >= threshold, reason, actual, scored.score)
 
