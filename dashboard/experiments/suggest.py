@@ -19,7 +19,6 @@ from engine.schema.spec import Spec
 from engine.wording import counted
 from experiments.accepting import Acceptance, accept_proposals, accepted
 from experiments.models import Experiment
-from workspaces.errors import NotFound
 
 # Each proof has a word, a tone and an icon.
 _MARKS = {
@@ -88,7 +87,8 @@ def edit(request: PageRequest, id: UUID) -> HttpResponse:
     request.assistant, proposals = experiment.assistant, experiment.result.get("proposals", [])
     place = Acceptance.parse({"proposal": request.GET.get("proposal", 0)}).proposal
     if place >= len(proposals):
-        raise NotFound("The experiment has no such proposal.")
+        messages.error(request, "The experiment has no such proposal.")
+        return redirect("experiment", id)
     editor = FormEditor(request.assistant, proposals[place]["case"], None, request.POST or None)
     shown = {"tab": "Experiments", "experiment": experiment, "proposal": proposals[place]}
     if request.method == "POST" and request.POST.get("then") != "preview":

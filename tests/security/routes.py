@@ -112,6 +112,7 @@ def request_for(route, document, things):
         "amount": 1,
         "kind": "rules",
         "variant": "a",
+        "proposals": [{"proposal": 0}],
         "cases": {},
         "answers": [],
         "turn": things["run"],
