@@ -18,10 +18,12 @@ def publish(
     timer: WaitTimer,
     follow: Callable[[str], Any],
     regrade: bool = False,
+    warn: Callable[[str], Any] = lambda _: None,
 ) -> Version:
     """Run the gate's missing cases and publish.
 
-    `follow` waits for a suite run. Without `draft_hash`, the current draft is published.
+    `follow` waits for a suite run, and `warn` gets the gate's doubts about its judges.
+    Without `draft_hash`, the current draft is published.
     """
     path = assistant_path(slug)
     options = {"regrade": True} if regrade else {}
@@ -38,6 +40,12 @@ def publish(
         else:
             break
         gate = timer.get(f"{path}/gate")
+    for judge in gate.get("lenient_judges", ()):
+        warn(
+            f"A judge often passes what people failed: {judge['name']} passed "
+            f"{judge['false_passes']} of {judge['labelled_failed']} such runs. "
+            "See greenroom judge agreement."
+        )
     try:
         return read(Version, api.post(f"{path}/publish", {"hash": draft_hash, "note": note}))
     except ApiError as error:

@@ -15,8 +15,8 @@ from engine.errors import Invalid
 from engine.wording import counted
 from runs.labels import trials
 from runs.labels.agreement import agreement_of
-from runs.labels.labelling import NewLabel, labels_of, next_to_review, set_label
-from runs.models import CheckLabel, JudgeTrial, Run
+from runs.labels.labelling import NewLabel, labels_of, next_to_review, set_label, turns_to_review
+from runs.models import JudgeTrial, Run
 from runs.queue.presence import worker_warning
 from runs.reading import log_of
 
@@ -40,15 +40,17 @@ def review(request: PageRequest, assistant: Assistant) -> HttpResponse:
     skipped = request.GET.getlist("skip")[-_SKIPS_KEPT:]
     judged = next_to_review(assistant, skipped)
     log = log_of(judged.run) if judged else None
-    last: CheckLabel | None = labels_of(assistant).order_by("labelled_at").last()
-    context = {
+    own = labels_of(assistant).filter(author=request.actor.name)
+    last = own.order_by("labelled_at").last()
+    context: dict[str, object] = {
         "skipped": skipped,
         "labelled": labels_of(assistant).count(),
         "last": last if last and str(last.id) == request.GET.get("after") else None,
     }
     if judged and log:
         asked = {"run": judged.run.id, "name": judged.name, "definition": judged.definition}
-        context |= {"asked": asked, "turns": log.turns, "variables": log.variables}
+        context |= {"asked": asked, "question": judged.question, "variables": log.variables}
+        context["turns"] = turns_to_review(log)
     return render(request, "labels/review.html", context)
 
 

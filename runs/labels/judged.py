@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
+from uuid import UUID
 
 from assistants.snapshots import load_spec
 from engine.grading.grade import checks_of
@@ -28,6 +29,12 @@ class JudgedCheck:
     def key(self) -> str:
         return judge_key(self.definition, self.judge)
 
+    @property
+    def question(self) -> str:
+        """This is the same wherever one conversation is put to one judge, under any name."""
+        played_id = self.run.regraded_from or self.run.id
+        return question_key(played_id, self.key, self.definition)
+
 
 def judge_of(spec: Spec) -> dict[str, Any]:
     choice = spec.choice("judge")
@@ -38,6 +45,15 @@ def judge_key(definition: dict[str, Any], judge: dict[str, Any]) -> str:
     """Hash a check and its model, without the name and the reference, which vary between cases."""
     shared = {k: v for k, v in definition.items() if k not in ("name", "reference")}
     return content_hash([shared, judge])
+
+
+def question_key(played_id: UUID, key: str, definition: dict[str, Any]) -> str:
+    return content_hash([str(played_id), key, definition.get("reference")])[:16]
+
+
+def outcome_at(threshold: float, score: float, definition: dict[str, Any]) -> str:
+    """Return the outcome that a stored score would have had at another threshold."""
+    return "passed" if (score >= threshold) != definition.get("negate", False) else "failed"
 
 
 def case_of_run(run: Run) -> Case | None:

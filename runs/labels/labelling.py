@@ -11,8 +11,10 @@ from pydantic import Field
 
 from assistants.drafts import editing
 from assistants.models import Assistant
+from engine.logs.run_log import RunLog, Turn
+from engine.logs.steps import GuardStep, ModelCall, Step
 from engine.schema.base import Strict
-from runs.labels.judged import JudgedCheck, judged_checks
+from runs.labels.judged import JudgedCheck, judged_checks, question_key
 from runs.models import CheckLabel, Run
 from runs.reading import summaries
 from runs.regrading.sources import with_logs
@@ -73,12 +75,13 @@ def labelled_runs(assistant: Assistant) -> set[UUID]:
 
 
 def next_to_review(assistant: Assistant, skipped: Collection[str] = ()) -> JudgedCheck | None:
-    """Choose an unlabelled check of a recent run.
+    """Choose an unlabelled check of a recent run, whose `question` was not skipped.
 
     A coin decides between a pass and a failure, so that the order does not give the answer away.
     """
     workspace_id = assistant.workspace_id
-    done = set(labels_of(assistant).values_list("played_id", "judge_key", "name"))
+    labelled = labels_of(assistant).values_list("played_id", "judge_key", "definition")
+    done = {*skipped, *(question_key(*row) for row in labelled)}
     runs = Run.objects.of(workspace_id).filter(assistant=assistant).exclude(purpose="preview")
     recent = runs.exclude(finished_at=None).order_by("-id").values_list("id", flat=True)
     wanted, other = random.SystemRandom().choice(["passed", "failed"]), None
@@ -87,10 +90,21 @@ def next_to_review(assistant: Assistant, skipped: Collection[str] = ()) -> Judge
         some = Run.objects.by_id(workspace_id, logged).select_related("result__snapshot")
         for run in some.order_by("-id"):
             for each in judged_checks(run, logged[run.id]):
-                is_done = (run.regraded_from or run.id, each.key, each.name) in done
-                if is_done or str(run.id) in skipped:
+                if each.question in done:
                     continue
                 if each.result.outcome == wanted:
                     return each
                 other = other or each
     return other
+
+
+def turns_to_review(log: RunLog) -> list[Turn]:
+    """Leave out the guards and their judge calls, which may answer the question that is asked."""
+    return [
+        turn.model_copy(update={"steps": [step for step in turn.steps if not _is_verdict(step)]})
+        for turn in log.turns
+    ]
+
+
+def _is_verdict(step: Step) -> bool:
+    return isinstance(step, GuardStep) or (isinstance(step, ModelCall) and step.role == "judge")

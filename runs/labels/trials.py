@@ -20,7 +20,7 @@ from engine.schema.base import Label, Strict, Text
 from engine.schema.case import Case
 from engine.schema.spec import Spec
 from runs.labels.agreement import Figures, Sample, figures, labels_by_judge
-from runs.labels.judged import case_of_run, judge_key, judge_of
+from runs.labels.judged import case_of_run, judge_key, judge_of, outcome_at
 from runs.labels.labelling import labels_of
 from runs.models import CheckLabel, JudgeTrial, Run
 from runs.models.results import PREVIEW
@@ -103,8 +103,7 @@ def report_of(trial: JudgeTrial) -> TrialReport:
         if run_id := trial.runs[str(label.id)]:
             after, reason = _outcome(runs[UUID(run_id)], logged.get(UUID(run_id), {}))
         else:
-            holds = label.score >= trial.changes["threshold"]
-            after = "passed" if holds != label.definition.get("negate", False) else "failed"
+            after = outcome_at(trial.changes["threshold"], label.score, label.definition)
             reason = f"The stored score is {label.score:g}."
         before = label.judge_outcome
         rows.append(
@@ -128,6 +127,11 @@ def report_of(trial: JudgeTrial) -> TrialReport:
 def adopt(actor: Actor, trial: JudgeTrial) -> int:
     """Write the trial's changes to the draft and the active cases, and count the checks changed."""
     assistant, found = trial.assistant, 0
+    report = report_of(trial)
+    if report.status == "running":
+        raise Conflict("The trial is still running.")
+    if not report.after.labelled:
+        raise Conflict("The trial has no verdict, so nothing shows that the change works.")
     with editing(assistant):
         draft = draft_of(assistant)
 

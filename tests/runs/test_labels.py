@@ -8,24 +8,27 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
+from tests.support.dashboard import check_page
+from tests.support.team import errors
+
 LLMBAR = Path(__file__).parents[3] / "shared/data/llmbar/natural-gpt-4.json"
 FAIR = {"type": "judge", "name": "fair", "rubric": "Is fair."}
 AGREEMENT = "assistants/bot/judge-agreement"
 
 
-def labelled(team, mock, judged, labels):
-    """Runs a case for each verdict and labels it. A strict rubric agrees with the labels."""
+def labelled(team, mock, judged, labels, check=FAIR):
+    """Runs a case for each verdict and labels it. A strict rubric or model gives the labels."""
 
     def answer(request):
-        if request.body["model"] != "judge":
+        if request.body["model"] == "mock":
             return "Hello"
         text = json.dumps(request.body["messages"])
-        verdicts = labels if "Is strict" in text else judged
+        verdicts = labels if "Is strict" in text or request.body["model"] == "strict" else judged
         passes = verdicts[int(re.search(r"Item (\d+)", text)[1])]
         return json.dumps({"reason": "So it is.", "score": 0.8 if passes else 0.1})
 
     mock.answer(answer)
-    team.assistant(judge={"model": "judge"}, evaluations=[FAIR])
+    team.assistant(judge={"model": "judge"}, evaluations=[check])
     team.cases(*({"name": f"c{n}", "content": f"Item {n}"} for n in range(len(judged))))
     runs = sorted(team.all("runs", suite_run=team.suite()["id"]), key=lambda run: run["id"])
     for run, passes in zip(runs, labels, strict=True):
@@ -113,3 +116,114 @@ def test_the_command_labels_measures_and_tries(team, mock, cli):
     assert "a false pass" in cli("judge", "agreement", "--assistant", "bot").out
     tried = cli("judge", "try", "fair", "--threshold", "0.9", "--assistant", "bot").out
     assert "Checks changed: 1" in cli("judge", "adopt", tried.split()[-1]).out
+
+
+def tried(team, **changes):
+    trial = team.ok("POST", "assistants/bot/judge-trials", {"check": "fair", **changes})
+    for run in team.all("runs"):
+        team.ended("runs", run)
+    return team.read(f"judge-trials/{trial['id']}")
+
+
+def test_another_model_is_tried_on_grounded_labels_and_counts_only_once_adopted(team, mock):
+    grounded = {"type": "grounded", "name": "fair"}
+    runs = labelled(team, mock, [True] * 3, [True, False, False], grounded)
+    assert [team.read(f"runs/{run['id']}")["status"] for run in runs] == ["passed"] * 3
+    (check,) = team.read(AGREEMENT)["checks"]
+    assert (check["type"], check["model"], check["false_passes"]) == ("grounded", "judge", 2)
+    refused = team.post("assistants/bot/judge-trials", json={"check": "fair", "rubric": "Is kind."})
+    assert "no rubric" in errors(refused)["rubric"]
+
+    mock.requests.clear()
+    trial = tried(team, model="strict")
+    assert [request.body["model"] for request in mock.requests] == ["strict"] * 3
+    assert (trial["before"]["false_passes"], trial["after"]["agreement"]) == (2, 1)
+    assert team.read("assistants/bot/gate")["state"] == "open"
+    team.ok("POST", f"judge-trials/{trial['id']}/adopt")
+    assert team.read("assistants/bot")["draft"]["judge"]["model"] == "strict"
+    assert team.read("assistants/bot/gate")["state"] == "not_run"
+    suite = team.suite(regrade=True)
+    assert (suite["status"], suite["regraded"]) == ("failed", 3)
+
+
+def test_a_trial_in_which_every_grading_errored_cannot_be_adopted(team, mock):
+    labelled(team, mock, [True], [False])
+    mock.answer("No verdict.")
+    trial = tried(team, model="mute")
+    assert trial["errored"] == 1
+    assert team.post(f"judge-trials/{trial['id']}/adopt").status_code == 409
+    assert team.read("assistants/bot")["draft"]["judge"]["model"] == "judge"
+
+
+def test_a_new_threshold_clears_the_notice_only_if_it_fails_what_people_failed(team, mock):
+    labelled(team, mock, [True] * 2, [False] * 2)
+    for threshold, expected in ((0.2, [(0.2, 2)]), (0.9, [])):
+        team.assistant(judge={"model": "judge"}, evaluations=[FAIR | {"threshold": threshold}])
+        lenient = team.read("assistants/bot/gate")["lenient_judges"]
+        assert [(each["threshold"], each["false_passes"]) for each in lenient] == expected
+
+
+def test_publish_warns_of_a_lenient_judge(team, mock, cli):
+    labelled(team, mock, [True] * 2, [False] * 2)
+    published = cli("publish", "--assistant", "bot")
+    assert "Published" in published.out
+    assert "fair passed 2 of 2 such runs" in published.err
+
+
+def test_a_renamed_check_is_neither_reviewed_nor_counted_twice(team, mock, visit):
+    labelled(team, mock, [True], [True])
+
+    def graded_again(**edits):
+        team.assistant(judge={"model": "judge"}, evaluations=[FAIR | edits])
+        return team.all("runs", suite_run=team.suite(regrade=True)["id"])[0]
+
+    graded_again(name="just")
+    assert "Nothing is left" in visit(team).text("/assistants/bot/tests/review")
+    run = graded_again(name="kind", rubric="Is kind.")
+    team.ok("PUT", f"runs/{run['id']}/labels/kind", {"outcome": "failed"})
+    found = team.read(AGREEMENT)
+    assert (found["labelled"], found["false_passes"], len(found["checks"])) == (1, 1, 2)
+
+
+def test_review_hides_what_the_judge_told_a_guard(team, mock, visit):
+    verdict = json.dumps({"reason": "So it is.", "score": 1})
+    mock.answer(lambda request: verdict if request.body["model"] == "judge" else "Good day")
+    guard = {"name": "invents", "when": {"type": "grounded", "negate": True}, "action": "replace"}
+    guards = {"output": [guard | {"reply": "Sorry."}]}
+    team.assistant(judge={"model": "judge"}, evaluations=[{"type": "grounded"}], guards=guards)
+    assert team.run(team.case())["status"] == "passed"
+    page = visit(team).text("/assistants/bot/tests/review")
+    assert "Good day" in page
+    assert not re.search(r"So it is|invents", page)
+
+
+@pytest.mark.browser
+def test_the_keys_skip_one_check_write_a_note_and_label(team, mock, browse):
+    from playwright.sync_api import expect
+
+    mock.answer(json.dumps({"reason": "So it is.", "score": 1}))
+    team.assistant(evaluations=[{"type": "grounded"}, FAIR])
+    team.case()
+    (run,) = team.all("runs", suite_run=team.suite()["id"])
+    page = browse(team)
+    page.goto("/assistants/bot/tests/review")
+    check_page(page)
+
+    def press(key, address):
+        page.keyboard.press(key)
+        page.wait_for_url(re.compile(address))
+
+    skipped = page.locator("[name=check]").input_value()
+    press("s", "skip=")
+    asked = page.locator("[name=check]").input_value()
+    assert {skipped, asked} == {"grounded", "fair"}
+    page.keyboard.type("npfs")
+    page.keyboard.press("Escape")
+    press("f", "after=")
+    expect(page.get_by_text("On the last one you said failed")).to_be_visible()
+    page.get_by_role("link", name="Review those").click()
+    page.wait_for_url(re.compile("review$"))
+    press("p", "after=")
+    labels = team.read(f"runs/{run['id']}/labels")["results"]
+    given = [(each["check"], each["outcome"], each["note"]) for each in labels]
+    assert given == [(asked, "failed", "pfs"), (skipped, "passed", "")]

@@ -33,6 +33,7 @@ TABLES = {
     "test-cases": "TestCase",
     "conversations": "Conversation",
     "attachments": "Attachment",
+    "judge-trials": "JudgeTrial",
 }
 # A generated URL could name any host. These fields keep to the test's own mock.
 ADDRESSES = {"url", "base_url", "origin", "file_uri"}

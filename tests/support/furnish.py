@@ -1,12 +1,17 @@
 """Fills a workspace with one of everything, through the API alone."""
 
+import json
+
 from tests.support import shop
 
 SECRET = "sk-marker-of-a-secret"
 PRIVATE = "Zanzibar"  # A word that only this workspace holds.
+RUBRIC = "Names the place."
 
 
 def _model(request):
+    if RUBRIC in str(request.body["messages"]):
+        return json.dumps({"reason": f"It names {PRIVATE}.", "score": 0.9})
     if request.body["messages"][-1]["role"] == "tool":
         return f"OK, {PRIVATE}."
     if "lead" in str(request.said):
@@ -35,9 +40,14 @@ def furnish(team, mock):
     }
     team.assistant(**spec)
     content = [{"type": "text", "text": PRIVATE}, {"type": "url", "file_uri": upload}]
-    case = team.case(name=PRIVATE, content=content, repeats=3, expect={"tool:lookup": "called"})
+    evaluations = [{"type": "judge", "rubric": RUBRIC}]
+    checks = {"expect": {"tool:lookup": "called"}, "evaluations": evaluations}
+    case = team.case(name=PRIVATE, content=content, repeats=3, **checks)
     earlier, suite = team.suite(), team.suite()
     assert suite["status"] == "passed"
+    labelled = min(run["id"] for run in team.all("runs"))
+    team.ok("PUT", f"runs/{labelled}/labels/judge", {"outcome": "passed", "note": PRIVATE})
+    team.ok("POST", "assistants/bot/judge-trials", {"check": "judge", "threshold": 0.8})
     team.publish()
     team.ok("POST", "assistants/bot/baselines/update")
     started = team.ok("POST", "assistants/bot/experiments", {"kind": "rules", "max_runs": 1})

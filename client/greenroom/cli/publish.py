@@ -27,7 +27,7 @@ from greenroom.cli.common import (
 from greenroom.cli.progress import follow, stop_on_signals
 from greenroom.cli.push import ForceOption, push, say_pushed
 from greenroom.cli.report import say_report
-from greenroom.cli.terminal import say, say_json
+from greenroom.cli.terminal import say, say_json, warn
 from greenroom.errors import NoVerdict
 from greenroom.publishing import publish
 from greenroom.waiting import WaitTimer
@@ -81,6 +81,7 @@ def command(
             timer=timer,
             follow=wait_for,
             regrade=regrade,
+            warn=warn,
         )
     if as_json:
         say_json(version.data)
