@@ -201,8 +201,9 @@ def test_review_hides_what_the_judge_told_a_guard(team, mock, visit):
 def test_the_keys_skip_one_check_write_a_note_and_label(team, mock, browse):
     from playwright.sync_api import expect
 
-    mock.answer(json.dumps({"reason": "So it is.", "score": 1}))
-    team.assistant(evaluations=[{"type": "grounded"}, FAIR])
+    verdict = json.dumps({"reason": "So it is.", "score": 1})
+    mock.answer(lambda request: verdict if request.body["model"] == "judge" else "Good day")
+    team.assistant(judge={"model": "judge"}, evaluations=[{"type": "grounded"}, FAIR])
     team.case()
     (run,) = team.all("runs", suite_run=team.suite()["id"])
     page = browse(team)
