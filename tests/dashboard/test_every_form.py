@@ -1,5 +1,6 @@
 """Sends every form twice. The forms come from the URL resolver and the pages, not from a list."""
 
+import json
 import uuid
 
 import pytest
@@ -10,6 +11,7 @@ from tests.support.dashboard import home
 from tests.support.furnish import PRIVATE, furnish
 from tests.support.mock import Say
 from tests.support.processes import eventually
+from tests.support.proposing import asking, is_proposing
 
 PAGES = [route for route in routes() if not route.is_api and route.needs != ("nothing",)]
 # The account's own forms belong to no workspace. test_sending.py sends those twice.
@@ -17,6 +19,7 @@ POSTS = {r.pattern for r in PAGES if r.method == "POST" and not r.pattern.starts
 # The walk would prove little if its typing were refused everywhere, so these must have acted.
 MUST_ACT = {
     *("/workspace/wallet", "/workspace/keys", "/workspace/members", "/workspaces/new"),
+    *("/assistants/<slug:slug>/experiments/new", "/suite-runs/<uuid:id>/blame"),
     *("/assistants/new", "/runs/<uuid:id>/save-as-test", "/test-cases/<uuid:id>/run"),
     *(f"/assistants/<slug:slug>/{end}" for end in ("tests/new", "tests/run", "bench/say")),
     "/workspace/delete",
@@ -32,6 +35,7 @@ def typed_into(form, mock):
         **dict.fromkeys(("base_url", "origin"), mock.origin),
         "model": "mock",
         "amount": "5",
+        "max_runs": "1",
         "email": f"{unique}@example.com",
         "confirm": "bot" if "slug" in form.route else "Test",
     }
@@ -53,6 +57,14 @@ def send_twice(owner, form, mock, between):
     first = owner.post(form.address, **request)
     state = between()
     return first, state, owner.post(form.address, **request)
+
+
+def slow_or_refusing(request):
+    if request.said == "Wait":
+        return Say("Late", delay=600)
+    if is_proposing(request):
+        return json.dumps(asking("proposed", "missing"))
+    return "No" if "Refuse." in str(request.body) else "OK"
 
 
 def rank(form):
@@ -107,16 +119,36 @@ def states(owner, team, mock, visit):
     team.case("paths", stubs={"lookup": {}})
     team.suite("paths", repeats=3)
     team.ok("POST", "assistants/paths/baselines/update")
-    mock.answer(lambda request: Say("Late", delay=600) if request.said == "Wait" else "OK")
+    mock.answer(slow_or_refusing)
     team.suite("paths")
     unbuilt = team.case("paths", name="unbuilt", evaluations=[{"type": "baseline"}])
     errored = team.run(unbuilt)
+
+    team.assistant("blamed", prompt="Be kind.")
+    team.case("blamed", evaluations=[{"type": "contains", "value": "OK"}])
+    team.suite("blamed")
+    team.publish("blamed")
+    team.assistant("blamed", prompt="Be kind. Refuse.")
+    experiments = [
+        team.ended("experiments", team.ok("POST", "assistants/blamed/experiments", body))
+        for body in (
+            {"kind": "blame", "max_runs": 100},
+            {"kind": "suggest", "rules": ["Be kind."]},
+            {"kind": "matrix", "variants": [{"name": "other", "spec": {"model": "other"}}]},
+        )
+    ]
+    team.assistant("blamed", prompt="Be kind. Refuse. Smile.")
+    regressed = team.suite("blamed", against="published")
 
     team.assistant("slow")
     team.cases({"content": "Wait"}, {"content": "Wait"}, slug="slow")
     going = team.start_suite("slow")
     waiting = team.all("runs", assistant="slow")[0]
+    matrix = {"kind": "matrix", "variants": [{"name": "draft"}]}
+    experiments.append(team.ok("POST", "assistants/slow/experiments", matrix))
     return [
+        *(f"/experiments/{each['id']}" for each in experiments),
+        *(f"/suite-runs/{regressed['id']}/blame", "/assistants/blamed/publish/blame"),
         f"/start/result/{unbuilt['id']}",
         *(f"/runs/{run['id']}" for run in (errored, waiting)),
         f"/suite-runs/{going['id']}",
@@ -126,6 +158,7 @@ def states(owner, team, mock, visit):
 
 
 def test_every_form_acts_once_and_in_its_own_workspace(owner, states, team, outsider, mock):
+    from experiments.models import Experiment
     from runs.models import Run
     from workspaces.models import Member
 
@@ -135,8 +168,10 @@ def test_every_form_acts_once_and_in_its_own_workspace(owner, states, team, outs
     forms = [form for form in crawl(owner, seeds, home(team), rank) if form.route in POSTS]
     theirs, reached, acted = rows_of(outsider.workspace), set(), set()
     unfinished = Run.objects.of(workspace).filter(finished_at=None).exclude(assistant__slug="slow")
+    going = Experiment.objects.of(workspace).filter(finished_at=None)
 
     def settled():
+        eventually(lambda: not going.exclude(assistant__slug="slow").exists(), seconds=180)
         eventually(lambda: all(unfinished.values_list("ending", flat=True)))  # A pause counts.
         rows = rows_of(workspace) | dict.fromkeys(("Attachment", "Lane"), ())  # Workers tidy these.
         # A cancelled run's charge and log arrive late. Runs count, so their own rows need not.
@@ -154,7 +189,9 @@ def test_every_form_acts_once_and_in_its_own_workspace(owner, states, team, outs
         first, once, second = send_twice(owner, (fresh or [found])[-1], mock, settled)
 
         assert first.status_code < 500, found.kind
-        assert settled() == once, f"{found.kind} acted twice"
+        twice = settled()
+        tables = [name for name, ids in twice[0].items() if ids != once[0][name]]
+        assert twice == once, f"{found.kind} acted twice, in {tables}"
         if "event-stream" in first.headers.get("Content-Type", ""):
             assert second.status_code == 409, found.kind
         elif first.status_code < 400:
