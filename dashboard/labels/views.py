@@ -30,7 +30,7 @@ def label(request: PageRequest, id: UUID) -> HttpResponseBase:
     stored = set_label(request.actor, run, request.POST.get("check", ""), given)
     if "review" not in request.POST:
         return responses.changed(request, reverse("run", args=[id]))
-    query = urlencode({"after": stored.id, "skip": request.POST.getlist("skip")}, doseq=True)
+    query = urlencode({"after": [str(stored.id)], "skip": request.POST.getlist("skip")}, doseq=True)
     return redirect(f"{reverse('review', args=[run.assistant.slug])}?{query}")
 
 

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Collection
-from typing import Literal
+from typing import Literal, cast
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -59,7 +59,7 @@ def set_label(actor: Actor, run: Run, name: str, label: NewLabel) -> CheckLabel:
                 "definition": judged.definition,
                 "judge": judged.judge,
                 "judge_outcome": judged.result.outcome,
-                "score": judged.result.score,
+                "score": cast(float, judged.result.score),  # A judged check always has one.
                 "outcome": label.outcome,
                 "note": label.note,
                 "author": actor.name,
