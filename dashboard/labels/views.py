@@ -30,7 +30,8 @@ def label(request: PageRequest, id: UUID) -> HttpResponseBase:
     stored = set_label(request.actor, run, request.POST.get("check", ""), given)
     if "review" not in request.POST:
         return responses.changed(request, reverse("run", args=[id]))
-    query = urlencode({"after": [str(stored.id)], "skip": request.POST.getlist("skip")}, doseq=True)
+    skipped = [("skip", each) for each in request.POST.getlist("skip")]
+    query = urlencode([("after", str(stored.id)), *skipped])
     return redirect(f"{reverse('review', args=[run.assistant.slug])}?{query}")
 
 
