@@ -71,6 +71,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "server" not in item.fixturenames or "cli" in item.fixturenames:
             item.add_marker(pytest.mark.standalone)
+        if "browse" in item.fixturenames:
+            item.add_marker(pytest.mark.browser)
 
 
 def pytest_runtest_setup(item):

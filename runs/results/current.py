@@ -75,10 +75,9 @@ def retire_older(workspace_id: UUID, ended: Sequence[ResultRow]) -> None:
     needless = []
     for (assistant_id, spec_hash), touched in keys.items():
         for some in chunks(list(touched)):
-            found = current_results(workspace_id, assistant_id, spec_hash)
-            for rows in _by_key(found.filter(evidence_key__in=some)).values():
-                # One that is running may yet be cancelled, so it takes the place of no other.
-                over = [row for row in rows if row.status != "running"]
+            # One that is running may yet be cancelled, so it takes the place of no other.
+            found = current_results(workspace_id, assistant_id, spec_hash).exclude(status="running")
+            for over in _by_key(found.filter(evidence_key__in=some)).values():
                 now = _summed_up(over)
                 kept = (now.deciding, now.failure, now.success, now.unproved)
                 needless += [row.id for row in over if row not in kept]
