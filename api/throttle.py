@@ -5,7 +5,6 @@ import time
 from collections import Counter
 from functools import cache, lru_cache
 from typing import Any
-from uuid import UUID
 
 from django.conf import settings
 from rest_framework.request import Request
@@ -17,31 +16,40 @@ _MINUTE = 60
 
 
 class WorkspaceRate(BaseThrottle):
+    counted = "requests"
+
     def allow_request(self, request: Request, view: Any) -> bool:
         limit: int = settings.API_REQUESTS_PER_MINUTE
         count = _count_here if settings.EMBEDDED else _count_in_redis
-        return not limit or count(view.workspace_id, int(time.time() // _MINUTE)) <= limit
+        name = f"{self.counted}:{view.workspace_id}"
+        return not limit or count(name, int(time.time() // _MINUTE)) <= limit
 
     def wait(self) -> float:
         return _MINUTE - time.time() % _MINUTE
 
 
-def _count_here(workspace_id: UUID, minute: int) -> int:
+class TraceRate(WorkspaceRate):
+    """Counts exports apart, so that a flood of them refuses no test and no production call."""
+
+    counted = "exports"
+
+
+def _count_here(name: str, minute: int) -> int:
     """Count in memory, which is enough for an embedded server with its one web process."""
     counts = _counts_of(minute)
-    counts[workspace_id] += 1
-    return counts[workspace_id]
+    counts[name] += 1
+    return counts[name]
 
 
 @lru_cache(maxsize=2)
-def _counts_of(minute: int) -> Counter[UUID]:
+def _counts_of(minute: int) -> Counter[str]:
     return Counter()
 
 
-def _count_in_redis(workspace_id: UUID, minute: int) -> int:
+def _count_in_redis(name: str, minute: int) -> int:
     from redis import RedisError  # This is slow to import, and an embedded server never needs it.
 
-    key = f"greenroom:requests:{workspace_id}:{minute}"
+    key = f"greenroom:{name}:{minute}"
     try:
         both = _redis().pipeline(transaction=False)
         both.incr(key)

@@ -23,6 +23,7 @@ _PRODUCTION = re.compile(
     r"/api/v1/(chat/completions|conversations/[^/]+/answer"
     r"|assistants/[^/]+/(run|conversation|stream))"
 )
+OTLP = re.compile(r"/api/v1/assistants/[^/]+/otlp(/|$)")
 _PROBES = ("/readyz", "/metrics")
 _CREDENTIALS_KEPT = 10_000
 
@@ -30,7 +31,7 @@ _known: dict[str, Hashable] = {}
 
 
 async def tenant_of(scope: Any) -> Hashable:
-    """Name the request's tenant. A workspace's production calls count as a tenant of their own."""
+    """Name the request's tenant. A workspace's production calls and traces each count apart."""
     if scope["path"] in _PROBES:
         return "probes"
     headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
@@ -54,6 +55,8 @@ async def tenant_of(scope: Any) -> Hashable:
         if len(_known) >= _CREDENTIALS_KEPT:
             _known.clear()
         _known[digest(token)] = owner
+    if OTLP.match(scope["path"]):
+        return owner, "traces"
     return (owner, "production") if _PRODUCTION.match(scope["path"]) else owner
 
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from workspaces.errors import Denied
 from workspaces.models import ApiKey, Member, User, Workspace
 
-Scope = Literal["read", "test", "invoke", "write", "admin"]
+Scope = Literal["read", "test", "invoke", "trace", "write", "admin"]
 Role = Literal["owner", "editor", "viewer"]
 
 OPERATOR = "the server's operator"
@@ -62,6 +62,11 @@ class Actor:
             )
 
     def require_all(self, scopes: frozenset[str]) -> None:
-        """Refuse unless the actor has every scope, so that nobody grants more than they hold."""
+        """Refuse unless the actor has every scope, so that nobody grants more than they hold.
+
+        A key with all the other scopes has an owner's rights, and may grant `trace` too.
+        """
+        if self.scopes | {"trace"} == ROLE_SCOPES["owner"]:
+            return
         if missing := scopes - self.scopes:
             raise Denied(f"You cannot grant what you lack: {', '.join(sorted(missing))}.")

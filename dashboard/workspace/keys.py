@@ -21,6 +21,7 @@ SCOPES = {
     "read": "Read assistants, cases and runs",
     "test": "Start, cancel and read test runs",
     "invoke": "Make production calls",
+    "trace": "Send traces",
     "write": "Edit drafts and cases, publish, approve",
     "admin": "Manage providers, secrets, keys, members and the wallet",
 }
