@@ -150,6 +150,7 @@ INSTALLED_APPS = [
     "runs",
     "releases",
     "experiments",
+    "schedules",
     "operations",
     "workers",
     "api",

@@ -70,3 +70,5 @@ MATRIX_VARIANTS = 20
 PROPOSALS = 50
 EXPERIMENT_CASES = 2_000  # This holds for the experiments that search, and not for a matrix.
 EXPERIMENT_CHANGES = 200  # These are the rules of a prompt, or the edits since a version.
+SCHEDULES = 20  # For one assistant.
+SCHEDULED_BODY_BYTES = 1 * MB

@@ -97,7 +97,8 @@ class RunDiff(LogDiff):
 
 def suite_run_before(suite: SuiteRun) -> SuiteRun:
     """Choose the newest of the earlier suite runs that have the most of this one's cases."""
-    earlier = suite_runs_of(suite.assistant).filter(id__lt=suite.id)
+    alike = suite_runs_of(suite.assistant, with_scheduled=suite.schedule_id is not None)
+    earlier = alike.filter(id__lt=suite.id)
     ended = earlier.exclude(status__in=["running", "cancelled"]).defer("verdict")
     best, most = None, -1
     for other in ended[:_EARLIER_RUNS_READ]:

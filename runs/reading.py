@@ -61,9 +61,12 @@ def inline_suite_runs(workspace_id: UUID, runs: Iterable[Run]) -> set[UUID]:
     return set(suites.filter(inline=True).values_list("id", flat=True))
 
 
-def suite_runs_of(assistant: Assistant, *, with_variants: bool = False) -> QuerySet[SuiteRun]:
-    """Select suite runs, newest first. A matrix's variants say nothing about the draft."""
+def suite_runs_of(
+    assistant: Assistant, *, with_variants: bool = False, with_scheduled: bool = False
+) -> QuerySet[SuiteRun]:
+    """Select suite runs, newest first. A matrix's and a schedule's say nothing about the draft."""
     suites = SuiteRun.objects.of(assistant.workspace_id).filter(assistant=assistant).order_by("-id")
+    suites = suites if with_scheduled else suites.filter(schedule_id=None)
     return suites if with_variants else suites.filter(is_variant=False)
 
 
@@ -76,11 +79,10 @@ def results_of(suite: SuiteRun) -> QuerySet[Result]:
 
 
 def headline_of(suite: SuiteRun) -> str:
-    """Word the suite run's status so that its counts cannot contradict it when `against`
-    decided."""
+    """Word the suite run's status so that its counts cannot contradict it after re-runs."""
     if suite.status == "passed" and suite.failed:
-        return "no regressions"
-    if suite.status == "errored" and suite.verdict and not suite.errored:
+        return "no drop" if suite.diagnosis else "no regressions"
+    if suite.status == "errored" and (suite.verdict or suite.diagnosis) and not suite.errored:
         return "undecided"
     return suite.status
 

@@ -30,7 +30,7 @@ from runs.sandboxes.attempts import attempt_name
 from workers import maintenance
 from workers.database import logging_errors, release_locks_if_frozen
 from workers.dispatcher import Assignment, ClaimKey, Dispatcher, LoopReport
-from workers.schedule import Job, Schedule
+from workers.timers import Job, JobThread
 from workers.tuning import tune_interpreter
 from workspaces.db.fair_pool import tenant
 from workspaces.db.threads import share_cpu_fairly
@@ -66,7 +66,7 @@ class WorkerLoop:
             settings.WORKER_CONCURRENCY,
             on_idle=partial(maintenance.FREQUENT.run_soon, maintenance.DECIDING),
         )
-        self._heartbeat = Schedule(
+        self._heartbeat = JobThread(
             "leases",
             Job(settings.LEASE_SECONDS / 3, self._dispatcher.renew_leases),
             Job(presence.SEEN_EVERY_SECONDS, partial(presence.note_alive, self._id)),
@@ -96,14 +96,14 @@ class WorkerLoop:
         import_module("genai_prices.data")  # It loads slowly, so no run should wait for it.
         tune_interpreter()
         share_cpu_fairly(self._loop)
-        for schedule in (self._heartbeat, maintenance.FREQUENT, maintenance.SLOW):
-            schedule.start()
+        for jobs in (self._heartbeat, *maintenance.THREADS):
+            jobs.start()
         self._loop.run_until_complete(self._work())
         self._heartbeat.stop()
         with logging_errors():
             presence.note_gone(self._id)
-        maintenance.FREQUENT.stop()
-        maintenance.SLOW.stop()
+        for jobs in maintenance.THREADS:
+            jobs.stop()
 
     async def _work(self) -> None:
         while not self._stopping:

@@ -16,7 +16,7 @@ from runs.production.pauses import end_expired_pauses
 from runs.queue import leases, recovery
 from runs.queue.cancelling import finish_cancelling
 from runs.sandboxes.cleanup import end_abandoned_sandboxes
-from workers.schedule import Job, Schedule
+from workers.timers import Job, JobThread
 
 
 def apply_retention() -> None:
@@ -33,7 +33,7 @@ def _task(function: Callable[[], object]) -> Any:
 
 
 DECIDING = Job(0.5, _task(advance_verdicts))
-FREQUENT = Schedule(
+FREQUENT = JobThread(
     "maintenance",
     DECIDING,
     Job(0.25, _task(advance_experiments)),
@@ -44,9 +44,10 @@ FREQUENT = Schedule(
     Job(5, _task(attachments.clear_leftovers)),
 )
 # These may take minutes, which the frequent tasks must not wait for.
-SLOW = Schedule(
+SLOW = JobThread(
     "slow maintenance",
     Job(2, _task(end_abandoned_sandboxes)),
     Job(10, _task(finish_cancelling)),
     Job(3600, _task(apply_retention)),
 )
+THREADS = (FREQUENT, SLOW)

@@ -38,7 +38,9 @@ def suite_runs(request: PageRequest, id: UUID) -> HttpResponse:
     workspace = request.actor.workspace
     after = SuiteRun.objects.find(workspace, "assistant", id=id)
     request.assistant = after.assistant
-    choices = suite_runs_of(after.assistant, with_variants=after.is_variant).exclude(id=id)
+    choices = suite_runs_of(
+        after.assistant, with_variants=after.is_variant, with_scheduled=True
+    ).exclude(id=id)
     others = list(choices.defer("verdict")[:_CHOICES])
     context: dict[str, Any] = {"after": after, "others": others, "tab": "Suite runs"}
     if before := _other_suite_run(request, after):

@@ -35,7 +35,8 @@ class ResultFilter(Strict):
 
 @page(get="read")
 def suite_runs(request: PageRequest, assistant: Assistant) -> HttpResponse:
-    found = paged(request, suite_runs_of(assistant, with_variants=True).defer("verdict"))
+    every = suite_runs_of(assistant, with_variants=True, with_scheduled=True)
+    found = paged(request, every.defer("verdict", "diagnosis"))
     busy = any(suite.status == "running" for suite in found.rows)
     context = {
         "page": found,

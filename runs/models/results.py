@@ -20,7 +20,9 @@ _REGRADED = models.Q(played_in__isnull=False)
 PREVIEW = "preview"
 VARIANT = "variant"
 """This is the purpose of an experiment's runs, which are evidence for nothing else."""
-LISTED_PURPOSES = ("ordinary", VARIANT)
+SCHEDULED, RECHECK = "scheduled", "recheck"
+"""These are the purposes of a schedule's runs and re-runs, which only later firings read."""
+LISTED_PURPOSES = ("ordinary", VARIANT, SCHEDULED)
 """A suite run lists and counts these results, and not those that examine a failure."""
 
 UNPROVED = 'The agent was attached with a key that lacks "write", so its passes open no gate.'
@@ -48,6 +50,8 @@ class SuiteRun(AbstractRun):
     inline = models.BooleanField(default=False)
     # An experiment started it, to play one variant of a matrix.
     is_variant = models.BooleanField(default=False)
+    # This is the schedule that started it. It stays when the schedule is deleted.
+    schedule_id = models.UUIDField(null=True)
     # It has fewer cases than the assistant had active when it started.
     partial = models.BooleanField(default=False)
     # The gate started it, for the cases that it still needed.
@@ -55,10 +59,12 @@ class SuiteRun(AbstractRun):
     # The demo's script stood in for a provider in at least one of its runs.
     stand_in = models.BooleanField(default=False)
     # The phases are filling, playing and done, or cancelling. With `against`, a suite run is
-    # deciding between its rounds of extra runs.
+    # deciding between its rounds of extra runs. Without, a schedule's is confirming.
     phase = models.CharField(max_length=10, default="filling")
     against_version = models.PositiveIntegerField(null=True)
     verdict = JsonTextField(null=True)
+    # This holds the `Diagnosis` of a schedule's suite run, once it has ended.
+    diagnosis = JsonTextField(null=True)
     # This holds `{k, rate, cases}` for each k, once it has ended.
     pass_k = JsonTextField(default=list)
     # This counts the ordinary runs that a baseline only warned of.

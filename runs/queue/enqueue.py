@@ -76,6 +76,7 @@ class Queue:
         self._keys = EvidenceKeys(assistant, target)
         self._lanes: dict[str, UUID] = {}
         self._unsaved_lanes: list[Lane] = []
+        self._joinable: list[Lane] = []
         self._sets_last_status = (
             purpose == "ordinary"
             and target.hash == assistant.draft_hash
@@ -88,6 +89,13 @@ class Queue:
             "suite_run_id": suite.id if suite else None,
             "purpose": purpose,
         }
+
+    def join_lanes(self) -> None:
+        """Use the lanes that the suite run has already, when another `Queue` began to fill it."""
+        lanes = Lane.objects.of(self._workspace_id).filter(
+            suite_run_id=self._shared["suite_run_id"]
+        )
+        self._joinable = list(lanes)
 
     def add(
         self, entries: Sequence[Entry], *, repeats: int | None = None, run_id: UUID | None = None
@@ -187,6 +195,9 @@ class Queue:
         return {name: url for name, url in evidence.providers.items() if name in names}
 
     def _lane(self, names: str, urls: dict[str, str | None]) -> UUID:
+        for lane in self._joinable:
+            if lane.providers == urls:
+                self._lanes.setdefault(names, lane.id)
         if names not in self._lanes:
             lane = Lane(
                 workspace_id=self._workspace_id,

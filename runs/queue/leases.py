@@ -81,7 +81,8 @@ def clear_lanes() -> None:
 
     stalled = timezone.now() - _FILLING_STALLS_AFTER
     growing = Lane.everywhere.filter(suite_run_id=OuterRef("id"), touched_at__gt=stalled)
-    for suite in filling.filter(~Exists(growing), created_at__lt=stalled):
+    # Any worker can go on filling a schedule's suite run, so that one is never cut off.
+    for suite in filling.filter(~Exists(growing), created_at__lt=stalled, schedule_id=None):
         with contextlib.suppress(Busy, NotFound):
             reason = "The server stopped while it was creating this suite run. Start it again."
             cancel_suite_run(suite, reason=reason, wait=False)

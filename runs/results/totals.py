@@ -134,10 +134,10 @@ def save_progress(suite: SuiteRun) -> None:
     if suite.phase == "playing" and not suite.unfinished:
         if suite.cancelled:
             return conclude(suite, "cancelled")
-        if suite.against_version is None:
+        if suite.against_version is None and suite.schedule_id is None:
             status = "failed" if suite.failed else "errored" if suite.errored else "passed"
             return conclude(suite, status)
-        suite.phase = "deciding"
+        suite.phase = "deciding" if suite.against_version else "confirming"
     return suite.save()
 
 

@@ -52,18 +52,8 @@ def start_suite_run(
     stored = SuiteRun.objects.by_id(workspace_id, [suite.id])
     if suite_id and stored.exists():
         return stored.get()
-    try:
-        check_cases(workspace_id, request.tests or [])
-    except Invalid as error:
-        raise error.under("tests") from None
-    check_inline(actor, assistant, request)
-    selection = select_cases(assistant, request)
-    target = requested_spec(assistant, request)
-    suite.spec_hash, suite.version_number = target.hash, target.number
-    suite.author, suite.inline, suite.total = actor.name, request.inline, len(selection)
-    suite.partial = suite.total < active_cases(assistant).count()
+    selection, target = plan_suite_run(actor, suite, request)
     suite.is_variant = purpose == VARIANT
-    suite.against_version = _against(assistant, request)
     queue = Queue(assistant, target, suite, purpose)
 
     with editing(assistant):
@@ -92,6 +82,30 @@ def start_suite_run(
             else:
                 save_progress(stored.get())  # Every run may have ended already.
     return stored.get()
+
+
+def check_request(actor: Actor, assistant: Assistant, request: SuiteRequest) -> None:
+    """Refuse inline cases or an inline Spec that the actor may not play."""
+    try:
+        check_cases(assistant.workspace_id, request.tests or [])
+    except Invalid as error:
+        raise error.under("tests") from None
+    check_inline(actor, assistant, request)
+
+
+def plan_suite_run(
+    actor: Actor, suite: SuiteRun, request: SuiteRequest
+) -> tuple[Selection, SpecVersion]:
+    """Work out what a suite run will play, and fill in its row without saving it."""
+    assistant = suite.assistant
+    check_request(actor, assistant, request)
+    selection = select_cases(assistant, request)
+    target = requested_spec(assistant, request)
+    suite.spec_hash, suite.version_number = target.hash, target.number
+    suite.author, suite.inline, suite.total = actor.name, request.inline, len(selection)
+    suite.partial = suite.total < active_cases(assistant).count()
+    suite.against_version = _against(assistant, request)
+    return selection, target
 
 
 def start_case(stored: TestCase, *, run_id: UUID | None = None) -> Run:

@@ -172,7 +172,7 @@ class SuiteRuns(Resource):
     @operation("read", "test", query=Paging, returns=page_of(SuiteRunOut))
     def get(self, slug: str, query: Paging) -> Any:
         """List suite runs, newest first"""
-        rows = suite_runs_of(self.assistant(slug)).select_related("assistant")
+        rows = suite_runs_of(self.assistant(slug), with_scheduled=True).select_related("assistant")
         return page(self, rows, query, lambda found: _shown_suite_runs(self, found))
 
     @operation(

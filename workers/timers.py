@@ -1,4 +1,4 @@
-"""Runs periodic jobs on a thread, so that no scheduler process or broker is needed for them."""
+"""Runs periodic jobs on a thread, so that they need no other process and no broker."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ class Job:
     due: float = 0
 
 
-class Schedule:
+class JobThread:
     """Runs jobs on one thread. A job that fails is tried again within a second."""
 
     def __init__(self, name: str, *jobs: Job) -> None:
