@@ -28,6 +28,12 @@ def page_of(item: type[BaseModel]) -> type[BaseModel]:
     return create_model(f"{item.__name__}Page", results=list[item], next=str | None)  # type: ignore[valid-type]
 
 
+def next_link(view: Resource, cursor: UUID) -> str:
+    query = view.request.query_params.copy()
+    query["cursor"] = str(cursor)
+    return view.link(f"{view.request.path}?{query.urlencode()}")
+
+
 def page(
     view: Resource,
     rows: QuerySet[R],
@@ -44,9 +50,7 @@ def page(
     found = list(rows.order_by("-id" if newest_first else "id")[: paging.page_size + 1])
     shown, following = found[: paging.page_size], None
     if len(found) > len(shown):
-        query = view.request.query_params.copy()
-        query["cursor"] = str(shown[-1].id)
-        following = view.link(f"{view.request.path}?{query.urlencode()}")
+        following = next_link(view, shown[-1].id)
     if isinstance(show, type):
         results = map(cast(type[BaseModel], show).model_validate, shown)
         return {"results": list(results), "next": following}

@@ -59,6 +59,7 @@ IMPORT_EXPANDED_BYTES = 100 * MB  # Once a workbook is unpacked, or templates ar
 IMPORT_BRACKETS = 3_000_000  # Known without parsing: 60 for each case.
 IMPORT_REMARKS = 1_000
 PATH_STEPS = 1_000  # Tool calls in a baseline's path, or in a diff of two paths.
+SEARCH_SECONDS = 1.0  # For which one request reads logs.
 BASELINE_WINDOW = 50
 BASELINE_VARIANTS = 100
 DIFFED_WORDS = 2_000  # A longer message is marked as changed as a whole.

@@ -7,12 +7,13 @@ from greenroom.errors import ApiError, GreenroomError, NotPublished, NoVerdict, 
 
 if TYPE_CHECKING:
     from greenroom.client import Client
-    from greenroom.results import Reply, Result, Run, SuiteRun, Version
+    from greenroom.results import ListedRun, Reply, Result, Run, SuiteRun, Version
 
 __all__ = [
     "ApiError",
     "Client",
     "GreenroomError",
+    "ListedRun",
     "NoVerdict",
     "NotPublished",
     "Reply",

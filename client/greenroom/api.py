@@ -68,10 +68,14 @@ class Api:
 
     def each(self, path: str, **query: Any) -> Iterator[Any]:
         """Yield every item of a list, over all its pages."""
+        for page in self.pages(path, **query):
+            yield from page["results"]
+
+    def pages(self, path: str, **query: Any) -> Iterator[Any]:
         query = {"page_size": 1000, **query}
         while True:
             page = self.get(path, **query)
-            yield from page["results"]
+            yield page
             if not page["next"]:
                 return
             # Behind a proxy `next` may name another host, and the key must not follow it there.

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime, timedelta
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from greenroom import publishing
 from greenroom.api import Api, assistant_path
-from greenroom.results import Reply, Result, Run, Status, SuiteRun, Version, read
+from greenroom.results import ListedRun, Reply, Result, Run, Status, SuiteRun, Version, read
 from greenroom.suite import FILE_NAME
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import load_suite, named_suite
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from greenroom.local_code import Attachments
 
 File = str | os.PathLike[str]
+Time = str | date | timedelta
 
 
 class Client:
@@ -120,6 +122,21 @@ class Client:
         rows = self._api.each(f"suite-runs/{_id(suite_run)}/results", status=status)
         return (read(Result, row) for row in rows)
 
+    def runs(
+        self,
+        text: str | None = None,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        **filters: Any,
+    ) -> Iterator[ListedRun]:
+        """Search runs, newest first. `filters` are the route's others, such as `tool`.
+
+        A `timedelta` is that long ago, and a naive `datetime` is local time, as Python takes it.
+        """
+        query = {"text": text, "since": _time(since), "until": _time(until), "page_size": 100}
+        return (read(ListedRun, row) for row in self._api.each("runs", **query | filters))
+
     def get_run(self, run: str) -> Run:
         return read(Run, self._api.get(f"runs/{run}"))
 
@@ -158,6 +175,14 @@ class Client:
     def request(self, method: str, path: str, json: Any = None, **query: Any) -> Any:
         """Call any other JSON route under `/api/v1/`, with the same retries and errors."""
         return self._api.call(method.upper(), path, json=json, query=query)
+
+
+def _time(given: Time | None) -> str | None:
+    if isinstance(given, timedelta):
+        given = datetime.now().astimezone() - given
+    if isinstance(given, datetime):
+        given = given.astimezone()
+    return given.isoformat() if isinstance(given, date) else given
 
 
 def _id(suite_run: SuiteRun | str) -> str:

@@ -123,6 +123,20 @@ class Run(_Played):
 
 
 @dataclass(frozen=True)
+class ListedRun(_Played):
+    """A run without its turns, which `Client.get_run` reads."""
+
+    assistant: str
+    source: str
+    name: str | None
+    """The case's name, if the run is a test's."""
+    ending: str | None
+    output: str | None
+    evaluations: list[Evaluation]
+    created_at: str
+
+
+@dataclass(frozen=True)
 class Version(_Record):
     number: int
     hash: str

@@ -8,11 +8,11 @@ from django.shortcuts import render
 
 from assistants.models import Assistant
 from dashboard.access import PageRequest, page
-from dashboard.editing.forms import given
-from dashboard.paging import id_in, paged
+from dashboard.paging import id_in
+from dashboard.runs.searching import searched
 from runs.models import Exchange, Run
 from runs.queue.presence import worker_warning
-from runs.reading import RunFilter, filtered_runs, inline_suite_runs, summaries
+from runs.reading import inline_suite_runs, summaries
 from testcases.models import TestCase
 
 SOURCES = {"test": "Test", "bench": "Bench", "api": "Production"}
@@ -23,16 +23,14 @@ _STATUSES = ("passed", "failed", "errored", "running", "queued", "cancelled")
 @page(get="read")
 def all_runs(request: PageRequest) -> HttpResponse:
     workspace_id = request.actor.workspace.id
-    wanted = RunFilter.parse(given(request.GET, RunFilter.model_fields))
-    found = paged(request, filtered_runs(workspace_id, wanted))
+    search = searched(request)
+    wanted, found = search["wanted"], search["page"]
     assistants = Assistant.objects.of(workspace_id).order_by("name").in_bulk()
     cases = TestCase.objects.by_id(
         workspace_id, filter(None, [wanted.history_of or wanted.test_case])
     )
-    context = {
-        "wanted": wanted,
+    context = search | {
         "filtered": bool(wanted.dump()),
-        "page": found,
         "rows": _rows(workspace_id, found.rows, assistants),
         "assistants": assistants.values(),
         "sources": SOURCES.items(),

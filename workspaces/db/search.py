@@ -19,7 +19,7 @@ _LONGEST_FOLD = 3
 
 def containing(text: str, *columns: str) -> Q:
     """Select the rows in which any of the columns holds the text."""
-    pattern = _pattern(_folded(text.replace("\0", "\ufffd")))
+    pattern = _pattern(fold_case(text.replace("\0", "\ufffd")))
     return Q(*((f"{column}__regex", pattern) for column in columns), _connector=Q.OR)
 
 
@@ -40,7 +40,7 @@ def _letter(folded: str) -> str:
     return f"[{folded}{others}]" if others else re.escape(folded)
 
 
-def _folded(text: str) -> str:
+def fold_case(text: str) -> str:
     return text.translate(_TURKISH).casefold()
 
 
@@ -49,6 +49,6 @@ def _forms() -> dict[str, str]:
     """Map each folded text to the other characters that fold to it."""
     forms: dict[str, str] = defaultdict(str)
     for character in map(chr, range(_END_OF_CASED)):
-        if (folded := _folded(character)) != character:
+        if (folded := fold_case(character)) != character:
             forms[folded] += character
     return dict(forms)

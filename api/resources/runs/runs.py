@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import Field
 
 from api.deferred import respond_when
-from api.paging import Paging, page, page_of
+from api.paging import Paging, next_link
 from api.resource import Resource, Shape, json_response, operation
 from assistants.models import Assistant
 from engine.logs.run_log import (
@@ -26,7 +26,8 @@ from engine.schema.base import Strict
 from runs.models import Run
 from runs.queue.cancelling import cancel_run
 from runs.queue.delays import run_delay_warning
-from runs.reading import RunFilter, filtered_runs, inline_suite_runs, log_of, summaries
+from runs.reading import inline_suite_runs, log_of, summaries
+from runs.search import RunSearch, search_runs
 from workspaces.errors import NotFound
 
 
@@ -77,8 +78,15 @@ class RunOut(ListedRunOut):
     """This is set if the run used a sandbox, and holds the state in which that ended."""
 
 
-class RunQuery(RunFilter, Paging):
+class RunQuery(RunSearch, Paging):
     pass
+
+
+class ListedRunOutPage(Shape):
+    results: list[ListedRunOut]
+    next: str | None
+    stopped_early: bool
+    """The search ran out of time before the page was full. Follow `next` to search older runs."""
 
 
 class Waiting(Strict):
@@ -141,13 +149,21 @@ class RunResource(Resource):
 
 
 class Runs(Resource):
-    @operation("read", "test", query=RunQuery, returns=page_of(ListedRunOut))
+    @operation("read", "test", query=RunQuery, returns=ListedRunOutPage)
     def get(self, query: RunQuery) -> Any:
-        """List runs, newest first"""
-        runs = filtered_runs(self.workspace_id, query)
-        if "read" not in self.actor.scopes:
-            runs = runs.filter(source="test")
-        return page(self, runs, query, lambda found: listed_runs(self, found))
+        """List or search runs, newest first"""
+        found = search_runs(
+            self.workspace_id,
+            query,
+            size=query.page_size,
+            cursor=query.cursor,
+            only_tests="read" not in self.actor.scopes,
+        )
+        return ListedRunOutPage(
+            results=listed_runs(self, found.runs),
+            next=next_link(self, found.cursor) if found.cursor else None,
+            stopped_early=found.stopped_early,
+        )
 
 
 class OneRun(RunResource):

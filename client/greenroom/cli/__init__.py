@@ -25,6 +25,7 @@ COMMANDS: dict[str, str] = {
     "pull": "pull",
     "publish": "publish",
     "attach": "attach",
+    "runs": "runs",
     "save-test": "save_test",
     "import": "import_file",
     "export": "export",
