@@ -73,3 +73,5 @@ EXPERIMENT_CASES = 2_000  # This holds for the experiments that search, and not 
 EXPERIMENT_CHANGES = 200  # These are the rules of a prompt, or the edits since a version.
 SCHEDULES = 20  # For one assistant.
 SCHEDULED_BODY_BYTES = 1 * MB
+TRACE_REQUEST_SPANS = 50_000
+TRACE_REQUEST_VALUES = 400_000  # Attributes, events and the items of nested values.

@@ -1,0 +1,1 @@
+"""Reads OpenTelemetry traces of other apps, and turns them into run logs."""
