@@ -30,7 +30,7 @@ _SMALL_GAPS_END_AT = 8
 # "Never passed" blocks a new case, so it takes more than a few unlucky runs to say it.
 _TRIES_FOR_A_NEW_CASE = 8
 # So many failures without a pass show that what passed at publishing has stopped passing.
-_FAILURES_OF_A_DECAY = 24
+FAILURES_OF_A_DECAY = 24
 # So many stored runs show that a check wavers, or that it never passes.
 _STORED_RUNS_NEEDED = 8
 # Stored runs excuse nothing once the candidate's results are this unlikely beside them.
@@ -228,7 +228,7 @@ def _has_decayed(seen: Observations) -> bool:
     The reference's failures count too, for as long as it has not passed either.
     """
     on_reference = 0 if seen.reference.passed else seen.reference.failed
-    return seen.candidate.failed + on_reference >= _FAILURES_OF_A_DECAY
+    return seen.candidate.failed + on_reference >= FAILURES_OF_A_DECAY
 
 
 def _excused(case: Observations) -> Decided:

@@ -1,0 +1,51 @@
+"""Reads the earlier record of a case that failed in a firing."""
+
+from datetime import datetime
+
+from engine.verdicts.drops import RECORD_RESULTS, Counts, best_record, total
+from releases.against.trials import REFERENCE, RERUN
+from runs.models import Result
+from runs.models.results import SCHEDULED
+from schedules.models import Finding
+
+# A firing's re-runs are left out: they are made only on bad nights, and would outweigh the rest.
+_PURPOSES = ("ordinary", RERUN, REFERENCE, SCHEDULED)
+
+
+def open_finding(failure: Result) -> Finding:
+    """Return an unsaved finding with the case's record.
+
+    Results are found by evidence key, so they had the same Spec, case, providers and rules.
+    """
+    ours = {"assistant": failure.assistant_id, "evidence_key": failure.evidence_key}
+    earlier = ours | {"id__lt": failure.id}
+    results = Result.objects.of(failure.workspace_id).filter(
+        **earlier, purpose__in=_PURPOSES, trusted=True, is_duplicate=False
+    )
+    results = results.exclude(suite_run=failure.suite_run_id).exclude(passed=0, failed=0)
+    rows = results.values_list("id", "passed", "failed", "errored", "checks")
+    ends = [list(rows.order_by(order)[:RECORD_RESULTS]) for order in ("id", "-id")]
+
+    # A failure joins the record only once it has been excused, so no drop can become the norm.
+    findings = Finding.objects.by_id(failure.workspace_id, [row[0] for end in ends for row in end])
+    excused = ("flaky", "already_failing")
+    left_out = set(findings.exclude(outcome__in=excused).values_list("id", flat=True))
+    records = [total(Counts(*row[1:]) for row in end if row[0] not in left_out) for end in ends]
+
+    decided = Finding.objects.of(failure.workspace_id).filter(**earlier)
+    last = decided.filter(outcome__in=["dropped", *excused]).order_by("-id").first()
+    since: datetime | None = None
+    if last and last.outcome == "dropped":
+        records.append(Counts(*last.record))
+        if not results.filter(id__gt=last.id, status="passed").exists():
+            since = last.dropped_since or last.created_at
+    return Finding(
+        id=failure.id,
+        workspace_id=failure.workspace_id,
+        assistant_id=failure.assistant_id,
+        suite_run_id=failure.suite_run_id,  # type: ignore[misc]
+        result_id=failure.id,
+        evidence_key=failure.evidence_key,
+        record=list(best_record(records)),
+        dropped_since=since,
+    )
