@@ -7,13 +7,23 @@ from api import errors, openapi
 from api.resources.assistants import assistants, attachments, gate, mcp_tools, versions
 from api.resources.cases import cases, exports, imports, save_as_test, suite_files
 from api.resources.production import calls, completions, conversations, models, records
-from api.resources.runs import baselines, experiments, insights, labels, reports, runs, suite_runs
+from api.resources.runs import (
+    baselines,
+    experiments,
+    insights,
+    labels,
+    reports,
+    runs,
+    schedules,
+    suite_runs,
+)
 from api.resources.workspace import keys, members, providers, secrets, uploads, wallet, workspace
 
 A = "assistants/<str:slug>"
 CASE = "test-cases/<uuid:id>"
 RUN = "runs/<uuid:id>"
 EXPERIMENT = "experiments/<uuid:id>"
+SCHEDULE = "schedules/<uuid:id>"
 SUITE_RUN = "suite-runs/<uuid:id>"
 
 RESOURCES = {
@@ -77,6 +87,10 @@ RESOURCES = {
     f"{EXPERIMENT}/adopt": experiments.AdoptVariant,
     f"{EXPERIMENT}/undo": experiments.UndoEdit,
     f"{EXPERIMENT}/accept": experiments.AcceptProposals,
+    f"{A}/schedules": schedules.Schedules,
+    SCHEDULE: schedules.OneSchedule,
+    f"{SCHEDULE}/run": schedules.RunSchedule,
+    f"{SCHEDULE}/firings": schedules.Firings,
     SUITE_RUN: suite_runs.OneSuiteRun,
     f"{SUITE_RUN}/cancel": suite_runs.CancelSuiteRun,
     f"{SUITE_RUN}/results": suite_runs.Results,

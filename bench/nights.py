@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from math import prod
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
@@ -21,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 from bench.verdicts import ERRATIC, JUDGED, STEADY, USUAL, Rates, play
 from engine.verdicts import drops
 from engine.verdicts.drops import LOOKS, RECORD_RESULTS, Counts, Found
-from engine.verdicts.statistics import Passes, interval
+from engine.verdicts.statistics import Passes
 
 QUIET_NIGHTS = 60
 NIGHTS_AFTER = 7
@@ -30,6 +31,7 @@ MOST_FALSE_ALERTS, LEAST_BREAKS_CONFIRMED = 0.01, 0.99
 
 class Night(NamedTuple):
     dropped: set[int]
+    undecided: set[int]
     is_broad: bool
     extra_runs: int
 
@@ -39,7 +41,7 @@ class History:
     """Holds what the database would hold about one case."""
 
     results: list[Counts | None] = field(default_factory=list)
-    """A night of a confirmed drop is None."""
+    """A failure that was not excused is None."""
     dropped_from: Counts | None = None
     is_known: bool = False
 
@@ -76,7 +78,7 @@ class Schedule:
             while (first := played(self._dice, rates)).passed:
                 pass
             failed[place] = first
-        dropped, extra = set(), 0
+        dropped, undecided, extra = set(), set(), 0
         pairs: list[tuple[Passes, Passes]] = []
         for place, first in failed.items():
             history = self._cases[place]
@@ -93,6 +95,10 @@ class Schedule:
             ):
                 rounds.append(played(self._dice, cases[place], step))
                 extra += step
+            if step.outcome == "undecided":
+                history.results.append(None)
+                undecided.add(place)
+                continue
             history.is_known = step.outcome == "dropped"
             history.dropped_from = record if history.is_known else None
             history.results.append(None if history.is_known else first)
@@ -100,15 +106,12 @@ class Schedule:
                 dropped.add(place)
             elif step.outcome == "flaky" and rounds and rounds[0].tally.runs == LOOKS[0]:
                 pairs.append((record.tally.passes, rounds[0].tally.passes))
-        return Night(dropped, drops.is_broad_drop(pairs), extra)
+        return Night(dropped, undecided, drops.is_broad_drop(pairs), extra)
 
 
-def false_alerts(dice: Random, cases: Sequence[Rates], histories: int) -> tuple[int, int, float]:
-    """Return the nights with an alert, all nights, and the runs for each case and night."""
+def quiet_nights(dice: Random, cases: Sequence[Rates], histories: int) -> list[Night]:
     schedules = (Schedule(dice, cases) for _ in range(histories))
-    nights = [each.night(cases) for each in schedules for _ in range(QUIET_NIGHTS)]
-    runs = 1 + sum(night.extra_runs for night in nights) / len(nights) / len(cases)
-    return sum(bool(night.dropped or night.is_broad) for night in nights), len(nights), runs
+    return [each.night(cases) for each in schedules for _ in range(QUIET_NIGHTS)]
 
 
 def breaks() -> Iterator[tuple[str, Sequence[Rates], Sequence[Rates], int]]:
@@ -131,16 +134,18 @@ def main() -> int:
     given = parser.parse_args()
     dice, missed = Random(given.seed), []
 
-    print("| Nothing changes | Nights with a false alert (95% interval) | Runs per case |")
-    print("|---|---|---|")
+    print("| Nothing changes | Nights with a false drop | With one undecided | Runs per case |")
+    print("|---|---|---|---|")
     for name, cases in (("200 cases", USUAL), ("200 cases of 3 checks", JUDGED)):
-        alerts, nights, runs = false_alerts(dice, cases, given.histories)
-        low, high = (f"{100 * bound:.2f}" for bound in interval(alerts, nights))
-        print(f"| {name} | {alerts / nights:.2%} ({low} to {high}) | {runs:.2f} |", flush=True)
-        missed += [name] * (alerts / nights > MOST_FALSE_ALERTS)
+        nights = quiet_nights(dice, cases, given.histories)
+        false = fmean(bool(night.dropped or night.is_broad) for night in nights)
+        undecided = fmean(bool(night.undecided) for night in nights)
+        runs = 1 + fmean(night.extra_runs for night in nights) / len(cases)
+        print(f"| {name} | {false:.2%} | {undecided:.2%} | {runs:.2f} |", flush=True)
+        missed += [name] * (false > MOST_FALSE_ALERTS)
 
-    print("\n| Change | Quiet nights before | Confirmed that night | Within 7 | On the 7th |")
-    print("|---|---|---|---|---|")
+    print("\n| Change | Nights before | Confirmed at once | Or undecided | Within 7 | On the 7th |")
+    print("|---|---|---|---|---|---|")
     for name, before, after, quiet in breaks():
         changed = {n for n, rates in enumerate(before) if rates != after[n]}
         seen = []
@@ -150,7 +155,9 @@ def main() -> int:
                 schedule.night(before)
             week = [schedule.night(after) for _ in range(NIGHTS_AFTER)]
             told = [bool(n.dropped & changed) or (n.is_broad and len(changed) > 1) for n in week]
-            seen.append((told[0], any(told), told[-1]))
+            seen.append(
+                (told[0], told[0] or bool(week[0].undecided & changed), any(told), told[-1])
+            )
         shares = [sum(column) / len(seen) for column in zip(*seen, strict=True)]
         print(f"| {name} | {quiet} | {' | '.join(f'{s:.0%}' for s in shares)} |", flush=True)
         is_total = (before[0], after[0]) == ((STEADY,), (0,))

@@ -13,7 +13,7 @@ from django.db.models import QuerySet
 from engine import limits
 from engine.verdicts import drops
 from engine.verdicts.drops import Counts, Found
-from engine.wording import counted, listing, quote, sentence
+from engine.wording import clip, counted, listing, quote, sentence
 from releases.against.trials import entry_of
 from runs.models import Result, Run, SuiteRun
 from runs.models.results import RECHECK, SCHEDULED
@@ -88,8 +88,7 @@ def _decide(suite: SuiteRun, findings: Sequence[Finding]) -> None:
         if found.outcome != "dropped":
             finding.dropped_since = None
         if found.outcome == "undecided" and not obstacle:
-            errors = (each.reason for each in own if each.errored and not each.failed)
-            obstacle = f"Too many re-runs had no verdict. {next(errors, '')}".strip()
+            obstacle = _why_undecided(own)
         finding.reason = _explained(finding, reruns, obstacle)
         decided.append({name: getattr(finding, name) for name in _WRITTEN})
     update_rows(Finding, suite.workspace_id, decided)
@@ -123,6 +122,13 @@ def _obstacle(finding: Finding, rounds: Sequence[Result]) -> str:
     if any(each.evidence_key != finding.evidence_key for each in rounds):
         return "A provider or the baseline was changed meanwhile."
     return ""
+
+
+def _why_undecided(rounds: Sequence[Result]) -> str:
+    for each in rounds:
+        if each.errored and not each.failed:
+            return f"Too many re-runs errored: {clip(each.reason, 500)}"
+    return "That may be a drop, but there are too few verdicts to confirm it."
 
 
 def _explained(finding: Finding, reruns: Counts, obstacle: str) -> str:

@@ -74,7 +74,9 @@ def build_diagnosis(suite: SuiteRun) -> Diagnosis:
     findings = list(findings_of(suite).select_related("result"))
     accepted = _published_failing(suite) if findings else set()
     cases = [_of_failure(finding, accepted) for finding in findings]
-    errored = results_of(suite).filter(status="errored").values_list("case_name", "reason", "run_id")
+    errored = (
+        results_of(suite).filter(status="errored").values_list("case_name", "reason", "run_id")
+    )
     cases += [
         CaseDiagnosis(name=name, outcome="errored", alerts=True, reason=clip(reason, 500), run=run)
         for name, reason, run in errored

@@ -19,7 +19,9 @@ _SHORTHANDS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_FORM = 'A cron line has five fields: minute, hour, day of month, month and weekday, as "0 3 * * *".'
+_FORM = (
+    'A cron line has five fields: minute, hour, day of month, month and weekday, as "0 3 * * *".'
+)
 _NEVER = "This line never fires, since no date matches it."
 
 

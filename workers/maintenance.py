@@ -16,6 +16,7 @@ from runs.production.pauses import end_expired_pauses
 from runs.queue import leases, recovery
 from runs.queue.cancelling import finish_cancelling
 from runs.sandboxes.cleanup import end_abandoned_sandboxes
+from schedules.lifecycle import advance_schedules
 from workers.timers import Job, JobThread
 
 
@@ -50,4 +51,6 @@ SLOW = JobThread(
     Job(10, _task(finish_cancelling)),
     Job(3600, _task(apply_retention)),
 )
-THREADS = (FREQUENT, SLOW)
+# Users' suites decide how long this takes, so it has a thread to itself.
+SCHEDULES = JobThread("schedules", Job(0.5, _task(advance_schedules)))
+THREADS = (FREQUENT, SLOW, SCHEDULES)

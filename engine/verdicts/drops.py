@@ -6,8 +6,8 @@ its runs from before. The failure that singled the case out never enters the tes
 for the few looks. Run `bench/nights.py` after changing any constant here.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
 from typing import Literal, NamedTuple
 
 from engine.verdicts.check_counts import CheckCounts, added
@@ -17,7 +17,7 @@ from engine.verdicts.statistics import Passes, chance_of_broad_drop, chance_of_d
 Outcome = Literal["dropped", "flaky", "already_failing", "undecided"]
 
 # The most that one firing risks calling any unchanged case dropped. Its failures share it.
-RISK = 0.02
+RISK = 0.01
 # The re-runs are looked at when there are so many.
 LOOKS = (4, 8, 16, FAILURES_OF_A_DECAY)
 # A record is made of this many results, the case's first or its latest.
@@ -26,6 +26,8 @@ RECORD_RESULTS = 50
 _TRIES = 8
 # A pass rate that is no further than this below the record's is not worth more runs.
 _SMALL_GAP = 0.2
+# What mostly passed and now passes no more often than this is never excused as flaky.
+_HARDLY_EVER = 1 / 6
 _ERRORS_BORNE = 4
 _RISK_OF_A_BROAD_DROP = 0.0005
 
@@ -46,9 +48,6 @@ class Counts(NamedTuple):
         passed, failed = self.checks.get(check, (0, 0))
         return Tally(passed, failed, self.tally.runs - passed - failed)
 
-    def plus(self, other: "Counts") -> "Counts":
-        return Counts(*self.tally.plus(other.tally), added(self.checks, other.checks))
-
 
 class Found(NamedTuple):
     outcome: Outcome
@@ -57,7 +56,14 @@ class Found(NamedTuple):
 
 
 def total(counts: Iterable[Counts]) -> Counts:
-    return reduce(Counts.plus, counts, Counts())
+    passed = failed = errored = 0
+    checks: CheckCounts = defaultdict(lambda: [0, 0])
+    for each in counts:
+        passed, failed, errored = passed + each.passed, failed + each.failed, errored + each.errored
+        for name, (passes, failures) in each.checks.items():
+            checks[name][0] += passes
+            checks[name][1] += failures
+    return Counts(passed, failed, errored, dict(checks))
 
 
 def best_record(records: Iterable[Counts]) -> Counts:
@@ -112,8 +118,8 @@ def _look(
         return Found("dropped", tuple(name for name, each in checks.items() if has_dropped(each)))
     if runs < LOOKS[-1] and any(_is_worth_following(each, level) for each in tested):
         return None
-    if any(map(_has_lapsed, tested)):
-        return Found("undecided")  # A check that has not passed again often had no verdict.
+    if any(_has_collapsed(each) for each in tested):
+        return Found("undecided")  # Its record is too short, or a check often had no verdict.
     if case.ever_passed or case.reference.passed:
         return Found("flaky")
     return Found("already_failing") if runs + case.reference.runs >= _TRIES else None
@@ -124,8 +130,14 @@ def _has_lapsed(seen: Observations) -> bool:
     return seen.reference.passed > seen.reference.failed and not seen.ever_passed
 
 
+def _has_collapsed(seen: Observations, share: float = _HARDLY_EVER) -> bool:
+    """Say whether something that mostly passed now passes no more than this share of its runs."""
+    now, before = seen.first.plus(seen.candidate), seen.reference
+    return before.passed > before.failed and now.passed <= share * now.runs
+
+
 def _is_worth_following(seen: Observations, level: float) -> bool:
-    if _has_lapsed(seen):
+    if _has_collapsed(seen, _HARDLY_EVER + _SMALL_GAP / 2):
         return True
     now, before = seen.candidate, seen.reference
     if not (now.runs and before.runs):

@@ -111,6 +111,7 @@ def request_for(route, document, things):
         "scopes": ["read"],
         "amount": 1,
         "kind": "rules",
+        "cron": "0 3 * * *",
         "variant": "a",
         "proposals": [{"proposal": 0}],
         "cases": {},

@@ -52,6 +52,10 @@ def furnish(team, mock):
     team.ok("POST", "assistants/bot/baselines/update")
     started = team.ok("POST", "assistants/bot/experiments", {"kind": "rules", "max_runs": 1})
     experiment = team.ended("experiments", started)
+    unmet = {"name": PRIVATE, "content": "Hello", "expect": {"tool:lookup": "not_called"}}
+    nightly = {"cron": "0 3 * * *", "enabled": False, "suite_run": {"tests": [unmet]}}
+    schedule = team.ok("POST", "assistants/bot/schedules", nightly)
+    assert team.ended("suite-runs", team.ok("POST", f"schedules/{schedule['id']}/run"))["diagnosis"]
     turn = shop.say(team, "Take this lead.")
     team.ended("runs", {"id": turn["run"]})
     paused = shop.say(team, "I want a refund.")

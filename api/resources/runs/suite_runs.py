@@ -24,6 +24,7 @@ from runs.suites.estimates import Estimate, estimate
 from runs.suites.selection import SuiteRequest
 from runs.suites.spending import known_spend
 from runs.suites.starting import start_suite_run
+from schedules.diagnosis import Diagnosis
 
 Progress = Literal["running", "passed", "failed", "errored", "cancelled"]
 
@@ -64,6 +65,10 @@ class SuiteRunOut(Shape):
     against_version: int | None
     verdict: Verdict | None
     """The verdict of a suite run with `against`, once it has ended."""
+    schedule: UUID | None
+    """The schedule that started it."""
+    diagnosis: Diagnosis | None
+    """Which of a schedule's cases dropped and which are flaky, once the suite run has ended."""
     usage: Spend
     known_usage: Spend | None
     """A lower bound on usage, given when an interrupted call left `usage` unknown."""
@@ -128,6 +133,7 @@ def shown_suite_run(view: Resource, suite: SuiteRun, warned: int | None = None) 
             "assistant": suite.assistant.slug,
             "version": {"number": suite.version_number, "hash": suite.spec_hash},
             "counts": suite,
+            "schedule": suite.schedule_id,
             "warned": warned_in(suite).count() if warned is None else warned,
             "usage": vars(suite),
             "known_usage": known_spend(suite),
