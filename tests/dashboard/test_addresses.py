@@ -37,7 +37,7 @@ def test_two_tabs_stay_in_their_own_workspaces(team, second, browse):
     for text in ("Once.", "Twice."):
         other.reload()
         first.locator("[name=prompt]").fill(text)
-        with first.expect_navigation():
+        with first.expect_event("load"):
             first.get_by_role("button", name="Save").click()
         expect(first.locator("[name=prompt]")).to_have_value(text)
     assert (prompt(team), prompt(second)) == ("Twice.", theirs)

@@ -73,7 +73,7 @@ def test_a_double_click_or_a_lost_answer_adds_credit_once(team, browse):
     page.goto("/workspace/wallet")
     amount = page.locator("form:has([name=amount])").first
     amount.locator("[name=amount]").fill("5")
-    with page.expect_navigation():
+    with page.expect_event("load"):
         amount.get_by_role("button").first.dblclick()
     assert len(team.all("wallet/ledger")) == 2
 
@@ -82,7 +82,7 @@ def test_a_double_click_or_a_lost_answer_adds_credit_once(team, browse):
     amount.locator("[name=amount]").fill("7")
     amount.get_by_role("button").first.click()
     expect(page.get_by_text("cannot be reached")).to_be_visible()
-    with page.expect_navigation():
+    with page.expect_event("load"):
         amount.get_by_role("button").first.click()
     assert len(team.all("wallet/ledger")) == 3
     forgive_failed_requests(page)
@@ -103,7 +103,7 @@ def test_back_then_save_keeps_a_colleagues_edit(team, browse):
     page.go_back()
     expect(page.locator("[name=prompt]")).to_have_value("Theirs.")
     page.locator("[name=model]").fill("other")
-    with page.expect_navigation():
+    with page.expect_event("load"):
         save(page)
     assert (draft(team)["prompt"], draft(team)["model"]) == ("Theirs.", "other")
 
@@ -137,7 +137,7 @@ def test_typing_survives_a_dropped_network_and_the_end_of_the_session(team, brow
     page.context.add_cookies(
         [{"name": n, "value": v, "url": server.url} for n, v in cookies.items()]
     )
-    with page.expect_navigation():
+    with page.expect_event("load"):
         send.click()
     assert (
         draft(team)["tools"][0]["id"] if is_draft else team.all("secrets")[0]["name"]
@@ -206,10 +206,10 @@ def test_back_opens_a_form_that_was_refused_before_it_was_saved(browse, team):
     page = browse(team)
     page.goto("/assistants/bot/tests/new")
     page.get_by_label("Name", exact=True).fill("greets")
-    with page.expect_navigation():
+    with page.expect_event("load"):
         save(page)
     page.get_by_label("Message", exact=True).fill("Hi")
-    with page.expect_navigation():
+    with page.expect_event("load"):
         save(page)
     page.go_back()
     expect(page.get_by_label("Message", exact=True)).to_have_value("")

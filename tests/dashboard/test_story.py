@@ -22,11 +22,11 @@ class Mouse:
         self.activate(self.page.get_by_role(role, name=name, exact=True).first)
 
     def follow(self, name):
-        with self.page.expect_navigation():
+        with self.page.expect_event("load"):
             self.press(name, "link")
 
     def submit(self, name):
-        with self.page.expect_navigation():
+        with self.page.expect_event("load"):
             self.press(name)
 
     def field(self, label):
@@ -206,7 +206,7 @@ def test_rows_are_added_moved_and_removed_in_the_browser(browse, team):
     user.choose("Check", "Judged by a model")
     user.write("Rubric", "Is rude.")
     check_page(page)
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.keyboard.press("Control+s")
     assert team.read("assistants/bot/draft")["guards"] == {
         "input": [guards[2], guards[0]],
