@@ -17,7 +17,16 @@ from api.resources.runs import (
     schedules,
     suite_runs,
 )
-from api.resources.workspace import keys, members, providers, secrets, uploads, wallet, workspace
+from api.resources.workspace import (
+    keys,
+    members,
+    providers,
+    secrets,
+    uploads,
+    wallet,
+    webhooks,
+    workspace,
+)
 
 A = "assistants/<str:slug>"
 CASE = "test-cases/<uuid:id>"
@@ -53,6 +62,12 @@ RESOURCES = {
     "providers/<str:name>/test": providers.ProviderConnection,
     "secrets": secrets.Secrets,
     "secrets/<str:name>": secrets.OneSecret,
+    "webhooks": webhooks.Webhooks,
+    "webhooks/<uuid:id>": webhooks.OneWebhook,
+    "webhooks/<uuid:id>/secret": webhooks.WebhookSecret,
+    "webhooks/<uuid:id>/test": webhooks.WebhookTest,
+    "webhooks/<uuid:id>/deliveries": webhooks.Deliveries,
+    "deliveries/<uuid:id>/resend": webhooks.ResendDelivery,
     "uploads": uploads.Uploads,
     "uploads/<str:digest>": uploads.OneUpload,
     "assistants": assistants.Assistants,

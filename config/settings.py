@@ -146,6 +146,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "workspaces",
     "assistants",
+    "webhooks",
     "testcases",
     "runs",
     "releases",

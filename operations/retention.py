@@ -16,6 +16,7 @@ from runs import histories
 from runs.labels.labelling import labelled_runs
 from runs.models import Conversation, Exchange, Run, Transcript
 from testcases.models import TestCase
+from webhooks.expiry import expire_deliveries
 from workspaces.db.bulk import chunks, update_rows
 from workspaces.models import IdempotencyKey
 
@@ -31,6 +32,7 @@ def expire() -> Iterator[None]:
     Session.objects.filter(expire_date__lt=now).delete()
     used_up = now - timedelta(days=IDEMPOTENCY_DAYS)
     IdempotencyKey.everywhere.filter(created_at__lt=used_up).delete()
+    yield from expire_deliveries()
     if settings.RETENTION_DAYS:
         cutoff = now - timedelta(days=settings.RETENTION_DAYS)
         for assistant in list(Assistant.everywhere.all()):

@@ -15,6 +15,7 @@ from releases.markers import gate_marker
 from releases.notices import notices_for
 from runs.models import Result
 from runs.results.ordering import ordered_id
+from webhooks.recording import Event, record_event
 from workspaces import audit
 from workspaces.actors import Actor
 from workspaces.db.bulk import chunks
@@ -122,6 +123,16 @@ def _origins(assistant: Assistant) -> dict[str, str]:
 
 
 def _make_live(actor: Actor, assistant: Assistant, version: Version, action: str) -> None:
-    assistant.published_version = version.number
+    replaced, assistant.published_version = assistant.published_version, version.number
     assistant.save(update_fields=["published_version"])
     audit.record(actor, action, assistant.slug, number=version.number, hash=version.hash)
+    if replaced != version.number:
+        data = {
+            "version": {"number": version.number, "hash": version.hash},
+            "replaced": replaced,
+            "restored": action == "version.restored",
+            "note": version.note,
+            "author": actor.name,
+        }
+        event = Event(data, f"assistants/{assistant.slug}/versions/{version.number}", assistant)
+        record_event(assistant.workspace_id, ["version.published"], lambda: event)

@@ -104,6 +104,8 @@ class WorkerLoop:
             presence.note_gone(self._id)
         for jobs in maintenance.THREADS:
             jobs.stop()
+        with logging_errors():
+            maintenance.SENDER.stop()
 
     async def _work(self) -> None:
         while not self._stopping:

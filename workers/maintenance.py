@@ -17,6 +17,8 @@ from runs.queue import leases, recovery
 from runs.queue.cancelling import finish_cancelling
 from runs.sandboxes.cleanup import end_abandoned_sandboxes
 from schedules.lifecycle import advance_schedules
+from webhooks.expiry import trim_backlogs
+from webhooks.sender import Sender
 from workers.timers import Job, JobThread
 
 
@@ -27,6 +29,10 @@ def apply_retention() -> None:
         time.sleep(min(1, time.monotonic() - started))
         started = time.monotonic()
     connection.close()
+
+
+def send_webhooks() -> None:
+    SENDER.step()
 
 
 def _task(function: Callable[[], object]) -> Any:
@@ -51,6 +57,9 @@ SLOW = JobThread(
     Job(10, _task(finish_cancelling)),
     Job(3600, _task(apply_retention)),
 )
+_SENDING = Job(0.25, _task(send_webhooks))
+WEBHOOKS = JobThread("webhooks", _SENDING, Job(10, _task(trim_backlogs)))
+SENDER = Sender(on_outcome=lambda: WEBHOOKS.run_soon(_SENDING))
 # Users' suites decide how long this takes, so it has a thread to itself.
 SCHEDULES = JobThread("schedules", Job(0.5, _task(advance_schedules)))
-THREADS = (FREQUENT, SLOW, SCHEDULES)
+THREADS = (FREQUENT, SLOW, WEBHOOKS, SCHEDULES)

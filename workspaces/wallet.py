@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.db import connection
 from django.db.models import F
+from django.dispatch import Signal
 from pydantic import Field
 
 from engine.errors import Invalid
@@ -24,6 +25,11 @@ from workspaces.models import LedgerEntry, Wallet
 DEFAULT_RUN_BUDGET = 1 * USD
 WANTED_SECONDS = 1
 _LARGEST_BALANCE = 10**9 * USD
+
+# Both are sent with `workspace_id`, in the transaction that holds the wallet's row.
+ran_out = Signal()
+"""The `balance` has reached zero, or was too little for a run. It is sent each time."""
+refilled = Signal()
 
 Usd = Annotated[Decimal, Field(gt=0, le=1_000_000, decimal_places=9)]
 
@@ -63,6 +69,8 @@ def credit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wa
                 )
             wallet.save()
             entry.save()
+            if wallet.balance > 0:
+                refilled.send(Wallet, workspace_id=workspace.id)
             audit.record(actor, "wallet.credited", f"{to_usd(entry.amount)} USD")
     return wallet
 
@@ -81,6 +89,8 @@ def debit(actor: Actor, amount: Decimal, *, entry_id: UUID | None = None) -> Wal
             wallet.save()
             LedgerEntry(id=entry_id, workspace=workspace, amount=-nanos, author=actor.name).save()
             audit.record(actor, "wallet.debited", f"{to_usd(nanos)} USD")
+            if not wallet.balance:
+                note_ran_out(workspace.id)
     return wallet
 
 
@@ -106,6 +116,13 @@ def shortfall(wallet: Wallet, budget: int) -> str | None:
     )
 
 
+def note_ran_out(workspace_id: UUID, *, if_below: int | None = None) -> None:
+    """Send `ran_out` in the caller's transaction. `if_below` allows for a credit made since."""
+    wallet = wallet_of(workspace_id)
+    if wallet and (if_below is None or wallet.balance < if_below):
+        ran_out.send(Wallet, workspace_id=workspace_id, balance=wallet.balance)
+
+
 def want(workspace_id: UUID) -> None:
     """Mark that a turn waits for money, so that workers do not reserve it as soon as it is free."""
     Wallet.objects.of(workspace_id).update(wanted_until=time.time() + WANTED_SECONDS)
@@ -121,8 +138,12 @@ def settle(workspace_id: UUID, *, released: int, charges: Mapping[UUID, int]) ->
     """Free what runs set aside and charge what each used, in the caller's transaction."""
     charges = {run_id: cost for run_id, cost in charges.items() if cost}
     if released or charges:
-        Wallet.objects.of(workspace_id).update(
-            reserved=F("reserved") - released, balance=F("balance") - sum(charges.values())
-        )
+        stored, spent = Wallet.objects.of(workspace_id), sum(charges.values())
+        changes = {"reserved": F("reserved") - released, "balance": F("balance") - spent}
+        # While money is left, one statement both charges it and shows that it has not run out.
+        if not stored.filter(balance__gt=spent).update(**changes):
+            stored.update(**changes)
+            if spent:
+                note_ran_out(workspace_id, if_below=1)
         rows = [{"id": new_id(), "run_id": run, "amount": -cost} for run, cost in charges.items()]
         insert_rows(LedgerEntry, workspace_id, rows)

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from engine import limits
-from engine.logs.run_log import RunLog, Turn
+from engine.logs.run_log import Pending, RunLog, Turn
 from engine.logs.steps import Record
 from engine.messages import to_stored, user_places
 from engine.play.guards.redaction import redacts_by_asking
@@ -20,6 +20,7 @@ from runs.production.results import CUT_OFF, TurnResult
 from runs.production.stored_state import given_columns, state_columns
 from runs.reading import logs
 from runs.results.store import HeldRun, charge_deleted, note_log, store_logs
+from webhooks.recording import Event, record_event
 from workspaces.db.bulk import insert_rows, update_rows, writes_together
 from workspaces.db.lookups import owned_rows
 from workspaces.ids import new_id
@@ -69,7 +70,26 @@ def store_result(
         note_log(workspace_id, conversation.assistant_id, claim.run_id, log)
     else:
         store_logs(workspace_id, [(run, log)], noted=is_resumed)
+    if pending := _for_operator(result, conversation.source):
+        record_event(workspace_id, ["approval.waiting"], lambda: _approval_event(claim, pending))
     return result
+
+
+def _for_operator(result: TurnResult, source: str) -> Pending | None:
+    """Return the card, if it is a production turn's and an operator is to answer it."""
+    pending = result.pending
+    return pending if source == "api" and pending and pending.approver == "operator" else None
+
+
+def _approval_event(claim: TurnClaim, pending: Pending) -> Event:
+    """Describe the card without its arguments, which hold what the customer said."""
+    data = {
+        "run": claim.run_id,
+        "conversation_id": claim.conversation.id,
+        "pending": pending.id,
+        "tool": pending.tool,
+    }
+    return Event(data, "approvals", claim.conversation.assistant)
 
 
 @transaction.atomic
@@ -130,7 +150,7 @@ def end_exchange(
         "id": exchange_id,
         "outcome": result.model_dump_json().encode(),
         "open_until": now + timedelta(seconds=limits.PAUSE_SECONDS) if pending else None,
-        "for_operator": source == "api" and pending is not None and pending.approver == "operator",
+        "for_operator": _for_operator(result, source) is not None,
     }
     update_rows(Exchange, workspace_id, [exchange])
 

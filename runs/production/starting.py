@@ -43,7 +43,7 @@ from runs.production.stored_state import given_columns, state_of
 from runs.queue.leases import lease_end
 from runs.reading import log_of
 from runs.results.store import note_log
-from workspaces import audit
+from workspaces import audit, wallet
 from workspaces.actors import Actor
 from workspaces.db.bulk import insert_rows, update_rows, writes_together
 from workspaces.db.lookups import owned_rows
@@ -120,6 +120,7 @@ def _claim_message(
         funds, refusal = reserve_funds(conversation.assistant, served), None
     except WalletEmpty as error:
         funds, refusal = Funds(), error
+        wallet.note_ran_out(workspace_id)
     refuse_if_begun(workspace_id, identity)  # Another attempt may have reached the wallet first.
     claim = TurnClaim(
         exchange_id=run_id,

@@ -32,7 +32,7 @@ from runs.environment import WorkspaceEnvironment
 from runs.models import Conversation, Exchange
 from runs.production import closing, retries
 from runs.production.claims import AnsweredPause, TurnClaim
-from runs.production.funds import WalletHeld
+from runs.production.funds import WalletEmpty, WalletHeld
 from runs.production.pauses import brought_up_to_date
 from runs.production.reading import check_access, result_of
 from runs.production.requests import TurnRequest
@@ -97,6 +97,10 @@ class LiveTurn:
         except WalletHeld:
             wallet.want(workspace_id)
             return self
+        except WalletEmpty:  # The refused answer to a pause has been rolled back.
+            with transaction.atomic():
+                wallet.note_ran_out(workspace_id)
+            raise
         if self._claim:
             self.run_id, self.conversation_id = self._claim.run_id, self._claim.conversation.id
         else:

@@ -163,6 +163,8 @@ class _WorkspaceClaim:
         count, deposit = min(share, *self._slots(lane)), 0
         if self.wallet and budget and lane.providers:
             if reason := wallet.shortfall(self.wallet, budget):
+                if self._queued(lane).exists():
+                    wallet.note_ran_out(self.workspace.id)
                 return self._refuse(lane, reason, "budget")
             if self.wallet.wanted_until > time.time():
                 return 0

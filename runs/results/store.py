@@ -139,6 +139,9 @@ def store_logs(
         Transcript.objects.by_id(workspace_id, turns).delete()
     insert_rows(Transcript, workspace_id, transcripts)
     wallet.settle(workspace_id, released=sum(run.reserved for run, _ in ended), charges=charges)
+    if any(log.error_code == "wallet_empty" for _, log in ended):
+        # The run had the whole balance as its budget, and that was too little for a call.
+        wallet.note_ran_out(workspace_id, if_below=wallet.DEFAULT_RUN_BUDGET)
     for status, runs_ended in Counter(row["status"] for row in runs).items():
         if status not in ("running", "cancelled"):
             transaction.on_commit(partial(counters.count, "runs", str(status), runs_ended))

@@ -14,6 +14,7 @@ from engine.verdicts.check_counts import added, counts_of
 from runs.models import Result, SuiteRun
 from runs.models.results import LISTED_PURPOSES, PREVIEW, VARIANT
 from runs.results import case_history, current, last_status
+from runs.results.announcing import announce_suite_run
 from runs.results.repeats import pass_k_of
 from runs.results.rows import ResultRow
 from workspaces.db.bulk import update_rows
@@ -146,5 +147,6 @@ def conclude(suite: SuiteRun, status: str, reason: str = "") -> None:
     suite.reason = reason or suite.reason
     suite.pass_k = pass_k_of(suite)
     suite.save()
+    announce_suite_run(suite)
     fields = {"workspace": suite.workspace_id, "suite_run": suite.id, "status": status}
     logger.info("A suite run ended.", extra={"fields": fields | {"cases": suite.total}})

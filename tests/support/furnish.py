@@ -3,6 +3,7 @@
 import json
 
 from tests.support import shop
+from tests.support.processes import eventually
 
 SECRET = "sk-marker-of-a-secret"
 PRIVATE = "Zanzibar"  # A word that only this workspace holds.
@@ -48,7 +49,10 @@ def furnish(team, mock):
     labelled = min(run["id"] for run in team.all("runs"))
     team.ok("PUT", f"runs/{labelled}/labels/judge", {"outcome": "passed", "note": PRIVATE})
     team.ok("POST", "assistants/bot/judge-trials", {"check": "judge", "threshold": 0.8})
+    told = {"url": f"{mock.origin}/{SECRET}", "format": "slack", "events": ["version.published"]}
+    webhook = team.ok("POST", "webhooks", told)
     team.publish()
+    eventually(lambda: team.all(f"webhooks/{webhook['id']}/deliveries", status="delivered"))
     team.ok("POST", "assistants/bot/baselines/update")
     started = team.ok("POST", "assistants/bot/experiments", {"kind": "rules", "max_runs": 1})
     experiment = team.ended("experiments", started)

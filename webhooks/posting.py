@@ -1,0 +1,58 @@
+"""Makes one attempt at a delivery. The body of the answer is never kept, as it may be secret."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+import orjson
+from django.utils import timezone
+
+from engine.errors import RunError
+from engine.outbound import Outbound
+from engine.pacing.hints import retry_after
+from webhooks import limits
+from webhooks.deliveries import Outcome
+from webhooks.models import Delivery, Webhook
+from webhooks.signing import signed_headers
+from webhooks.slack import slack_message
+from workspaces.encryption import unseal
+
+_ANSWER_BYTES = 4096
+
+
+async def post(outbound: Outbound, delivery: Delivery) -> Outcome:
+    webhook, answered = delivery.webhook, list[Outcome]()
+    is_slack = webhook.format == "slack"
+    body = orjson.dumps(
+        slack_message(delivery.type, delivery.body["data"]) if is_slack else delivery.body
+    )
+    try:
+        headers = signed_headers(str(delivery.id), body, _secrets(webhook))
+        await outbound.request(
+            "POST",
+            unseal(webhook.sealed_url),
+            headers=headers | {"Content-Type": "application/json", "Accept-Encoding": "identity"},
+            body=body,
+            timeout=limits.ATTEMPT_SECONDS,
+            max_bytes=_ANSWER_BYTES,
+            on_head=lambda status, headers: answered.append(_outcome(status, headers)),
+            on_data=lambda _: True,
+        )
+    except RunError as error:
+        if not answered:  # Once the status has come, a long or broken body changes nothing.
+            return Outcome(None, str(error))
+    return answered[0]
+
+
+def _secrets(webhook: Webhook) -> list[str]:
+    secrets = [unseal(webhook.sealed_secret)]
+    if webhook.old_secret_until and webhook.old_secret_until > timezone.now():
+        with suppress(RunError):  # It may have been replaced because it cannot be decrypted.
+            secrets.append(unseal(webhook.sealed_old_secret))
+    return secrets
+
+
+def _outcome(status: int, headers: Mapping[str, str]) -> Outcome:
+    if 200 <= status < 300:
+        return Outcome(status)
+    advice = " Redirects are not followed, so give the final URL." if 300 <= status < 400 else ""
+    return Outcome(status, f"The receiver answered {status}.{advice}", retry_after(headers))
