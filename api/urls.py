@@ -6,7 +6,15 @@ from drf_spectacular.views import SpectacularSwaggerSplitView
 from api import errors, openapi
 from api.resources.assistants import assistants, attachments, gate, mcp_tools, versions
 from api.resources.cases import cases, exports, imports, save_as_test, suite_files
-from api.resources.production import calls, completions, conversations, models, records
+from api.resources.production import (
+    calls,
+    completions,
+    conversations,
+    models,
+    otlp,
+    records,
+    traces,
+)
 from api.resources.runs import (
     baselines,
     experiments,
@@ -41,6 +49,9 @@ RESOURCES = {
     f"{A}/stream": calls.StreamAssistant,
     f"{A}/conversation": calls.Converse,
     "chat/completions": completions.ChatCompletions,
+    f"{A}/otlp/v1/traces": otlp.ExportTraces,
+    f"{A}/otlp/v1/metrics": otlp.ExportMetrics,
+    f"{A}/otlp/v1/logs": otlp.ExportLogs,
     "models": models.Models,
     "models/<str:slug>": models.OneModel,
     "workspace": workspace.ThisWorkspace,
@@ -118,6 +129,8 @@ RESOURCES = {
     "conversations/<uuid:id>": conversations.OneConversation,
     "conversations/<uuid:id>/answer": calls.AnswerPause,
     "approvals": conversations.Approvals,
+    f"{A}/traces": traces.Traces,
+    f"{A}/trace-settings": traces.SettingsForTraces,
     f"{A}/records": records.Records,
     f"{A}/records/export": records.ExportRecords,
     "records/<uuid:id>": records.OneRecord,

@@ -24,7 +24,8 @@ django.setup(set_prefix=False)
 from api.deferred import DeferredResponse  # noqa: E402
 from api.errors import as_openai_error, error_response  # noqa: E402
 from api.health import healthz  # noqa: E402
-from config.tenants import tenant_of  # noqa: E402
+from api.otlp import as_otlp_error  # noqa: E402
+from config.tenants import OTLP, tenant_of  # noqa: E402
 from engine import limits  # noqa: E402
 from workers.tuning import tune_interpreter  # noqa: E402
 from workspaces.db.fair_pool import tenant  # noqa: E402
@@ -55,12 +56,14 @@ class Application(ASGIHandler):
             return
         except RequestDataTooBig as error:
             refusal = error_response(413, "too_large", str(error))
-            for_openai = scope["path"].startswith("/api/v1/chat/completions")
-            await self.send_response(as_openai_error(refusal) if for_openai else refusal, send)
+            if scope["path"].startswith("/api/v1/chat/completions"):
+                refusal = as_openai_error(refusal)
+            await self.send_response(_for_exporters(scope, refusal), send)
             return
         with body:
             tenant.set(await tenant_of(scope))
             response, fields = await in_thread(self._respond, scope, body)
+            response = _for_exporters(scope, response)
             waits, status = isinstance(response, DeferredResponse | StreamingHttpResponse), _HUNG_UP
             try:
                 async with _while_connected(receive) if waits else nullcontext():
@@ -95,6 +98,14 @@ class Application(ASGIHandler):
         if actor := getattr(request, "actor", None) or getattr(request, "auth", None):
             fields["workspace"] = actor.workspace.id
         return response, fields
+
+
+def _for_exporters(scope: Any, response: HttpResponseBase) -> HttpResponseBase:
+    if not OTLP.match(scope["path"]):
+        return response
+    return as_otlp_error(
+        response, dict(scope["headers"]).get(b"content-type", b"").decode("latin-1")
+    )
 
 
 def _limited(scope: Any, receive: Any) -> Any:

@@ -151,6 +151,7 @@ INSTALLED_APPS = [
     "runs",
     "releases",
     "experiments",
+    "traces",
     "schedules",
     "operations",
     "workers",

@@ -44,6 +44,7 @@ TABS = [
     Link("Bench", "bench"),
     Link("Suite runs", "suite-runs"),
     Link("Experiments", "experiments"),
+    Link("Traces", "traces"),
     Link("Versions", "versions"),
     Link("Publish", "publish"),
 ]

@@ -17,6 +17,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("dashboard.cases.urls")),
     path("", include("dashboard.runs.urls")),
     path("", include("dashboard.experiments.urls")),
+    path("", include("dashboard.traces.urls")),
     path("", include("dashboard.providers.urls")),
 ]
 require_declared(urlpatterns)

@@ -16,6 +16,7 @@ from runs import histories
 from runs.labels.labelling import labelled_runs
 from runs.models import Conversation, Exchange, Run, Transcript
 from testcases.models import TestCase
+from traces.retention import expire_traces
 from webhooks.expiry import expire_deliveries
 from workspaces.db.bulk import chunks, update_rows
 from workspaces.models import IdempotencyKey
@@ -43,6 +44,7 @@ def expire() -> Iterator[None]:
 def expire_assistant(assistant: Assistant, cutoff: datetime) -> Iterator[None]:
     yield from _expire_transcripts(assistant, cutoff)
     yield from _expire_conversations(assistant, cutoff)
+    yield from expire_traces(assistant, cutoff)
     yield from histories.delete_unused(assistant.workspace_id, assistant.id)
 
 

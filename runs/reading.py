@@ -26,7 +26,7 @@ class RunFilter(Strict):
     name: Label | None = None
     """Selects the runs of the cases that had exactly this name, stored or in a suite file."""
     status: Status | None = None
-    source: Literal["test", "api", "bench"] | None = None
+    source: Literal["test", "api", "bench", "trace"] | None = None
 
 
 def filtered_runs(workspace_id: UUID, wanted: RunFilter) -> QuerySet[Run]:

@@ -27,10 +27,12 @@ from runs.queue.claims import Claim
 from runs.regrading.grading import regrade_run
 from runs.results.store import FinishedRun, errored_log
 from runs.sandboxes.attempts import attempt_name
+from traces.evaluating import TraceEvaluator
 from workers import maintenance
 from workers.database import logging_errors, release_locks_if_frozen
 from workers.dispatcher import Assignment, ClaimKey, Dispatcher, LoopReport
 from workers.timers import Job, JobThread
+from workers.traces import ASSEMBLY
 from workers.tuning import tune_interpreter
 from workspaces.db.fair_pool import tenant
 from workspaces.db.threads import share_cpu_fairly
@@ -66,13 +68,15 @@ class WorkerLoop:
             settings.WORKER_CONCURRENCY,
             on_idle=partial(maintenance.FREQUENT.run_soon, maintenance.DECIDING),
         )
+        self._outbound = new_outbound()
+        self._evaluator = TraceEvaluator(self._outbound)
         self._heartbeat = JobThread(
             "leases",
             Job(settings.LEASE_SECONDS / 3, self._dispatcher.renew_leases),
+            Job(settings.LEASE_SECONDS / 3, self._evaluator.renew_leases),
             Job(presence.SEEN_EVERY_SECONDS, partial(presence.note_alive, self._id)),
         )
         self._broker = RequestBroker()
-        self._outbound = new_outbound()
         self._playing: dict[ClaimKey, asyncio.Task[RunLog]] = {}
         self._standby: dict[UUID, deque[tuple[float, Claim]]] = {}  # Each has its expiry, by lane.
         self._report = LoopReport()
@@ -96,18 +100,19 @@ class WorkerLoop:
         import_module("genai_prices.data")  # It loads slowly, so no run should wait for it.
         tune_interpreter()
         share_cpu_fairly(self._loop)
-        for jobs in (self._heartbeat, *maintenance.THREADS):
+        for jobs in (self._heartbeat, ASSEMBLY, *maintenance.THREADS):
             jobs.start()
         self._loop.run_until_complete(self._work())
         self._heartbeat.stop()
         with logging_errors():
             presence.note_gone(self._id)
-        for jobs in maintenance.THREADS:
+        for jobs in (ASSEMBLY, *maintenance.THREADS):
             jobs.stop()
         with logging_errors():
             maintenance.SENDER.stop()
 
     async def _work(self) -> None:
+        evaluating = asyncio.create_task(self._evaluator.work())
         while not self._stopping:
             if self._report.frees_slots:
                 await self._dispatch(self._dispatcher.refill)
@@ -115,7 +120,9 @@ class WorkerLoop:
             self._return_standby(lambda until, _: until < monotonic())
             if not (await self._dispatch(self._dispatcher.store_and_claim)).ask_again:
                 await self._gather()
+        self._evaluator.stop()
         await self._shut_down()
+        await evaluating
         await self._broker.close()
         await self._outbound.close()
 

@@ -15,7 +15,7 @@ from runs.queue.presence import worker_warning
 from runs.reading import inline_suite_runs, summaries
 from testcases.models import TestCase
 
-SOURCES = {"test": "Test", "bench": "Bench", "api": "Production"}
+SOURCES = {"test": "Test", "bench": "Bench", "api": "Production", "trace": "Trace"}
 _TITLE_LENGTH = 300
 _STATUSES = ("passed", "failed", "errored", "running", "queued", "cancelled")
 

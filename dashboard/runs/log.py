@@ -22,6 +22,7 @@ from runs.queue.cancelling import cancel_run
 from runs.queue.delays import run_delay_warning
 from runs.reading import log_of
 from testcases.models import TestCase
+from traces.models import Trace
 
 _WORST_FIRST = ("failed", "errored", "passed")
 
@@ -68,6 +69,7 @@ def _context(request: PageRequest, run_id: UUID) -> dict[str, Any]:
         "has_case": cases.exists(),
         "repeats": list(repeats.values("id", "status")) if run.result_id else [],
         "turns": [] if run.result_id else _turns_around(run),
+        "trace": run.source == "trace" and Trace.objects.by_id(run.workspace_id, [run.id]).first(),
         "delay": run_delay_warning(run),
         "actions": links(request, RUN_ACTIONS, run.id) if whole and run.finished_at else [],
     }

@@ -14,7 +14,7 @@ from runs.models import Conversation, Exchange
 from runs.production.results import TurnResult
 from workspaces.actors import Actor
 from workspaces.db.lookups import owned_row
-from workspaces.errors import NotFound
+from workspaces.errors import Conflict, NotFound
 
 
 @dataclass
@@ -43,6 +43,8 @@ def check_access(actor: Actor, conversation: Conversation, *, to_call: bool = Fa
     is_public = conversation.source == "api" and conversation.version != "draft"
     if not is_public and actor.scopes.isdisjoint({"read", "write"}):
         raise NotFound("There is no such conversation.")
+    if to_call and conversation.source == "trace":
+        raise Conflict("This conversation came from traces, so it can only be read.", "traced")
     if to_call:
         actor.require(*(("invoke", "write") if is_public else ("write",)))
 

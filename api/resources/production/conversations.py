@@ -27,7 +27,7 @@ class SaidTurnOut(Shape):
 class ConversationOut(Shape):
     id: UUID
     assistant: str
-    source: Literal["api", "bench"]
+    source: Literal["api", "bench", "trace"]
     version: Literal["published", "draft"] | int
     status: Literal["idle", "running", "waiting"]
     pending: Pending | None

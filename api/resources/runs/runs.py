@@ -39,7 +39,7 @@ class VersionRef(Shape):
 
 class ListedRunOut(Shape):
     id: UUID
-    source: Literal["test", "api", "bench"]
+    source: Literal["test", "api", "bench", "trace"]
     assistant: str
     test_case: UUID | None
     name: str | None

@@ -1,0 +1,1 @@
+"""Shows an assistant's traces, and how to send them."""

@@ -1,0 +1,1 @@
+"""Turns the traces of users' own applications into runs, and evaluates a share of them."""
