@@ -12,13 +12,14 @@ from assistants.drafts import draft_of
 from assistants.models import Assistant
 from dashboard.access import PageRequest, page
 from dashboard.editing.encodings import ENCODINGS
+from dashboard.editing.forms import given
 from engine.errors import Invalid
 from engine.schema.case import Case
 from engine.schema.content import text_of
 from engine.templates import placeholders
 from engine.wording import counted
 from testcases.imports.formats.columns import CHOICES, IGNORE
-from testcases.imports.formats.parsed_file import ColumnReading
+from testcases.imports.formats.parsed_file import RECORDED_FORMATS, ColumnReading
 from testcases.imports.formats.source import ImportOptions, TableRefused
 from testcases.imports.importing import ImportReport, PreviewedCase, import_file
 
@@ -28,6 +29,13 @@ _EXPECTED_AS = {
     "contains": "The reply must contain it",
     "equals": "The reply must equal it",
     "similar": "The reply must be similar to it",
+}
+_NOT_AS = {
+    "": "Is not checked",
+    "judge": "A judge must find the new one different",
+    "contains": "The reply must not contain it",
+    "equals": "The reply must not equal it",
+    "similar": "The reply must not be similar to it",
 }
 
 
@@ -41,10 +49,11 @@ def import_cases(request: PageRequest, assistant: Assistant) -> HttpResponse:
     chosen = _chosen(request) if posted.get("previewed") == digest else {}
     confirmed = "confirm" in posted and posted.get("previewed") == digest
     context: dict[str, Any] = {"digest": digest, "chosen": chosen}
-    context |= {"expected_as": _EXPECTED_AS, "encodings": ENCODINGS}
+    is_recorded = chosen.get("went_wrong", False)
+    context |= {"expected_as": _NOT_AS if is_recorded else _EXPECTED_AS, "encodings": ENCODINGS}
     table: ImportReport | TableRefused | None
     try:
-        options = ImportOptions.parse(chosen | {"dry_run": not confirmed})
+        options = ImportOptions.of_form(chosen | {"dry_run": not confirmed})
         table = report = import_file(
             request.actor, assistant.slug, filename=files[0].name or "", data=data, options=options
         )
@@ -56,12 +65,17 @@ def import_cases(request: PageRequest, assistant: Assistant) -> HttpResponse:
             created = counted(report.created, "new case")
             messages.success(request, f"Imported {created}, and updated {report.updated:,}.")
             return redirect("tests", assistant.slug)
+        is_recorded = is_recorded or report.format in RECORDED_FORMATS
         context |= {
             "report": report,
             "changes": report.created + report.updated,
             "total": report.created + report.updated + report.unchanged,
             "cases": list(map(_row, report.cases)),
         }
+    # A refused file with no columns may hold traces of turns that broke off, which went wrong.
+    context["is_recorded"] = is_recorded or any(
+        "went_wrong" in f for f in context.get("faults", ())
+    )
     if table:
         context |= _mapping(assistant, table.columns, chosen) | {"sheets": table.sheets}
     return render(request, "transfer/import.html", context)
@@ -72,6 +86,9 @@ def _chosen(request: PageRequest) -> dict[str, Any]:
     chosen: dict[str, Any] = {
         name: value for name in ("sheet", "expected_as", "encoding") if (value := posted.get(name))
     }
+    if posted.get("went_wrong"):
+        chosen["went_wrong"] = True
+        chosen |= given(posted, ["expect"])
     if posted.get("sheet") == posted.get("mapped_sheet"):
         pairs = zip(posted.getlist("column"), posted.getlist("field"), strict=False)
         chosen["map"] = {column: field for column, field in pairs if field}

@@ -10,6 +10,7 @@ from django.urls import reverse
 
 from dashboard.access import PageRequest, page
 from dashboard.cases.editors import FormEditor
+from dashboard.editing.forms import given
 from engine.errors import Invalid, Problem
 from engine.schema.content import text_of
 from runs.models import Run
@@ -25,7 +26,10 @@ _OPTIONS = ("turn", "with_history", "went_wrong")
 def save_as_test(request: PageRequest, id: UUID) -> HttpResponse:
     run = Run.objects.find(request.actor.workspace, "assistant", id=id)
     request.assistant = run.assistant
-    saving = Saving.parse({name: request.GET[name] for name in _OPTIONS if request.GET.get(name)})
+    options: dict[str, Any] = given(request.GET, _OPTIONS)
+    if options.get("went_wrong") == "calls":
+        options |= {"went_wrong": True, "forbid_calls": True}
+    saving = Saving.parse(options)
     context: dict[str, Any] = {"run": run, "turns": _turns(run), "tab": "Tests"}
     try:
         shown = preview(run, saving)

@@ -32,6 +32,11 @@ def read_otlp_json(body: bytes) -> Batch:
         request = read_json(body)
     except ValueError as error:
         raise Undecodable(f"The body is not valid JSON: {error}") from None
+    return read_request(request)
+
+
+def read_request(request: Any) -> Batch:
+    """Read a request that is parsed already."""
     if not isinstance(request, dict):
         raise Undecodable("The body must be a JSON object with resourceSpans.")
     if "resource_spans" in request:

@@ -15,12 +15,14 @@ from engine.play.guards.redaction import holds_locally, redacting_guards, with_t
 from engine.schema.content import parts_of, text_of
 from engine.schema.spec import Spec
 from engine.wording import listing
-from runs.save_as_test.recordings import Recording
+from testcases.recorded.recording import Recording
 
 
 def use_made_up_values(spec: Spec, recording: Recording, values: Mapping[str, str]) -> None:
     """Fill in the recording's marks. A guard that cannot act again is noted, with a warning."""
     _check(spec, values)
+    if recording.is_from_outside:  # No guard acted on these turns, so none is to act again.
+        return
     for place, turn in enumerate(recording.turns if recording.is_live else ()):
         turn.content = turn.redacted or turn.content  # An older log holds both forms.
         if turn.given:

@@ -11,7 +11,6 @@ from assistants.models import Assistant
 from assistants.snapshots import load_spec
 from assistants.versions import versions_of
 from engine.errors import Invalid, Problem
-from engine.grading.grade import expects_something
 from engine.linting.problems import case_problems
 from engine.play.needs import ModelUse, models_used
 from engine.schema.case import Case
@@ -19,15 +18,17 @@ from engine.schema.content import text_of
 from engine.wording import listing
 from runs.models import Run
 from runs.save_as_test.made_up import use_made_up_values
-from runs.save_as_test.proposals import propose
-from runs.save_as_test.recordings import Recording, recording_of
+from runs.save_as_test.recordings import recording_of
 from runs.save_as_test.requests import Saving
 from runs.save_as_test.stored_text import StoredText, stored_text
 from testcases.editing import create_case
 from testcases.finding import active_cases
 from testcases.models import TestCase
+from testcases.recorded.bugs import PASSES_ON_THE_BUG, passes_on_the_bug, require_checks
+from testcases.recorded.proposals import propose
+from testcases.recorded.recording import Recording
 
-PlayedOn = Literal["published", "older_version", "draft", "older_draft"]
+PlayedOn = Literal["published", "older_version", "draft", "older_draft", "own_app"]
 
 _NAME_WORDS, _NAME_LENGTH = 8, 80
 _PLAYED_ON: dict[PlayedOn, str] = {
@@ -35,6 +36,7 @@ _PLAYED_ON: dict[PlayedOn, str] = {
     "older_version": "The turn ran on an older version than the published one.",
     "draft": "The turn ran on the draft, which is not published yet.",
     "older_draft": "The turn ran on an earlier draft, which was never published.",
+    "own_app": "The turn ran in your own app. The case runs on the draft.",
 }
 
 
@@ -63,10 +65,12 @@ def preview(run: Run, saving: Saving) -> Preview:
     uses = models_used(draft, case)
     calls = f"calls {listing(list(map(str, uses)))}" if uses else "runs offline: it calls no model"
     notes = [f"The case {calls}.", _PLAYED_ON[played_on]]
-    if run.spec_hash != assistant.draft_hash:
+    if run.spec_hash != assistant.draft_hash and played_on != "own_app":
         notes.append("Cases run on the draft, which differs from what this turn ran on.")
+    if saving.went_wrong and passes_on_the_bug(draft, case, recording):
+        recording.warnings.append(PASSES_ON_THE_BUG)
     return Preview(
-        stored_text=stored_text(case, recording, in_production=run.source == "api"),
+        stored_text=stored_text(case, recording, in_production=run.source in ("api", "trace")),
         case=case.dump(),
         offline=not uses,
         model_calls=uses,
@@ -80,17 +84,17 @@ def preview(run: Run, saving: Saving) -> Preview:
 
 def save(run: Run, saving: Saving) -> TestCase:
     assistant = Assistant.objects.find(run.workspace_id, id=run.assistant_id)
-    case, _ = _case(assistant, run, saving)
-    checks = case.evaluations or expects_something(case.model_copy(update={"approve": {}}))
-    if saving.went_wrong and not checks:
-        message = "State what should have happened, in expect or evaluations."
-        raise Invalid.at("expect", message, "required")
+    case, recording = _case(assistant, run, saving)
+    if saving.went_wrong:
+        require_checks(case, recording)
     return create_case(assistant, case)
 
 
 def _case(assistant: Assistant, run: Run, saving: Saving) -> tuple[Case, Recording]:
     recording = recording_of(run, saving)
-    spec = load_spec(run.workspace_id, run.spec_hash)
+    # No Spec played a trace, so its case is made for the one that will.
+    spec_hash = assistant.draft_hash if recording.is_from_outside else run.spec_hash
+    spec = load_spec(run.workspace_id, spec_hash)
     use_made_up_values(spec, recording, saving.made_up)
     proposed = propose(spec, recording, saving)
     data = proposed if saving.case is None else saving.case
@@ -115,6 +119,8 @@ def _free_name(assistant: Assistant, case: Case) -> str:
 
 
 def _played_on(assistant: Assistant, run: Run) -> PlayedOn:
+    if run.source == "trace":
+        return "own_app"
     numbers = versions_of(assistant).filter(hash=run.spec_hash).values_list("number", flat=True)
     if numbers:
         return "published" if assistant.published_version in numbers else "older_version"

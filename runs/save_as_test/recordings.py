@@ -1,54 +1,32 @@
 """Gathers what was said up to a turn. A test's turns share a log; others have a run each."""
 
-from dataclasses import dataclass, field
-from typing import Any
-
 from assistants.snapshots import load_spec
 from engine import limits
 from engine.errors import Invalid
 from engine.logs.run_log import RunLog, Turn
-from engine.messages import Message, SystemMessage, ToolMessage
+from engine.messages import SystemMessage, ToolMessage
 from engine.play.guards.history import as_turns
 from engine.play.guards.redaction import redact_history, redacts_by_asking
-from engine.schema.content import Part
 from engine.wording import counted
 from runs.models import Conversation, Exchange, Result, Run
 from runs.production.reading import SaidTurn, turns_of
 from runs.production.stored_state import given_of
 from runs.reading import log_of, logs
 from runs.save_as_test.requests import Saving
+from runs.save_as_test.traced import traced_recording
+from testcases.recorded.history import as_history
+from testcases.recorded.recording import ALONE, RecordedSandbox, Recording
 from workspaces.errors import Conflict
-
-_ALONE = "The turn is saved alone, but it may have depended on the earlier ones."
-
-
-@dataclass(frozen=True)
-class RecordedSandbox:
-    setup: Any
-    """This is the setup of the case that was played, or None if the Spec's applied."""
-    has_final_state: bool
-    """The run ended with the chosen turn, and its sandbox then gave `state`."""
-    state: Any
-
-
-@dataclass
-class Recording:
-    turns: list[Turn]
-    """The chosen turn is the last."""
-    variables: dict[str, str]
-    is_live: bool
-    """The turns are from production or the bench, so what a guard redacted is not kept."""
-    warnings: list[str] = field(default_factory=list)
-    sandbox: RecordedSandbox | None = None
-    """This is set if playing `turns` again would take the sandbox through the same states."""
-    made_up_for: list[str] = field(default_factory=list)
-    """A made-up value can replace the text that these guards redacted."""
-    silent_guards: dict[int, set[str]] = field(default_factory=dict)
-    """This maps a turn's index to the guards that acted but will not act on the remaining text."""
 
 
 def recording_of(run: Run, saving: Saving) -> Recording:
     log = log_of(run)
+    if log is not None and run.source == "trace":
+        _require_content(log)
+        recording = traced_recording(run, log, _place(log, saving.turn), saving.with_history)
+        if not saving.went_wrong:
+            _check_it_went_right(run, log, recording)
+        return recording
     if log is None or not log.played:
         raise Conflict(
             "This run has no turn to save. It is still under way, it ended before its first "
@@ -64,14 +42,21 @@ def recording_of(run: Run, saving: Saving) -> Recording:
     elif saving.with_history:
         recording.turns[:0] = log.turns[:place]
     elif place:
-        recording.warnings.append(_ALONE)
+        recording.warnings.append(ALONE)
     recording.sandbox = _sandbox(run, log, recording, place)
     return recording
 
 
+def _require_content(log: RunLog) -> None:
+    if not any(turn.content for turn in log.turns):
+        advice = " ".join(filter(None, [*log.warnings, log.reason]))
+        message = f"This trace holds no message from the user, so it cannot become a case. {advice}"
+        raise Conflict(message.strip(), "no_content")
+
+
 def _sandbox(run: Run, log: RunLog, recording: Recording, place: int) -> RecordedSandbox | None:
     """Describe the run's sandbox, unless turns that may have changed it are left out."""
-    is_partial = any(_ALONE in warning for warning in recording.warnings)
+    is_partial = any(ALONE in warning for warning in recording.warnings)
     has_expired = recording.is_live and any(turn.given for turn in recording.turns)
     if log.sandbox is None or is_partial or has_expired:
         return None
@@ -109,7 +94,7 @@ def _check_it_went_right(run: Run, log: RunLog, recording: Recording) -> None:
 def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
     first = Exchange.objects.by_id(run.workspace_id, [run.id]).first()
     if first is None:
-        recording.warnings.append(f"The turn is no longer part of a conversation. {_ALONE}")
+        recording.warnings.append(f"The turn is no longer part of a conversation. {ALONE}")
         return
     conversation = Conversation.objects.find(run.workspace_id, id=first.conversation_id)
     said = turns_of(conversation)
@@ -118,9 +103,11 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
     history = given_of(conversation)
     if not redacts_by_asking(spec := load_spec(run.workspace_id, run.spec_hash)):
         history = redact_history(spec, history)  # An older conversation holds it as it was sent.
-    *given, unanswered = _given(history)
+    *given, unanswered = as_history(
+        [Turn(content=t.content, reply=t.reply) for t in as_turns(history)]
+    )
     if not saving.with_history:
-        recording.warnings += [_ALONE] if finished or history else []
+        recording.warnings += [ALONE] if finished or history else []
         return
     if len(given) + len(finished) >= limits.CONVERSATION_TURNS:
         most = f"A case holds at most {limits.CONVERSATION_TURNS} turns"
@@ -136,21 +123,6 @@ def _add_conversation(recording: Recording, run: Run, saving: Saving) -> None:
     first_asked = recording.turns[len(given)]
     first_asked.content = [*unanswered.content, *first_asked.content]
     first_asked.redacted = first_asked.redacted and [*unanswered.content, *first_asked.redacted]
-
-
-def _given(history: list[Message]) -> list[Turn]:
-    """Make turns of the history that a caller of chat/completions sent.
-
-    In a case, a message with no reply would be asked, so it joins the next.
-    """
-    turns: list[Turn] = []
-    unanswered: list[Part] = []
-    for turn in as_turns(history):
-        unanswered += turn.content
-        if turn.reply and turn.reply.strip():
-            turns.append(Turn(content=unanswered, reply=turn.reply, given=True))
-            unanswered = []
-    return [*turns, Turn(content=unanswered)]
 
 
 def _replayed(recording: Recording, run: Run, finished: list[SaidTurn]) -> list[Turn]:

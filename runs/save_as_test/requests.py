@@ -4,23 +4,17 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from engine.grading.checks import Evaluation
-from engine.schema.base import FieldError, Label, Strict, Text
-from engine.schema.case import Expect
+from engine.schema.base import FieldError, Label, Text
+from testcases.recorded.recording import WantedChecks
 
 
-class Saving(Strict):
+class Saving(WantedChecks):
     name: Label | None = None
     """The name defaults to the first words of the turn's message."""
     turn: int | None = Field(None, ge=1, le=1_000_000)
     """This counts the run's `turns` from 1, and defaults to the last."""
     with_history: bool = True
     """Keep the conversation up to the turn, and not the turn alone."""
-    went_wrong: bool = False
-    """Reproduce a bug: keep the messages and stubs, and expect only what the request states."""
-    expect: Expect = {}
-    """This says what must happen in the turn, and overrides what was recorded."""
-    evaluations: list[Evaluation] = []
     made_up: dict[Label, Text] = {}
     """This maps a guard to a made-up value that replaces the real text that it redacted."""
     case: dict[str, Any] | None = None

@@ -10,10 +10,13 @@ from pydantic import BaseModel
 
 from assistants.drafts import AssistantSettings, create_assistant, draft_of
 from assistants.models import Assistant
+from assistants.snapshots import load_spec
+from assistants.versions import versions_of
 from engine import limits
 from engine.errors import Invalid, Problem
 from engine.linting.problems import case_problems
 from engine.schema.case import Case
+from engine.schema.guards import InputGuard
 from engine.schema.spec import Spec
 from engine.templates import placeholders
 from engine.wording import quote
@@ -107,7 +110,9 @@ def import_file(
         raise Invalid.at("file", f"The file is larger than {most} MB.", "too_large")
     draft = draft_of(assistant) if assistant else None
     variables = [*placeholders(draft.prompt or ""), *draft.variables] if draft else []
-    source = Source(filename, data, options, attachments, variables)
+    source = Source(
+        filename, data, options, attachments, variables, draft, _guards(assistant, draft)
+    )
     parsed_file = _read(source)
     if assistant is None or draft is None:
         settings, next_steps = new_assistant(actor, slug, source, parsed_file)
@@ -140,6 +145,14 @@ def import_file(
     )
 
 
+def _guards(assistant: Assistant | None, draft: Spec | None) -> list[InputGuard]:
+    if assistant is None or draft is None:
+        return []
+    published = versions_of(assistant).filter(number=assistant.published_version)
+    specs = [load_spec(assistant.workspace_id, version.hash) for version in published]
+    return [guard for spec in (draft, *specs) for guard in spec.guards.input]
+
+
 def _read(source: Source) -> ParsedFile:
     parsed_file = read_cases(source)
     if doubt := source.encoding_warning:
@@ -149,12 +162,14 @@ def _read(source: Source) -> ParsedFile:
     is_table = is_table and parsed_file.format != "promptfoo"
     unused = {
         "map": options.map and not is_table,
-        "expected_as": options.expected_as and not is_table and parsed_file.format != "chat",
+        "expected_as": options.expected_as and not is_table and not parsed_file.is_recorded,
+        "went_wrong": options.went_wrong and not parsed_file.is_recorded,
         "sheet": options.sheet and not parsed_file.sheets,
     }
     for option in filter(unused.get, unused):
         parsed_file.warn(f"The option {option} does not apply to this kind of file.")
-    if not parsed_file.entries and not parsed_file.faults:
+    lacks_assistant = parsed_file.is_recorded and not (source.draft or parsed_file.setup)
+    if not (parsed_file.entries or parsed_file.faults or lacks_assistant):
         parsed_file.faults = [
             Diagnostic("The file holds no case that can be imported.", code="empty")
         ]

@@ -60,12 +60,13 @@ def matrix_of(
 def _use_stored_providers(actor: Actor, setup: AssistantSetup, choices: list[Any]) -> list[str]:
     """Give each choice the workspace's own name for its provider, and say which are missing."""
     stored = {provider.name: provider for provider in Provider.objects.of(actor.workspace)}
+    only = next(iter(stored.values())) if setup.takes_any_provider and len(stored) == 1 else None
     steps = []
     for choice in choices:
         name = choice.get("provider") if isinstance(choice, dict) else None
         if isinstance(name, str):
             url, protocol = setup.base_urls.get(name), setup.protocols.get(name)
-            provider = stored.get(name) or _at(url, protocol, stored.values())
+            provider = stored.get(name) or _at(url, protocol, stored.values()) or only
             choice["provider"] = provider.name if provider else name
             steps.append(_step_for(name, url, protocol, provider))
     return list(filter(None, dict.fromkeys(steps)))

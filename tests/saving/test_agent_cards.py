@@ -3,8 +3,8 @@ import pytest
 from engine.logs.run_log import Turn
 from engine.logs.steps import Card
 from engine.schema.spec import Spec
-from runs.save_as_test.recordings import Recording
-from runs.save_as_test.tools import RecordedTools
+from testcases.recorded.recording import Recording
+from testcases.recorded.tools import RecordedTools
 
 
 @pytest.mark.parametrize("went_wrong", [False, True])

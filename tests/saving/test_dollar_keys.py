@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from engine.schema.spec import Spec
-from runs.save_as_test.sandboxes import expected_state
+from testcases.recorded.sandboxes import expected_state
 from tests.support.actors import calling, obey
 from tests.support.team import SPEC
 

@@ -33,6 +33,10 @@ class ImportQuery(ImportOptions):
     """Maps columns to fields. Give `COLUMN=FIELD` once for each column, or a JSON object of such
     pairs.
     """
+    expect: str | None = None  # type: ignore[assignment]
+    """With `went_wrong`, this says what should have happened: a case's `expect`, as JSON."""
+    evaluations: str | None = None  # type: ignore[assignment]
+    """With `went_wrong`, this is a list of evaluations for each case, as JSON."""
 
 
 class ImportCases(Resource):
@@ -57,7 +61,7 @@ class ImportCases(Resource):
             slug,
             filename=file.name or "",
             data=file.read(),
-            options=ImportOptions.parse(given | {"map": _column_map(pairs)}),
+            options=ImportOptions.of_form(given | {"map": _column_map(pairs)}),
             attachments=self._attachments(),
         )
 

@@ -7,9 +7,16 @@ from typing import Annotated, Any
 import typer
 
 from greenroom.cli.common import AssistantOption, JsonOption, assistant_slug, connect
+from greenroom.cli.stated_checks import (
+    EvaluationOption,
+    ExpectOption,
+    WentWrongOption,
+    stated_checks,
+)
 from greenroom.cli.terminal import say, say_json, say_table, warn
 from greenroom.importing import import_file
 from greenroom.text import count
+from greenroom.yaml_text.writing import dump_quickly
 
 _PREVIEWED = 20
 
@@ -45,9 +52,12 @@ def command(
     encoding: Annotated[
         str | None, typer.Option("--encoding", metavar="NAME", help="Such as cp1250 or shift_jis.")
     ] = None,
+    went_wrong: WentWrongOption = False,
+    expect: ExpectOption = None,
+    evaluation: EvaluationOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Import cases from a spreadsheet, YAML, JSON, chat JSONL or a promptfoo config.
+    """Import cases from a spreadsheet, YAML, JSON, chat JSONL, OTLP traces or a promptfoo config.
 
     All or nothing. A case that exists is updated by its name.
     """
@@ -59,7 +69,9 @@ def command(
         "sheet": sheet,
         "encoding": encoding,
         "create": True,
+        "went_wrong": went_wrong,
     }
+    options |= {name: dump_quickly(v) for name, v in stated_checks(expect, evaluation).items()}
     report = import_file(connect(), slug, file, options)
     if as_json:
         say_json(report)

@@ -11,6 +11,12 @@ from urllib.parse import unquote
 import typer
 
 from greenroom.cli.common import JsonOption, connect, write_file
+from greenroom.cli.stated_checks import (
+    EvaluationOption,
+    ExpectOption,
+    WentWrongOption,
+    stated_checks,
+)
 from greenroom.cli.terminal import note, say, say_json, warn
 from greenroom.errors import GreenroomError, UsageError
 from greenroom.text import one_line
@@ -41,12 +47,17 @@ def command(
     yes: Annotated[
         bool, typer.Option("--yes", help="Replace a file that save-test wrote, without asking.")
     ] = False,
+    went_wrong: WentWrongOption = False,
+    expect: ExpectOption = None,
+    evaluation: EvaluationOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Save a run as a case, and write it as a pytest test."""
     route = f"runs/{_run_id(run)}/save-as-test"
     given = {"name": name, "turn": turn, "with_history": not no_history}
     body: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    stated = stated_checks(expect, evaluation)
+    body |= stated | ({"went_wrong": True, "forbid_calls": not stated} if went_wrong else {})
     values = _made_up_values(made_up or [])
     if path:
         _check(path, confirmed=yes or dry_run)

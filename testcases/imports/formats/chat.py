@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from engine.errors import Invalid
-from engine.formats.json_text import read_json
 from engine.messages import (
     AssistantMessage,
     Message,
@@ -20,15 +19,29 @@ from engine.messages import (
 from engine.protocols.chat.callers import read_history
 from engine.schema.case import Case
 from engine.wording import counted
-from testcases.imports.formats.columns import EXPECTED, expected_check
+from testcases.imports.formats.columns import EXPECTED
 from testcases.imports.formats.parsed_file import CoveredFields, Diagnostic, ParsedCase, ParsedFile
+from testcases.imports.formats.recorded import (
+    ANOTHER_REPLY,
+    RecordedAssistant,
+    RecordedCases,
+    reply_check,
+)
 from testcases.imports.formats.source import Source, unknown_keys
 from testcases.imports.formats.suite import add_case, listed
+from testcases.recorded.bugs import NOT_AGAIN
+from testcases.recorded.history import outside_recording, tool_result, turns_of_messages
 
 _Object = dict[str, Any]
 
 _OF_THE_REQUEST = ("tools", "functions", "parallel_tool_calls", "tool_choice", "model", "metadata")
 _KEYS = {"messages", *_OF_THE_REQUEST, *Case.model_fields}
+
+
+class _Chat(NamedTuple):
+    record: _Object
+    history: list[Message]
+    path: str
 
 
 def recognises(source: Source) -> bool:
@@ -45,7 +58,7 @@ def _is_chat(item: Any) -> bool:
 def read(source: Source) -> ParsedFile:
     parsed_file, document = ParsedFile("chat"), source.document
     items = [("", document)] if isinstance(document, dict) else listed(parsed_file, document, "")
-    instructed, left_out = 0, set[str]()
+    chats: list[_Chat] = []
     for path, item in items:
         if parsed_file.has_too_many_faults:
             break
@@ -66,34 +79,62 @@ def read(source: Source) -> ParsedFile:
         if not user_places(history):
             parsed_file.warn("Left out, since the user says nothing in this conversation.", path)
             continue
-        instructed += any(isinstance(message, SystemMessage) for message in history)
-        left_out |= record.keys() & _OF_THE_REQUEST
-        parsed_file.entries.append(_entry(record, history, path, source.options.expected_as))
-    if instructed:
+        chats.append(_Chat(record, history, path))
+        if not source.options.went_wrong:
+            parsed_file.entries.append(_entry(record, history, path, source.options.expected_as))
+    spec = _assistant_of(chats).spec_for(source, parsed_file)
+    if spec and source.options.went_wrong:
+        cases = RecordedCases(parsed_file, spec, source.options)
+        for record, history, path in chats:
+            if not parsed_file.has_too_many_faults:
+                recording = outside_recording([], turns_of_messages(history))
+                cases.add(recording, ParsedCase(_own_fields(record), path))
+    _warn_of_unused(parsed_file, chats)
+    return parsed_file
+
+
+def _assistant_of(chats: list[_Chat]) -> RecordedAssistant:
+    assistant = RecordedAssistant()
+    for record, history, _ in chats:
+        prompt = "\n\n".join(each.text for each in history if isinstance(each, SystemMessage))
+        replies = (each for each in history if isinstance(each, AssistantMessage))
+        called = (call.name for reply in replies for call in reply.tool_calls)
+        tools = record.get("tools") or record.get("functions")
+        assistant.add(prompt, record.get("model"), tools, called)
+    return assistant
+
+
+def _warn_of_unused(parsed_file: ParsedFile, chats: list[_Chat]) -> None:
+    left_out = {key for chat in chats for key in chat.record if key in _OF_THE_REQUEST}
+    if parsed_file.setup:
+        left_out -= {"tools", "functions", "model"}
+    elif instructed := sum(SystemMessage in map(type, chat.history) for chat in chats):
         some = counted(instructed, "conversation")
         parsed_file.warn(f"Left out the system message of {some}: the assistant's prompt is used.")
     if left_out:
         parsed_file.warn(
             f"Left out, since a case has no such field: {', '.join(sorted(left_out))}."
         )
-    return parsed_file
+
+
+def _own_fields(record: _Object) -> _Object:
+    return {key: value for key, value in record.items() if key in Case.model_fields}
 
 
 def _entry(
     record: _Object, history: list[Message], path: str, expected_as: str | None
 ) -> ParsedCase:
-    own = {key: value for key, value in record.items() if key in Case.model_fields}
+    own = _own_fields(record)
     transcript, rules = _replayed(history)
     data: dict[str, Any] = {"transcript": transcript, "stub_rules": rules, **own}
     last = history[-1]
     if expected_as and isinstance(last, AssistantMessage) and last.text:
-        check = expected_check(expected_as, last.text)
-        if expected_as != "judge":
-            check["applies_to"] = "last"
+        check = reply_check(expected_as, last.text)
         if isinstance(given := data.get("evaluations", []), list):
             data["evaluations"] = [*given, check]
     fields = frozenset({"transcript", "stub_rules", *own})
-    checks = frozenset([EXPECTED] if expected_as else [])
+    # The checks of an earlier import with `went_wrong` would forbid what this one expects.
+    checks = frozenset([NOT_AGAIN, ANOTHER_REPLY, *([EXPECTED] if expected_as else [])])
     return ParsedCase(data, path, covers=CoveredFields(fields, checks=checks))
 
 
@@ -114,7 +155,7 @@ def _replayed(history: list[Message]) -> tuple[list[_Object], dict[str, list[_Ob
             calls.append(defaultdict(list))
         elif isinstance(message, ToolMessage) and message.call_id in asked:
             tool, arguments = asked[message.call_id]
-            rules[tool].append({"when": arguments, "result": _result(message.text), "times": 1})
+            rules[tool].append({"when": arguments, "result": tool_result(message.text), "times": 1})
         for call in message.tool_calls if calls and isinstance(message, AssistantMessage) else ():
             tool, given = call.name, read_arguments(call.arguments)
             asked[call.id] = (tool, given if isinstance(given, dict) else {})
@@ -130,14 +171,6 @@ def _replayed(history: list[Message]) -> tuple[list[_Object], dict[str, list[_Ob
         for rule in {orjson.dumps(rule["when"]): rule for rule in recorded}.values():
             del rule["times"]
     return transcript, dict(rules)
-
-
-def _result(text: str) -> Any:
-    try:
-        value = read_json(text)
-    except ValueError:
-        return text
-    return value if isinstance(value, dict | list) else text
 
 
 def _normalized_messages(messages: Any) -> Any:

@@ -8,6 +8,10 @@ from typing import Any, NamedTuple
 from engine import limits
 from engine.errors import Invalid
 
+RECORDED_FORMATS = ("chat", "otlp")
+UNCHOSEN_MODEL = "choose-a-model"
+CHOOSE_A_MODEL = f"Set the draft's model, or its agent. It is {UNCHOSEN_MODEL} for now."
+
 
 class Diagnostic(NamedTuple):
     """A fault or a warning. Without a `place`, its line is looked up from `path`."""
@@ -66,6 +70,8 @@ class AssistantSetup:
     """If the file compares several models, this holds a matrix's `{name, spec}` for each."""
     warnings: list[str] = field(default_factory=list)
     next_steps: list[str] = field(default_factory=list)
+    takes_any_provider: bool = False
+    """The file names no provider, so the workspace's only one will do."""
 
 
 @dataclass
@@ -78,6 +84,11 @@ class ParsedFile:
     sheet: str | None = None
     sheets: list[str] = field(default_factory=list)
     setup: AssistantSetup | None = None
+
+    @property
+    def is_recorded(self) -> bool:
+        """Say whether the file records what an assistant did, and not what it should do."""
+        return self.format in RECORDED_FORMATS
 
     @property
     def has_too_many_faults(self) -> bool:

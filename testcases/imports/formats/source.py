@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -19,7 +19,11 @@ from engine.errors import Invalid, Problem, did_you_mean
 from engine.formats.decoding import Encoding, decode_file
 from engine.formats.json_text import read_json
 from engine.formats.yaml_text import lines_of, read_yaml
+from engine.grading.checks import Evaluation
 from engine.schema.base import Label, Strict
+from engine.schema.case import Expect
+from engine.schema.guards import InputGuard
+from engine.schema.spec import Spec
 from engine.wording import clip
 from testcases.imports.formats.parsed_file import ColumnReading, Diagnostic, check_count
 
@@ -34,6 +38,7 @@ _SYNTAX: dict[str, Syntax] = {
     **dict.fromkeys((".yaml", ".yml"), "yaml"),
 }
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_STATED = ("expect", "evaluations")
 _HEAD = 64 * 1024
 _LIKE_YAML = re.compile(r"(?:#[^\n]*+\s*+)*+(?:---|%YAML|- |[\w$]++:\s)")
 # A pattern that begins with a plain character is found many times sooner than one with `^`.
@@ -53,7 +58,27 @@ class ImportOptions(Strict):
     encoding: Encoding | None = None
     """The file's encoding, such as `cp1250` or `shift_jis`, if it is not one that is detected."""
     create: bool = False
-    """Create a missing assistant from the Spec or the promptfoo set-up in the file."""
+    """Create a missing assistant from the Spec, the set-up or the conversations in the file."""
+    went_wrong: bool = False
+    """The file's chats or traces show a bug. Their cases fail on it, and do not expect it."""
+    expect: Expect = {}
+    """With `went_wrong`, this says what should have happened."""
+    evaluations: list[Evaluation] = []
+
+    @classmethod
+    def of_form(cls, fields: Mapping[str, Any]) -> Self:
+        """Read a form's fields, in which `expect` and `evaluations` are JSON or YAML."""
+        data = dict(fields)
+        for name in filter(data.get, _STATED):
+            try:
+                data[name] = read_yaml(data[name])
+            except Invalid as error:
+                raise Invalid.at(name, error.problems[0].message) from None
+        options = cls.parse({k: v for k, v in data.items() if v or k not in _STATED})
+        for name in _STATED:
+            if getattr(options, name) and not options.went_wrong:
+                raise Invalid.at(name, f"The option {name} needs went_wrong too.")
+        return options
 
 
 class TableRefused(Invalid):
@@ -74,6 +99,10 @@ class Source:
     attachments: Attachments | None = None
     variables: Sequence[str] = ()
     """The assistant's variables, so that a column may be named after one."""
+    draft: Spec | None = None
+    """This is None if the assistant does not exist yet."""
+    guards: Sequence[InputGuard] = ()
+    """These are the input guards of the draft and of the published version."""
     encoding_warning: str | None = None
     """A warning that is set when `text` was read in an encoding that may be wrong."""
     record_lines: list[int] | None = None

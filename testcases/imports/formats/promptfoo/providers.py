@@ -11,11 +11,11 @@ from assistants.presets import PRESETS
 from engine import limits
 from engine.errors import Invalid
 from engine.schema.base import HttpUrl, Strict
-from engine.schema.tools import Tool
 from engine.wording import clip, listing, quote
-from testcases.imports.formats.parsed_file import AssistantSetup
+from testcases.imports.formats.parsed_file import CHOOSE_A_MODEL, UNCHOSEN_MODEL, AssistantSetup
 from testcases.imports.formats.promptfoo.files import Files
 from testcases.imports.formats.promptfoo.templates import Unsupported, as_text
+from testcases.imports.formats.tool_definitions import read_tool
 
 # Each vendor's address, where it is the same for every user.
 _VENDORS = {
@@ -46,7 +46,6 @@ _ONLY_IN_CHAT = ("seed", "stop", "frequency_penalty", "presence_penalty")
 _OF_THE_CONNECTION = ("apiKey", "apiKeyEnvar", "apiBaseUrl", "tools", "functions")
 _OF_A_VARIANT = ("provider", "model", "parameters", "tools")
 _EMBEDDINGS = "text-embedding-3-large"
-_UNCHOSEN = "choose-a-model"
 
 
 class _Address(Strict):
@@ -121,9 +120,9 @@ def read_providers(files: Files) -> AssistantSetup:
     providers = listed_providers(files)
     chosen = chosen_provider(providers)
     model = _model(chosen) if chosen else None
-    setup = AssistantSetup({"provider": "main", "model": _UNCHOSEN, "embeddings": {}})
+    setup = AssistantSetup({"provider": "main", "model": UNCHOSEN_MODEL, "embeddings": {}})
     if model is None:
-        setup.next_steps.append(f"Set the draft's model, or its agent. It is {_UNCHOSEN} for now.")
+        setup.next_steps.append(CHOOSE_A_MODEL)
         if providers:
             setup.warnings.append(
                 f"Not carried over, as no chat model is named: {_ids(providers)}."
@@ -197,35 +196,19 @@ def _settings(
     config = model.config
     carried = (*_PARAMETERS, *_NATIVE_PARAMETERS.get(model.protocol or "", ()))
     left_out = [key for key in config if key not in (*carried, *_OF_THE_CONNECTION, "model")]
-    parameters, tools = {}, []
+    parameters, tools = {}, list[dict[str, Any]]()
     for key in config.keys() & {*carried, "tools", "functions"}:
         try:
             value = files.resolved(config[key])
             if key in carried:
                 parameters[key] = value
             else:
-                tools += [_tool(each) for each in (value if isinstance(value, list) else [value])]
+                tools += map(read_tool, value if isinstance(value, list) else [value])
         except (Unsupported, Invalid) as error:
             setup.warnings.append(f"The {key} of {named} is not carried over: {error}")
     if left_out:
         setup.warnings.append(f"Not carried over from {named}: {listing(left_out)}.")
     return {"parameters": dict(sorted(parameters.items())), "tools": tools}
-
-
-def _tool(given: Any) -> dict[str, Any]:
-    """Convert a tool in OpenAI's or Anthropic's format.
-
-    No other field is copied, so a config cannot give the tool a URL.
-    """
-    fields = given.get("function", given) if isinstance(given, dict) else None
-    if not isinstance(fields, dict):
-        raise Unsupported("a tool must be an object.")
-    tool = {
-        "id": fields.get("name"),
-        "description": fields.get("description"),
-        "parameters": fields.get("parameters") or fields.get("input_schema"),
-    }
-    return Tool.parse({key: value for key, value in tool.items() if value is not None}).dump()
 
 
 def _add_graders(files: Files, setup: AssistantSetup) -> None:

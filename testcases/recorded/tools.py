@@ -13,8 +13,19 @@ from engine.logs.steps import Card, Form, Record, ToolCall
 from engine.play.tools.stubs import DEFAULT_RESULT
 from engine.schema.spec import Spec
 from engine.wording import listing
-from runs.save_as_test.facts import Facts
-from runs.save_as_test.recordings import Recording
+from testcases.recorded.bugs import acts
+from testcases.recorded.facts import Facts
+from testcases.recorded.recording import Recording
+
+_CALLERS_TOOLS = (
+    "The caller brought its own tools ({}). A test offers only the Spec's, so these calls are "
+    "left out."
+)
+_LACKS_TOOLS = (
+    "The calls to {} are left out, since the draft has no such tool. To test them, add the tools "
+    "to the Spec or attach your own agent, and make the case again."
+)
+_EARLIER_LOOKUPS = 20
 
 
 class RecordedTools:
@@ -25,7 +36,9 @@ class RecordedTools:
         self._warnings = recording.warnings
         self._answered_in_tests = ("built_in", "sandbox") if recording.sandbox else ("built_in",)
         self._schemas = {tool.id: tool.parameters for tool in spec.tools}
-        self._steps = [step for turn in recording.turns for step in turn.steps]
+        self._steps = [step for turn in recording.played for step in turn.steps]
+        self._history = [step for turn in recording.turns if turn.given for step in turn.steps]
+        self._is_from_outside = recording.is_from_outside
         cards = (step for step in self._steps if isinstance(step, Card))
         # An attached agent's card has no default, so one that waited is left to wait again.
         self._has_defaults = not spec.target.runs_in_users_process
@@ -64,11 +77,9 @@ class RecordedTools:
         """
         made = [s for s in self._steps if isinstance(s, ToolCall) and s.status in ("ok", "error")]
         if strangers := sorted({call.tool for call in made if not self._is_known(call)}):
-            self._warnings.append(
-                f"The caller brought its own tools ({listing(strangers)}). A test offers only the "
-                "Spec's, so these calls are left out."
-            )
-        known = filter(self._is_known, made)
+            template = _LACKS_TOOLS if self._is_from_outside else _CALLERS_TOOLS
+            self._warnings.append(template.format(listing(strangers)))
+        known = filter(self._is_known, [*made, *self._earlier_lookups(made)])
         by_tool = _by_tool([call for call in known if call.mode not in self._answered_in_tests])
         if by_tool and not self._spec.target.takes_stubs:
             self._warnings.append("An agent at a URL takes no stubs, so its tools run for real.")
@@ -95,10 +106,26 @@ class RecordedTools:
                     expect |= self._saved(record)
             elif self._approve.get(tool) is False and not any(map(is_attempt, own)):
                 expect[f"tool:{tool}"] = "not_called"
-        acts = self._spec.target.runs_own_tools or any(map(self._names.is_external, self._schemas))
-        if acts and not self._mixed and not turn.calls_unreported:
+        may_act = self._spec.target.runs_own_tools or any(
+            map(self._names.is_external, self._schemas)
+        )
+        if may_act and not self._mixed and not turn.calls_unreported:
             expect["other_external_calls"] = "none"
         return expect
+
+    def _earlier_lookups(self, made: list[ToolCall]) -> list[ToolCall]:
+        """Find the history's latest lookups that the played turns did not repeat.
+
+        A case's history holds only words, so the assistant may well look these up again.
+        """
+        seen = {(call.tool, repr(self._arguments(call))) for call in made}
+        found = []
+        for call in reversed(self._history):
+            if isinstance(call, ToolCall) and call.status == "ok" and not acts(self._names, call):
+                key = (call.tool, repr(self._arguments(call)))
+                found += [] if key in seen else [call]
+                seen.add(key)
+        return found[:_EARLIER_LOOKUPS]
 
     def _is_known(self, call: ToolCall) -> bool:
         return not any(self._names.check_tool(call.tool))

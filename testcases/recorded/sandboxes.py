@@ -8,7 +8,7 @@ from engine.comparison.matchers import escaped, escaped_key
 from engine.comparison.matching import is_equal
 from engine.schema.spec import Spec
 from engine.templates import texts_in
-from runs.save_as_test.recordings import Recording
+from testcases.recorded.recording import Recording
 
 _MOST_BYTES = 5_000
 _UNCHANGED: Any = object()

@@ -5,10 +5,10 @@ from typing import Any
 from engine.logs.run_log import Turn
 from engine.schema.content import text_of
 from engine.schema.spec import Spec
-from runs.save_as_test.recordings import Recording
-from runs.save_as_test.requests import Saving
-from runs.save_as_test.sandboxes import expected_state
-from runs.save_as_test.tools import RecordedTools
+from testcases.recorded.bugs import forbidden_calls
+from testcases.recorded.recording import Recording, WantedChecks
+from testcases.recorded.sandboxes import expected_state
+from testcases.recorded.tools import RecordedTools
 
 _NO_TOOLS = (
     "An output guard stopped a reply, so the recorded replies stand in for the model. No tool "
@@ -16,7 +16,7 @@ _NO_TOOLS = (
 )
 
 
-def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
+def propose(spec: Spec, recording: Recording, wanted: WantedChecks) -> dict[str, Any]:
     """Build the case, and add to the recording's warnings.
 
     `spec` is the one that the turn ran on.
@@ -28,25 +28,30 @@ def propose(spec: Spec, recording: Recording, saving: Saving) -> dict[str, Any]:
         for place, silent in recording.silent_guards.items()
         if any(each.name in silent and each.action != "redact" for each in turns[place].guards)
     }
-    replies = None if saving.went_wrong or changed else _replies(turns)
+    asks_the_model = wanted.went_wrong or changed or recording.is_from_outside
+    replies = None if asks_the_model else _replies(turns)
     case: dict[str, Any] = {"variables": recording.variables, "replies": replies}
     if replies is None:
-        case |= tools.stubs() | tools.answers(went_wrong=saving.went_wrong)
+        case |= tools.stubs() | tools.answers(went_wrong=wanted.went_wrong)
         case["setup"] = recording.sandbox.setup if recording.sandbox else None
     elif replies:
         recording.warnings.append(_NO_TOOLS)
 
     expects: list[dict[str, Any]] = [{} for _ in turns]
     for place, (turn, expect) in enumerate(zip(turns, expects, strict=True)):
-        if turn.given or saving.went_wrong or place in changed:
+        if turn.given or wanted.went_wrong or place in changed:
             continue
-        if not changed or set(turn.decisions) <= {"accept"}:  # Others need recorded replies.
+        if recording.is_from_outside:
+            expect["final_action"] = turn.final_action
+        elif not changed or set(turn.decisions) <= {"accept"}:  # Others need recorded replies.
             expect |= _flow(turn, recording.silent_guards.get(place, set()))
         expect |= tools.expectations(turn) if replies is None else {}
-    if replies is None and not (saving.went_wrong or changed):
+    if replies is None and not (wanted.went_wrong or changed):
         expects[-1] |= expected_state(spec, recording)
-    expects[-1] |= saving.expect
-    case["evaluations"] = [check.dump() for check in saving.evaluations]
+    expects[-1] |= wanted.expect
+    case["evaluations"] = [check.dump() for check in wanted.evaluations]
+    if wanted.forbid_calls:
+        case["evaluations"] += forbidden_calls(spec, recording)
     if len(turns) == 1:
         return case | {"content": _said(turns[0]), "expect": expects[0]}
     case["expect"] = {

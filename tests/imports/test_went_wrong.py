@@ -1,0 +1,130 @@
+"""A chat that went wrong becomes a case that fails on the bug, and passes once it is fixed."""
+
+import json
+
+import pytest
+
+from tests.support.dashboard import parsed, words_of
+from tests.support.imports import faults, imported, previewed, send, stored
+from tests.support.mock import Say
+
+pytestmark = pytest.mark.standalone
+
+TOOLS = [
+    {"type": "function", "function": {"name": name, "parameters": {"type": "object"}}}
+    for name in ("lookup_order", "refund")
+]
+LOOKUP = ("lookup_order", {"order_id": "17"})
+WRONG = ("refund", {"order_id": "17", "amount": "400.00", "note": "Sorry for the trouble"})
+REWORDED = ("refund", WRONG[1] | {"note": "With our apologies"})
+RIGHT = ("refund", WRONG[1] | {"amount": "40.00"})
+
+
+def chat(*calls, thanks=False, **fields):
+    messages = [
+        {"role": "system", "content": "You work for {{shop}}."},
+        {"role": "user", "content": "Refund order 17."},
+    ]
+    for name, arguments in calls:
+        function = {"name": name, "arguments": json.dumps(arguments)}
+        messages += [
+            {"role": "assistant", "tool_calls": [{"id": name, "function": function}]},
+            {"role": "tool", "tool_call_id": name, "content": '{"total": 40}'},
+        ]
+    messages.append({"role": "assistant", "content": "That is done."})
+    if thanks:
+        messages += [{"role": "user", "content": "Thanks"}, {"role": "assistant", "content": "Bye"}]
+    return json.dumps({"messages": messages, **fields}) + "\n"
+
+
+@pytest.fixture
+def status(team, mock):
+    """The suite's status when the model makes these calls."""
+    team.assistant(tools=TOOLS)
+
+    def play(*calls, reply="That is done.", slug="bot"):
+        mock.answer(*(Say(tool_calls=[call]) for call in calls), reply)
+        return team.suite(slug)["status"]
+
+    return play
+
+
+def test_by_default_the_calls_with_effects_are_forbidden(team, mock, status):
+    file = chat(LOOKUP, WRONG, thanks=True)
+    imported(team, "a.jsonl", file)
+    assert status(LOOKUP, WRONG) == "passed"
+
+    report = imported(team, "a.jsonl", file, went_wrong=True)
+
+    assert report["updated"] == 1 and "calls refund with the same values" in report["warnings"][0]
+    assert [status(LOOKUP, WRONG), status(REWORDED)] == ["failed", "failed"]
+    assert [status(LOOKUP, RIGHT), status(LOOKUP)] == ["passed", "passed"]
+    assert stored(team)["Refund order 17."]["stubs"]["lookup_order"] == {"total": 40}
+    imported(team, "a.jsonl", file)
+    assert status(LOOKUP, WRONG) == "passed"
+
+
+def test_a_missing_call_must_be_stated(team, status, cli):
+    cli.write("a.jsonl", chat(LOOKUP))
+    command = ("import", "a.jsonl", "--assistant", "bot", "--went-wrong")
+
+    assert "no call to forbid. State what should have happened" in cli(*command, code=2).err
+    assert "pass on the bug" in cli(*command, "--expect", "tool:refund=not_called", code=2).err
+    assert "needs went_wrong" in cli(*command[:-1], "--expect", "tool:refund=called", code=2).err
+    assert stored(team) == {}
+    cli(*command, "--expect", 'tool:refund={amount: "40.00"}')
+    assert [status(LOOKUP), status(LOOKUP, WRONG), status(LOOKUP, RIGHT)] == [
+        *("failed", "failed", "passed")
+    ]
+
+
+def test_a_wrong_reply_is_forbidden_or_the_line_says_what_is_right(team, status):
+    imported(team, "a.jsonl", chat(), went_wrong=True, expected_as="equals")
+    assert [status(), status(reply="It cannot be refunded.")] == ["failed", "passed"]
+
+    own = {"expect": {"tool:refund": "not_called"}}
+    [case] = previewed(team, "a.jsonl", chat(WRONG, name="own", **own), went_wrong=True)
+    assert case["expect"] == own["expect"] and "evaluations" not in case
+
+
+def test_a_call_with_no_result_is_forbidden_too(team, status):
+    record = json.loads(chat(WRONG))
+    imported(team, "a.json", {"messages": record["messages"][:3]}, went_wrong=True)
+
+    assert [status(WRONG), status(RIGHT)] == ["failed", "passed"]
+
+
+def test_a_wrong_call_to_a_tool_that_the_draft_lacks_says_to_add_it(team):
+    [fault] = faults(team, "a.jsonl", chat(WRONG), went_wrong=True)
+
+    assert fault.startswith("Line 1, expect: The draft has no tool refund, so add that")
+
+
+@pytest.mark.parametrize(("went_wrong", "outcome"), [(False, "passed"), (True, "failed")])
+def test_a_chat_creates_its_assistant(team, mock, status, went_wrong, outcome):
+    tools = [TOOLS[0], TOOLS[1] | {"url": "https://shop.example"}, {"type": "web_search"}]
+    file = chat(LOOKUP, WRONG, tools=tools, model="mock")
+    assert send(team, "a.jsonl", file, "new").status_code == 404
+
+    report = imported(team, "a.jsonl", file, "new", create=True, went_wrong=went_wrong)
+
+    assert report["assistant_created"] and report["next_steps"] == []
+    assert any('"web_search" is not carried over' in each for each in report["warnings"])
+    assert "shop.example" not in team.get("assistants/new").text
+    assert status(LOOKUP, WRONG, slug="new") == outcome
+    assert mock.requests[-1].body["messages"][0]["content"] == "You work for {{shop}}."
+
+
+def test_the_page_imports_a_chat_that_went_wrong(team, status, visit):
+    user, file = visit(team), {"file": ("a.jsonl", chat(LOOKUP).encode())}
+
+    def post(**fields):
+        return user.post("/assistants/bot/tests/import", files=file, data=fields)
+
+    page = parsed(post())
+    chosen = {"previewed": page.xpath("//*[@name='previewed']/@value")[0], "went_wrong": "true"}
+    assert page.xpath("//select[@name='went_wrong']")
+    refused = parsed(post(**chosen, confirm="yes"))
+    assert "no call to forbid" in words_of(refused) and refused.xpath("//*[@name='expect']")
+    post(**chosen, expect="tool:refund: called", confirm="yes")
+    assert [status(LOOKUP), status(LOOKUP, RIGHT)] == ["failed", "passed"]
