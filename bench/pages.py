@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterable
 from statistics import median
 from typing import Any
+from urllib.parse import urlencode
 from uuid import UUID
 
 import django
@@ -130,6 +131,9 @@ def pages(team: Any, suite: dict[str, Any]) -> dict[str, str]:
         "  other assistant, passed (none)": "/runs?assistant=other&source=test&status=passed",
         "  case": f"/runs?test_case={last['test_case']}",
         "  suite run, failed": f"/runs?suite_run={suite['id']}&status=failed",
+        "  ending (none)": "/runs?ending=step_limit",
+        "  time (none)": "/runs?until=2020-01-01",
+        "  text": "/runs?text=e",
         "Suite runs": "/assistants/bot/suite-runs",
         "Suite run": f"/suite-runs/{suite['id']}",
         "  errored cases": f"/suite-runs/{suite['id']}?status=errored",
@@ -141,6 +145,17 @@ def milliseconds(visitor: Visitor, path: str) -> float:
     start = time.perf_counter()
     visitor.get(path).raise_for_status()
     return 1000 * (time.perf_counter() - start)
+
+
+def search_all(team: Any, **query: str) -> str:
+    """Search for what no run holds, which reads every log."""
+    times: list[float] = []
+    address = f"runs?{urlencode(query)}"
+    while address:
+        start = time.perf_counter()
+        address = team.read(address)["next"]
+        times.append(time.perf_counter() - start)
+    return f"{sum(times):.1f} s in {len(times)} requests, the longest {max(times):.1f} s"
 
 
 def main() -> None:
@@ -170,6 +185,8 @@ def main() -> None:
                 cpu = 1000 * (ours.cpu() - cpu) / SAMPLES
                 print(f"{label:34}{first:7.0f} ms{typical:7.0f} ms{cpu:7.0f} ms")
                 slow += [path] * (typical >= TARGET_MS)
+        for name in ("text", "tool", "failed_evaluation"):
+            print(f"Searching every log by {name}: {search_all(team, **{name: 'absent'})}")
     if slow:
         sys.exit(f"Over {TARGET_MS} ms: {', '.join(slow)}")
 
