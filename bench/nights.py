@@ -47,7 +47,9 @@ class History:
 
     @property
     def record(self) -> Counts:
-        ends = self.results[:RECORD_RESULTS], self.results[-RECORD_RESULTS:]
+        last_pass = max(n for n, each in enumerate(self.results) if each and each.passed)
+        until_then = self.results[: last_pass + 1]
+        ends = until_then[:RECORD_RESULTS], until_then[-RECORD_RESULTS:]
         records = [drops.total(filter(None, end)) for end in ends]
         return drops.best_record(filter(None, [*records, self.dropped_from]))
 

@@ -10,6 +10,7 @@ from schedules.models import Finding
 
 # A firing's re-runs are left out: they are made only on bad nights, and would outweigh the rest.
 _PURPOSES = ("ordinary", RERUN, REFERENCE, SCHEDULED)
+_EXCUSED = ("flaky", "already_failing")
 
 
 def open_finding(failure: Result) -> Finding:
@@ -23,17 +24,20 @@ def open_finding(failure: Result) -> Finding:
         **earlier, purpose__in=_PURPOSES, trusted=True, is_duplicate=False
     )
     results = results.exclude(suite_run=failure.suite_run_id).exclude(passed=0, failed=0)
-    rows = results.values_list("id", "passed", "failed", "errored", "checks")
+    # The failures since its last pass may be the drop itself, whoever ran them.
+    last_pass = results.filter(passed__gt=0).order_by("-id").values_list("id", flat=True).first()
+    until_then = results.filter(id__lte=last_pass) if last_pass else results
+    rows = until_then.values_list("id", "purpose", "status", *Counts._fields)
     ends = [list(rows.order_by(order)[:RECORD_RESULTS]) for order in ("id", "-id")]
 
-    # A failure joins the record only once it has been excused, so no drop can become the norm.
-    findings = Finding.objects.by_id(failure.workspace_id, [row[0] for end in ends for row in end])
-    excused = ("flaky", "already_failing")
-    left_out = set(findings.exclude(outcome__in=excused).values_list("id", flat=True))
-    records = [total(Counts(*row[1:]) for row in end if row[0] not in left_out) for end in ends]
+    # A firing's failure joins the record only if it was excused, so no drop can become the norm.
+    doubted = {row[0] for end in ends for row in end if row[1:3] == (SCHEDULED, "failed")}
+    findings = Finding.objects.by_id(failure.workspace_id, doubted)
+    doubted -= set(findings.filter(outcome__in=_EXCUSED).values_list("id", flat=True))
+    records = [total(Counts(*row[3:]) for row in end if row[0] not in doubted) for end in ends]
 
     decided = Finding.objects.of(failure.workspace_id).filter(**earlier)
-    last = decided.filter(outcome__in=["dropped", *excused]).order_by("-id").first()
+    last = decided.filter(outcome__in=["dropped", *_EXCUSED]).order_by("-id").first()
     since: datetime | None = None
     if last and last.outcome == "dropped":
         records.append(Counts(*last.record))

@@ -118,7 +118,7 @@ def _look(
         return Found("dropped", tuple(name for name, each in checks.items() if has_dropped(each)))
     if runs < LOOKS[-1] and any(_is_worth_following(each, level) for each in tested):
         return None
-    if any(_has_collapsed(each) for each in tested):
+    if any(_has_lapsed(each) or _has_collapsed(each) for each in tested):
         return Found("undecided")  # Its record is too short, or a check often had no verdict.
     if case.ever_passed or case.reference.passed:
         return Found("flaky")
@@ -126,8 +126,8 @@ def _look(
 
 
 def _has_lapsed(seen: Observations) -> bool:
-    """Say whether something that mostly passed has had no pass in this firing."""
-    return seen.reference.passed > seen.reference.failed and not seen.ever_passed
+    """Say whether something that passed at least half the time has not passed in this firing."""
+    return seen.reference.passed >= max(1, seen.reference.failed) and not seen.ever_passed
 
 
 def _has_collapsed(seen: Observations, share: float = _HARDLY_EVER) -> bool:
@@ -137,7 +137,7 @@ def _has_collapsed(seen: Observations, share: float = _HARDLY_EVER) -> bool:
 
 
 def _is_worth_following(seen: Observations, level: float) -> bool:
-    if _has_collapsed(seen, _HARDLY_EVER + _SMALL_GAP / 2):
+    if _has_lapsed(seen) or _has_collapsed(seen, _HARDLY_EVER + _SMALL_GAP / 2):
         return True
     now, before = seen.candidate, seen.reference
     if not (now.runs and before.runs):

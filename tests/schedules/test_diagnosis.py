@@ -36,6 +36,7 @@ def test_a_drop_stays_a_drop_however_many_nights_follow_until_it_passes(nights, 
     monkeypatch.setattr(records, "RECORD_RESULTS", 2)
     nights.publish("a")
     nights.script("old", a="-")
+    nights.team.suite(version="published", repeats=5)  # Someone meets the drop before the night.
     nights.schedule()
     first, *later = (nights.night()["diagnosis"]["cases"][0] for _ in range(4))
     assert (first["outcome"], first["since"]) == ("dropped", None)
