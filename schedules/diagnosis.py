@@ -5,33 +5,22 @@ The diagnosis is stored, so fields are only added.
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Literal, get_args
+from typing import get_args
 from uuid import UUID
 
 from django.db.models import QuerySet
 
 from assistants.models import Version
 from engine.logs.steps import Logged
-from engine.verdicts.drops import Counts, is_broad_drop
+from engine.verdicts.drops import BROAD_DROP, LABELS, Counts, Group, is_broad_drop
 from engine.verdicts.statistics import Passes
-from engine.wording import clip, listing, quote, sentence
+from engine.wording import clip, listing, quote
 from releases.against.verdict import StoredPasses
 from runs.models import Run, SuiteRun
 from runs.models.results import RECHECK
 from runs.reading import results_of
 from runs.results.totals import conclude
 from schedules.models import Finding
-
-Group = Literal["dropped", "undecided", "errored", "already_failing", "flaky"]
-"""These are in the order in which they are shown."""
-LABELS: dict[Group, str] = {
-    "dropped": "Confirmed drop",
-    "undecided": "Undecided",
-    "errored": "Errored",
-    "already_failing": "Already failing",
-    "flaky": "Flaky",
-}
-_BROAD = "The flaky cases together pass clearly less often than they did."
 
 
 class CaseDiagnosis(Logged):
@@ -60,6 +49,8 @@ class Diagnosis(Logged):
     errored: list[str]
     broad_drop: bool
     """This is true if the cases that seem flaky one by one have dropped, taken together."""
+    error: str
+    """This is the cause of the first error, if there was one."""
     cases: list[CaseDiagnosis]
     """The cases are listed worst first."""
     extra_runs: int
@@ -87,6 +78,7 @@ def build_diagnosis(suite: SuiteRun) -> Diagnosis:
     return Diagnosis(
         **{group: [case.name for case in cases if case.outcome == group] for group in groups},
         broad_drop=_is_broad(findings),
+        error=suite.reason or next((c.reason for c in cases if c.outcome == "errored"), ""),
         cases=cases,
         extra_runs=runs.count() if findings else 0,
     )
@@ -104,8 +96,7 @@ def conclude_with_diagnosis(suite: SuiteRun, diagnosis: Diagnosis) -> None:
         for group, label in LABELS.items()
         if (names := getattr(diagnosis, group))
     ]
-    errors = (sentence(case.reason) for case in diagnosis.cases if case.outcome == "errored")
-    said += [_BROAD] * diagnosis.broad_drop + [suite.reason or next(errors, "")]
+    said += [BROAD_DROP] * diagnosis.broad_drop + [diagnosis.error]
     conclude(suite, status, " ".join(said).strip())
 
 

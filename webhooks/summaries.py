@@ -3,10 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from engine.wording import counted, quote
+from engine.verdicts.drops import BROAD_DROP, LABELS
+from engine.wording import clip, counted, quote
 from webhooks.events import TEST_EVENT
 
 Data = dict[str, Any]
+
+# So many names of this length in every group fit one Slack message.
+_NAMED_IN_A_GROUP, _NAME_LENGTH = 6, 70
 
 
 def summary(kind: str, data: Data) -> list[str]:
@@ -16,18 +20,35 @@ def summary(kind: str, data: Data) -> list[str]:
 
 def _suite_run(data: Data) -> Iterator[str]:
     ended = "was cancelled" if data["status"] == "cancelled" else data["status"]
-    yield f"A suite run of {data['assistant']} {ended}"
+    if (diagnosis := data["diagnosis"]) and (diagnosis["dropped"] or diagnosis["broad_drop"]):
+        ended = "confirmed a drop"
+    yield f"A {'scheduled' if data['schedule'] else 'suite'} run of {data['assistant']} {ended}"
     counts, number = data["counts"], data["version"]["number"]
     outcomes = ("passed", "failed", "errored", "cancelled")
     told = ", ".join(f"{counts[name]:,} {name}" for name in outcomes if counts[name])
     subject = f"Version {number}" if number else "An inline Spec" if data["inline"] else "The draft"
     yield told and f"{subject}, {counted(counts['total'], 'case')}: {told}."
+    yield from _diagnosis(diagnosis) if diagnosis else _cases(data)
+    yield data["author"] and f"Started by {data['author']}."
+
+
+def _diagnosis(diagnosis: Data) -> Iterator[str]:
+    for group, label in LABELS.items():
+        names = [quote(clip(name, _NAME_LENGTH)) for name in diagnosis[group][:_NAMED_IN_A_GROUP]]
+        if (more := diagnosis["counts"][group] - len(names)) > 0:
+            names.append(f"and {more:,} more")
+        yield f"• {label}: {', '.join(names)}" if names else ""
+    yield BROAD_DROP if diagnosis["broad_drop"] else ""
+    yield diagnosis["error"]
+
+
+def _cases(data: Data) -> Iterator[str]:
+    counts = data["counts"]
     yield data["reason"]
     for case in data["cases"]:
         yield f"• {quote(case['name'])}: {(case['verdict'] or case['status']).replace('_', ' ')}"
     if (more := counts["failed"] + counts["errored"] - len(data["cases"])) > 0:
         yield f"…and {more:,} more."
-    yield data["author"] and f"Started by {data['author']}."
 
 
 def _version(data: Data) -> Iterator[str]:

@@ -7,7 +7,7 @@ from greenroom.errors import ApiError, GreenroomError, NotPublished, NoVerdict, 
 
 if TYPE_CHECKING:
     from greenroom.client import Client
-    from greenroom.results import ListedRun, Reply, Result, Run, SuiteRun, Version
+    from greenroom.results import ListedRun, Reply, Result, Run, Schedule, SuiteRun, Version
 
 __all__ = [
     "ApiError",
@@ -19,6 +19,7 @@ __all__ = [
     "Reply",
     "Result",
     "Run",
+    "Schedule",
     "SuiteRun",
     "UsageError",
     "Version",

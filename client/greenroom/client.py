@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from greenroom import publishing
 from greenroom.api import Api, assistant_path
 from greenroom.results import ListedRun, Reply, Result, Run, Status, SuiteRun, Version, read
+from greenroom.results import Schedule as Schedule
+from greenroom.schedules import Schedules
 from greenroom.suite import FILE_NAME
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import load_suite, named_suite
@@ -36,6 +38,7 @@ class Client:
     ) -> None:
         self._api = Api(url, api_key, patience=patience)
         self._attachments: Attachments | None = None
+        self.schedules = Schedules(self._api)
 
     def __enter__(self) -> "Client":
         return self

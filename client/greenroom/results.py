@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, fields, is_dataclass
 from decimal import Decimal
+from types import UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 Status = Literal["queued", "running", "passed", "failed", "errored", "cancelled"]
@@ -23,8 +24,9 @@ def _typed(kind: Any, value: Any) -> Any:
         return None
     if get_origin(kind) is list:
         return [_typed(get_args(kind)[0], item) for item in value]
-    if isinstance(kind, type) and is_dataclass(kind):
-        return read(kind, value)  # type: ignore[type-var]
+    for each in get_args(kind) if get_origin(kind) is UnionType else [kind]:
+        if isinstance(each, type) and is_dataclass(each):
+            return read(each, value)  # type: ignore[type-var]
     return Decimal(value) if Decimal in get_args(kind) else value
 
 
@@ -76,6 +78,35 @@ class SuiteRun(_Played):
     warnings: list[str]
     warned: int
     """How many cases have warnings of their own."""
+    diagnosis: dict[str, Any] | None = None
+    """If a schedule started it, this names the cases that dropped and those that are flaky."""
+
+
+@dataclass(frozen=True)
+class Firing(_Record):
+    suite_run: str
+    due_at: str | None
+    fired_at: str
+    status: Status
+    reason: str
+    diagnosis: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Schedule(_Record):
+    id: str
+    assistant: str
+    cron: str
+    timezone: str
+    suite_run: dict[str, Any]
+    enabled: bool
+    description: str
+    """The cron line in words."""
+    next_at: str | None
+    last_firing: Firing | None
+    warnings: list[str]
+    """What would keep the next firing from playing."""
+    url: str
 
 
 @dataclass(frozen=True)

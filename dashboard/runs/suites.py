@@ -15,6 +15,7 @@ from dashboard.cases.trend import trend_of
 from dashboard.editing.forms import given
 from dashboard.navigation import SUITE_RUN_ACTIONS, links
 from dashboard.paging import id_in, paged
+from dashboard.schedules.showing import diagnosis_shown
 from engine.schema.base import Label, Strict
 from runs.models import SuiteRun
 from runs.queue.cancelling import cancel_suite_run
@@ -23,6 +24,7 @@ from runs.reading import headline_of, results_of, suite_runs_of, summaries
 from runs.results.repeats import pass_rate
 from runs.results.warnings import warned_in, warnings_of
 from runs.suites.spending import known_spend
+from schedules.reading import schedules_of
 from workspaces.db.search import containing
 
 _VERDICTS_SHOWN = 100
@@ -64,6 +66,7 @@ def suite_run(request: PageRequest, id: UUID) -> HttpResponse:
     logged = summaries(suite.workspace_id, [result.run_id for result in found.rows])
     examined = (suite.verdict or {}).get("cases", [])
     verdicts = {case["name"]: case["verdict"] for case in examined}
+    verdicts |= {case["name"]: case["outcome"] for case in (suite.diagnosis or {}).get("cases", [])}
     counts = {state: getattr(suite, state) for state in ("passed", "failed", "errored")}
     counts["warned"] = warned_in(suite).count()
     warnings = warnings_of(suite.workspace_id, [result.id for result in found.rows])
@@ -89,6 +92,9 @@ def suite_run(request: PageRequest, id: UUID) -> HttpResponse:
             for result in found.rows
         ],
         "examined": examined[:_VERDICTS_SHOWN],
+        "diagnosis": diagnosis_shown(suite),
+        "has_schedule": suite.schedule_id
+        and schedules_of(suite.assistant).filter(id=suite.schedule_id).exists(),
         "has_regressions": "regressed" in verdicts.values(),
         "unlisted": len(examined[_VERDICTS_SHOWN:]),
         "busy": not suite.finished_at,

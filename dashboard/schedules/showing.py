@@ -5,9 +5,10 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from engine.verdicts.drops import LABELS
 from engine.wording import counted, listing
 from runs.models import SuiteRun
-from schedules.diagnosis import LABELS, CaseDiagnosis
+from schedules.diagnosis import CaseDiagnosis
 
 _CASES_SHOWN = 100
 

@@ -15,6 +15,16 @@ from engine.verdicts.sequential import FAILURES_OF_A_DECAY, Observations, Tally
 from engine.verdicts.statistics import Passes, chance_of_broad_drop, chance_of_drop, interval
 
 Outcome = Literal["dropped", "flaky", "already_failing", "undecided"]
+Group = Literal["dropped", "undecided", "errored", "already_failing", "flaky"]
+"""These are in the order in which they are shown."""
+LABELS: dict[Group, str] = {
+    "dropped": "Confirmed drop",
+    "undecided": "Undecided",
+    "errored": "Errored",
+    "already_failing": "Already failing",
+    "flaky": "Flaky",
+}
+BROAD_DROP = "The flaky cases together pass clearly less often than they did."
 
 # The most that one firing risks calling any unchanged case dropped. Its failures share it.
 RISK = 0.01

@@ -36,10 +36,23 @@ def findings_of(suite: SuiteRun) -> Iterator[ReportedCase]:
     """Yield a finding for each case in order. One without a verdict is `errored`, never a pass."""
     verdict = verdict_of(suite)
     examined = {case.name: case for case in verdict.cases} if verdict else {}
+    diagnosed = {case["name"]: case for case in (suite.diagnosis or {}).get("cases", [])}
     for rows in chunks(list(results_of(suite).values_list(*_COLUMNS, named=True))):
         logged = summaries(suite.workspace_id, [r.run_id for r in rows if r.status != "passed"])
         for row in rows:
-            yield _finding(row, logged.get(row.run_id, {}), examined.get(row.case_name))
+            found = _finding(row, logged.get(row.run_id, {}), examined.get(row.case_name))
+            if row.status == "failed" and (case := diagnosed.get(row.case_name)):
+                _add_diagnosis(found, case)
+            yield found
+
+
+def _add_diagnosis(found: ReportedCase, case: dict[str, Any]) -> None:
+    found.label = case["outcome"].replace("_", " ")
+    found.said.append(case["reason"])
+    if not case["alerts"]:
+        found.category = "excused"
+    elif case["outcome"] == "undecided":
+        found.category = "errored"
 
 
 def _finding(row: Any, summary: dict[str, Any], examined: CaseVerdict | None) -> ReportedCase:

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from tests.support.processes import eventually
 from tests.verdicts.stage import Stage
+from tests.webhooks.conftest import receiver as receiver
 
 YEARLY = "0 3 29 2 *"  # It never comes by itself while a test runs.
 

@@ -10,6 +10,7 @@ from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, json_response, operation
 from api.resources.runs.runs import VersionRef, Waiting
 from engine.logs.run_log import Ending, EvaluationResult, Spend
+from engine.verdicts.drops import Group
 from engine.verdicts.sequential import Conclusion
 from releases.against.verdict import Verdict
 from runs.models import Result, SuiteRun
@@ -91,6 +92,8 @@ class ResultOut(PassRate, Shape):
     reason: str
     verdict: Conclusion | None
     """How the comparison with `against` classified the case's failure."""
+    diagnosis: Group | None
+    """How a schedule's suite run classified the case's failure."""
     regraded: bool
     """Its stored conversations were graded again. Each run's `regraded_from` is the original."""
     repeats: int
@@ -146,6 +149,7 @@ def shown_suite_run(view: Resource, suite: SuiteRun, warned: int | None = None) 
 
 def _shown_results(view: Resource, suite: SuiteRun, results: Sequence[Result]) -> list[ResultOut]:
     verdicts = {case["name"]: case["verdict"] for case in (suite.verdict or {}).get("cases", [])}
+    found = {case["name"]: case["outcome"] for case in (suite.diagnosis or {}).get("cases", [])}
     warnings = warnings_of(view.workspace_id, [result.id for result in results])
     logged = summaries(view.workspace_id, [result.run_id for result in results])
     return [
@@ -155,6 +159,7 @@ def _shown_results(view: Resource, suite: SuiteRun, results: Sequence[Result]) -
             | dict(pass_rate(result.passed, result.failed))
             | {
                 "verdict": verdicts.get(result.case_name),
+                "diagnosis": found.get(result.case_name),
                 "name": result.case_name,
                 "regraded": result.played_in is not None,
                 "warnings": warnings.get(result.id, [])

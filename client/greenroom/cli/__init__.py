@@ -37,6 +37,7 @@ COMMANDS: dict[str, str] = {
     "rules": "experiments.rules",
     "blame": "experiments.blame",
     "suggest": "experiments.suggest",
+    "schedule": "schedule",
     "mcp": "mcp",
 }
 
