@@ -45,6 +45,7 @@ TABS = [
     Link("Suite runs", "suite-runs"),
     Link("Experiments", "experiments"),
     Link("Traces", "traces"),
+    Link("Schedules", "schedules"),
     Link("Versions", "versions"),
     Link("Publish", "publish"),
 ]

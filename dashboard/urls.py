@@ -18,6 +18,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("dashboard.runs.urls")),
     path("", include("dashboard.experiments.urls")),
     path("", include("dashboard.traces.urls")),
+    path("", include("dashboard.schedules.urls")),
     path("", include("dashboard.providers.urls")),
 ]
 require_declared(urlpatterns)
