@@ -65,6 +65,8 @@ def as_otlp_error(response: HttpResponseBase, content_type: str) -> HttpResponse
         message = f"{HTTPStatus(status).phrase}."
     if status == 401:
         message += " An exporter takes it from OTEL_EXPORTER_OTLP_HEADERS=x-api-key=KEY."
+    elif status == 404:
+        message += " Traces go to /api/v1/assistants/SLUG/otlp/v1/traces."
     response["Content-Type"] = kind = otlp_type(content_type) or JSON
     response.content = encode_status(kind, status, message)
     response["Content-Length"] = len(response.content)
