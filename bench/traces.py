@@ -26,7 +26,7 @@ _SUITE_CASES = 300
 _JSON = {"Content-Type": "application/json"}
 _REDACTING = {
     "name": "card",
-    "when": {"type": "regex", "pattern": r"\d{13,16}"},
+    "when": {"type": "regex", "value": r"\d{13,16}"},
     "action": "redact",
 }
 
@@ -108,7 +108,7 @@ def throughput(installed: Rig, team: Any, exports: int) -> Iterator[str]:
         rate = sent.spans / taken
         line = (
             f"{label}, {sent.spans:,} spans: taken in {taken:.2f} s, {rate:,.0f} a second"
-            f"{_miss(rate < TARGET_SPANS_A_SECOND)}, with {web_cpu:.2f} s of the web process's CPU; "
+            f"{_miss(rate < TARGET_SPANS_A_SECOND)}, with {web_cpu:.2f} s of the web's CPU; "
             f"all shown after {shown:.2f} s, with {worker_cpu:.2f} s of the worker's"
         )
         return taken, shown, line

@@ -189,7 +189,7 @@ def store_evaluations(claim: EvaluationClaim, graded: RunLog, used: Usage) -> No
             log.evaluations = graded.evaluations
     else:
         changes["evaluate_at"] = timezone.now() if log.status == "running" else None
-    update_rows(Trace, workspace_id, [changes | {"attempts": 0}])
+    update_rows(Trace, workspace_id, [changes | {"attempts": 0, "revision": trace.revision + 1}])
     add_evaluation_usage(log, total)
     # The log's cost includes the application's own calls, which the wallet does not pay for.
     store_logs(workspace_id, [(HeldRun(run_id, run.assistant_id), log)])

@@ -53,7 +53,7 @@ class Trace(Owned):
     # These outlast the spans, so that a resend is never taken for news. Spaces separate them.
     span_ids = models.TextField(default="")
     updated_at = models.DateTimeField(default=timezone.now)
-    # This rises whenever spans change the run's log.
+    # This rises whenever the run's log changes, so that a claim can tell that it read an old one.
     revision = models.PositiveIntegerField(default=0)
 
     # If the trace is in the evaluated share, this hashes what was said and done in it.

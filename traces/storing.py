@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
-from uuid import UUID
 
+from django.db.models import F
 from django.utils import timezone
 
 from assistants.snapshots import load_spec
@@ -122,6 +122,9 @@ def add_warning(tracing: Tracing, trace_id: str, warning: str) -> None:
             if log.play:
                 log.play.warnings.append(warning)
             note_log(workspace_id, tracing.assistant_id, run_id, log)
+            # Evaluations that are under way must not put their older log in this one's place.
+            going = traces.exclude(evaluate_at=None)
+            going.update(revision=F("revision") + 1, evaluate_at=timezone.now())
 
 
 def _set_status(log: RunLog, is_sampled: bool, unreadable: str | None) -> None:
@@ -144,5 +147,5 @@ def _carry_over(trace: Trace, log: RunLog, *, is_same_talk: bool) -> None:
         return
     add_evaluation_usage(log, Usage.model_validate(trace.evaluation_usage))
     if is_same_talk and awaits_grading(log):
-        earlier: dict[UUID, RunLog] = logs(trace.workspace_id, [trace.id])
+        earlier = logs(trace.workspace_id, [trace.id])
         log.evaluations = earlier[trace.id].evaluations if earlier else []

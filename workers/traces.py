@@ -18,7 +18,7 @@ def _assemble() -> None:
             started = time.monotonic()
             if assemble_some(workspace_id, assistants[0]):
                 assistants.rotate(-1)
-                ASSEMBLY.run_soon(_ASSEMBLING)
+                ASSEMBLY.run_soon(ASSEMBLING)
                 _give_way(time.monotonic() - started)
             else:
                 assistants.popleft()
@@ -41,5 +41,5 @@ def _give_way(worked: float) -> None:
         time.sleep(min(1, 3 * worked))
 
 
-_ASSEMBLING, _DROPPING = Job(0.5, _assemble), Job(10, _drop_spans)
-ASSEMBLY = JobThread("traces", _ASSEMBLING, _DROPPING)
+ASSEMBLING, _DROPPING = Job(0.5, _assemble), Job(10, _drop_spans)
+ASSEMBLY = JobThread("traces", ASSEMBLING, _DROPPING)

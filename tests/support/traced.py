@@ -86,7 +86,9 @@ def export(team, spans):
 
 def assembled(team):
     from traces.models import NEW, SpanGroup
+    from workers.traces import ASSEMBLING, ASSEMBLY
 
+    ASSEMBLY.run_soon(ASSEMBLING)
     eventually(lambda: not SpanGroup.objects.of(team.workspace).filter(NEW).exists())
 
 

@@ -160,7 +160,7 @@ def test_what_stays_of_a_long_session_grows_with_its_length(team):
 
 def test_the_guards_of_the_draft_and_the_version_and_secrets_apply_before_storing(team, mock):
     def redacting(pattern):
-        guard = {"name": "g", "when": {"type": "regex", "pattern": pattern}, "action": "redact"}
+        guard = {"name": "g", "when": {"type": "regex", "value": pattern}, "action": "redact"}
         return {"input": [guard]}
 
     team.ok("POST", "secrets", {"name": "S", "origin": mock.origin, "value": "sk-top-secret"})
