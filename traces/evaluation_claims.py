@@ -113,6 +113,7 @@ def _claim(trace: Trace) -> EvaluationClaim | None:
             log.error_code, log.usage = error.code, stored.usage
             store_logs(workspace_id, [(HeldRun(run.id, run.assistant_id), log)])
             still.update(evaluate_at=None)
+            wallet.note_ran_out(workspace_id)
             return None
         token, until = new_id(), lease_end()
         # If this worker dies, the trace is due again once its lease has run out.

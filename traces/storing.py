@@ -8,7 +8,6 @@ from typing import Any
 from django.db.models import F
 from django.utils import timezone
 
-from assistants.snapshots import load_spec
 from engine.grading.grade import checks_of
 from engine.logs.run_log import RunLog, Usage
 from runs.models import Run
@@ -51,6 +50,7 @@ def store_traces(tracing: Tracing, assembled: Sequence[AssembledTrace]) -> None:
     locked_runs = Run.objects.by_id(workspace_id, [trace.id for trace in known.values()])
     runs = {run.id: run for run in locked_runs.select_for_update(no_key=True)}
     target = spec_for_traces(assistant)
+    share = tracing.evaluation_share if checks_of(target.spec, None) else 0
 
     rows: dict[bool, list[dict[str, Any]]] = {True: [], False: []}
     ended, turns = [], []
@@ -60,11 +60,8 @@ def store_traces(tracing: Tracing, assembled: Sequence[AssembledTrace]) -> None:
         run_id = run.id if run else new_id()
         conversation_id = conversation_id_of(assistant.id, each.session, each.trace_id)
         turns.append(SaidInTrace(run_id, conversation_id, each.started_at, each.log))
-        # A trace stays with the Spec, and in the share, that it was first given.
-        spec = load_spec(workspace_id, run.spec_hash) if run else target.spec
-        is_sampled = bool(trace and trace.turns_digest) or (
-            is_in_share(each.trace_id, tracing.evaluation_share) and bool(checks_of(spec, None))
-        )
+        # A trace stays with the Spec that it was first given, and in or out of the share.
+        is_sampled = bool(trace.turns_digest) if trace else is_in_share(each.trace_id, share)
         log, digest = each.log.model_copy(), turns_digest(each.log) if is_sampled else None
         _set_status(log, is_sampled, each.unreadable)
         if trace and is_sampled:
