@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support import shop
+from tests.support import shop, traced
 from tests.support.processes import eventually
 
 SECRET = "sk-marker-of-a-secret"
@@ -60,6 +60,9 @@ def furnish(team, mock):
     nightly = {"cron": "0 3 * * *", "enabled": False, "suite_run": {"tests": [unmet]}}
     schedule = team.ok("POST", "assistants/bot/schedules", nightly)
     assert team.ended("suite-runs", team.ok("POST", f"schedules/{schedule['id']}/run"))["diagnosis"]
+    spans = traced.turn(PRIVATE, f"{PRIVATE} {SECRET}", session=PRIVATE)
+    team.ok("POST", traced.OTLP, traced.as_json(spans))
+    eventually(lambda: team.all("assistants/bot/traces"))
     turn = shop.say(team, "Take this lead.")
     team.ended("runs", {"id": turn["run"]})
     paused = shop.say(team, "I want a refund.")
