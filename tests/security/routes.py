@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from django.urls import URLResolver, get_resolver
 
+from tests.support import traced
 from tests.support.team import SPEC
 from workspaces.db.locks import owned_models
 
@@ -129,6 +130,8 @@ def request_for(route, document, things):
     content = operation.get("requestBody", {}).get("content", {})
     if "multipart/form-data" in content:
         return request | {"files": {"file": ("cases.csv", b"question\nHello")}}
+    if "application/x-protobuf" in content:
+        return request | {"json": traced.as_json(traced.turn())}
     if content:
         name = content["application/json"]["schema"]["$ref"].rpartition("/")[2]
         required = document["components"]["schemas"][name].get("required", ())
