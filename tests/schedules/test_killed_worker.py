@@ -5,9 +5,8 @@ from contextlib import closing
 import pytest
 
 from tests.support.databases import migrated_environment
-from tests.support.mock import Raw
 from tests.support.processes import Server, Worker, eventually
-from tests.support.receiver import Receiver
+from tests.support.receiver import Receiver, verified
 from tests.support.team import Team
 from tests.verdicts.stage import RIGHT
 
@@ -34,7 +33,6 @@ def test_with_one_of_two_workers_killed_it_fires_once_and_its_alert_outlasts_an_
         Worker(env) as first,
         Worker(env),
         Server(env, "--no-worker") as web,
-        Receiver() as receiver,
     ):
         team = Team(web.url, web.printed("API key"))
         team.provider(mock.url)
@@ -44,8 +42,8 @@ def test_with_one_of_two_workers_killed_it_fires_once_and_its_alert_outlasts_an_
         team.suite(repeats=8)
         team.publish()
         mock.answer(changed_model)
-        receiver.answer(Raw(503, {}))
-        receiver.add_to(team, "suite_run.failed")
+        with Receiver() as down:
+            down.add_to(team, "suite_run.failed")
         schedule = team.ok("POST", "assistants/bot/schedules", {"cron": "0 3 29 2 *"})
         with closing(sqlite3.connect(next(tmp_path.rglob("*.sqlite3")), 60)) as database, database:
             database.execute("UPDATE schedules_schedule SET next_at = '2000-02-29 03:00:00'")
@@ -53,13 +51,14 @@ def test_with_one_of_two_workers_killed_it_fires_once_and_its_alert_outlasts_an_
         eventually(lambda: len(held) == 2)  # Each worker has one slot, so each holds a run.
         first.kill()
         is_killed.set()
-        eventually(lambda: receiver.requests)
-        receiver.answer({})
-        [delivery] = eventually(lambda: receiver.deliveries(status="delivered"))
-        refused, accepted = receiver.received(2)
+        eventually(lambda: any(each["error"] for each in down.deliveries()))
+        with Receiver(down.port) as back:
+            eventually(lambda: down.deliveries(status="delivered"))
+        [delivery], [request] = down.deliveries(), back.requests
         [firing] = team.all(f"schedules/{schedule['id']}/firings")
 
-    assert refused == accepted == delivery["body"]
+    accepted = verified(request, down.webhook["secret"])
+    assert (accepted, delivery["attempts"] > 1) == (delivery["body"], True)
     assert (accepted["data"]["id"], accepted["data"]["status"]) == (firing["suite_run"], "failed")
     assert accepted["data"]["diagnosis"]["dropped"] == ["broke"]
     assert accepted["data"]["counts"]["passed"] == 1

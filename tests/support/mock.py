@@ -71,12 +71,12 @@ DONE = b"data: [DONE]\n\n"
 
 
 class Mock:
-    def __init__(self):
+    def __init__(self, port=0):
         self.requests: list[Request] = []
         self._answers: list = ["OK"]
         self._lock = threading.Lock()
         self._closed = threading.Event()
-        self._server = _Server(("127.0.0.1", 0), _Handler)
+        self._server = _Server(("127.0.0.1", port), _Handler)
         self._server.mock = self
         self.port = self._server.server_address[1]
         self.origin = f"http://127.0.0.1:{self.port}"
