@@ -10,6 +10,7 @@ import environ
 from django.core.exceptions import ImproperlyConfigured
 
 from config.generated import generated_secret
+from config.single_sign_on import read_provider
 from engine import limits
 from engine.outbound.addresses import AllowList
 from engine.outbound.proxy import Proxy
@@ -141,6 +142,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
     "django_htmx",
     "drf_spectacular",
     "drf_spectacular_sidecar",
@@ -234,6 +237,12 @@ if _public.scheme == "https":
 # The dashboard
 
 SIGNUP = _choice("GREENROOM_SIGNUP", "false", "true", "0", "1") in ("true", "1")
+OIDC_ISSUER, OIDC_CLIENT_ID, OIDC_CLIENT_SECRET = read_provider(os.environ)
+PASSWORDS = _choice("GREENROOM_PASSWORDS", "true", "false", "0", "1") in ("true", "1")
+if not PASSWORDS and not OIDC_ISSUER:
+    raise ImproperlyConfigured(
+        "GREENROOM_PASSWORDS=false needs GREENROOM_OIDC_ISSUER, or nobody could log in."
+    )
 ALLAUTH_TRUSTED_PROXY_COUNT = _number("GREENROOM_PROXIES", 0, least=0)
 MAIL_URL = _text("GREENROOM_MAIL_URL")
 if MAIL_URL:
@@ -264,6 +273,13 @@ ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
 ACCOUNT_EMAIL_SUBJECT_PREFIX = ""
 ACCOUNT_SESSION_REMEMBER = True
 ACCOUNT_RATE_LIMITS = {"login": "120/m/ip", "login_failed": "20/5m/ip,5/5m/key"}
+SOCIALACCOUNT_ADAPTER = "dashboard.accounts.openid_transport.SocialAdapter"
+MFA_ADAPTER = "dashboard.accounts.security.SecondFactorAdapter"
+MFA_TOTP_ISSUER = "Greenroom"
+MFA_TOTP_TOLERANCE = 1
+# Our own views check both of these, in `dashboard/accounts/`.
+MFA_ALLOW_UNVERIFIED_EMAIL = True
+MFA_REAUTHENTICATION_REQUIRED = False
 PASSWORD_RESET_TIMEOUT = 3600
 CACHES = {
     "default": {

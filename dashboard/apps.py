@@ -10,6 +10,7 @@ class DashboardConfig(AppConfig):
     name = "dashboard"
 
     def ready(self) -> None:
+        import_module("dashboard.accounts.signals")
         import_module("dashboard.accounts.verification")
         post_migrate.connect(_make_cache_table, sender=apps.get_app_config("sessions"))
 

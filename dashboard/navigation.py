@@ -108,4 +108,6 @@ def frame(request: HttpRequest) -> dict[str, Any]:
         "why_not_served": lambda: _why_not_served(assistant) if assistant else [],
         "theme": request.COOKIES.get("theme", ""),
         "signup_is_open": settings.SIGNUP,
+        "has_passwords": settings.PASSWORDS,
+        "has_sso": bool(settings.OIDC_ISSUER),
     }

@@ -13,9 +13,12 @@ from typing import IO, Any
 from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import orjson
+from allauth.mfa.models import Authenticator
+from allauth.socialaccount.models import SocialAccount
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.core.management import call_command
+from django.core.management.color import no_style
 from django.db import connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
@@ -25,6 +28,7 @@ from workspaces.models import User, Workspace
 
 FORMAT = 1
 _ROWS_AT_ONCE = 500
+_LOGINS = [Authenticator, SocialAccount]
 
 
 class BackupError(Exception):
@@ -34,7 +38,7 @@ class BackupError(Exception):
 def write_backup(file: IO[bytes]) -> int:
     """Write a consistent snapshot without blocking a running server, and return its row count."""
     executor = MigrationExecutor(connection)
-    tables: list[type[models.Model]] = [Workspace, User, *owned_models()]
+    tables: list[type[models.Model]] = [Workspace, User, *_LOGINS, *owned_models()]
     apps = {table._meta.app_label for table in tables}
     migrations = [node for node in executor.loader.graph.leaf_nodes() if node[0] in apps]
     if executor.migration_plan(migrations):
@@ -105,6 +109,9 @@ def _load(table: Any, lines: IO[bytes]) -> None:
     rows = (table(**{k: read[k](v) for k, v in orjson.loads(line).items()}) for line in lines)
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         table._default_manager.bulk_create(some)
+    with connection.cursor() as cursor:  # allauth's tables count their ids.
+        for statement in connection.ops.sequence_reset_sql(no_style(), [table]):
+            cursor.execute(statement)
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import secrets
 from dataclasses import dataclass
 
+from django.conf import settings
 from django.db import transaction
 
 from engine.errors import Invalid
@@ -18,7 +19,8 @@ FIRST_EMAIL = "owner@greenroom.localhost"
 @dataclass(frozen=True)
 class FirstLogin:
     email: str
-    password: str
+    password: str | None
+    """There is none if the operator has switched passwords off."""
     api_key: str
 
 
@@ -28,7 +30,7 @@ def create_first_workspace() -> FirstLogin | None:
     if Workspace.objects.exists():
         return None
     owner = create_workspace(NewWorkspace(name="My workspace", owner=FIRST_EMAIL))
-    password = secrets.token_urlsafe(15)
+    password = secrets.token_urlsafe(15) if settings.PASSWORDS else None
     owner.user.set_password(password)
     owner.user.save()
     _, key = create_key(Actor.operator(owner.workspace), NewKey(name="first", scopes=list(SCOPES)))

@@ -6,5 +6,7 @@ from engine.outbound import AllowList, Outbound
 from engine.outbound.proxy import Proxy
 
 
-def new_outbound() -> Outbound:
-    return Outbound(AllowList.parse(settings.ALLOW_OUTBOUND), Proxy.parse(settings.OUTBOUND_PROXY))
+def new_outbound(*, also: str = "") -> Outbound:
+    """`also` is a `host:port` that the operator named in another setting. No tenant chooses it."""
+    allowed = AllowList.parse(f"{settings.ALLOW_OUTBOUND},{also}")
+    return Outbound(allowed, Proxy.parse(settings.OUTBOUND_PROXY))

@@ -11,7 +11,7 @@ from django.core.mail import EmailMessage, get_connection
 from django.db import transaction
 from django.http import HttpRequest
 
-from workspaces.access.members import NewWorkspace, create_workspace
+from workspaces.access.joining import start_own_workspace
 
 logger = logging.getLogger(__name__)
 
@@ -25,8 +25,7 @@ class Adapter(DefaultAccountAdapter):  # type: ignore[misc]
     @transaction.atomic
     def save_user(self, request: HttpRequest, user: Any, form: Any, commit: bool = True) -> Any:
         super().save_user(request, user, form)
-        name = f"{user.email[:180]}'s workspace"
-        create_workspace(NewWorkspace(name=name, owner=user.email))
+        start_own_workspace(user)
         return user
 
     def send_mail(self, template_prefix: str, email: str, context: dict[str, Any]) -> None:

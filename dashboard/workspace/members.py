@@ -3,6 +3,7 @@
 from uuid import UUID
 
 from django import forms
+from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import login
 from django.http import HttpResponseBase
@@ -13,13 +14,16 @@ from django.utils import timezone
 from api.links import public_url
 from api.resources.workspace.members import NewRole
 from dashboard.access import PageRequest, open_workspace, page
+from dashboard.accounts.claiming import PasswordForm, mail_link
+from dashboard.accounts.switches import require_passwords
 from dashboard.addresses import without_workspace
 from dashboard.editing.forms import Form
 from dashboard.paging import paged
 from engine.errors import Invalid
 from workspaces.access import members as service
+from workspaces.access.credentials import with_second_factor
 from workspaces.access.grants import working_keys
-from workspaces.access.joining import join_with_new_account
+from workspaces.access.joining import check_password, open_account
 from workspaces.access.members import NewInvitation
 from workspaces.errors import Denied
 from workspaces.models import Invitation, Member, User
@@ -35,16 +39,6 @@ class InviteForm(Form):
     email = forms.EmailField(label="Email")
     role = forms.ChoiceField(
         label="Role", choices=[(role, role.capitalize()) for role in ROLES], initial="editor"
-    )
-
-
-class PasswordForm(Form):
-    password = forms.CharField(
-        label="Choose a password",
-        strip=False,
-        max_length=1000,
-        help_text="At least 10 characters.",
-        widget=forms.PasswordInput({"autocomplete": "new-password", "autofocus": True}),
     )
 
 
@@ -71,6 +65,7 @@ def members(request: PageRequest) -> HttpResponseBase:
         "roles": ROLES,
         "page": listed,
         "rows": [(row, [name for by, name in keys if by == row.email]) for row in listed.rows],
+        "with_second_factor": with_second_factor(row.user_id for row in listed.rows),
         "invitations": Invitation.objects.of(workspace).order_by("-id")[:200],
         "now": timezone.now(),
     }
@@ -105,25 +100,37 @@ def withdraw(request: PageRequest, id: UUID) -> HttpResponseBase:
 
 @page(get="nothing", post="nothing")
 def invitation(request: PageRequest, token: str) -> HttpResponseBase:
-    """Accept an invitation. The link can open a new account, but an existing one must log in."""
+    """Accept an invitation. The link can open a new account, but an existing one must log in.
+
+    The inviter has this link too. So where there is mail, a second link proves the address.
+    """
     found, form = service.find_invitation(token), PasswordForm(request.POST or None)
-    has_account = User.objects.filter(email=found.email).exists()
+    account = User.objects.filter(email=found.email).first()
     if request.method == "POST":
         if isinstance(request.user, User):
             return _welcome(request, service.accept_invitation(token, request.user))
-        if has_account:
+        require_passwords()
+        if settings.MAIL_URL:
+            return mail_link(request, found.email, invitation=token)
+        if account:
             raise Denied(f"{found.email} has an account already. Log in to join.")
         if form.is_valid():
+            password = form.cleaned_data["password"]
             try:
-                member = join_with_new_account(token, password=form.cleaned_data["password"])
+                check_password(found.email, password)
             except Invalid as error:
                 form.show(error)
             else:
-                login(request, member.user)
-                return _welcome(request, member)
+                user = open_account(
+                    found.email, verified=False, password=password, invitation=token
+                )
+                login(request, user)
+                return _welcome(request, Member.objects.find(found.workspace_id, user=user))
     context = {
         "invitation": found,
-        "has_account": has_account,
+        "token": token,
+        "account": account,
+        "by_mail": bool(settings.MAIL_URL),
         "form": form,
     }
     return render(request, "workspace/invitation.html", context)

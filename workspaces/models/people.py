@@ -26,7 +26,7 @@ class User(AbstractBaseUser):
     email = models.EmailField(unique=True)
     is_active = models.BooleanField(default=True)
     # Anyone can sign up with an address, or invite it and use the link. It is verified only if the
-    # operator opened the account, or its password was chosen through a reset link.
+    # operator opened the account, or a link or single sign-on has proved the address.
     email_verified = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
 

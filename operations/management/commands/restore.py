@@ -25,6 +25,6 @@ class Command(BaseCommand):
             raise CommandError(error) from None
         if unreadable := count_unreadable():
             self.stderr.write(
-                f"{unreadable} provider keys and secrets cannot be decrypted. Set "
+                f"{unreadable} keys, secrets and second factors cannot be decrypted. Set "
                 "GREENROOM_ENCRYPTION_KEYS to the old installation's, or save each one again."
             )

@@ -9,6 +9,7 @@ import sys
 from argparse import ArgumentParser
 from contextlib import nullcontext
 from typing import Any
+from urllib.parse import urljoin
 
 import uvicorn
 from django.conf import settings
@@ -17,8 +18,9 @@ from django.db import OperationalError, connection
 
 from engine.errors import Invalid
 from workers.embedded import worker_beside
-from workers.first_start import add_demo, create_first_workspace
+from workers.first_start import FirstLogin, add_demo, create_first_workspace
 from workers.web_server import WebServer
+from workspaces.access.claims import claim_link
 from workspaces.db.migrating import migrate
 
 
@@ -68,14 +70,11 @@ class Command(BaseCommand):
         if not settings.EMBEDDED and not demo:
             lines.append("  To add a team, run: manage.py create_workspace NAME --owner EMAIL")
         elif login := create_first_workspace():
-            lines += [
-                f"  Login:    {login.email}",
-                f"  Password: {login.password}",
-                f"  API key:  {login.api_key}",
-                "  The password and the key are shown only this once.",
-            ]
-        else:
+            lines += _first_login(login, url)
+        elif settings.PASSWORDS:
             lines.append("  Lost your password? Run: manage.py changepassword EMAIL")
+        else:
+            lines.append("  Cannot log in? Run: manage.py sso_link EMAIL")
         try:
             if demo and (loaded := add_demo()):
                 lines.append(f"  Demo:     {loaded}")
@@ -83,6 +82,20 @@ class Command(BaseCommand):
             lines.append(f"  The demo was not loaded. {error}")
         self.stdout.write("\n".join(lines))
         self.stdout.flush()
+
+
+def _first_login(login: FirstLogin, url: str) -> list[str]:
+    if login.password:
+        way_in, note = f"Password: {login.password}", "The password and the key are"
+    else:
+        link = urljoin(url, claim_link(login.email))
+        way_in, note = f"Link:     {link}", "The link connects single sign-on. It and the key are"
+    return [
+        f"  Login:    {login.email}",
+        f"  {way_in}",
+        f"  API key:  {login.api_key}",
+        f"  {note} shown only this once.",
+    ]
 
 
 def _is_private(address: str) -> bool:

@@ -2,11 +2,15 @@
 
 import json
 from argparse import ArgumentParser
+from contextlib import suppress
 from typing import Any
 
+from django.conf import settings
+from django.core.mail import send_mail
 from django.core.management import BaseCommand, CommandError
 
 from engine.errors import Invalid
+from workspaces.access.claims import claim_link
 from workspaces.access.keys import NewKey, create_key
 from workspaces.access.members import NewWorkspace, provision_workspace
 from workspaces.actors import SCOPES, Actor
@@ -17,7 +21,7 @@ from workspaces.models import Member
 class Command(BaseCommand):
     help = (
         "Create a workspace, and print its id and an API key with every scope. "
-        "A new owner gets a password through `reset_link EMAIL`."
+        "A new owner gets in through single sign-on, or `reset_link EMAIL`."
     )
     requires_system_checks = []
 
@@ -35,8 +39,21 @@ class Command(BaseCommand):
         if not Member.objects.of(workspace).exists():
             self.stderr.write(
                 f"{new.owner} has an account whose address is not verified, so it may be someone "
-                f"else's. Send them the link from `reset_link {new.owner}`: they own the new "
-                "workspace once they have used it."
+                f"else's. {_ask_for_proof(new.owner)}: they own the new workspace once they have "
+                "used it."
             )
         _, key = create_key(Actor.operator(workspace), NewKey(name="first", scopes=list(SCOPES)))
         self.stdout.write(json.dumps({"workspace": str(workspace.id), "api_key": key}))
+
+
+def _ask_for_proof(email: str) -> str:
+    """Mail a link if that is possible, and say what the operator has to do."""
+    if settings.MAIL_URL:
+        text = (
+            "A Greenroom workspace is waiting for you. Open this within an hour, to prove that "
+            f"this address is yours:\n\n{claim_link(email)}"
+        )
+        with suppress(OSError):  # Every error of smtplib is one.
+            send_mail("Verify your address for Greenroom", text, None, [email])
+            return "They have been mailed a link"
+    return f"Send them the link from `{'reset' if settings.PASSWORDS else 'sso'}_link {email}`"
