@@ -77,5 +77,6 @@ TRACE_REQUEST_SPANS = 50_000
 TRACE_REQUEST_VALUES = 400_000  # Attributes, events and the items of nested values.
 TRACE_SPANS = 10_000  # In one trace, over all requests.
 TRACE_BYTES = 50 * MB
+SESSION_TURNS = 1_000  # A conversation made of traces shows its latest.
 TRACE_BACKLOG_SPANS = 200_000  # That wait for a worker, in one workspace.
 TRACE_BACKLOG_BYTES = 500 * MB

@@ -25,6 +25,7 @@ class SaidInTrace:
 
 
 def conversation_id_of(assistant_id: UUID, session: str, trace_id: str) -> UUID:
+    """Derive the id, so that no table is needed to find a session's conversation."""
     return uuid5(assistant_id, f"session {session}" if session else f"trace {trace_id}")
 
 

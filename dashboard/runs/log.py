@@ -25,6 +25,7 @@ from testcases.models import TestCase
 from traces.models import Trace
 
 _WORST_FIRST = ("failed", "errored", "passed")
+_MOST_TRACED_TURNS = 50
 
 
 @page(get="read", of=Run)
@@ -79,6 +80,8 @@ def _turns_around(run: Run) -> list[UUID]:
     """List the runs of this run's conversation. Each has the id of its turn's first exchange."""
     own = Exchange.objects.by_id(run.workspace_id, [run.id]).values("conversation_id")
     turns = Exchange.objects.of(run.workspace_id).filter(conversation__in=own, run_id=F("id"))
+    if run.source == "trace" and turns[_MOST_TRACED_TURNS:].exists():
+        return []  # The session's own page lists them.
     return list(turns.order_by("created_at", "id").values_list("id", flat=True))
 
 

@@ -7,6 +7,7 @@ from django.shortcuts import render
 
 from dashboard.access import PageRequest, page
 from dashboard.paging import id_in
+from engine import limits
 from runs.models import Run
 from runs.production.reading import find_conversation, turns_of
 from traces.models import Trace
@@ -27,6 +28,7 @@ def session(request: PageRequest, id: UUID) -> HttpResponseBase:
         "trace": trace,
         "turns": [(turn, runs.get(turn.run)) for turn in turns],
         "open_run": id_in(request, "run"),
+        "is_cut": len(turns) == limits.SESSION_TURNS,
         "tab": "Traces",
     }
     return render(request, "traces/session.html", context)

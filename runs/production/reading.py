@@ -8,6 +8,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from assistants.models import Assistant
+from engine import limits
 from engine.logs.run_log import Turn
 from engine.schema.content import Part
 from runs.models import Conversation, Exchange
@@ -62,7 +63,11 @@ def exchanges_of(conversation: Conversation) -> QuerySet[Exchange]:
 def turns_of(conversation: Conversation) -> list[SaidTurn]:
     """List the conversation's turns, oldest first, including those that failed."""
     turns: dict[UUID, SaidTurn] = {}
-    for exchange in exchanges_of(conversation).defer("bookmark").order_by("created_at", "id"):
+    exchanges = exchanges_of(conversation)
+    if conversation.source == "trace":  # An application may give all its traces one session.
+        latest = exchanges.order_by("-id").values_list("id", flat=True)[: limits.SESSION_TURNS]
+        exchanges = Exchange.objects.by_id(conversation.workspace_id, latest)
+    for exchange in exchanges.defer("bookmark").order_by("created_at", "id"):
         if exchange.run_id not in turns:
             content = Turn(content=exchange.content or []).content
             turn = SaidTurn(exchange.run_id, content, exchange.real_tools, exchange.created_at)

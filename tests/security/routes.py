@@ -78,8 +78,8 @@ def values_of(workspace):
     """For each kind of parameter, the values that name this workspace's things."""
     rows = rows_of(workspace)
     ids = {name: [table[-1]["id"]] for name, table in rows.items() if table}
-    for name in ("Run", "Conversation"):  # The oldest is of another source than the newest.
-        ids[name].append(rows[name][0]["id"])
+    ids["Run"].append(rows["Run"][0]["id"])  # The oldest is of another source than the newest.
+    ids["Conversation"] = list({row["source"]: row["id"] for row in rows["Conversation"]}.values())
     return {
         "ids": ids | {"Workspace": [workspace.id]},
         "slug": ["bot"],

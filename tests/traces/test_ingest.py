@@ -113,6 +113,14 @@ def test_a_session_is_a_conversation_in_time_order_that_cannot_be_continued(team
     assert team.read(f"conversations/{id}") == conversation
 
 
+def test_an_endless_session_shows_its_latest_turns(team, monkeypatch):
+    monkeypatch.setattr(limits, "SESSION_TURNS", 2)
+    export(team, [each for n in range(3) for each in turn(reply=str(n), session="s")])
+    traces = team.all("assistants/bot/traces", session="s")
+    shown = team.read(f"conversations/{traces[0]['conversation_id']}")["turns"]
+    assert (len(traces), [each["reply"] for each in shown]) == (3, ["1", "2"])
+
+
 def test_two_workspaces_may_send_the_same_ids(team, outsider):
     outsider.assistant()
     ours = turn("Ours", session="s")
