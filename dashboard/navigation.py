@@ -33,6 +33,7 @@ WORKSPACE_TABS = [
     Link("Secrets", "secrets"),
     Link("Members", "members", scope="admin"),
     Link("API keys", "api-keys", scope="admin"),
+    Link("Webhooks", "webhooks", scope="admin"),
     Link("Wallet", "wallet"),
     Link("Records", "records"),
     Link("Audit log", "audit-log", scope="admin"),

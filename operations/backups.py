@@ -23,6 +23,7 @@ from django.db import connection, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
 from assistants.models import Upload
+from webhooks.expiry import hold_restored_deliveries
 from workspaces.db.locks import owned_models
 from workspaces.models import User, Workspace
 
@@ -80,6 +81,8 @@ def restore_backup(file: IO[bytes]) -> int:
                 for label in manifest["tables"]:
                     with archive.open(f"tables/{label}.jsonl") as lines:
                         _load(apps.get_model(label), lines)
+                if "webhooks.delivery" in manifest["tables"]:
+                    hold_restored_deliveries(apps.get_model("webhooks.delivery")._default_manager)
                 uploads = apps.get_model("assistants.upload")._default_manager
                 for workspace_id, digest in uploads.values_list("workspace_id", "digest"):
                     path = f"{workspace_id}/{digest}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from django.db.models import Count, Q
+from django.db.models import Count, Manager, Q
 from django.utils import timezone
 
 from webhooks import limits
@@ -26,7 +26,9 @@ def trim_backlogs() -> None:
 
 
 def expire_deliveries() -> Iterator[None]:
-    """Delete old deliveries that have ended, yielding after each short step."""
+    """Delete old deliveries and replaced secrets, yielding after each short step."""
+    replaced = Webhook.everywhere.filter(old_secret_until__lt=timezone.now())
+    replaced.update(sealed_old_secret="", old_secret_until=None)
     cutoff = timezone.now() - timedelta(days=limits.DELIVERY_DAYS)
     ended = Delivery.everywhere.filter(next_attempt_at=None)
     of_no_webhook = ended.exclude(webhook__in=Webhook.everywhere.values("id"))
@@ -42,9 +44,9 @@ def expire_deliveries() -> Iterator[None]:
         yield
 
 
-def hold_restored_deliveries() -> int:
+def hold_restored_deliveries(deliveries: Manager[Delivery]) -> int:
     """Fail a backup's pending deliveries, which the server that made it may have sent since."""
     return give_up(
-        Delivery.everywhere.filter(next_attempt_at__isnull=False),
+        deliveries.filter(next_attempt_at__isnull=False),
         "It was pending in a backup that was restored, and may have been delivered since.",
     )

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.utils import timezone
@@ -30,8 +31,18 @@ Format = Literal["standard", "slack"]
 OLD_SECRET_SIGNS_FOR = timedelta(hours=24)
 
 
+def _pasted(url: object) -> object:
+    if not isinstance(url, str):
+        return url
+    try:
+        _ = urlsplit(url.strip()).port
+    except ValueError:  # Its own message quotes the URL.
+        raise ValueError("Must have a valid host and port.") from None
+    return url.strip()
+
+
 class WebhookSettings(Strict):
-    url: Annotated[HttpUrl, BeforeValidator(lambda url: url.strip() if type(url) is str else url)]
+    url: Annotated[HttpUrl, BeforeValidator(_pasted)]
     """It is shown with its secret parts masked. Sending that form back keeps the stored URL."""
     events: list[EventType] = Field(default=list(MEANINGS), min_length=1, max_length=100)
     format: Format | None = None
@@ -87,17 +98,19 @@ def delete_webhook(actor: Actor, id: UUID) -> None:
             Delivery.objects.by_id(actor.workspace.id, some).delete()
 
 
-def send_test(actor: Actor, id: UUID) -> Delivery:
+def send_test(actor: Actor, id: UUID, *, delivery_id: UUID | None = None) -> Delivery:
     """Queue a test, which takes the same way as an event, even if the webhook is switched off."""
     with locked(actor.workspace.id) as workspace:
         webhook = Webhook.objects.find(workspace, id=id)
+        if delivery_id and (earlier := deliveries_of(webhook).filter(id=delivery_id).first()):
+            return earlier
         if pending_of(webhook).filter(type=TEST_EVENT).count() >= limits.PENDING_TESTS:
             raise Conflict(
                 f"{limits.PENDING_TESTS} tests are pending. Their deliveries say why.", "too_many"
             )
         event = Event({"author": actor.name}, f"workspace/webhooks/{webhook.id}")
         row = {**delivery_row(workspace, webhook, TEST_EVENT, event)}
-        row["next_attempt_at"] = timezone.now()
+        row |= {"id": delivery_id or row["id"], "next_attempt_at": timezone.now()}
         return Delivery.objects.create(workspace=workspace, **row)
 
 
@@ -106,7 +119,8 @@ def resend(actor: Actor, id: UUID) -> Delivery:
     with locked(actor.workspace.id) as workspace:
         delivery = Delivery.objects.find(workspace, "webhook", id=id)
         idle = Delivery.objects.by_id(workspace.id, [id]).filter(claim_token=None)
-        if idle.update(status="pending", tries=0, next_attempt_at=timezone.now()):
+        afresh = {"status": "pending", "tries": 0, "error": "", "response_status": None}
+        if idle.update(**afresh, next_attempt_at=timezone.now()):
             _audit(actor, "webhook.resent", delivery.webhook, delivery=delivery.id)
         return Delivery.objects.find(workspace, id=id)
 
@@ -135,8 +149,10 @@ def _save(actor: Actor, webhook: Webhook, settings: WebhookSettings, action: str
     webhook.enabled = settings.enabled
     if webhook.enabled:
         webhook.disabled_reason = ""
+    if MASK not in url:  # Even an unchanged one, which may be stored under a key that was lost.
+        webhook.sealed_url = seal(url)
     if is_new_url:
-        webhook.sealed_url, webhook.paused_until = seal(url), None
+        webhook.paused_until = None
     webhook.save()
     if is_new_url:  # The pauses were earned by another receiver.
         pending_of(webhook).filter(claim_token=None).update(next_attempt_at=timezone.now())

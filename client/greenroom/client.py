@@ -18,6 +18,7 @@ from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import load_suite, named_suite
 from greenroom.suite.sending import contents, send, send_creating
 from greenroom.waiting import WaitTimer, start
+from greenroom.webhooks import Webhooks
 
 if TYPE_CHECKING:
     from greenroom.local_code import Attachments
@@ -39,6 +40,7 @@ class Client:
         self._api = Api(url, api_key, patience=patience)
         self._attachments: Attachments | None = None
         self.schedules = Schedules(self._api)
+        self.webhooks = Webhooks(self._api)
 
     def __enter__(self) -> "Client":
         return self

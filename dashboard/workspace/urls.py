@@ -1,6 +1,15 @@
 from django.urls import path
 
-from dashboard.workspace import approvals, audit_log, keys, members, record_pages, settings, wallet
+from dashboard.workspace import (
+    approvals,
+    audit_log,
+    keys,
+    members,
+    record_pages,
+    settings,
+    wallet,
+    webhooks,
+)
 
 urlpatterns = [
     path("workspace", settings.settings, name="workspace"),
@@ -14,6 +23,16 @@ urlpatterns = [
     path("workspace/keys", keys.keys, name="api-keys"),
     path("workspace/keys/<uuid:id>/revoke", keys.revoke, name="revoke-key"),
     path("workspace/keys/<uuid:id>/take-over", keys.take_over, name="take-over-key"),
+    path("workspace/webhooks", webhooks.webhooks, name="webhooks"),
+    path("workspace/webhooks/<uuid:id>", webhooks.webhook, name="webhook"),
+    path("workspace/webhooks/<uuid:id>/test", webhooks.test, name="test-webhook"),
+    path(
+        "workspace/webhooks/<uuid:id>/secret",
+        webhooks.replace_secret,
+        name="replace-webhook-secret",
+    ),
+    path("workspace/webhooks/<uuid:id>/delete", webhooks.delete, name="delete-webhook"),
+    path("workspace/deliveries/<uuid:id>/resend", webhooks.resend, name="resend-delivery"),
     path("workspace/wallet", wallet.wallet, name="wallet"),
     path("workspace/budgets/<slug:slug>", wallet.set_budget, name="set-budget"),
     path("workspace/audit", audit_log.audit_log, name="audit-log"),

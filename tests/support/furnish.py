@@ -53,6 +53,7 @@ def furnish(team, mock):
     webhook = team.ok("POST", "webhooks", told)
     team.publish()
     eventually(lambda: team.all(f"webhooks/{webhook['id']}/deliveries", status="delivered"))
+    team.ok("PATCH", f"webhooks/{webhook['id']}", {"enabled": False})
     team.ok("POST", "assistants/bot/baselines/update")
     started = team.ok("POST", "assistants/bot/experiments", {"kind": "rules", "max_runs": 1})
     experiment = team.ended("experiments", started)

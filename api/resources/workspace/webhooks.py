@@ -137,10 +137,14 @@ class WebhookSecret(Resource):
 
 
 class WebhookTest(Resource):
-    @operation("admin", query=AttemptWait, returns=DeliveryOut, status=202)
+    @operation(
+        "admin", query=AttemptWait, returns=DeliveryOut, status=202, headers=["Idempotency-Key"]
+    )
     def post(self, id: UUID, query: AttemptWait) -> Any:
         """Send a test event to a webhook"""
-        return _once_attempted(managing.send_test(self.actor, id), query.wait)
+        with self.once() as delivery_id:
+            delivery = managing.send_test(self.actor, id, delivery_id=delivery_id)
+        return _once_attempted(delivery, query.wait)
 
 
 class Deliveries(Resource):

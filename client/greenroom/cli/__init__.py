@@ -38,6 +38,7 @@ COMMANDS: dict[str, str] = {
     "blame": "experiments.blame",
     "suggest": "experiments.suggest",
     "schedule": "schedule",
+    "webhook": "webhook",
     "mcp": "mcp",
 }
 

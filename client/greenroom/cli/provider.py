@@ -62,13 +62,13 @@ def add(
     given = {
         "base_url": base_url,
         "protocol": protocol,
-        "api_key": key_env and _variable(key_env),
+        "api_key": key_env and from_variable(key_env),
         "headers": _pairs("--header", header),
         "prices": {model: _price(text) for model, text in _pairs("--price", price).items()},
         "max_concurrency": max_concurrency,
     }
     body: dict[str, Any] = {field: value for field, value in given.items() if value}
-    secrets = {field: _variable(v) for field, v in _pairs("--header-env", header_env).items()}
+    secrets = {field: from_variable(v) for field, v in _pairs("--header-env", header_env).items()}
     api = connect()
     stored = _stored(api, name)
     if stored and not update:
@@ -176,12 +176,14 @@ def _with_preset(api: Api, name: str, body: dict[str, Any]) -> dict[str, Any]:
         raise UsageError(f"{preset['label']} needs --base-url, as in {preset['base_url']}.")
     variable = preset["key_variable"]
     if "api_key" not in body and variable and (preset["needs_key"] or os.environ.get(variable)):
-        body = body | {"api_key": _variable(variable, " Set it, or name another with --key-env.")}
+        body = body | {
+            "api_key": from_variable(variable, " Set it, or name another with --key-env.")
+        }
         note(("Note: ", "dim"), f"The key is read from {variable}.")
     return {"base_url": preset["base_url"], "protocol": preset["protocol"]} | body
 
 
-def _variable(name: str, advice: str = "") -> str:
+def from_variable(name: str, advice: str = "") -> str:
     if value := os.environ.get(name, "").strip():
         return value
     if name.isidentifier() and name.isupper():
