@@ -49,7 +49,7 @@ def test_the_readmes_suite_file_passes_only_on_the_right_refund(cli, mock):
         cli("test", code=code)
 
 
-@pytest.mark.parametrize("recipe", [0, 1], ids=["GitHub", "GitLab"])
+@pytest.mark.parametrize("recipe", [0, 2], ids=["GitHub", "GitLab"])
 def test_the_recipes_publish_only_the_newest_commit(recipe, tmp_path):
     jobs = yaml.safe_load(examples("ci.md", "yaml")[recipe])
     script = (

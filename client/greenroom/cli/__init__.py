@@ -30,6 +30,7 @@ COMMANDS: dict[str, str] = {
     "import": "import_file",
     "export": "export",
     "compare": "compare",
+    "comment": "comment",
     "baseline": "baseline",
     "coverage": "coverage",
     "judge": "judge",

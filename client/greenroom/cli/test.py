@@ -40,7 +40,7 @@ from greenroom.errors import UsageError
 from greenroom.results import SuiteRun, read
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite
-from greenroom.suite.sending import contents, send_creating
+from greenroom.suite.sending import contents, send, send_creating
 from greenroom.text import count
 from greenroom.waiting import WaitTimer, start
 
@@ -60,6 +60,10 @@ def command(
     against: Annotated[
         str | None,
         typer.Option(metavar="published", help="Fail only on what is worse than in that version."),
+    ] = None,
+    version: Annotated[
+        str | None,
+        typer.Option(metavar="published", help="Play that stored version in place of the Spec."),
     ] = None,
     model: Annotated[
         str | None,
@@ -88,6 +92,11 @@ def command(
     suite = chosen_suite(file, assistant)
     for path in reports.values():
         _clear(path, suite)
+    if version and (local or model or reference or sandbox or checks):
+        raise UsageError(
+            "--version plays a version as it is stored, so it takes no --local, --model, --agent, "
+            "--sandbox or --checks."
+        )
     if local:
         stored = {
             "--against": against,
@@ -110,9 +119,12 @@ def command(
         "include_stored": include_stored,
         "repeats": repeats,
         "against": against,
+        "version": version,
     }
     body: dict[str, Any] = {name: value for name, value in options.items() if value}
     body |= contents(suite) | BaselineFile.beside(suite).inline() if suite else {}
+    if version:
+        body.pop("spec", None)
     if code:
         body["spec"] = code.inline_spec(api, slug, suite)
     if model:
@@ -160,7 +172,9 @@ def _start(api: Api, slug: str, suite: Suite | None, body: dict[str, Any]) -> Su
     def request() -> SuiteRun:
         return read(SuiteRun, start(api, f"{assistant_path(slug)}/suite-runs", body))
 
-    return send_creating(api, suite, request) if suite else request()
+    if not suite:
+        return request()
+    return (send if "version" in body else send_creating)(api, suite, request)
 
 
 def _with_model(spec: dict[str, Any], model: str) -> dict[str, Any]:
