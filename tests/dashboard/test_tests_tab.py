@@ -3,8 +3,9 @@ import re
 import pytest
 
 from tests.support.dashboard import Visitor, home, parsed, words_of
+from tests.support.databases import migrated_environment
 from tests.support.mock import Raw, Say
-from tests.support.processes import Server, environment
+from tests.support.processes import Server
 
 TAB = "/assistants/bot/tests"
 HTMX = {"HX-Request": "true"}
@@ -225,7 +226,8 @@ def test_pages_of_cases_lead_to_each_other(visit, team):
 @pytest.mark.standalone
 @pytest.mark.standalone
 def test_with_no_worker_every_page_says_so_and_a_run_can_be_cancelled(tmp_path):
-    with Server(environment(tmp_path), "--demo", "--no-worker") as alone, Visitor(alone.url) as me:
+    env = migrated_environment(tmp_path)
+    with Server(env, "--demo", "--no-worker") as alone, Visitor(alone.url) as me:
         me.post(
             "/login", data={"login": alone.printed("Login"), "password": alone.printed("Password")}
         )

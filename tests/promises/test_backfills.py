@@ -6,8 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.databases import migrated_environment
 from tests.support.mock import Say
-from tests.support.processes import Server, environment, manage
+from tests.support.processes import Server, manage
 from tests.support.team import Team
 
 pytestmark = pytest.mark.standalone
@@ -17,7 +18,7 @@ START = "assistants/bot/suite-runs"
 
 
 def test_old_results_gain_their_warnings_and_old_requests_a_keyed_hash(tmp_path, mock):
-    env, key = environment(tmp_path), {"Idempotency-Key": "a"}
+    env, key = migrated_environment(tmp_path), {"Idempotency-Key": "a"}
     mock.answer(lambda r: Say("Hello", finish_reason="length" if r.said == "Long" else None))
 
     def warnings():
