@@ -42,6 +42,8 @@ class Grade:
     checks_nothing: bool = False
     refusing_provider: str | None = None
     """The name of a provider that refused a check's call for good, as for a wrong key."""
+    error_code: str | None = None
+    """This says whose money ran out during the checks, if any did."""
 
 
 async def grade(
@@ -93,7 +95,7 @@ async def grade(
                     found, refusing_provider=found.refusing_provider or error.refusing_provider
                 )
                 if error.ending == "budget" and log.status != "failed":
-                    return replace(found, ending="budget", reason=str(error))
+                    return replace(found, ending="budget", reason=str(error), error_code=error.code)
             elif result.outcome == "failed":
                 failures.append(check.summary(result))
             if (place + 1) % _CHECKS_BETWEEN_PAUSES == 0:
@@ -127,6 +129,7 @@ async def grade_and_record(
         log.evaluations, log.checks_nothing = found.evaluations, found.checks_nothing
         log.warnings = list(dict.fromkeys([*found.warnings, *play.warnings]))
         log.refusing_provider = log.refusing_provider or found.refusing_provider
+        log.error_code = log.error_code or found.error_code
 
     record(await grade(log, spec, case, calls, baseline, kept=kept, on_stop=record))
 

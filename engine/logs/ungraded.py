@@ -25,6 +25,7 @@ def ungraded(log: RunLog) -> RunLog:
             "evaluations": [],
             "checks_nothing": False,
             "refusing_provider": log.refusing_provider if play.ending == "error" else None,
+            "error_code": log.error_code if play.ending in ("error", "budget") else None,
         }
     )
 

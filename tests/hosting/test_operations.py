@@ -7,6 +7,7 @@ from cryptography.fernet import Fernet
 from django.core.files.storage import default_storage
 
 from tests.support.databases import migrated_environment, migrated_postgres
+from tests.support.mock import Raw
 from tests.support.processes import Postgres, Redis, Server, environment, manage
 from tests.support.team import Team, errors
 from workspaces.db.locks import owned_models
@@ -25,7 +26,7 @@ def everything(team):
 
 @pytest.mark.hosted
 @pytest.mark.standalone
-def test_a_backup_moves_a_running_installation_to_postgresql_under_a_new_key(tmp_path, mock):
+def test_a_backup_moves_a_running_installation_to_postgresql_under_a_new_key(tmp_path, mock, shop):
     backup = tmp_path / "backup.zip"
     with Server(migrated_environment(tmp_path / "old", GREENROOM_ENCRYPTION_KEYS=OLD)) as old:
         team = Team(old.url, old.printed("API key"))
@@ -36,6 +37,9 @@ def test_a_backup_moves_a_running_installation_to_postgresql_under_a_new_key(tmp
         case = team.case(content=[{"type": "url", "file_uri": upload["file_uri"]}])
         team.suite()
         team.publish()
+        shop.answer(Raw(503, headers={"Retry-After": 600}), Raw(204))
+        webhook = team.ok("POST", "webhooks", {"url": f"{shop.origin}/{KEY}"})["id"]
+        assert team.ok("POST", f"webhooks/{webhook}/test?wait=30")["status"] == "pending"
         before = everything(team)
         assert manage(old.env, "backup", backup).returncode == 0
         assert "already holds data" in manage(old.env, "restore", backup).stderr
@@ -54,11 +58,14 @@ def test_a_backup_moves_a_running_installation_to_postgresql_under_a_new_key(tmp
         assert (restored.returncode, "cannot be decrypted" in restored.stderr) == (0, True)
         assert "nothing was changed" in manage(env, "rotate_keys").stderr
         both = env | {"GREENROOM_ENCRYPTION_KEYS": f"{NEW},{OLD}"}
-        assert "Encrypted 1 values" in manage(both, "rotate_keys").stdout
+        assert "Encrypted 3 values" in manage(both, "rotate_keys").stdout
         assert manage(env, "backup", tmp_path / "again.zip").returncode == 0
 
         moved = Team(stack.enter_context(Server(env)).url, team.key)
         assert everything(moved) == before
+        [held] = moved.all(f"webhooks/{webhook}/deliveries", status="failed")
+        assert moved.ok("POST", f"deliveries/{held['id']}/resend?wait=30")["status"] == "delivered"
+        assert [request.path for request in shop.requests] == [f"/{KEY}"] * 2
         assert moved.run(case)["status"] == "passed"
     assert mock.requests[-1].headers["Authorization"] == f"Bearer {KEY}"
 

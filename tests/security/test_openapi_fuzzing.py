@@ -33,6 +33,8 @@ TABLES = {
     "test-cases": "TestCase",
     "conversations": "Conversation",
     "attachments": "Attachment",
+    "webhooks": "Webhook",
+    "deliveries": "Delivery",
     "judge-trials": "JudgeTrial",
 }
 # A generated URL could name any host. These fields keep to the test's own mock.

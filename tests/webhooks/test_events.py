@@ -183,6 +183,14 @@ def test_refusing_a_large_budget_does_not_hide_that_the_money_ran_out(paying, re
     assert balances(receiver) == ["50.00", "0.00"]
 
 
+def test_a_judge_that_the_wallet_cannot_cover_is_recorded(paying, receiver):
+    paying.ok("POST", "wallet/credit", {"amount": "0.000000003"})
+    judged = {"replies": ["Hi"], "evaluations": [{"type": "judge", "rubric": "Is kind."}]}
+    run = paying.play(**judged)
+    assert (run["ending"], run["output"]) == ("budget", "Hi")
+    assert balances(receiver) == ["0.000000003"]
+
+
 def test_an_approval_that_the_wallet_cannot_cover_is_recorded(paying, mock, shop, receiver):
     paying.assistant(tools=store.tools(shop), approvals={"refund": "operator"})
     paying.publish()
