@@ -10,7 +10,7 @@ import logging
 import random
 from collections import defaultdict, deque
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from uuid import UUID
 
@@ -41,7 +41,6 @@ TOO_LARGE = (
     f"and {limits.TRACE_BYTES // limits.MB} MB."
 )
 _UNREADABLE = "This trace's spans could not be read. The server's log has the cause."
-_NO_CONTENT = "The trace holds no messages."
 _TRACES_AT_ONCE = 50
 _BYTES_AT_ONCE = 2 * limits.MB
 
@@ -189,17 +188,16 @@ def _assembled(
     if not turn.has_model_activity:
         return None
     started_at = datetime.fromtimestamp(turn.start_ns / 1e9, UTC)
-    unreadable = None if turn.has_content else turn.content_hint or _NO_CONTENT
-    if unreadable and unreadable not in turn.log.warnings:
-        turn.log.warnings.insert(0, unreadable)
-    session = turn.session_id or ""
-    return AssembledTrace(trace_id, span_ids, turn.log, session, started_at, has_root, unreadable)
+    session, hint = turn.session_id or "", turn.content_hint
+    return AssembledTrace(trace_id, span_ids, turn.log, session, started_at, has_root, hint)
 
 
 def _write(tracing: Tracing, changes: _Changes) -> None:
     workspace_id, now = tracing.workspace_id, timezone.now()
-    if changes.traces:
-        store_traces(tracing, changes.traces)
+    if changes.traces and not _is_stored(tracing, changes.traces):
+        for trace in changes.traces:  # The database refused one, and that must not stop the rest.
+            if not _is_stored(tracing, [trace]):
+                store_traces(tracing, [replace(trace, log=errored_log(_UNREADABLE), session="")])
     for trace_id, warning in changes.warnings:
         add_warning(tracing, trace_id, warning)
     for some in chunks(changes.dropped):
@@ -207,3 +205,15 @@ def _write(tracing: Tracing, changes: _Changes) -> None:
     for kept_for, group_ids in changes.kept.items():
         for some in chunks(group_ids):
             SpanGroup.objects.by_id(workspace_id, some).update(keep_until=now + kept_for)
+
+
+def _is_stored(tracing: Tracing, traces: list[AssembledTrace]) -> bool:
+    try:
+        with transaction.atomic():
+            store_traces(tracing, traces)
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("The traces of assistant %s cannot be stored as they are.", tracing.id)
+        return False
+    return True

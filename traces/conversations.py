@@ -1,6 +1,6 @@
 """Makes each trace a turn of its session's conversation, or of one of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID, uuid5
@@ -9,7 +9,8 @@ from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from assistants.models import Assistant
-from engine.logs.run_log import RunLog
+from engine import limits
+from engine.logs.run_log import RunLog, Turn
 from runs.models import Conversation, Exchange
 from runs.production.results import TurnResult
 from workspaces.db.bulk import insert_rows
@@ -36,9 +37,12 @@ def store_turns(assistant: Assistant, turns: Sequence[SaidInTrace]) -> None:
     """
     workspace_id, now = assistant.workspace_id, timezone.now()
     earlier = Exchange.objects.by_id(workspace_id, [turn.run_id for turn in turns])
-    left = set(earlier.values_list("conversation_id", flat=True))
-    if left:
-        earlier.delete()
+    left = set()
+    for run_id, conversation_id in list(earlier.values_list("id", "conversation_id")):
+        left.add(conversation_id)
+        its_ids = (run_id, UUID(int=run_id.int + limits.TRACE_SPANS))
+        theirs = Exchange.objects.of(workspace_id).filter(conversation=conversation_id)
+        theirs.filter(id__range=its_ids, run_id=run_id).delete()
 
     starts: dict[UUID, datetime] = {}
     for turn in sorted(turns, key=lambda turn: turn.started_at):
@@ -57,7 +61,7 @@ def store_turns(assistant: Assistant, turns: Sequence[SaidInTrace]) -> None:
         source="trace",
         version="draft" if assistant.published_version is None else "published",
     )
-    rows = list(map(_exchange, turns))
+    rows = [row for turn in turns for row in _exchanges(turn)]
     insert_rows(Exchange, workspace_id, rows, assistant_id=assistant.id, real_tools=True)
 
     if left := left - {turn.conversation_id for turn in turns}:
@@ -65,16 +69,19 @@ def store_turns(assistant: Assistant, turns: Sequence[SaidInTrace]) -> None:
         Conversation.objects.by_id(workspace_id, left).exclude(Exists(others)).delete()
 
 
-def _exchange(turn: SaidInTrace) -> dict[str, object]:
-    log = turn.log
-    result = TurnResult(run=turn.run_id, conversation_id=turn.conversation_id, usage=log.usage)
-    if log.turns:
-        result = TurnResult.of(log, turn.run_id, turn.conversation_id)
-    return {
-        "id": turn.run_id,
-        "run_id": turn.run_id,
-        "conversation_id": turn.conversation_id,
-        "created_at": turn.started_at,
-        "content": [part.dump() for each in log.turns[-1:] for part in each.content],
-        "outcome": result.model_dump_json().encode(),
-    }
+def _exchanges(said: SaidInTrace) -> Iterator[dict[str, object]]:
+    """Yield a row for each turn in the trace. Their ids count up from the run's."""
+    log, ids = said.log, (said.run_id, said.conversation_id)
+    for place, turn in enumerate(log.turns or [Turn()]):
+        if place + 1 < len(log.turns):
+            result = TurnResult.of(RunLog(ending="completed", turns=[turn]), *ids)
+        else:
+            result = TurnResult.of(log, *ids)
+        yield {
+            "id": UUID(int=said.run_id.int + place),
+            "run_id": said.run_id,
+            "conversation_id": said.conversation_id,
+            "created_at": said.started_at,
+            "content": [part.dump() for part in turn.content],
+            "outcome": result.model_dump_json().encode(),
+        }

@@ -126,13 +126,13 @@ def add_warning(tracing: Tracing, trace_id: str, warning: str) -> None:
 
 def _set_status(log: RunLog, is_sampled: bool, unreadable: str | None) -> None:
     """Leave a turn that failed in the application as it is. Any other waits for its checks."""
-    if log.ending != "completed":
+    if log.status != "passed":
         return
     if not is_sampled:
-        log.status, log.checks_nothing = "passed", True
-    elif unreadable:
+        log.checks_nothing = True
+    elif unreadable or log.ending != "completed":
         log.status, log.checks_nothing = "errored", False
-        log.reason = f"The evaluations did not run. {unreadable}"
+        log.reason = f"The evaluations did not run. {unreadable or log.reason}"
         log.warnings = [warning for warning in log.warnings if warning != unreadable]
     else:
         log.status, log.checks_nothing = "running", False

@@ -68,11 +68,13 @@ def turns_of(conversation: Conversation) -> list[SaidTurn]:
         latest = exchanges.order_by("-id").values_list("id", flat=True)[: limits.SESSION_TURNS]
         exchanges = Exchange.objects.by_id(conversation.workspace_id, latest)
     for exchange in exchanges.defer("bookmark").order_by("created_at", "id"):
-        if exchange.run_id not in turns:
+        # A trace never pauses, but its one run may hold several turns.
+        key = exchange.id if conversation.source == "trace" else exchange.run_id
+        if key not in turns:
             content = Turn(content=exchange.content or []).content
             turn = SaidTurn(exchange.run_id, content, exchange.real_tools, exchange.created_at)
-            turns[exchange.run_id] = turn
-        turn = turns[exchange.run_id]
+            turns[key] = turn
+        turn = turns[key]
         turn.real_tools |= exchange.real_tools
         turn.result, turn.open_until = result_of(exchange), exchange.open_until
     return list(turns.values())

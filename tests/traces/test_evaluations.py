@@ -125,6 +125,12 @@ def test_what_keeps_a_check_from_running_is_an_error_that_says_why(team, mock, j
     assert silent["status"] == "errored"
     assert "CAPTURE_MESSAGE_CONTENT" in silent["reason"]
 
+    call = {"type": "tool_call", "id": "c", "name": "refund", "arguments": {}}
+    asking = {"role": "assistant", "parts": [call]}
+    half = traced(team, [chat(root_span(), [said("user", "Hello")], asking)])
+    assert half["status"] == "errored"
+    assert "asked for refund" in half["reason"].replace('"', "")
+
     mock.answer(Raw(401, b"{}"))
     refused = traced(team, turn())
     assert (refused["status"], refused["ending"]) == ("errored", "completed")

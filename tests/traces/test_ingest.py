@@ -212,17 +212,34 @@ def test_a_trace_keeps_its_first_spans_up_to_the_limit_and_says_so(team, monkeyp
     assert SpanGroup.objects.of(team.workspace).count() == 1
 
 
-def test_a_trace_that_cannot_be_read_is_an_error_and_holds_up_no_other(team, monkeypatch):
-    bad, good, assemble = turn(), turn(), assembling.assemble
+def test_a_trace_that_cannot_be_read_or_stored_is_an_error_and_holds_up_no_other(team, monkeypatch):
+    unread, unstored, good, assemble = turn(), turn(reply="Huge"), turn(), assembling.assemble
 
     def breaking(spans):
-        assert next(iter(spans)).trace_id != bad[0]["traceId"]
-        return assemble(spans)
+        assert next(iter(spans)).trace_id != unread[0]["traceId"]
+        found = assemble(spans)
+        if found.log.output == "Huge":
+            found.log.timing.total_ms = 2**63
+        return found
 
     monkeypatch.setattr(assembling, "assemble", breaking)
     monkeypatch.setattr(assembling.logger, "disabled", True)
-    export(team, bad + good)
-    assert [run_of(team, each)["status"] for each in (bad, good)] == ["errored", "passed"]
+    export(team, unread + unstored + good)
+    statuses = [run_of(team, each)["status"] for each in (unread, unstored, good)]
+    assert statuses == ["errored", "errored", "passed"]
+
+
+def test_a_trace_of_several_turns_gives_its_conversation_each_of_them_once(team):
+    first, root = turn("One", "1")
+    history = [said("user", "One"), said("assistant", "1"), said("user", "Two")]
+    export(team, [first, chat(root, history, said("assistant", "2"))])
+    export(team, [root])
+    [trace] = team.all("assistants/bot/traces")
+    turns = team.read(f"conversations/{trace['conversation_id']}")["turns"]
+    assert [(each["content"][0]["text"], each["reply"], each["run"]) for each in turns] == [
+        ("One", "1", trace["run"]),
+        ("Two", "2", trace["run"]),
+    ]
 
 
 def test_workers_that_race_or_die_leave_each_trace_as_one_whole_run(team):
