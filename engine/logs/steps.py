@@ -35,7 +35,8 @@ class RequestedCall(Logged):
 
 class ModelCall(Logged):
     type: Literal["model_call"] = "model_call"
-    role: Literal["assistant", "simulator", "judge", "embeddings"]
+    role: Literal["assistant", "simulator", "judge", "embeddings", "side"]
+    """`side` is a traced app's call outside its talk with the user, such as a sub-agent's."""
     provider: str | None = None
     model: str | None = None
     stand_in: bool = False

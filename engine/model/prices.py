@@ -96,6 +96,16 @@ async def rates_for(endpoint: Endpoint, model: str) -> Rates | None:
     return found.result() if found.done() else await asyncio.shield(asyncio.wrap_future(found))
 
 
+def list_rates(base_url: str, model: str) -> Rates | None:
+    """Look a list price up in the caller's own thread, so that no run waits behind it."""
+    return _remembered_price(base_url, model, int(time.time() // _FRESH_SECONDS))
+
+
+@lru_cache(maxsize=2048)
+def _remembered_price(base_url: str, model: str, period: int) -> Rates | None:
+    return _list_price(base_url, model)
+
+
 @lru_cache(maxsize=2048)
 def _look_up(base_url: str, model: str, period: int) -> Future[Rates | None]:
     return _finder.submit(_list_price, base_url, model)

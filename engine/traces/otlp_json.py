@@ -69,6 +69,7 @@ def _add_span(sent: dict[str, Any], resource: Attributes, scope: str, batch: Bat
         [Event(_field(event, "name", str), _attributes(event, batch)) for event in events],
         resource,
         scope,
+        _integer(sent, "droppedAttributesCount"),
     )
     batch.add(span, failed=status.get("code") in (STATUS_ERROR, "STATUS_CODE_ERROR"))
 

@@ -68,6 +68,7 @@ def _read_resource(data: memoryview, batch: Batch) -> None:
                 [Event(event.name, _attributes(event.attributes, batch)) for event in sent.events],
                 resource,
                 name,
+                sent.dropped_attributes_count,
             )
             batch.add(span, failed=sent.status.code == STATUS_ERROR)
 

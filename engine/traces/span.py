@@ -29,6 +29,8 @@ class Span:
     """This holds the few attributes that name the sender, such as `service.name`."""
     scope: str = ""
     """This is the name of the instrumentation that made the span."""
+    dropped_attributes: int = 0
+    """The sender left out this many attributes, because the span had reached its limit."""
 
     def to_stored(self) -> dict[str, Any]:
         """Return the span as JSON values. They are shared with it, and not copied."""
