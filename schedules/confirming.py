@@ -144,6 +144,8 @@ def _explained(finding: Finding, reruns: Counts, obstacle: str) -> str:
         if before.runs
         else "It has no earlier runs on this Spec"
     ]
+    if finding.dropped_since:
+        obstacle = f"An earlier firing confirmed the drop. {obstacle}"
     if now.runs:
         said.append(f"and {'' if before.runs else 'passed '}{now.passed} of {now.runs} re-runs")
     return f"{', '.join(said)}. {sentence(obstacle) if obstacle else ''}".strip()

@@ -2,8 +2,8 @@
 
 import logging
 import random
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from uuid import UUID
 
 from django.db import InterfaceError, OperationalError
@@ -26,14 +26,27 @@ def advance_schedules() -> None:
     A busy workspace waits for the next call.
     """
     for workspace_id, schedule_id in _one_each(due_schedules().values_list("workspace_id", "id")):
-        with suppress(Busy, NotFound):
+        with _on_its_own():
             fire_if_due(workspace_id, schedule_id)
     waiting = SuiteRun.everywhere.filter(
         finished_at=None, phase__in=["filling", "confirming"], schedule_id__isnull=False
     )
     for workspace_id, suite_id in _one_each(waiting.values_list("workspace_id", "id")):
-        with suppress(Busy, NotFound):
+        with _on_its_own():
             _advance(SuiteRun.objects.find(workspace_id, "assistant", id=suite_id))
+
+
+@contextmanager
+def _on_its_own() -> Iterator[None]:
+    """Keep one workspace's trouble from stopping the others. Its step is tried again."""
+    try:
+        yield
+    except (Busy, NotFound):
+        pass
+    except (OperationalError, InterfaceError):
+        raise
+    except Exception:
+        logger.exception("A schedule's step failed; trying again shortly.")
 
 
 def _one_each(rows: Iterable[tuple[UUID, UUID]]) -> Iterable[tuple[UUID, UUID]]:

@@ -50,6 +50,9 @@ def _warnings(schedule: Schedule) -> Iterator[str]:
     assistant = schedule.assistant
     if worker_warning():
         yield "No worker is running, so it cannot fire."
+    last = firings_of(schedule).values_list("suite_run__status", flat=True).first()
+    if last == "running" and schedule.next_at and schedule.next_at < timezone.now():
+        yield "Its time has come, and it waits for the last firing to end."
     try:
         actor_of(schedule)
     except Denied as error:

@@ -12,6 +12,7 @@ from runs.models import Lane, SuiteRun
 from runs.queue import leases
 from schedules import filling, firing, lifecycle
 from schedules.models import Schedule
+from tests.schedules.conftest import Nights
 from tests.support.dashboard import member
 from tests.support.processes import eventually
 from workers.maintenance import SCHEDULES
@@ -66,6 +67,7 @@ def test_a_time_that_comes_while_it_runs_waits_for_the_end(nights, team, server)
         lifecycle.advance_schedules()
         assert len(nights.firings()) == 1
         assert team.post(f"{nights.path}/run").status_code == 409
+        assert "waits for the last firing" in team.read(nights.path)["warnings"][0]
     eventually(lambda: len(nights.firings()) == 2)
     second, ended = nights.firings()[0], team.read(f"suite-runs/{first['id']}")
     assert second["fired_at"] >= ended["finished_at"]
@@ -147,3 +149,26 @@ def test_with_against_another_spec_it_gives_that_verdict(nights):
     nights.schedule(version="draft", against="published")
     suite = nights.night()
     assert (suite["verdict"]["regressed"], suite["diagnosis"]) == (["a"], None)
+
+
+def test_a_large_suite_is_queued_in_steps_between_which_others_fire(
+    nights, team, outsider, mock, monkeypatch
+):
+    monkeypatch.setattr(filling, "ROWS_PER_STEP", 2)
+    outsider.provider(mock.url)
+    for each, count in ((team, 4), (outsider, 1)):
+        each.assistant()
+        each.cases(*[{}] * count)
+    with worker_held():
+        nights.schedule(version="draft")
+        nights.make_due()
+        lifecycle.advance_schedules()
+        other = Nights(outsider, mock)
+        other.schedule(version="draft")
+        other.make_due()
+        lifecycle.advance_schedules()
+        large, small = (SuiteRun.objects.of(each.workspace).get() for each in (team, outsider))
+        assert (large.phase, small.phase != "filling") == ("filling", True)
+    outsider.ok("DELETE", other.path)
+    assert outsider.ended("suite-runs", {"id": small.id})["status"] == "passed"
+    assert team.ended("suite-runs", {"id": large.id})["counts"]["passed"] == 4
