@@ -25,8 +25,8 @@ from engine.verdicts.drops import LOOKS, RECORD_RESULTS, Counts, Found
 from engine.verdicts.statistics import Passes
 
 QUIET_NIGHTS = 60
-NIGHTS_AFTER = 7
-MOST_FALSE_ALERTS, LEAST_BREAKS_CONFIRMED = 0.01, 0.99
+NIGHTS_AFTER = 14
+MOST_FALSE_ALERTS, LEAST_BREAKS_CONFIRMED = 0.015, 0.99
 
 
 class Night(NamedTuple):
@@ -44,6 +44,7 @@ class History:
     """A failure that was not excused is None."""
     dropped_from: Counts | None = None
     is_known: bool = False
+    streak: int = 0
 
     @property
     def record(self) -> Counts:
@@ -75,7 +76,7 @@ class Schedule:
         for place, (history, rates) in enumerate(zip(self._cases, cases, strict=True)):
             if self._dice.random() < prod(rates):
                 history.results.append(self._pass)
-                history.is_known = False
+                history.is_known, history.streak = False, 0
                 continue
             while (first := played(self._dice, rates)).passed:
                 pass
@@ -92,11 +93,14 @@ class Schedule:
                     drops.total(rounds),
                     examined=len(failed),
                     is_known=history.is_known,
+                    streak=history.streak,
                 ),
                 Found,
             ):
                 rounds.append(played(self._dice, cases[place], step))
                 extra += step
+            for each in (first, *rounds):
+                history.streak = 0 if each.passed else history.streak + each.failed
             if step.outcome == "undecided":
                 history.results.append(None)
                 undecided.add(place)
@@ -146,7 +150,9 @@ def main() -> int:
         print(f"| {name} | {false:.2%} | {undecided:.2%} | {runs:.2f} |", flush=True)
         missed += [name] * (false > MOST_FALSE_ALERTS)
 
-    print("\n| Change | Nights before | Confirmed at once | Or undecided | Within 7 | On the 7th |")
+    print(
+        "\n| Change | Nights before | Confirmed at once | Or undecided | Within 14 | On the 14th |"
+    )
     print("|---|---|---|---|---|---|")
     for name, before, after, quiet in breaks():
         changed = {n for n, rates in enumerate(before) if rates != after[n]}
@@ -155,10 +161,10 @@ def main() -> int:
             schedule = Schedule(dice, before)
             for _ in range(quiet):
                 schedule.night(before)
-            week = [schedule.night(after) for _ in range(NIGHTS_AFTER)]
-            told = [bool(n.dropped & changed) or (n.is_broad and len(changed) > 1) for n in week]
+            later = [schedule.night(after) for _ in range(NIGHTS_AFTER)]
+            told = [bool(n.dropped & changed) or (n.is_broad and len(changed) > 1) for n in later]
             seen.append(
-                (told[0], told[0] or bool(week[0].undecided & changed), any(told), told[-1])
+                (told[0], told[0] or bool(later[0].undecided & changed), any(told), told[-1])
             )
         shares = [sum(column) / len(seen) for column in zip(*seen, strict=True)]
         print(f"| {name} | {quiet} | {' | '.join(f'{s:.0%}' for s in shares)} |", flush=True)

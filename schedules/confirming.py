@@ -72,6 +72,7 @@ def _decide(suite: SuiteRun, findings: Sequence[Finding]) -> None:
             _counts(finding.result),
             reruns,
             examined=suite.failed,
+            streak=finding.streak,
             is_known=finding.dropped_since is not None,
         )
         obstacle = _obstacle(finding, own)
@@ -144,6 +145,8 @@ def _explained(finding: Finding, reruns: Counts, obstacle: str) -> str:
         if before.runs
         else "It has no earlier runs on this Spec"
     ]
+    if finding.outcome == "dropped" and finding.streak:
+        obstacle = f"It had failed its last {counted(finding.streak, 'run')} too. {obstacle}"
     if finding.dropped_since:
         obstacle = f"An earlier firing confirmed the drop. {obstacle}"
     if now.runs:

@@ -58,6 +58,8 @@ class Finding(Owned):
     evidence_key = models.CharField(max_length=64)
     # This is the `drops.Counts` of the earlier runs.
     record = JsonTextField()
+    # This counts the case's failed runs since its last pass, before this firing.
+    streak = models.PositiveIntegerField(default=0)
     # If an earlier firing confirmed a drop and no pass has followed, this is when it first did.
     dropped_since = models.DateTimeField(null=True)
 

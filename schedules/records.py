@@ -1,11 +1,12 @@
 """Reads the earlier record of a case that failed in a firing."""
 
 from datetime import datetime
+from itertools import takewhile
 
-from engine.verdicts.drops import RECORD_RESULTS, Counts, best_record, total
+from engine.verdicts.drops import LONG_STREAK, RECORD_RESULTS, Counts, best_record, total
 from releases.against.trials import REFERENCE, RERUN
 from runs.models import Result
-from runs.models.results import SCHEDULED
+from runs.models.results import RECHECK, SCHEDULED
 from schedules.models import Finding
 
 # A firing's re-runs are left out: they are made only on bad nights, and would outweigh the rest.
@@ -51,5 +52,19 @@ def open_finding(failure: Result) -> Finding:
         result_id=failure.id,
         evidence_key=failure.evidence_key,
         record=list(best_record(records)),
+        streak=_streak(failure),
         dropped_since=since,
     )
+
+
+def _streak(failure: Result) -> int:
+    """Count the failed runs since the last pass, as far as they matter. Re-runs count here."""
+    results = Result.objects.of(failure.workspace_id).filter(
+        assistant=failure.assistant_id,
+        evidence_key=failure.evidence_key,
+        id__lt=failure.id,
+        purpose__in=(*_PURPOSES, RECHECK),
+        is_duplicate=False,
+    )
+    latest = results.order_by("-id").values_list("passed", "failed")[:LONG_STREAK]
+    return sum(failed for _, failed in takewhile(lambda counts: not counts[0], latest))

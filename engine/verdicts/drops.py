@@ -32,6 +32,8 @@ RISK = 0.01
 LOOKS = (4, 8, 16, FAILURES_OF_A_DECAY)
 # A record is made of this many results, the case's first or its latest.
 RECORD_RESULTS = 50
+# So many failures in a row, over several firings, show that even a flaky case has stopped passing.
+LONG_STREAK = 48
 # So many runs without a pass show that a case never passes.
 _TRIES = 8
 # A pass rate that is no further than this below the record's is not worth more runs.
@@ -86,12 +88,19 @@ def best_record(records: Iterable[Counts]) -> Counts:
 
 
 def next_step(
-    record: Counts, first: Counts, reruns: Counts, *, examined: int, is_known: bool = False
+    record: Counts,
+    first: Counts,
+    reruns: Counts,
+    *,
+    examined: int,
+    is_known: bool = False,
+    streak: int = 0,
 ) -> int | Found:
     """Decide a failed case, or return the number of re-runs that it needs first.
 
     `examined` counts the firing's failed cases. `is_known` says that an earlier firing confirmed a
-    drop, and that the case has not passed since.
+    drop, and that the case has not passed since. `streak` counts its failed runs since its last
+    pass, before this firing.
     """
     case = Observations(reruns.tally, record.tally, first.tally)
     checks = {
@@ -105,6 +114,9 @@ def next_step(
             return Found("flaky")
         if case.reference.runs >= _TRIES:
             return Found("already_failing")
+    was_passing = case.reference.passed >= max(1, case.reference.runs * _HARDLY_EVER)
+    if runs in LOOKS and streak + runs >= LONG_STREAK and was_passing and not case.ever_passed:
+        return Found("dropped", tuple(n for n, each in checks.items() if not each.ever_passed))
     if runs in LOOKS and (found := _look(case, checks, RISK / examined, is_known)):
         return found
     if reruns.errored >= max(_ERRORS_BORNE, runs):

@@ -31,6 +31,7 @@ class Migration(migrations.Migration):
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("evidence_key", models.CharField(max_length=64)),
                 ("record", workspaces.fields.JsonTextField()),
+                ("streak", models.PositiveIntegerField(default=0)),
                 ("dropped_since", models.DateTimeField(null=True)),
                 ("outcome", models.CharField(default="", max_length=20)),
                 ("reruns", workspaces.fields.JsonTextField(default=list)),

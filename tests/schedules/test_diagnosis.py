@@ -1,4 +1,5 @@
 from assistants.models import Version
+from engine.verdicts import drops
 from engine.verdicts.drops import Counts, Found, next_step
 from runs.models import Result
 from schedules import records
@@ -107,6 +108,15 @@ def test_cases_that_each_seem_flaky_fail_the_firing_when_all_fell_together(night
     suite = nights.night()
     assert (suite["status"], suite["diagnosis"]["broad_drop"]) == ("failed", True)
     assert groups(suite) == {"flaky": names}
+
+
+def test_a_flaky_case_that_never_passes_again_is_confirmed_after_some_nights(nights, monkeypatch):
+    monkeypatch.setattr(drops, "LONG_STREAK", 9)
+    nights.publish("a")
+    nights.script("old", a="--+-|-")
+    nights.team.suite(version="published", repeats=4)
+    nights.schedule()
+    assert [groups(nights.night()) for _ in range(2)] == [{"flaky": ["a"]}, {"dropped": ["a"]}]
 
 
 def counts(passed, failed, **checks):
