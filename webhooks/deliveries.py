@@ -60,7 +60,9 @@ def give_up(pending: QuerySet[Delivery], reason: str) -> int:
 def webhooks_with_work() -> set[tuple[UUID, UUID]]:
     """Return the workspace's id and the webhook's id wherever a delivery is due."""
     due = Delivery.everywhere.filter(next_attempt_at__lte=timezone.now())
-    return set(due.values_list("workspace_id", "webhook_id").distinct())
+    # Without the subquery, SQLite reads every pending row in order to spare itself a sort.
+    found = Delivery.everywhere.filter(id__in=due.values("id"))
+    return set(found.values_list("workspace_id", "webhook_id").distinct())
 
 
 @transaction.atomic

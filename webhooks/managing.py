@@ -109,9 +109,10 @@ def send_test(actor: Actor, id: UUID, *, delivery_id: UUID | None = None) -> Del
                 f"{limits.PENDING_TESTS} tests are pending. Their deliveries say why.", "too_many"
             )
         event = Event({"author": actor.name}, f"workspace/webhooks/{webhook.id}")
-        row = {**delivery_row(workspace, webhook, TEST_EVENT, event)}
-        row |= {"id": delivery_id or row["id"], "next_attempt_at": timezone.now()}
-        return Delivery.objects.create(workspace=workspace, **row)
+        test = Delivery(workspace=workspace, **delivery_row(workspace, webhook, TEST_EVENT, event))
+        test.id, test.next_attempt_at = delivery_id or test.id, timezone.now()
+        test.save(force_insert=True)
+        return test
 
 
 def resend(actor: Actor, id: UUID) -> Delivery:
