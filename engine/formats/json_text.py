@@ -15,7 +15,7 @@ _SURROGATE = re.compile(
 _CONTAINERS = frozenset({dict, list})
 
 
-def read_json(data: bytes | str) -> Any:
+def read_json(data: bytes | str, nesting: int = limits.NESTING) -> Any:
     """Parse JSON from outside, or raise `ValueError`. Lone surrogates become U+FFFD."""
     try:
         value = orjson.loads(data)
@@ -27,14 +27,14 @@ def read_json(data: bytes | str) -> Any:
         brackets = data.count("{") + data.count("[")
     else:
         brackets = data.count(b"{") + data.count(b"[")
-    if brackets > limits.NESTING:
-        _check_depth(value)
+    if brackets > nesting:
+        _check_depth(value, nesting)
     return value
 
 
-def _check_depth(value: Any) -> None:
+def _check_depth(value: Any, nesting: int) -> None:
     level = [value] if isinstance(value, dict | list) else []
-    for _ in range(limits.NESTING):
+    for _ in range(nesting):
         level = [
             item
             for each in level
@@ -42,4 +42,4 @@ def _check_depth(value: Any) -> None:
             if type(item) in _CONTAINERS
         ]
     if level:
-        raise ValueError(f"Nested more than {limits.NESTING} levels deep.")
+        raise ValueError(f"Nested more than {nesting} levels deep.")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from engine.logs.run_log import RunLog, Timing, Turn
 from engine.logs.steps import ModelCall, Step
-from engine.messages import Message, SystemMessage, ToolDefinition, split_at_last_turn
+from engine.messages import Message, SystemMessage, ToolDefinition, ToolMessage, split_at_last_turn
 from engine.model.budget import Spending
 from engine.protocols.finish_reasons import CUT_OFF, warning_for
 from engine.schema.content import parts_of
 from engine.traces.dialects import read_operation, session_of
-from engine.traces.model_steps import ModelSteps, standard_finish_reason
+from engine.traces.model_steps import ModelSteps
 from engine.traces.nesting import Nesting
 from engine.traces.operation import Operation
 from engine.traces.span import Span
@@ -58,7 +58,7 @@ def assemble(spans: Iterable[Span]) -> TracedTurn:
     log = RunLog(timing=Timing(total_ms=took, assistant_ms=took))
     traced = TracedTurn(log, start, end, session_of(ordered))
 
-    nesting = Nesting([_operation(span) for span in ordered])
+    nesting = Nesting([read_operation(span) for span in ordered])
     calls, agents = nesting.calls(), nesting.outermost_agents()
     # An agent that runs elsewhere, or whose calls have not come yet, stands for its own calls.
     chats = [call for call in calls if call.kind == "model"] or agents
@@ -78,15 +78,9 @@ def assemble(spans: Iterable[Span]) -> TracedTurn:
     agent = next((each for each in around if each.kind == "agent"), None)
     for turn, own in zip(log.turns, turns, strict=True):
         _add_words(turn, own, agent if len(turns) == 1 else None)
-    _describe(traced, turns)
+    _describe(traced, turns, agent)
     _end(traced, main[-1], around)
     return traced
-
-
-def _operation(span: Span) -> Operation:
-    operation = read_operation(span)
-    operation.finish_reason = standard_finish_reason(operation.finish_reason)
-    return operation
 
 
 def _replies_of_the_app(nesting: Nesting) -> set[str]:
@@ -144,7 +138,8 @@ def _add_words(turn: Turn, calls: Thread, agent: Operation | None) -> None:
         turn.final_action = "answered"
     if turn.reply and turn.final_action:
         turn.candidates, turn.decisions = [turn.reply], ["accept"]
-    if any(call.output is None and not call.span.error for call in calls):
+    is_opaque = last.kind == "agent" and all(type(step) is ModelCall for step in turn.steps)
+    if is_opaque or any(call.output is None and not call.span.error for call in calls):
         # A ban on a tool must not pass on calls that the trace does not show.
         for step in turn.steps:
             if isinstance(step, ModelCall):
@@ -157,13 +152,14 @@ def _reply_of(agent: Operation | None, calls: Thread) -> str | None:
     return None if any(call.output and call.output.text == reply for call in calls) else reply
 
 
-def _describe(traced: TracedTurn, turns: list[Thread]) -> None:
+def _describe(traced: TracedTurn, turns: list[Thread], agent: Operation | None) -> None:
     log, first, last = traced.log, turns[0][0], turns[-1][-1]
     calls = [call for own in turns for call in own]
     traced.system_prompt = first.system_prompt or None
     earlier, *_ = split_at_last_turn(first.messages) or ([],)
     traced.history = [each for each in earlier if type(each) is not SystemMessage]
-    traced.tools = list({tool.name: tool for call in calls for tool in call.tools}.values())
+    offered = [tool for call in calls for tool in call.tools] or (agent.tools if agent else [])
+    traced.tools = list({tool.name: tool for tool in offered}.values())
     if last.first_token_ms is not None and last.output and last.output.text:
         waited = round((last.span.start_ns - traced.start_ns) / 1e6) if len(turns) == 1 else 0
         log.timing.first_token_ms = waited + last.first_token_ms
@@ -186,7 +182,7 @@ def _describe(traced: TracedTurn, turns: list[Thread]) -> None:
 def _advice(call: Operation) -> str:
     if call.last_said or not call.output:
         return call.hint
-    if call.messages and not call.system_prompt:
+    if any(type(each) is ToolMessage for each in call.messages):
         return "Open one span around the whole turn, so that its first model call is in the trace."
     return f"The instrumentation may be unable to record it, or be set to hide it. {call.hint}"
 

@@ -17,7 +17,7 @@ _TRACE_ID = re.compile(r"(?!0{32})[0-9a-f]{32}")
 _SPAN_ID = re.compile(r"(?!0{16})[0-9a-f]{16}")
 # Databases hold times as signed 64-bit numbers.
 _LAST_NS = 2**63 - 1
-_SHORT_TEXT = 500
+_SHORT_TEXT = 200
 STATUS_ERROR = 2
 
 
@@ -33,11 +33,6 @@ class TooLarge(Undecodable):
             f"The request holds more than {limit:,} {things}. Send smaller batches, for example "
             "with OTEL_BSP_MAX_EXPORT_BATCH_SIZE=128."
         )
-
-
-class TooDeep(Undecodable):
-    def __init__(self) -> None:
-        super().__init__(f"A value is nested more than {limits.NESTING} levels deep.")
 
 
 @dataclass(slots=True)

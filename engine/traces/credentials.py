@@ -7,7 +7,9 @@ from typing import Any
 from engine.grading.checks.running import REDACTED
 
 _HEADER_ATTRIBUTE = re.compile(
-    r"headers(\.|$)|(request|response)[._]header[._]|^rpc\..*\.metadata\.", re.IGNORECASE
+    r"headers(\.|$)|(request|response)[._]header[._]|^rpc\..*\.metadata\."
+    r"|(password|connection_string)$",
+    re.IGNORECASE,
 )
 _SECRET = (
     r"(?:api[-_]?key|authorization|cookies?|client[-_]?secret|secret[-_]?(?:access[-_]?)?key"
@@ -20,8 +22,9 @@ _WRITTEN_OUT = re.compile(
     rf"""|({_SECRET}(?:\\*+["']\s*+:\s*+|=)\\*+["'])[^"'\\]*+""",
     re.IGNORECASE,
 )
+_HEADER_VALUE = re.compile(r"^(bearer|basic|token) |=|[\w-]{24}", re.IGNORECASE)
 _USER_IN_URL = re.compile(r"""(?<=://)[^\s/?#"'\\]+@""")
-_KEY_IN_URL = re.compile(rf"""([?&](?:key|{_SECRET})=)[^\s&#"'\\]++""", re.IGNORECASE)
+_KEY_IN_URL = re.compile(rf"""((?:^|[?&])(?:key|token|{_SECRET})=)[^\s&#"'\\]++""", re.IGNORECASE)
 _SIGNS = ("headers", "key", "authorization", "cookie", "secret", "token", "://")
 
 
@@ -40,14 +43,21 @@ def is_headers(name: str, value: Any) -> bool:
     if not name.lower().endswith("headers"):
         return False
     if isinstance(value, dict):
-        return value.get("type") not in ("object", "array", "string") and "anyOf" not in value
+        return value.get("type") not in ("object", "array", "string") and not value.keys() & {
+            "anyOf",
+            "$ref",
+        }
     if isinstance(value, list):
         return any(not isinstance(item, str) or ": " in item for item in value)
     return isinstance(value, str) and ":" in value
 
 
 def is_secret(name: str, value: Any) -> bool:
-    return isinstance(value, str) and bool(value) and bool(_SECRET_NAME.search(name[-40:]))
+    if not isinstance(value, str) or not value or not _SECRET_NAME.search(name[-40:]):
+        return False
+    # A payment has an authorization and a shop sells cookies, so for these the value decides.
+    is_ordinary_word = name.lower() in ("authorization", "cookie", "cookies")
+    return not is_ordinary_word or bool(_HEADER_VALUE.search(value))
 
 
 def may_hold_credentials(text: str) -> bool:

@@ -10,6 +10,10 @@ from engine.formats.json_text import read_json
 
 # The closing quote is optional, so that a text which lacks one is not scanned again and again.
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+_LONG_DIGITS = re.compile(r"[0-9]{20}")
+_STRING_OR_NUMBER = re.compile(
+    rf"{_STRING.pattern.decode()}|(-?[0-9]{{20,}}+)(?![.eE])|[-+.0-9eE]++", re.DOTALL
+)
 _MARKS = (b"{", b"[", b",", b":")
 
 
@@ -32,6 +36,13 @@ def parsed(value: Any) -> Any:
         return read_json(value)
     except ValueError:
         return value
+
+
+def with_long_numbers_quoted(text: str) -> str:
+    """Make text of JSON's numbers of over 64 bits, whose digits a parser would round away."""
+    if not _LONG_DIGITS.search(text):
+        return text
+    return _STRING_OR_NUMBER.sub(lambda found: f'"{found[1]}"' if found[1] else found[0], text)
 
 
 def as_text(value: Any) -> str:

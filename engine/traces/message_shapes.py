@@ -5,10 +5,12 @@ Responses, Anthropic's and Vercel's. They never clash, so one reader takes them 
 read it skips, since a span may hold anything.
 """
 
-from typing import Any
+from contextlib import suppress
+from typing import Any, cast
 
 from pydantic import ValidationError
 
+from engine.grading.checks.running import REDACTED
 from engine.logs.steps import RequestedCall
 from engine.messages import (
     AssistantMessage,
@@ -44,8 +46,12 @@ def read_messages(value: Any) -> list[Message]:
         for message in _messages_of(item):
             last = messages[-1] if messages else None
             # The Responses API has an item for each of the calls that were asked for together.
-            if type(last) is type(message) is AssistantMessage and not message.text:
-                last.tool_calls += message.tool_calls  # type: ignore[operator]
+            if (
+                type(last) is AssistantMessage
+                and type(message) is AssistantMessage
+                and not message.text
+            ):
+                cast(list[RequestedCall], last.tool_calls).extend(message.tool_calls)
             else:
                 messages.append(message)
     return messages
@@ -145,11 +151,11 @@ def _media(part: dict[str, Any]) -> Part:
     if isinstance(source, str) and ":" not in source[:12]:
         known = mime_type or ("format" in part and f"{kind}/{part['format']}")
         source = f"data:{known or 'application/octet-stream'};base64,{source}"
-    try:
-        return FilePart.model_validate({"type": kind, "file_uri": source})
-    except ValidationError:
-        missing = "file" if kind == "url" else kind
-        return TextPart(type="text", text=f"[{missing} that the trace does not hold]")
+    if isinstance(source, str) and REDACTED not in source:
+        with suppress(ValidationError):
+            return FilePart.model_validate({"type": kind, "file_uri": source})
+    missing = "file" if kind == "url" else kind
+    return TextPart(type="text", text=f"[{missing} that the trace does not hold]")
 
 
 def _call(asked: dict[str, Any]) -> RequestedCall | None:

@@ -5,18 +5,11 @@ from typing import Literal
 from engine.logs.steps import ModelCall
 from engine.model.media import for_the_log
 from engine.model.prices import Rates, list_rates
-from engine.protocols.finish_reasons import standard_reason
 from engine.protocols.reply_buffer import TokenCounts
 from engine.traces.operation import Operation
 
 # Looking a price up is slow, so a trace that names more models leaves their prices unknown.
 _MOST_MODELS = 20
-_REASONS = {"tool_call": "tool_calls", "tool_use": "tool_calls", "function_call": "tool_calls"}
-
-
-def standard_finish_reason(reason: str | None) -> str | None:
-    word = (reason or "").lower().replace("-", "_")
-    return _REASONS.get(word) or standard_reason(word) or None
 
 
 class ModelSteps:

@@ -29,6 +29,8 @@ class Operation:
     host: str | None = None
     model: str | None = None
     messages: list[Message] = field(default_factory=list)
+    last_said: UserMessage | None = None
+    """This is the user's last message. `read_operation` finds it, so a dialect need not."""
     is_cut: bool = False
     """The sender dropped some of the messages."""
     tools: list[ToolDefinition] = field(default_factory=list)
@@ -51,10 +53,6 @@ class Operation:
         return "\n\n".join(each.text for each in self.messages if type(each) is SystemMessage)
 
     @property
-    def last_said(self) -> UserMessage | None:
-        return next((each for each in reversed(self.messages) if type(each) is UserMessage), None)
-
-    @property
     def asks_for_tools(self) -> bool:
         if self.output is not None:
             return bool(self.output.tool_calls)
@@ -67,7 +65,8 @@ class Operation:
     def fill_from(self, other: "Operation", *, with_tokens: bool = True) -> None:
         """Take what is missing here from another span of the same call."""
         if other.last_said and (not self.last_said or (self.is_cut and not other.is_cut)):
-            self.messages, self.is_cut = other.messages, other.is_cut
+            self.messages, self.last_said = other.messages, other.last_said
+            self.is_cut = other.is_cut
         for name in _FIELDS:
             if getattr(self, name) in (None, []) and (with_tokens or not name.endswith("_tokens")):
                 setattr(self, name, getattr(other, name))

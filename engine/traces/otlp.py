@@ -6,13 +6,19 @@ from google.rpc import code_pb2
 from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from engine.traces.batch import Batch
+from engine.traces.batch import Batch, TooLarge, Undecodable
 from engine.traces.otlp_json import read_otlp_json
 from engine.traces.otlp_protobuf import read_protobuf
 
 __all__ = [
-    *("JSON", "PROTOBUF", "Batch", "TooLarge", "Undecodable"),
-    *("decode_request", "encode_response", "encode_status"),
+    "JSON",
+    "PROTOBUF",
+    "Batch",
+    "TooLarge",
+    "Undecodable",
+    "decode_request",
+    "encode_response",
+    "encode_status",
 ]
 
 PROTOBUF = "application/x-protobuf"

@@ -18,6 +18,8 @@ from engine.traces.json_values import has_more_marks
 from engine.traces.span import Attributes, Event, Span
 
 _MARKS_PER_VALUE = 7
+# Each level of a value takes four here. This allows the 32 levels that protobuf's parser does.
+_NESTING = 140
 _NAMES = {dict: "an object", list: "a list", str: "text", bool: "true or false"}
 
 
@@ -29,7 +31,7 @@ def read_otlp_json(body: bytes) -> Batch:
     if has_more_marks(body, limits.TRACE_REQUEST_VALUES * _MARKS_PER_VALUE):
         raise TooLarge(limits.TRACE_REQUEST_VALUES, "attributes and other values")
     try:
-        request = read_json(body)
+        request = read_json(body, _NESTING)
     except ValueError as error:
         raise Undecodable(f"The body is not valid JSON: {error}") from None
     return read_request(request)

@@ -12,11 +12,9 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, InstrumentationSc
 from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from engine import limits
 from engine.traces.batch import (
     STATUS_ERROR,
     Batch,
-    TooDeep,
     Undecodable,
     bytes_as_text,
     finite,
@@ -26,6 +24,7 @@ from engine.traces.span import Attributes, Event, Span
 
 # A message of up to this size cannot take much memory, so its fields are not counted first.
 _SMALL_BYTES = 128 * 1024
+_DEEPEST = 100  # The library parses no deeper either.
 _VARINT, _SIZED = 0, 2
 _FIXED_BYTES = {1: 8, 5: 4}
 # `ResourceSpans` and `ScopeSpans` each have a description and a list, under the same numbers.
@@ -89,8 +88,8 @@ def _parsed(data: memoryview, message: Message, batch: Batch) -> Any:
 
 
 def _count_fields(data: memoryview, descriptor: Any, batch: Batch, depth: int) -> None:
-    if depth > 2 * limits.NESTING:
-        raise TooDeep
+    if depth > _DEEPEST:
+        raise DecodeError
     for number, part in _fields(data, batch):
         field = descriptor.fields_by_number.get(number)
         if field and field.message_type:

@@ -6,6 +6,7 @@ counts, without which a trace could not be read.
 """
 
 import hmac
+import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -20,7 +21,7 @@ from engine.grading.checks.running import REDACTED, redact
 from engine.play.guards.redaction import holds_locally
 from engine.schema.guards import InputGuard
 from engine.traces import credentials
-from engine.traces.json_values import parsed
+from engine.traces.json_values import parsed, with_long_numbers_quoted
 from engine.traces.span import Attributes, Event, Span
 from engine.traces.vocabulary import is_convention
 
@@ -31,13 +32,13 @@ _LABEL = re.compile(
 )
 _NAME = re.compile(
     r"(tool|toolCall|function|provider|service|entity|agent|tool_calls\.\d+)\.name$|^toolName$"
-    r"|(^|\.)(model|model_name|model\.id|provider|system)$"
+    r"|\.(model|model_name|model\.id|provider|system)$"
 )
 _MEASURE = re.compile(r"^(gen_ai|llm|ai)\.(usage|token_count|response)\.[\w.]+$")
 _SAID = re.compile(r"(^|\.)(content|text|arguments|args|result|response)$")
 # An object of one of these types has the name of a tool, and the id of a call.
 _OF_A_TOOL = ("function", "function_call", "tool_call", "tool_call_response", "tool_use")
-_MEDIA = re.compile(r"data:(image|audio|video)/[\w.+-]+;base64,[\w+/=]*")
+_MEDIA = re.compile(r"data:(image|audio|video)/[\w.+-]+;base64,[A-Za-z0-9+/=]*")
 _ESCAPE = re.compile(r"\\++(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|([nrt])|([\"'/]))?")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
 
@@ -107,6 +108,8 @@ class _Redactor:
         for field, item in value.items():
             if credentials.is_secret(field, item):
                 kept[self._name(field)] = REDACTED
+            elif field in ("content", "data") and _is_media(value, item):
+                kept[field] = item
             elif not credentials.is_headers(field, item):
                 place = f"tool.call.{field}" if of_a_tool and field == "id" else field
                 place = "tool.name" if of_a_tool and field == "name" else place
@@ -130,17 +133,15 @@ class _Redactor:
         return self._guarded(text, wholly=not _NAME.search(name))
 
     def _json(self, text: str, held: Any, name: str, depth: int) -> str:
+        if (exact := with_long_numbers_quoted(text)) != text:
+            held = parsed(exact)
         cleaned = self._value(held, name, depth + 1)
         # A parser keeps only the last of two equal keys, so the text itself may hold more.
         if cleaned != held or _repeats_a_key(text, held):
             text = orjson.dumps(cleaned).decode()
-        if not _SAID.search(name):
-            return text
-        # What someone said may be JSON itself, and a guard may match a key with its value.
-        for check in self._checks:
-            if not check.negate and _acts(check, text):
-                blanked = _blanked(check, text)
-                text = blanked if parsed(blanked) is not blanked else f'"{REDACTED}"'
+        if self._checks and _SAID.search(name):
+            for check in self._checks:
+                text = _as_a_whole(check, text)
         return text
 
     def _id(self, text: str) -> str:
@@ -168,6 +169,19 @@ class _Redactor:
                 if (blanked := _applied(check, plain, wholly)) != plain:
                     text = blanked
         return text
+
+
+def _as_a_whole(check: Check, text: str) -> str:
+    """Apply a guard to JSON that someone said, where it may match a key along with its value."""
+    if check.negate:
+        return text
+    spaced = json.dumps(parsed(text), ensure_ascii=False)
+    # The digits of an escape are not what was said.
+    for form in (spaced,) if "\\u" in text else dict.fromkeys((text, spaced)):
+        if _acts(check, form):
+            blanked = _blanked(check, form)
+            return blanked if parsed(blanked) is not blanked else f'"{REDACTED}"'
+    return text
 
 
 def _applied(check: Check, text: str, wholly: bool) -> str:
@@ -198,6 +212,14 @@ def _points_at_a_part(check: Check, text: str) -> bool:
         return not check.negate and any(check.spans(text))
     except RunError:
         return True
+
+
+def _is_media(part: dict[str, Any], data: Any) -> bool:
+    """Recognise a picture or a sound, whose base64 a guard would only spoil."""
+    mime_type = part.get("mime_type") or part.get("mediaType") or part.get("media_type")
+    return bool(
+        mime_type and isinstance(data, str) and _MEDIA.fullmatch(f"data:{mime_type};base64,{data}")
+    )
 
 
 def _repeats_a_key(text: str, held: Any) -> bool:

@@ -76,13 +76,19 @@ def turns_of(thread: Thread) -> list[Thread]:
 
 
 def _continues(call: Operation) -> Iterator[Hashable]:
-    """List the marks that an earlier call of the same thread would have left."""
+    """List the marks that an earlier call of the same thread would have left.
+
+    A side call may be shown the whole conversation too. So a call that takes up a tool's result
+    must have tools itself, or a prompt like that of the call which asked.
+    """
+    likeness = _likeness(call)
+    takes_over = None if call.tools else likeness[0]
     for message in reversed(call.messages):
         if type(message) is ToolMessage:
-            yield "call", message.call_id
+            yield "call", message.call_id, takes_over
         elif type(message) is AssistantMessage:
-            yield from (("call", asked.id) for asked in message.tool_calls)
-            yield "reply", _likeness(call), message.text
+            yield from (("call", asked.id, takes_over) for asked in message.tool_calls)
+            yield "reply", likeness, message.text
             break
     yield _identity(call)
     yield "handover"
@@ -90,11 +96,15 @@ def _continues(call: Operation) -> Iterator[Hashable]:
 
 def _leaves(call: Operation) -> Iterator[Hashable]:
     yield _identity(call)
-    if call.output:
-        yield from (("call", asked.id) for asked in call.output.tool_calls if asked.id)
-        if call.output.text:
-            yield "reply", _likeness(call), call.output.text
-        if any(asked.name.startswith(_HANDOVERS) for asked in call.output.tool_calls):
+    if call.output is None:
+        return
+    likeness = _likeness(call)
+    if call.output.text:
+        yield "reply", likeness, call.output.text
+    for asked in call.output.tool_calls:
+        if asked.id:
+            yield from (("call", asked.id, None), ("call", asked.id, likeness[0]))
+        if asked.name.startswith(_HANDOVERS):
             yield "handover"
 
 
@@ -104,7 +114,7 @@ def _identity(call: Operation) -> Hashable:
     return (prompt, tools) if prompt or tools else _asked(call)
 
 
-def _likeness(call: Operation) -> Hashable:
+def _likeness(call: Operation) -> tuple[str, bool]:
     """Describe an agent loosely, since its prompt may hold the time or passages that it found."""
     return call.system_prompt[:_SHARED_OPENING], bool(call.tools)
 

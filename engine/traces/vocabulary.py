@@ -17,6 +17,7 @@ reasoning thinking refusal user assistant developer human choice choices index e
 exception error chat generate embeddings embedding execute invoke agent workflow task chain
 guardrail evaluator retriever stop length filter time to first chunk ms do stream object embed
 server address service invocation strict is all final inference client use max source kwargs
+string number integer boolean array null properties items required end turn png jpeg wav
 """
 _WORDS = frozenset(_LISTED.split())
 _BREAK = re.compile(r"[._\-/]|(?<=[a-z])(?=[A-Z])")

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 
 from engine.grading.checks.running import REDACTED
+from engine.messages import UserMessage
+from engine.protocols.finish_reasons import standard_reason
 from engine.traces.dialects import genai, openinference, openllmetry, vercel
 from engine.traces.operation import Operation, name_in
 from engine.traces.span import Span
@@ -14,13 +16,17 @@ DIALECTS = (
     openllmetry,
     genai,
 )
+_FOR_TOOLS = ("tool_call", "tool_use", "function_call")
 
 
 def read_operation(span: Span) -> Operation:
-    for dialect in DIALECTS:
-        if operation := dialect.read(span):
-            return operation  # type: ignore[no-any-return]
-    return Operation(span, "other")
+    found = next(filter(None, (dialect.read(span) for dialect in DIALECTS)), None)
+    operation: Operation = found or Operation(span, "other")
+    said = (each for each in reversed(operation.messages) if type(each) is UserMessage)
+    operation.last_said = next(said, None)
+    word = (operation.finish_reason or "").lower().replace("-", "_")
+    operation.finish_reason = "tool_calls" if word in _FOR_TOOLS else standard_reason(word) or None
+    return operation
 
 
 def session_of(spans: Iterable[Span]) -> str | None:

@@ -68,11 +68,8 @@ def read_as(span: Span, kind: Kind) -> Operation:
         found.arguments = first_of(given, "gen_ai.tool.call.arguments", "tool_arguments")
         found.result = first_of(given, "gen_ai.tool.call.result", "tool_response")
         return found
-    for event in span.events:
-        if event.name in _DETAILS:
-            given = event.attributes | given
-            if len(given) > 1_000:  # Merging again and again would take quadratic time.
-                break
+    details = (event.attributes for event in span.events if event.name in _DETAILS)
+    given = {key: value for each in details for key, value in each.items()} | given
     found.provider = name_in(given, "gen_ai.provider.name", "gen_ai.system")
     found.host = name_in(given, "server.address")
     found.model = name_in(given, "gen_ai.response.model", "gen_ai.request.model")
