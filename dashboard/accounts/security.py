@@ -26,6 +26,11 @@ class SecondFactorAdapter(DefaultMFAAdapter):  # type: ignore[misc]
     def decrypt(self, encrypted_text: str) -> str:
         return unseal(encrypted_text)
 
+    def build_totp_svg(self, url: str) -> str:
+        """Give the code a white ground, without which no camera reads it on the dark theme."""
+        svg: str = super().build_totp_svg(url)
+        return svg.replace("<path", '<rect width="100%" height="100%" fill="white"/><path', 1)
+
 
 @page(get="login")
 def security(request: PageRequest) -> HttpResponseBase:

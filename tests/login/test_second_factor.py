@@ -1,10 +1,13 @@
 """A second factor guards every way in, and only its holder or the operator removes it."""
 
+import base64
 import io
+import re
 from zipfile import ZipFile
 
 import pytest
 from allauth.mfa.models import Authenticator
+from django.contrib.sessions.models import Session
 from django.core.management import CommandError
 
 from dashboard.accounts import confirming
@@ -49,6 +52,11 @@ def test_each_code_logs_in_once(factor, team, visit):
     user.post("/account/recovery-codes")
     assert not enters(visit(), email, spare[1])
     assert enters(visit(), email, recovery_codes(user)[0])
+
+
+def test_the_qr_code_has_its_own_white_ground(team, visit):
+    [source] = visit(team).html("/account/second-factor").xpath("//main//img/@src")
+    assert re.search(b'<rect [^>]*fill="white"/><path', base64.b64decode(source.partition(",")[2]))
 
 
 def test_guessing_is_throttled_however_often_the_password_is_given(factor, team, visit):
@@ -119,6 +127,6 @@ def test_its_secrets_are_encrypted_in_a_backup(factor, team):
     write_backup(file := io.BytesIO())
     rows = ZipFile(file).read("tables/mfa.authenticator.jsonl").decode()
     assert rows.count(str(team.owner.id)) == 2
-    assert factor[0] not in rows
+    assert factor[0] not in rows + str([each.get_decoded() for each in Session.objects.all()])
     seed = Authenticator.objects.get(user=team.owner, type="recovery_codes").data["seed"]
     assert seed.startswith("gAAAA")  # So does every Fernet token.
