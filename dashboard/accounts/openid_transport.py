@@ -44,7 +44,7 @@ class _Transport(BaseAdapter):
 
 
 async def _send(request: requests.PreparedRequest) -> Response:
-    headers = {name: request.headers[name] for name in _PASSED_ON if name in request.headers}
+    headers = {name: str(value) for name, value in request.headers.items() if name in _PASSED_ON}
     outbound = new_outbound(also=urlsplit(origin_of(settings.OIDC_ISSUER)).netloc)
     try:
         return await outbound.request(
