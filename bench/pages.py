@@ -122,7 +122,7 @@ def pages(team: Any, suite: dict[str, Any]) -> dict[str, str]:
         "  tag": f"{_TAB}?tag=topic-7",
         "  tool": f"{_TAB}?tool=lookup",
         "  search": f"{_TAB}?search=case+199.49",
-        "  coverage line": f"{_TAB}/reach",
+        "  coverage line": f"{_TAB}/coverage-line",
         "All runs": "/runs",
         "  the oldest": f"/runs?after={oldest}",
         "  assistant, errored": "/runs?assistant=bot&status=errored",

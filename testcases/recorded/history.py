@@ -31,7 +31,7 @@ def turns_of_messages(messages: Sequence[Message]) -> list[Turn]:
             case UserMessage():
                 turns.append(Turn(content=parts_of(message.content)))
             case AssistantMessage(tool_calls=[_, *_]) if turns:
-                calls = list(map(unanswered_call, message.tool_calls))
+                calls = list(map(_unanswered, message.tool_calls))
                 asked |= {call.id: call for call in calls}
                 turns[-1].steps += calls
             case AssistantMessage() if turns:
@@ -41,7 +41,7 @@ def turns_of_messages(messages: Sequence[Message]) -> list[Turn]:
     return turns
 
 
-def unanswered_call(request: RequestedCall) -> ToolCall:
+def _unanswered(request: RequestedCall) -> ToolCall:
     arguments = read_arguments(request.arguments)
     return ToolCall(
         id=request.id, tool=request.name, arguments=arguments, status="waiting", mode="reported"

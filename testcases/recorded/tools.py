@@ -12,6 +12,7 @@ from engine.logs.run_log import Turn
 from engine.logs.steps import Card, Form, Record, ToolCall
 from engine.play.tools.stubs import DEFAULT_RESULT
 from engine.schema.spec import Spec
+from engine.traces.tool_steps import NO_RESULT
 from engine.wording import listing
 from testcases.recorded.bugs import acts
 from testcases.recorded.facts import Facts
@@ -79,7 +80,12 @@ class RecordedTools:
         if strangers := sorted({call.tool for call in made if not self._is_known(call)}):
             template = _LACKS_TOOLS if self._is_from_outside else _CALLERS_TOOLS
             self._warnings.append(template.format(listing(strangers)))
-        known = filter(self._is_known, [*made, *self._earlier_lookups(made)])
+        if unheard := sorted({call.tool for call in made if call.warning == NO_RESULT}):
+            self._warnings.append(
+                f"The trace does not hold a result of {listing(unheard)}. Give the case a stub."
+            )
+        heard = (c for c in [*made, *self._earlier_lookups(made)] if c.warning != NO_RESULT)
+        known = filter(self._is_known, heard)
         by_tool = _by_tool([call for call in known if call.mode not in self._answered_in_tests])
         if by_tool and not self._spec.target.takes_stubs:
             self._warnings.append("An agent at a URL takes no stubs, so its tools run for real.")

@@ -6,13 +6,16 @@ repeats the calls before it, by which the pieces are joined again.
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self
+
+import orjson
 
 from engine.logs.run_log import RunLog, Turn
 from engine.logs.steps import ModelCall, ToolCall
 from engine.messages import from_stored
-from engine.schema.content import text_of
-from testcases.recorded.history import turns_of_messages, unanswered_call
+from engine.schema.content import Part, TextPart, text_of
+from testcases.recorded.history import turns_of_messages
 
 
 @dataclass(frozen=True)
@@ -27,16 +30,12 @@ class TurnInTrace:
     def of(cls, log: RunLog, place: int = -1) -> Self:
         turn = log.turns[place]
         *earlier, begun = _told(turn) or [*log.turns[:place], Turn()]
-        answered = _calls(begun)
-        known = {_identity(call) for call in answered}
-        own = [call for call in _calls(turn) if _identity(call) not in known]
-        made = {call.id for call in [*answered, *own]}
-        asked = (call for step in _model_calls(turn) for call in step.tool_calls)
-        waiting = [unanswered_call(call) for call in asked if call.id not in made]
+        before_the_model = takewhile(lambda step: step.type != "model_call", turn.steps)
+        told = {call.tool for call in _calls(begun)}
+        answered = [s for s in before_the_model if isinstance(s, ToolCall) and s.tool in told]
         # The user may have sent several messages in a row, of which the log has the last.
-        content = max(turn.content, begun.content, key=len)
-        whole = {"content": content, "steps": [*answered, *own, *waiting]}
-        return cls(earlier, turn.model_copy(update=whole), answered)
+        content = [*begun.content[: -len(turn.content)], *turn.content]
+        return cls(earlier, turn.model_copy(update={"content": content}), answered)
 
     @property
     def begins_at(self) -> Hashable:
@@ -94,7 +93,16 @@ def _told(turn: Turn) -> list[Turn]:
         told = turns_of_messages(from_stored(call.messages))
         if len(told) > len(longest) and said in text_of(told[-1].content):
             longest = told
+    for each in longest:
+        each.content = list(map(_kept_part, each.content))
     return longest
+
+
+def _kept_part(part: Part) -> Part:
+    """Put words in place of an embedded file, of which a logged prompt keeps only the start."""
+    if part.type != "text" and part.file_uri.startswith("data:") and "…" in part.file_uri:
+        return TextPart(type="text", text=f"[{part.type} that the trace's log does not keep]")
+    return part
 
 
 def _model_calls(turn: Turn) -> list[ModelCall]:
@@ -105,5 +113,5 @@ def _calls(turn: Turn) -> list[ToolCall]:
     return [step for step in turn.steps if isinstance(step, ToolCall)]
 
 
-def _identity(call: ToolCall) -> tuple[str, str, str]:
-    return call.id, call.tool, repr(call.arguments)
+def _identity(call: ToolCall) -> tuple[str, str, bytes]:
+    return call.id, call.tool, orjson.dumps(call.arguments, option=orjson.OPT_SORT_KEYS)

@@ -77,6 +77,9 @@ def test_what_a_release_stored_opens_whole(release, shape):
             then = under_new_rules(path, answer)
             now = json.loads(team.get(path).text.replace(team.server_url, ""))
             assert without_additions(now, then) == then, path
+            if path.startswith("runs/"):
+                found = team.all("runs", text=then["output"].upper())
+                assert then["id"] in [run["id"] for run in found], path
         assert "the rules of grading changed" in team.post("assistants/bot/publish").text
         estimate = team.ok("POST", "assistants/support/suite-runs/estimate", {"only_failed": True})
         assert (estimate["cases"], estimate["cases_with_history"]) == (1, 1)

@@ -43,7 +43,7 @@ def read(source: Source) -> ParsedFile:
     parsed_file, assistant = ParsedFile("otlp"), RecordedAssistant()
     traces = _readable_traces(parsed_file, _spans(source, parsed_file))
     for traced in traces.values():
-        model = next((call.model for call in traced.log.model_calls()), None)
+        model = next((c.model for c in traced.log.model_calls() if c.role == "assistant"), None)
         called = (call.tool for call in traced.log.tool_calls())
         assistant.add(traced.system_prompt, model, [t.to_stored() for t in traced.tools], called)
     if (spec := assistant.spec_for(source, parsed_file)) is None:
@@ -119,19 +119,20 @@ def _conversations(traces: dict[str, TracedTurn]) -> list[_Conversation]:
     sessions: dict[str, _Conversation] = {}
     ends: dict[Any, list[_Conversation]] = defaultdict(list)
     for trace_id, traced in traces.items():
-        piece = TurnInTrace.of(traced.log)
+        said = (place for place, turn in enumerate(traced.log.turns) if turn.content)
+        pieces = [TurnInTrace.of(traced.log, place) for place in said]
         if traced.session_id:
             conversation = sessions.get(traced.session_id)
         else:
-            waiting = ends[piece.begins_at]
+            waiting = ends[pieces[0].begins_at]
             conversation = waiting.pop() if waiting else None
         if conversation is None:
             found.append(conversation := _Conversation(trace_id))
-        conversation.pieces.append(piece)
+        conversation.pieces += pieces
         if traced.session_id:
             sessions[traced.session_id] = conversation
         else:
-            ends[piece.ends_at].append(conversation)
+            ends[pieces[-1].ends_at].append(conversation)
     return found
 
 
