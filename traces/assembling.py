@@ -40,7 +40,7 @@ TOO_LARGE = (
     f"Part of this trace is left out, because a trace may have {limits.TRACE_SPANS:,} spans "
     f"and {limits.TRACE_BYTES // limits.MB} MB."
 )
-_UNREADABLE = "This trace's spans could not be read. The server's log has the cause."
+_UNREADABLE = "Spans of this trace could not be read. The server's log has the cause."
 _TRACES_AT_ONCE = 50
 _BYTES_AT_ONCE = 2 * limits.MB
 
@@ -197,7 +197,7 @@ def _write(tracing: Tracing, changes: _Changes) -> None:
     if changes.traces and not _is_stored(tracing, changes.traces):
         for trace in changes.traces:  # The database refused one, and that must not stop the rest.
             if not _is_stored(tracing, [trace]):
-                store_traces(tracing, [replace(trace, log=errored_log(_UNREADABLE), session="")])
+                _store_failure(tracing, trace)
     for trace_id, warning in changes.warnings:
         add_warning(tracing, trace_id, warning)
     for some in chunks(changes.dropped):
@@ -217,3 +217,12 @@ def _is_stored(tracing: Tracing, traces: list[AssembledTrace]) -> bool:
         logger.exception("The traces of assistant %s cannot be stored as they are.", tracing.id)
         return False
     return True
+
+
+def _store_failure(tracing: Tracing, trace: AssembledTrace) -> None:
+    """Store an errored run, unless earlier spans have already made a better one."""
+    known = Trace.objects.of(tracing.workspace_id).filter(assistant=tracing.assistant_id)
+    if known.filter(trace_id=trace.trace_id).exists():
+        add_warning(tracing, trace.trace_id, _UNREADABLE)
+    else:
+        store_traces(tracing, [replace(trace, log=errored_log(_UNREADABLE), session="")])

@@ -173,7 +173,8 @@ def test_deleting_the_assistant_meanwhile_frees_the_money_and_still_pays(team, m
     eventually(lambda: mock.requests)
     team.ok("DELETE", "assistants/bot")
     go_on.set()
-    assert eventually(lambda: spent(team)) == JUDGE_COST
+    eventually(lambda: len(team.all("wallet/ledger")) == 2)
+    assert spent(team) == JUDGE_COST
 
 
 def test_evaluations_leave_half_of_a_provider_s_slots_to_tests(team, mock, judged):
