@@ -186,7 +186,8 @@ def main() -> None:
                 print(f"{label:34}{first:7.0f} ms{typical:7.0f} ms{cpu:7.0f} ms")
                 slow += [path] * (typical >= TARGET_MS)
         for name in ("text", "tool", "failed_evaluation"):
-            print(f"Searching every log by {name}: {search_all(team, **{name: 'absent'})}")
+            cpu, took = ours.cpu(), search_all(team, **{name: "absent"})
+            print(f"Every log by {name}: {took}; {ours.cpu() - cpu:.1f} s of CPU")
     if slow:
         sys.exit(f"Over {TARGET_MS} ms: {', '.join(slow)}")
 

@@ -33,6 +33,7 @@ def traced_recording(run: Run, log: RunLog, place: int, with_history: bool) -> R
                 break
     earlier = chosen.earlier or _earlier_in_session(run, chosen)
     recording = outside_recording(earlier if with_history else [], [chosen.turn])
+    recording.warnings += log.warnings
     if earlier and not with_history:
         recording.warnings.append(ALONE)
     if chosen.awaits_a_result:

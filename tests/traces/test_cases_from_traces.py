@@ -250,6 +250,16 @@ def test_a_broken_span_names_its_line(team, status):
     assert fault.startswith("Line 2: 1 span cannot be read. A span's traceId must be")
 
 
+def test_a_trace_that_lacks_the_models_answer_says_so(team, status):
+    call, root = turn()
+    call["attributes"] = [each for each in call["attributes"] if "output.mess" not in each["key"]]
+
+    [from_a_file] = imported(team, "a.json", as_json([call, root]))["warnings"]
+    [from_a_run] = preview(team, traced(team, [call, root]))["warnings"]
+
+    assert "does not hold the model's answer" in from_a_run and from_a_run in from_a_file
+
+
 def scene(sender, name):
     recorded = map(json.loads, (RECORDINGS / f"{sender}.jsonl").read_text().splitlines())
     return next(each for each in recorded if each["scene"] == name)

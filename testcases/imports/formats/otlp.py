@@ -104,6 +104,9 @@ def _readable_traces(parsed_file: ParsedFile, spans: list[Span]) -> dict[str, Tr
             traces[trace_id] = traced
         elif traced.has_model_activity:
             silent.append(traced.content_hint)
+    doubts = {each: trace_id for trace_id, traced in traces.items() for each in traced.log.warnings}
+    for warning, trace_id in doubts.items():
+        parsed_file.warn(warning, place=f"Trace {trace_id}")
     if silent:
         hints = " ".join(dict.fromkeys(filter(None, silent)))
         some = counted(len(silent), "trace")
