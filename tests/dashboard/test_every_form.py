@@ -60,6 +60,8 @@ def send_twice(owner, form, mock, between):
 
 
 def slow_or_refusing(request):
+    if "webhook-id" in request.headers:
+        return "OK"
     if request.said == "Wait":
         return Say("Late", delay=600)
     if is_proposing(request):
