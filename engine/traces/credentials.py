@@ -38,6 +38,11 @@ def is_credential_attribute(name: str) -> bool:
     return _is_credential(name) if len(name) < 200 else _is_credential.__wrapped__(name)
 
 
+def may_be_credential(name: str) -> bool:
+    """Rule out most fields of a nested value by their names alone."""
+    return is_credential_attribute(name[-40:])
+
+
 def is_headers(name: str, value: Any) -> bool:
     """Tell a request's headers from a table's, and from the schema of a parameter of that name."""
     if not name.lower().endswith("headers"):

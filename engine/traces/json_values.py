@@ -8,21 +8,26 @@ import orjson
 from engine import limits
 from engine.formats.json_text import read_json
 
-# The closing quote is optional, so that a text which lacks one is not scanned again and again.
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _LONG_DIGITS = re.compile(r"[0-9]{20}")
-_STRING_OR_NUMBER = re.compile(
-    rf"{_STRING.pattern.decode()}|(-?[0-9]{{20,}}+)(?![.eE])|[-+.0-9eE]++", re.DOTALL
-)
+_STRING_OR_NUMBER = re.compile(r'"(?:[^"\\]++|\\.)*+"|(-?[0-9]{20,}+)(?![.eE])|[-+.0-9eE]++')
 _MARKS = (b"{", b"[", b",", b":")
+_PIECE_BYTES = 256 * 1024
 
 
 def has_more_marks(data: bytes, most: int) -> bool:
     """Say, without parsing, whether JSON has more brackets, commas and colons than this."""
     if len(data) <= most or sum(map(data.count, _MARKS)) <= most:
         return False
-    # An attribute has seven marks and at most four strings, so real requests lose all of theirs.
-    return sum(map(_STRING.sub(b"", data, count=most * 2 // 3).count, _MARKS)) > most
+    # Once the escapes are gone, every other quote opens a text, whose marks do not count.
+    plain = data.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = in_text = 0
+    for start in range(0, len(plain), _PIECE_BYTES):
+        pieces = plain[start : start + _PIECE_BYTES].split(b'"')
+        marks += sum(map(b"".join(pieces[in_text::2]).count, _MARKS))
+        in_text = (in_text + len(pieces) - 1) % 2
+        if marks > most:
+            return True
+    return False
 
 
 def parsed(value: Any) -> Any:

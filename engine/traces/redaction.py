@@ -66,6 +66,7 @@ class _Redactor:
         self._key = key
         self._texts: dict[tuple[str, str], str] = {}
         self._names: dict[str, str] = {}
+        self._blanked: dict[tuple[str, bool], str] = {}
 
     def span(self, span: Span) -> Span:
         return replace(
@@ -106,11 +107,12 @@ class _Redactor:
         of_a_tool = name == "function" or value.get("type") in _OF_A_TOOL
         kept = {}
         for field, item in value.items():
-            if credentials.is_secret(field, item):
+            is_suspect = credentials.may_be_credential(field)
+            if is_suspect and credentials.is_secret(field, item):
                 kept[self._name(field)] = REDACTED
             elif field in ("content", "data") and _is_media(value, item):
                 kept[field] = item
-            elif not credentials.is_headers(field, item):
+            elif not (is_suspect and credentials.is_headers(field, item)):
                 place = f"tool.call.{field}" if of_a_tool and field == "id" else field
                 place = "tool.name" if of_a_tool and field == "name" else place
                 kept[self._name(field)] = self._value(item, place, depth)
@@ -161,6 +163,11 @@ class _Redactor:
         return known
 
     def _guarded(self, text: str, *, wholly: bool) -> str:
+        if (known := self._blanked.get((text, wholly))) is None:
+            known = self._blanked[text, wholly] = self._through_the_guards(text, wholly)
+        return known
+
+    def _through_the_guards(self, text: str, wholly: bool) -> str:
         for check in self._checks:
             text = _applied(check, text, wholly)
             # JSON that was cut off cannot be parsed, and its escapes would hide a match.

@@ -135,8 +135,8 @@ def _exchanges(
 def _answer(asked: list[TracedCall], results: list[ToolMessage]) -> None:
     """Give each call the result with its id, and those that are left the others, in order."""
     waiting = _Queues()
-    for call in asked:
-        waiting.add(call, [call.step.id, None])
+    for each in asked:
+        waiting.add(each, [each.step.id, None])
     by_id = [waiting.take([result.call_id]) for result in results]
     for result, found in zip(results, by_id, strict=True):
         if (call := found or waiting.take([None])) and not call.has_result:
