@@ -1,6 +1,6 @@
 """Speaks OpenID Connect through allauth, and keeps nothing of it but who the person is.
 
-It is imported at the first single sign-on, because `requests` would slow every process's start.
+It is imported at the first single sign-on, so that no process pays for it at its start.
 """
 
 import logging
