@@ -48,7 +48,7 @@ def open_finding(failure: Result) -> Finding:
         id=failure.id,
         workspace_id=failure.workspace_id,
         assistant_id=failure.assistant_id,
-        suite_run_id=failure.suite_run_id,  # type: ignore[misc]
+        suite_run_id=failure.suite_run_id,
         result_id=failure.id,
         evidence_key=failure.evidence_key,
         record=list(best_record(records)),
