@@ -148,7 +148,7 @@ def import_file(
 def _guards(assistant: Assistant | None, draft: Spec | None) -> list[InputGuard]:
     if assistant is None or draft is None:
         return []
-    published = versions_of(assistant).filter(number=assistant.published_version)
+    published = versions_of(assistant).filter(number=assistant.published_version or 0)
     specs = [load_spec(assistant.workspace_id, version.hash) for version in published]
     return [guard for spec in (draft, *specs) for guard in spec.guards.input]
 
