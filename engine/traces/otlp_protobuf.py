@@ -30,6 +30,8 @@ _FIXED_BYTES = {1: 8, 5: 4}
 # `ResourceSpans` and `ScopeSpans` each have a description and a list, under the same numbers.
 _DESCRIPTION, _LIST = 1, 2
 _RESOURCE_SPANS = 1
+# Even an empty resource or scope takes as long to read as this many values.
+_VALUES_FOR_A_GROUP = 10
 
 
 def read_protobuf(body: bytes) -> Batch:
@@ -75,6 +77,7 @@ def _read_resource(data: memoryview, batch: Batch) -> None:
 def _description_and_list(
     data: memoryview, description: Message, batch: Batch
 ) -> tuple[Any, Iterator[memoryview]]:
+    batch.count(_VALUES_FOR_A_GROUP)
     described = (part for number, part in _fields(data, batch) if number == _DESCRIPTION)
     _parsed(next(described, data[:0]), description, batch)
     return description, (part for number, part in _fields(data, batch) if number == _LIST)
