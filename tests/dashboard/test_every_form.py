@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from functools import partial
 
 import pytest
 
@@ -24,6 +25,8 @@ MUST_ACT = {
     *(f"/assistants/<slug:slug>/{end}" for end in ("tests/new", "tests/run", "bench/say")),
     "/workspace/delete",
 }
+# Workers add and tidy these in their own time.
+KEPT_BY_WORKERS = {"Attachment", "Lane", "RateLimit", "SpanGroup", "Transcript"}
 CSV = ("cases.csv", b"name,question\nimported,Hello")
 
 
@@ -159,30 +162,35 @@ def states(owner, team, mock, visit):
     ]
 
 
-def test_every_form_acts_once_and_in_its_own_workspace(owner, states, team, outsider, mock):
+def ids_once_settled(workspace, user):
+    """Wait for the work that a form began, then list the rows and the user's workspaces."""
     from experiments.models import Experiment
-    from runs.models import Run
+    from runs.models import Run, SuiteRun
+    from workspaces.db.locks import owned_models
     from workspaces.models import Member
 
+    def going(model):
+        return model.objects.of(workspace).filter(finished_at=None).exclude(assistant__slug="slow")
+
+    eventually(lambda: not (going(Experiment).exists() or going(SuiteRun).exists()), seconds=180)
+    eventually(lambda: not going(Run).filter(ending=None).exists())  # A pause has an ending.
+    made = {}
+    for model in owned_models():
+        rows = model.objects.of(workspace).order_by("id")
+        if any(field.attname == "run_id" for field in model._meta.fields):
+            rows = rows.filter(run_id=None)  # A run's charge may come late, and the run counts.
+        if model.__name__ not in KEPT_BY_WORKERS:
+            made[model.__name__] = list(rows.values_list("id", flat=True))
+    return made, Member.everywhere.filter(user=user).count()
+
+
+def test_every_form_acts_once_and_in_its_own_workspace(owner, states, team, outsider, mock):
     workspace, values = team.workspace, values_of(team.workspace)
     paths = [path for route in PAGES if route.method == "GET" for path in route.paths(values)]
     seeds = [home(team) + path for path in paths + states]
     forms = [form for form in crawl(owner, seeds, home(team), rank) if form.route in POSTS]
     theirs, reached, acted = rows_of(outsider.workspace), set(), set()
-    unfinished = Run.objects.of(workspace).filter(finished_at=None).exclude(assistant__slug="slow")
-    going = Experiment.objects.of(workspace).filter(finished_at=None)
-
-    def settled():
-        eventually(lambda: not going.exclude(assistant__slug="slow").exists(), seconds=180)
-        eventually(lambda: all(unfinished.values_list("ending", flat=True)))  # A pause counts.
-        rows = rows_of(workspace) | dict.fromkeys(("Attachment", "Lane"), ())  # Workers tidy these.
-        # A cancelled run's charge and log arrive late. Runs count, so their own rows need not.
-        made = {
-            name: [row["id"] for row in table if not row.get("run_id")]
-            for name, table in rows.items()
-            if name not in ("Transcript", "RateLimit")
-        }
-        return made, Member.everywhere.filter(user=owner.user).count()
+    settled = partial(ids_once_settled, workspace, owner.user)
 
     for found in sorted(forms, key=order):
         fresh = [each for each in forms_on(owner, found.page)[0] if each.is_like(found)]
