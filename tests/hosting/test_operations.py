@@ -6,9 +6,10 @@ import pytest
 from cryptography.fernet import Fernet
 from django.core.files.storage import default_storage
 
+from tests.support import traced
 from tests.support.databases import migrated_environment, migrated_postgres
 from tests.support.mock import Raw
-from tests.support.processes import Postgres, Redis, Server, environment, manage
+from tests.support.processes import Postgres, Redis, Server, environment, eventually, manage
 from tests.support.team import Team, errors
 from workspaces.db.locks import owned_models
 from workspaces.models import User
@@ -40,6 +41,9 @@ def test_a_backup_moves_a_running_installation_to_postgresql_under_a_new_key(tmp
         shop.answer(Raw(503, headers={"Retry-After": 600}), Raw(204))
         webhook = team.ok("POST", "webhooks", {"url": f"{shop.origin}/{KEY}"})["id"]
         assert team.ok("POST", f"webhooks/{webhook}/test?wait=30")["status"] == "pending"
+        call, root = traced.turn(session="s")
+        team.ok("POST", traced.OTLP, traced.as_json([call]))
+        [trace] = eventually(lambda: team.all("assistants/bot/traces"))
         before = everything(team)
         assert manage(old.env, "backup", backup).returncode == 0
         assert "already holds data" in manage(old.env, "restore", backup).stderr
@@ -63,6 +67,9 @@ def test_a_backup_moves_a_running_installation_to_postgresql_under_a_new_key(tmp
 
         moved = Team(stack.enter_context(Server(env)).url, team.key)
         assert everything(moved) == before
+        moved.ok("POST", traced.OTLP, traced.as_json([root]))
+        [late] = eventually(lambda: moved.all("assistants/bot/traces", session="s"))
+        assert late["run"] == trace["run"]
         [held] = moved.all(f"webhooks/{webhook}/deliveries", status="failed")
         assert moved.ok("POST", f"deliveries/{held['id']}/resend?wait=30")["status"] == "delivered"
         assert [request.path for request in shop.requests] == [f"/{KEY}"] * 2
