@@ -15,7 +15,14 @@ from engine.errors import Invalid
 from engine.wording import counted
 from runs.labels import trials
 from runs.labels.agreement import agreement_of
-from runs.labels.labelling import NewLabel, labels_of, next_to_review, set_label, turns_to_review
+from runs.labels.labelling import (
+    NewLabel,
+    judged_checks_of,
+    labels_of,
+    next_to_review,
+    set_label,
+    turns_to_review,
+)
 from runs.models import JudgeTrial, Run
 from runs.queue.presence import worker_warning
 from runs.reading import log_of
@@ -43,11 +50,12 @@ def review(request: PageRequest, assistant: Assistant) -> HttpResponse:
     log = log_of(judged.run) if judged else None
     own = labels_of(assistant).filter(author=request.actor.name)
     last = own.order_by("labelled_at").last()
-    context: dict[str, object] = {
-        "skipped": skipped,
-        "labelled": labels_of(assistant).count(),
-        "last": last if last and str(last.id) == request.GET.get("after") else None,
-    }
+    context: dict[str, object] = {"skipped": skipped, "labelled": labels_of(assistant).count()}
+    if last and str(last.id) == request.GET.get("after"):
+        # The run's own page would give away the verdicts that have no label yet.
+        run = Run.objects.find(request.actor.workspace, id=last.run_id)
+        reasons = {each.name: each.result.what_happened for each in judged_checks_of(run)}
+        context |= {"last": last, "reason": reasons.get(last.name)}
     if judged and log:
         asked = {"run": judged.run.id, "name": judged.name, "definition": judged.definition}
         context |= {"asked": asked, "question": judged.question, "variables": log.variables}
@@ -83,7 +91,7 @@ def trial(request: PageRequest, id: UUID) -> HttpResponseBase:
         return redirect("tests", stored.assistant.slug)
     report = trials.report_of(stored)
     delay = report.status == "running" and worker_warning()
-    context = {"report": report, "assistant": stored.assistant, "delay": delay}
+    context = {"report": report, "assistant": stored.assistant, "delay": delay, "tab": "Tests"}
     return render(request, "labels/trial.html", context)
 
 

@@ -197,6 +197,26 @@ def test_review_hides_what_the_judge_told_a_guard(team, mock, visit):
     assert not re.search(r"So it is|invents", page)
 
 
+def test_review_gives_the_reason_for_the_labelled_check_alone(team, mock, visit):
+    def answer(request):
+        reason = "Fair indeed." if "Is fair" in str(request.body) else "Well founded."
+        is_judge = request.body["model"] == "judge"
+        return json.dumps({"reason": reason, "score": 1}) if is_judge else "Good day"
+
+    mock.answer(answer)
+    team.assistant(judge={"model": "judge"}, evaluations=[{"type": "grounded"}, FAIR])
+    run, visitor = team.run(team.case()), visit(team)
+    label = {"review": "1", "check": "fair", "outcome": "failed"}
+    page = visitor.post(f"/runs/{run['id']}/label", data=label, follow_redirects=True).text
+    assert "Fair indeed." in page
+    assert not re.search(rf'Well founded|href="[^"]*{run["id"]}', page)
+    trial = team.ok("POST", "assistants/bot/judge-trials", {"check": "fair", "threshold": 0.9})
+    assert (
+        'aria-current="page">Tests<'
+        in visitor.get(f"/judge-trials/{trial['id']}", follow_redirects=True).text
+    )
+
+
 @pytest.mark.browser
 def test_the_keys_skip_one_check_write_a_note_and_label(team, mock, browse):
     from playwright.sync_api import expect
