@@ -7,7 +7,7 @@ from assistants.drafts import draft_of
 from assistants.snapshots import load_spec
 from dashboard.access import PageRequest
 from dashboard.editing.changes import Change, change_of
-from engine.experiments.edits import Edit, SpecChange
+from engine.experiments.edits import MOVED, Edit, SpecChange
 from engine.hashing import content_hash
 from engine.wording import counted
 from experiments.kinds.blame import BlamedCase, BlameResult
@@ -56,8 +56,12 @@ def context(request: PageRequest, experiment: Experiment) -> dict[str, Any]:
 
 
 def _change(edit: Edit) -> Change:
+    if (edit.part, edit.name) == ("prompt", MOVED):
+        return Change("Place in the prompt", edit.before, edit.after)
     label = edit.part.replace("_", " ").capitalize()
-    if edit.name:
+    if edit.name and edit.part == "model":
+        label = f"{label}, and {edit.name}"
+    elif edit.name:
         label = f"{_ENTRIES.get(edit.part, label)} “{edit.name}”"
     sides = [edit.before, edit.after]
     if edit.part == "knowledge" and edit.name:

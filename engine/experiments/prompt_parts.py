@@ -33,6 +33,10 @@ class PromptPart(NamedTuple):
     def text(self) -> str:
         return self.source.strip()
 
+    @property
+    def gap(self) -> str:
+        return _gap_after(self.source)
+
 
 def split_prompt(prompt: str) -> list[PromptPart]:
     parts: list[PromptPart] = []
@@ -53,7 +57,7 @@ def without_rules(parts: Sequence[PromptPart], removed: Collection[int]) -> str:
         if not part.is_rule or number not in removed:
             kept.append(part.source)
         elif kept:  # The end of a line or paragraph outlasts its last sentence.
-            gaps = (_gap_after(kept[-1]), _gap_after(part.source))
+            gaps = (_gap_after(kept[-1]), part.gap)
             kept[-1] = kept[-1].rstrip() + max(gaps, key=lambda gap: gap.count("\n"))
     return "".join(kept)
 

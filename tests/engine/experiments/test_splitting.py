@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.experiments.edits import SpecChange
+from engine.experiments.prompt_edits import PromptChange
 from engine.experiments.prompt_parts import split_prompt, without_rules
 from engine.schema.spec import Spec
 
@@ -59,4 +60,75 @@ def test_a_change_splits_into_edits_that_build_either_side():
     ]
     assert change.with_edits(range(8)).hash == after.hash
     assert change.with_edits(()).hash == before.hash
-    assert change.with_edits({7}).prompt == "One. Two. Three. Four."
+    assert change.with_edits({6}).prompt == "One. Two. Three. Four."
+
+
+def spec_with(prompt, **more):
+    return Spec.parse({"provider": "p", "model": "m", "prompt": prompt, **more})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "edit", "undone"),
+    [
+        (
+            "1. Greet.\n2. Ask for the id.\n   1. Twice.\n3. Refund.",
+            "Hi.\n1. Greet.\n2. Refund.",
+            ("2. Ask for the id.", None),
+            "Hi.\n1. Greet.\n2. Ask for the id.\n3. Refund.",
+        ),
+        (
+            "5. Greet.\n6. Ask for the id.\n7. Refund.",
+            "5. Greet.\n6. Refund.",
+            ("6. Ask for the id.", None),
+            "5. Greet.\n6. Ask for the id.\n6. Refund.",
+        ),
+        (
+            "Be kind. Refund 10 USD.",
+            "Be kind. Never swear. Refund 15 USD.",
+            ("Refund 10 USD.", "Refund 15 USD."),
+            "Be kind. Never swear. Refund 10 USD.",
+        ),
+        (
+            "你好。请用中文回答。",
+            "你好。不要打折。请用英文回答。",
+            ("请用中文回答。", "请用英文回答。"),
+            "你好。不要打折。请用中文回答。",
+        ),
+        ("- One\n- Two", "Hi.\n- One", ("- Two", None), "Hi.\n- One\n- Two"),
+        ("One. Two. Three.", "Two. Three. One. Four.", ("One.", "One."), "One. Two. Three. Four."),
+    ],
+)
+def test_undoing_one_edit_of_a_prompt_keeps_every_other(before, after, edit, undone):
+    change = SpecChange(spec_with(before), spec_with(after))
+    others = [at for at, each in enumerate(change.edits) if (each.before, each.after) != edit]
+    assert len(others) == len(change.edits) - 1
+    assert change.with_edits(others).prompt == undone
+
+
+def test_what_is_said_again_elsewhere_is_added_before_it_is_removed():
+    change = SpecChange(spec_with("Returns take 30 days. Hi."), spec_with("Hi. Allow 30 days."))
+    assert all("30 days" in change.with_edits(range(made)).prompt for made in range(3))
+
+
+SENTENCES = st.lists(st.sampled_from(["Be kind.", "Be kinder.", "Go.", "Stop."]), min_size=1)
+
+
+@given(SENTENCES, SENTENCES, st.sets(st.integers(0, 5)))
+def test_a_prompt_gains_and_loses_only_the_sentences_of_the_edits_made(before, after, made):
+    change = PromptChange(" ".join(before), " ".join(after))
+    made, expected = {at for at in made if at < len(change.edits)}, list(before)
+    for was, now in (change.edits[at] for at in made):
+        expected += [now] if now else []
+        if was:
+            expected.remove(was)
+    parts = split_prompt(change.with_edits(made))
+    assert sorted(part.text for part in parts) == sorted(expected)
+
+
+def test_limits_of_guards_null_parameters_and_providers_are_edits_too():
+    before = spec_with("Hi.", guards={"max_turns": 9, "limit_reply": "No."})
+    guards = {"max_turns": 2, "limit_reply": "No."}
+    after = spec_with("Hi.", guards=guards, parameters={"stop": None}, provider="q", model="n")
+    change = SpecChange(before, after)
+    assert [edit.name for edit in change.edits] == ["provider p to q", "stop", "max_turns"]
+    assert (change.with_edits(()), change.with_edits(range(3))) == (before, after)
