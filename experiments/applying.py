@@ -1,10 +1,13 @@
 """Changes the draft as an experiment suggests, when a person asks for that."""
 
+from typing import Any
+
 from assistants.drafts import draft_of, save_draft
 from assistants.models import Assistant
 from assistants.snapshots import load_spec
 from engine.errors import Invalid, did_you_mean
 from engine.experiments.edits import Edit, SpecChange
+from engine.hashing import content_hash
 from engine.schema.spec import Spec
 from experiments.models import Experiment
 from workspaces.actors import Actor
@@ -18,8 +21,22 @@ def adopt_variant(actor: Actor, experiment: Experiment, name: str) -> Assistant:
         message = f"The experiment has no such variant.{did_you_mean(name, variants)}"
         raise Invalid.at("variant", message)
     assistant = experiment.assistant
-    spec = Spec.parse(draft_of(assistant).dump() | variants[name])
+    draft = draft_of(assistant).dump()
+    if lost := [key for key in variants[name] if _was_edited(experiment, draft, key)]:
+        message = f"The draft's {' and '.join(lost)} changed after this matrix started."
+        advice = "The variant would replace that edit. Run the matrix again, or edit the draft."
+        raise Conflict(f"{message} {advice}", "draft_changed")
+    spec = Spec.parse(draft | variants[name])
     return save_draft(actor, assistant, spec, based_on=assistant.draft_hash)
+
+
+def _was_edited(experiment: Experiment, draft: dict[str, Any], key: str) -> bool:
+    """Say whether the draft holds a value that it lacked at the start, and that was not played."""
+    if (content_hash(draft[key]) if key in draft else None) == experiment.setup["draft"].get(key):
+        return False
+    base = load_spec(experiment.workspace_id, experiment.spec_hash).dump()
+    played = [Spec.parse(base | each["spec"]).dump() for each in experiment.setup["variants"]]
+    return all(spec.get(key) != draft.get(key) for spec in (base, *played))
 
 
 def undo_edit(actor: Actor, experiment: Experiment, case: str, place: int) -> Assistant:

@@ -43,6 +43,7 @@ def context(request: PageRequest, experiment: Experiment) -> dict[str, Any]:
     columns = _columns(experiment, result, results)
     return _grid(request, suites, results) | {
         "columns": columns,
+        "rated_cases": result.rated_cases,
         "plot": plot_of([column.measured for column in columns]),
         "findings": [each for each in result.differences if each.more_than_luck],
         "ties": [each for each in result.differences if not each.more_than_luck],
@@ -52,7 +53,8 @@ def context(request: PageRequest, experiment: Experiment) -> dict[str, Any]:
 def _columns(
     experiment: Experiment, result: MatrixResult, results: QuerySet[Result]
 ) -> list[Column]:
-    ended = results.values_list("suite_run").annotate(Sum("passed"), Sum("failed"), Sum("errored"))
+    # Errors are left out, since they would make a variant look cheap.
+    ended = results.values_list("suite_run").annotate(Sum("passed"), Sum("failed"))
     runs = {suite: sum(counts) for suite, *counts in ended}
     base = load_spec(experiment.workspace_id, experiment.spec_hash).dump()
     draft, columns = draft_of(experiment.assistant).dump(), []

@@ -1,5 +1,6 @@
 """Finds, for each case that an edited Spec fails, the smallest set of edits that breaks it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from engine.experiments.causes import Confirmation, NoEvidence, confirm, first_breaking, passes
@@ -20,7 +21,8 @@ class Blamed:
 
 
 class BlameSearch:
-    def __init__(self, *, cases: int, edits: int) -> None:
+    def __init__(self, *, cases: int, edits: int, min_pass_rates: Sequence[float] = ()) -> None:
+        self._min_pass_rates = min_pass_rates or [1.0] * cases
         self._cases, self._edits = cases, list(range(edits))
         self.blamed: dict[int, Blamed] = {}
         """This holds each case that failed or errored with all the edits made."""
@@ -69,8 +71,9 @@ class BlameSearch:
 
     def _confirmed(self, case: int, suspects: Changes) -> Plan[tuple[Changes, Confirmation] | None]:
         """Confirm that the set breaks the case, and that each of its edits is needed for that."""
+        rate = self._min_pass_rates[case]
         for edit in sorted(suspects):
-            confirmation = yield from confirm(case, suspects - {edit}, suspects)
+            confirmation = yield from confirm(case, suspects - {edit}, suspects, min_pass_rate=rate)
             if not confirmation.is_confirmed:
                 is_needless = len(suspects) > 1 and confirmation.broken.passed == 0
                 return (

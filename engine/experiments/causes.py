@@ -74,8 +74,10 @@ def first_breaking(case: int, changes: Sequence[int], fixed: Changes = frozenset
     return chances.index(max(chances))
 
 
-def confirm(case: int, sound: Changes, broken: Changes, luck: float = LUCK) -> Plan[Confirmation]:
-    """Say whether fresh runs pass less often on `broken` than luck explains."""
+def confirm(
+    case: int, sound: Changes, broken: Changes, luck: float = LUCK, *, min_pass_rate: float = 1
+) -> Plan[Confirmation]:
+    """Say whether fresh runs pass less often on `broken` than luck explains and the case allows."""
     good: list[Observation] = []
     bad: list[Observation] = []
     for runs in _LOOKS:
@@ -85,10 +87,11 @@ def confirm(case: int, sound: Changes, broken: Changes, luck: float = LUCK) -> P
         before, after = _passes_in(good), _passes_in(bad)
         chance = chance_of_drop(before, after)
         is_hopeful = after.passed < before.passed if runs == _LOOKS[0] else chance < _PROMISING
-        if chance <= luck or not is_hopeful:
+        is_confirmed = chance <= luck and after.passed / after.runs < min_pass_rate
+        if is_confirmed or not is_hopeful:
             break
     failing = next((each.run for each in bad if each.status == "failed"), None)
-    return Confirmation(chance <= luck, before, after, failing)
+    return Confirmation(is_confirmed, before, after, failing)
 
 
 def _passes_in(seen: list[Observation]) -> Passes:

@@ -1,10 +1,10 @@
 """Says which differences between variants are more than luck."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-from engine.verdicts.statistics import Passes, chance_of_broad_drop
+from engine.verdicts.statistics import Passes, chance_of_broad_drop, interval
 
 # This is the chance that a whole matrix of equal variants shows any difference.
 _LUCK = 0.05
@@ -18,6 +18,23 @@ class Difference:
     """This is the chance that luck alone gives so large a difference between these two."""
     more_than_luck: bool
     statement: str
+
+
+def shared_cases(variants: Mapping[str, Mapping[str, Passes]]) -> set[str]:
+    """List the cases that have a verdict on each variant that has any.
+
+    Rates on other cases would favour a variant that errors on the hard ones.
+    """
+    judged = [{case for case, each in cases.items() if each.runs} for cases in variants.values()]
+    return set.intersection(*filter(None, judged)) if any(judged) else set()
+
+
+def pass_rate(cases: Sequence[Passes], repeats: Sequence[int]) -> tuple[float, tuple[float, float]]:
+    """Return the rate and its interval. A case keeps its weight if some of its repeats errored."""
+    passed = sum(n * each.passed / each.runs for each, n in zip(cases, repeats, strict=True))
+    rate, runs = passed / sum(repeats), sum(each.runs for each in cases)
+    low, high = interval(round(rate * runs), runs)
+    return rate, (min(low, rate), max(high, rate))
 
 
 def differences(variants: Mapping[str, Mapping[str, Passes]]) -> list[Difference]:

@@ -1,10 +1,10 @@
 """Finds which rules of a prompt the cases protect, by removing many at once and halving."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal
 
-from engine.experiments.causes import NoEvidence, confirm, first_breaking, observe, passes
+from engine.experiments.causes import LUCK, NoEvidence, confirm, first_breaking, observe, passes
 from engine.experiments.plans import Changes, Plan, Play, advance, side_by_side
 
 RuleOutcome = Literal["protected", "unchecked", "unexercised", "undecided"]
@@ -30,14 +30,21 @@ def usual_runs(*, cases: int, rules: int) -> int:
 
 
 class RuleSearch:
-    def __init__(self, *, cases: int, rules: int, scripted: Collection[int] = ()) -> None:
+    def __init__(
+        self,
+        *,
+        cases: int,
+        rules: int,
+        scripted: Collection[int] = (),
+        min_pass_rates: Sequence[float] = (),
+    ) -> None:
         """The `scripted` cases bring their own replies, which say nothing about the prompt."""
         self._cases, self._rules = range(cases), Changes(range(rules))
         self._runs, self._allowance = 0, max(_RUNS_AT_LEAST, _RUNS_PER_CASE * cases)
         self._is_being_confirmed: set[int] = set()
         self._broken_in: dict[int, list[tuple[int, str | None]]] = defaultdict(list)
         self._unsettled: set[int] = set()
-        self._scripted = scripted
+        self._scripted, self._min_pass_rates = scripted, min_pass_rates or [1.0] * cases
         self._is_judged = self._has_judged_a_run = False
         self.protected_by: dict[int, list[int]] = {}
         self.failing_runs: dict[int, str | None] = {}
@@ -122,13 +129,11 @@ class RuleSearch:
         return Changes(kept)
 
     def _protects(self, case: int, rule: int) -> Plan[bool]:
-        without, is_first = Changes([rule]), rule not in self.protected_by
+        luck = _LUCK_FOR_ANOTHER_CASE if rule in self.protected_by else LUCK
+        needed = self._min_pass_rates[case]
         self._is_being_confirmed.add(rule)
         try:
-            if is_first:
-                found = yield from confirm(case, Changes(), without)
-            else:
-                found = yield from confirm(case, Changes(), without, _LUCK_FOR_ANOTHER_CASE)
+            found = yield from confirm(case, Changes(), Changes([rule]), luck, min_pass_rate=needed)
         finally:
             self._is_being_confirmed.discard(rule)
         if found.is_confirmed:

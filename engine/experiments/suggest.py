@@ -33,6 +33,7 @@ class Proposal:
     reason: str = ""
     """This gives the grounds for the proof or, while there is no case, for the last refusal."""
     run: str | None = None
+    errored: bool = False
 
 
 def choose_subjects(
@@ -78,6 +79,7 @@ class ProposalSearch:
                 try:
                     yield from self._try(number, proposal)
                 except NoEvidence:
+                    proposal.errored = True
                     proposal.reason = "Its runs errored, and an error is no evidence."
 
     def _propose(self, number: int, proposal: Proposal) -> Plan[None]:

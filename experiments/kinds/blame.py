@@ -49,7 +49,9 @@ class _BlameSearch(Search):
         super().__init__(experiment)
         version = load_spec(experiment.workspace_id, experiment.setup["against_hash"])
         self._change = _change(version, self.spec)
-        self._search = BlameSearch(cases=len(self.names), edits=len(self._change.edits))
+        self._search = BlameSearch(
+            cases=len(self.names), edits=len(self._change.edits), min_pass_rates=self.min_pass_rates
+        )
 
     def plan(self) -> Plan[None]:
         return self._search.plan()

@@ -5,13 +5,15 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
+from assistants.drafts import draft_of
 from assistants.models import Assistant
 from assistants.snapshots import load_spec, with_documents_read
 from engine.errors import Invalid
-from engine.experiments.matrix import Difference, differences
+from engine.experiments.matrix import Difference, differences, pass_rate, shared_cases
+from engine.hashing import content_hash
 from engine.logs.run_log import Spend
 from engine.schema.spec import Spec
-from engine.verdicts.statistics import Passes, interval
+from engine.verdicts.statistics import Passes
 from experiments.kinds.base import Kind, add_usage, end, with_measuring_fixed
 from experiments.models import Experiment
 from experiments.requests import ExperimentRequest, Variant
@@ -37,13 +39,15 @@ class VariantResult(BaseModel):
     counts: dict[str, int]
     usage: Spend
     pass_rate: float | None = None
-    """This is the share of runs with a verdict that passed. It is null until the matrix ends."""
+    """This is the share of runs that passed, in `rated_cases`. It is null until the matrix ends."""
     interval: tuple[float, float] | None = None
     mean_ms: int | None = None
 
 
 class MatrixResult(BaseModel):
     variants: list[VariantResult]
+    rated_cases: int | None = None
+    """Pass rates and times count this many cases: those with a verdict on every variant."""
     differences: list[Difference] = []
     """This compares each two variants, once the matrix has ended."""
 
@@ -77,6 +81,8 @@ class Matrix(Kind):
             {"name": variant.name, "spec": variant.spec, "suite_run": str(suite.id)}
             for variant, suite in zip(variants, suites, strict=True)
         ]
+        draft = draft_of(experiment.assistant).dump()
+        experiment.setup["draft"] = {key: content_hash(value) for key, value in draft.items()}
         _note_progress(experiment, suites)
 
     def advance(self, experiment: Experiment) -> None:
@@ -152,18 +158,25 @@ def _note_progress(experiment: Experiment, suites: list[SuiteRun]) -> None:
 
 
 def _compare(experiment: Experiment, suites: list[SuiteRun]) -> None:
-    result, by_variant = MatrixResult.model_validate(experiment.result), {}
-    experiment.runs = 0
-    for variant, suite in zip(result.variants, suites, strict=True):
-        columns = ("case_name", "passed", "failed", "errored", "total_ms")
-        rows = list(results_of(suite).values_list(*columns, named=True))
-        cases = {row.case_name: Passes(row.passed, row.passed + row.failed) for row in rows}
-        by_variant[variant.name] = cases
-        passed, judged = (sum(each[at] for each in cases.values()) for at in (0, 1))
-        runs = judged + sum(row.errored for row in rows)
-        experiment.runs += runs
-        if judged:
-            variant.pass_rate, variant.interval = passed / judged, interval(passed, judged)
+    result = MatrixResult.model_validate(experiment.result)
+    columns = ("case_name", "repeats", "passed", "failed", "errored", "total_ms")
+    rows_of = {
+        variant.name: list(results_of(suite).values_list(*columns, named=True))
+        for variant, suite in zip(result.variants, suites, strict=True)
+    }
+    by_variant = {
+        name: {row.case_name: Passes(row.passed, row.passed + row.failed) for row in rows}
+        for name, rows in rows_of.items()
+    }
+    shared = shared_cases(by_variant)
+    experiment.runs, result.rated_cases = 0, len(shared)
+    for variant in result.variants:
+        rows, cases = rows_of[variant.name], by_variant[variant.name]
+        experiment.runs += sum(row.passed + row.failed + row.errored for row in rows)
+        if rows := [row for row in rows if row.case_name in shared and row.passed + row.failed]:
+            passes, repeats = [cases[row.case_name] for row in rows], [row.repeats for row in rows]
+            variant.pass_rate, variant.interval = pass_rate(passes, repeats)
+            runs = sum(row.passed + row.failed + row.errored for row in rows)
             variant.mean_ms = sum(row.total_ms for row in rows) // runs
     result.differences = differences(by_variant)
     experiment.result = result.model_dump(mode="json")

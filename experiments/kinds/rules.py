@@ -48,7 +48,12 @@ class _RulesSearch(Search):
         self._parts = split_prompt(self.spec.prompt or "")
         self._rules = [part.text for part in self._parts if part.is_rule]
         scripted = {at for at, case in enumerate(experiment.setup["cases"]) if case["is_scripted"]}
-        self._search = RuleSearch(cases=len(self.names), rules=len(self._rules), scripted=scripted)
+        self._search = RuleSearch(
+            cases=len(self.names),
+            rules=len(self._rules),
+            scripted=scripted,
+            min_pass_rates=self.min_pass_rates,
+        )
 
     def plan(self) -> Plan[None]:
         return self._search.plan()

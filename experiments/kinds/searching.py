@@ -50,6 +50,7 @@ class Search(ABC):
         stored = load_spec(experiment.workspace_id, experiment.spec_hash)
         self.spec = Spec.model_validate(with_measuring_fixed(stored))
         self.names: list[str] = [case["name"] for case in experiment.setup["cases"]]
+        self.min_pass_rates = [case["min_pass_rate"] for case in experiment.setup["cases"]]
 
     @abstractmethod
     def plan(self) -> Plan[None]: ...
@@ -102,6 +103,7 @@ class SearchKind(Kind):
                 "snapshot": str(each.snapshot_id),
                 "baseline": each.baseline,
                 "is_scripted": each.case.replies is not None,
+                "min_pass_rate": each.case.min_pass_rate,
             }
             for each in selected_entries(experiment.assistant, selection, request.baselines)
         ]

@@ -40,6 +40,8 @@ class ProposedCase(BaseModel):
     reason: str
     run: UUID | None
     """This run failed without the rule if the case is proved, and is one on the draft if not."""
+    errored: bool = False
+    """This is true if it is unproved because its runs gave no verdict."""
     accepted: UUID | None = None
     """This is the case that was stored when a person accepted the proposal."""
 
@@ -74,7 +76,9 @@ class _SuggestSearch(Search):
         setup, rules = self._setup, self._setup["rules"]
         if rules is None:
             texts = _rules_of(self.spec)
-            search = RuleSearch(cases=len(self.names), rules=len(texts))
+            search = RuleSearch(
+                cases=len(self.names), rules=len(texts), min_pass_rates=self.min_pass_rates
+            )
             yield from search.find_protected()
             rules = [text for at, text in enumerate(texts) if at not in search.protected_by]
         is_first = setup["is_first_suite"]
@@ -103,7 +107,8 @@ class _SuggestSearch(Search):
         for each in self._search.proposals:
             shown = each.subject._asdict() | {"reason": each.reason, "run": each.run}
             if each.case:
-                found["proposals"].append(shown | {"case": each.case.dump(), "proof": each.proof})
+                tried = {"case": each.case.dump(), "proof": each.proof, "errored": each.errored}
+                found["proposals"].append(shown | tried)
             elif each.reason:
                 found["refused"].append(shown)
         return SuggestResult.model_validate(found).model_dump(mode="json")
@@ -144,7 +149,7 @@ class Suggest(SearchKind):
         names = [*cases.values_list("name", flat=True), *(c.name for c in selection.inline)]
         messages = [*cases.values_list("opening", flat=True)[:_MESSAGES_KEPT]]
         messages += [case.opening for case in selection.inline[:_MESSAGES_KEPT]]
-        experiment.setup |= {"names": names, "messages": messages}
+        experiment.setup |= {"names": names, "messages": list(dict.fromkeys(messages))}
         # The cases that exist are played only to find out which rules they protect.
         played = selection if experiment.setup["rules"] is None else Selection([], [], 0)
         super().start(actor, experiment, request, played)

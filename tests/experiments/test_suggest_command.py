@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.mock import Raw
 from tests.support.proposing import GIFTS, PROMPT, SHIPPING, shop
 
 
@@ -38,3 +39,13 @@ def test_it_gives_no_verdict_if_the_model_writes_no_valid_case(cli, mock):
     mock.answer("Sorry.")
     ran = cli("suggest", "--assistant", "bot", "--count", 1, code=3)
     assert "not one JSON object" in ran.err
+
+
+def test_it_gives_no_verdict_if_a_proposal_could_not_be_tried(cli, mock):
+    def answer(request):
+        system = request.body["messages"][0]["content"]
+        is_without_it = "You write one test" not in system and SHIPPING not in system
+        return Raw(400) if is_without_it else shop(request)
+
+    mock.answer(answer)
+    assert "errored" in cli("suggest", "--assistant", "bot", "--rule", SHIPPING, code=3).out

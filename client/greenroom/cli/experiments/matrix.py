@@ -73,6 +73,9 @@ def _say_matrix(api: Api, result: dict[str, Any]) -> None:
         if errored := [row for row in column.values() if row["status"] == "errored"]:
             first = one_line(errored[0]["reason"], 300)
             warn(f"{count(len(errored), 'case')} errored on {variant['name']}. {first}")
+    if (rated := result["rated_cases"]) is not None and rated < len(columns[0]):
+        cases = f"{rated:,} of {count(len(columns[0]), 'case')}"
+        say(f"Pass rates and times count only the {cases} with a verdict on every rated variant.")
     for difference in result["differences"]:
         say((difference["statement"], "bold" if difference["more_than_luck"] else "dim"))
 

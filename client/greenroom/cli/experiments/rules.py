@@ -15,7 +15,7 @@ _OUTCOMES: dict[str, tuple[Style, str]] = {
     "protected": ("green", ""),
     "unchecked": ("red", "Without the rule a run broke it, and every check passed. Add a check."),
     "unexercised": ("yellow", "No run broke it. Add a case, or delete the rule."),
-    "undecided": ("dim", "The runs gave too little evidence."),
+    "undecided": ("dim", "The runs gave too little evidence, or another rule says the same."),
 }
 _MARGIN = max(map(len, _OUTCOMES)) + 2
 _NAMES_SHOWN = 3

@@ -61,7 +61,7 @@ def command(
         note(f"Wrote {output}. Edit it, and name it in your suite file's tests as {{file: PATH}}.")
     if accept and _accept(api, experiment, accept):
         experiment = read(Experiment, api.get(f"experiments/{experiment.id}"))
-    code = NO_VERDICT if refused and not proposals else PASSED
+    code = NO_VERDICT if refused or any(each["errored"] for each in proposals) else PASSED
     report(options, experiment, lambda: _say_proposals(experiment, options), code)
 
 
