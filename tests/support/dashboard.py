@@ -12,6 +12,11 @@ import pytest
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
 PHONE = {"width": 390, "height": 800}
+# Pages that are not ours, such as the OpenID provider's, name hosts on the internet.
+_ONLY_LOOPBACK = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
+    "--no-proxy-server",
+]
 DESKTOP = {"width": 1360, "height": 860}
 # Only the violations leave the browser, since axe's whole report is slow to pass to Python.
 _VIOLATIONS = "axe.run({resultTypes: ['violations'], preload: false}).then(all => all.violations)"
@@ -132,7 +137,7 @@ def launched_chromium():
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_ONLY_LOOPBACK)
         loop = asyncio.get_running_loop()
         asyncio._set_running_loop(None)  # The server may start next, and it queries the database.
         yield browser, loop
