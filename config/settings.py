@@ -264,6 +264,7 @@ AUTH_PASSWORD_VALIDATORS = [
         ("NumericPassword", {}),
     )
 ]
+SESSION_SERIALIZER = "config.sessions.SealedSerializer"
 ACCOUNT_ADAPTER = "dashboard.accounts.adapter.Adapter"
 ACCOUNT_LOGIN_METHODS = {"email"}
 ACCOUNT_SIGNUP_FIELDS = ["email*", "password1*"]

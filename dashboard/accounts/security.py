@@ -37,7 +37,7 @@ def security(request: PageRequest) -> HttpResponseBase:
     user = cast(User, request.user)
     context = {
         "identity": identity_of(user),
-        "factor": Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP).first(),
+        "factor": _app_of(user),
         "must_verify": _must_verify(user),
     }
     return render(request, "account/security.html", context)
@@ -50,6 +50,8 @@ def add_second_factor(request: PageRequest) -> HttpResponseBase:
     if _must_verify(user) or credentials.has_second_factor(user):
         return redirect("security")
     response: HttpResponseBase = activate_totp(request)
+    if app := _app_of(user):  # allauth would let the code that turned it on log in too.
+        app.wrap().validate_code(request.POST.get("code", ""))
     return response
 
 
@@ -70,6 +72,10 @@ def recovery_codes(request: PageRequest) -> HttpResponseBase:
     view = recovery.generate_recovery_codes if is_renewal else recovery.view_recovery_codes
     response: HttpResponseBase = view(request)
     return response
+
+
+def _app_of(user: User) -> Authenticator | None:
+    return Authenticator.objects.filter(user=user, type=Authenticator.Type.TOTP).first()
 
 
 def _must_verify(user: User) -> bool:

@@ -88,7 +88,7 @@ def test_the_first_start_gives_a_link_and_the_login_survives_a_backup_and_a_new_
     env = migrated_environment(tmp_path / "new", GREENROOM_ENCRYPTION_KEYS=new, **chosen)
     assert manage(env, "restore", backup).stderr == ""
     with Server(env, "--no-worker") as second:
-        for code in (code_for(key), spare[0]):
+        for code in (code_for(key, steps=1), spare[0]):
             with Visitor(second.url) as owner:
                 assert sso.log_in(owner, subject).headers["Location"] == "/login/code"
                 owner.post("/login/code", data={"code": code})

@@ -3,12 +3,14 @@
 import base64
 import io
 import re
+import zlib
 from zipfile import ZipFile
 
 import pytest
 from allauth.mfa.models import Authenticator
 from django.contrib.sessions.models import Session
 from django.core.management import CommandError
+from django.core.signing import b64_decode
 
 from dashboard.accounts import confirming
 from operations.backups import write_backup
@@ -44,7 +46,7 @@ def enters(visitor, email, code):
 def test_each_code_logs_in_once(factor, team, visit):
     (key, spare), email = factor, team.owner.email
     assert not enters(visit(), email, code_for(key, steps=5))
-    for code in (code_for(key), spare[0]):
+    for code in (code_for(key, steps=1), spare[0]):
         assert [enters(visit(), email, code) for _ in range(2)] == [True, False]
 
     user = visit(team)
@@ -52,6 +54,26 @@ def test_each_code_logs_in_once(factor, team, visit):
     user.post("/account/recovery-codes")
     assert not enters(visit(), email, spare[1])
     assert enters(visit(), email, recovery_codes(user)[0])
+
+
+def test_the_code_that_turned_it_on_logs_nobody_in(team, visit):
+    give_password(team.owner)
+    user = visit(team)
+    [key] = user.html("/account/second-factor").xpath("//input[@id='key']/@value")
+    user.post("/account/second-factor", data={"code": (code := code_for(key))})
+    assert not enters(visit(), team.owner.email, code)
+
+
+def test_the_table_of_sessions_does_not_show_a_key_that_waits_for_its_first_code(team, visit):
+    user = visit(team)
+    [key] = user.html("/account/second-factor").xpath("//input[@id='key']/@value")
+    session = Session.objects.get(pk=user.cookies["sessionid"])
+    assert key in str(session.get_decoded())
+    # Django compresses what it signs wherever that is shorter, and then puts a dot first.
+    stored = b64_decode(session.session_data.partition(":")[0].lstrip(".").encode())
+    assert key.encode() not in (
+        zlib.decompress(stored) if session.session_data[0] == "." else stored
+    )
 
 
 def test_the_qr_code_has_its_own_white_ground(team, visit):
@@ -62,7 +84,7 @@ def test_the_qr_code_has_its_own_white_ground(team, visit):
 def test_guessing_is_throttled_however_often_the_password_is_given(factor, team, visit):
     for _ in range(5):
         assert not enters(visit(), team.owner.email, "000")
-    assert not enters(visit(), team.owner.email, code_for(factor[0]))
+    assert not enters(visit(), team.owner.email, code_for(factor[0], steps=1))
 
 
 def test_a_login_that_awaits_its_code_can_be_cancelled(factor, team, visit):
@@ -86,7 +108,8 @@ def test_no_link_and_no_provider_gets_past_it(factor, sso, team, outsider, visit
         assert sso.log_in(visitor, subject, **form).headers["Location"] == "/login/code"
         assert who(visitor) is None
     assert len(outsider.all("members")) == 1
-    onward = visitor.post("/login/code", data={"code": code_for(factor[0])}).headers["Location"]
+    code = code_for(factor[0], steps=1)
+    onward = visitor.post("/login/code", data={"code": code}).headers["Location"]
     visitor.post(onward)
     assert len(outsider.all("members")) == 2
 

@@ -29,7 +29,7 @@ def token_of(link):
 def test_chromium_logs_in_through_the_provider_and_adds_a_second_factor(sso, browse, team):
     email = address()
     subject, page = sso.person(email), browse()
-    # The provider's page asks for a style sheet from the internet, and for an icon that it lacks.
+    # The provider's page wants a style sheet and an icon. Their failure would count as a fault.
     page.route(re.compile(r"^https:|/favicon\.ico$"), lambda route: route.fulfill(body=""))
 
     def through_the_provider(button):
@@ -54,10 +54,21 @@ def test_chromium_logs_in_through_the_provider_and_adds_a_second_factor(sso, bro
 
     page.goto("/workspace/wallet")
     through_the_provider("Log in with single sign-on")
-    page.get_by_label("Code").fill(code_for(key))
+    page.get_by_label("Code").fill(code_for(key, steps=1))
     page.keyboard.press("Enter")
     page.wait_for_url("**/workspace/wallet")
     assert email in [each["email"] for each in team.all("members")]
+
+
+def test_no_page_in_chromium_reaches_another_host_than_the_tests_own(sso, browse):
+    """Both of these hosts are loopback too, so nothing leaves the machine if this fails."""
+    from playwright.sync_api import Error
+
+    page, document = browse(), f"{sso.url}/.well-known/openid-configuration"
+    with pytest.raises(Error, match="ERR_NAME_NOT_RESOLVED"):
+        page.goto(document.replace("localhost", "elsewhere.localhost"))
+    with pytest.raises(Error, match="ERR_NAME_NOT_RESOLVED"):
+        browse().goto(document.replace("localhost", "127.0.0.2"))
 
 
 def test_an_account_takes_sign_up_or_an_invitations_link(sso, visit, team, settings):
@@ -137,7 +148,7 @@ def test_the_first_proof_of_an_address_ends_all_that_a_squatter_had(sso, visit, 
     assert "No second factor yet" in owner.text("/account/security")
     assert who(owner) == email
     assert User.objects.get(email=email).email_verified
-    half_way.post("/login/code", data={"code": code_for(key)})
+    half_way.post("/login/code", data={"code": code_for(key, steps=1)})
     log_in(again, email, PASSWORD)
     sso.log_in(again, theirs)
     assert [who(each) for each in (squatter, half_way, again)] == [None, None, None]
