@@ -53,6 +53,12 @@ def pending_of(webhook: Webhook) -> QuerySet[Delivery]:
     return deliveries_of(webhook).filter(next_attempt_at__isnull=False)
 
 
+def is_failing(webhook: Webhook) -> bool:
+    """Say whether the newest delivery that was attempted did not arrive."""
+    attempted = deliveries_of(webhook).exclude(attempted_at=None).order_by("-id")
+    return attempted.values_list("status", flat=True).first() not in (None, "delivered")
+
+
 def give_up(pending: QuerySet[Delivery], reason: str) -> int:
     return pending.update(status="failed", error=reason, next_attempt_at=None, claim_token=None)
 

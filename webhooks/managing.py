@@ -1,6 +1,5 @@
 """Creates, changes, tests and deletes webhooks. The audit log gets no more than a URL's origin."""
 
-from datetime import timedelta
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
 from uuid import UUID
@@ -16,6 +15,7 @@ from webhooks.deliveries import deliveries_of, give_up, pending_of
 from webhooks.events import MEANINGS, TEST_EVENT, EventType
 from webhooks.masking import MASK, is_at_slack, masked
 from webhooks.models import Delivery, Webhook
+from webhooks.old_secrets import retire_secret
 from webhooks.recording import Event, delivery_row
 from webhooks.signing import new_secret
 from workspaces import audit
@@ -28,16 +28,16 @@ from workspaces.ids import new_id
 
 Format = Literal["standard", "slack"]
 
-OLD_SECRET_SIGNS_FOR = timedelta(hours=24)
-
 
 def _pasted(url: object) -> object:
     if not isinstance(url, str):
         return url
     try:
-        _ = urlsplit(url.strip()).port
+        _ = (parts := urlsplit(url.strip())).port
     except ValueError:  # Its own message quotes the URL.
         raise ValueError("Must have a valid host and port.") from None
+    if "@" in parts.netloc:  # The usual advice is a header, and a webhook has none to set.
+        raise ValueError("Must not hold a user name or password. Put a token in its query.")
     return url.strip()
 
 
@@ -79,8 +79,8 @@ def update_webhook(actor: Actor, id: UUID, changes: object, *, server_url: str) 
 def replace_secret(actor: Actor, id: UUID) -> tuple[Webhook, str]:
     with locked(actor.workspace.id):
         webhook, secret = _locked_webhook(actor, id), new_secret()
-        webhook.sealed_old_secret, webhook.sealed_secret = webhook.sealed_secret, seal(secret)
-        webhook.old_secret_until = timezone.now() + OLD_SECRET_SIGNS_FOR
+        retire_secret(webhook)
+        webhook.sealed_secret = seal(secret)
         webhook.save()
         _audit(actor, "webhook.secret_replaced", webhook)
         return webhook, secret

@@ -18,7 +18,7 @@ class Webhook(Owned):
     enabled = models.BooleanField(default=True)
     disabled_reason = models.TextField(default="")
     sealed_secret = models.TextField()
-    # A secret that was replaced signs too for a while, so that the receiver has time to change.
+    # These are the replaced secrets, as `old_secrets` writes them, and when the last one ends.
     sealed_old_secret = models.TextField(default="")
     old_secret_until = models.DateTimeField(null=True)
     # The receiver asked with Retry-After to get nothing before this time.

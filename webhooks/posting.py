@@ -1,17 +1,16 @@
 """Makes one attempt at a delivery. The body of the answer is never kept, as it may be secret."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 import orjson
-from django.utils import timezone
 
 from engine.errors import RunError
 from engine.outbound import Outbound
 from engine.pacing.hints import retry_after
 from webhooks import limits
 from webhooks.deliveries import Outcome
-from webhooks.models import Delivery, Webhook
+from webhooks.models import Delivery
+from webhooks.old_secrets import old_secrets
 from webhooks.signing import signed_headers
 from webhooks.slack import slack_message
 from workspaces.encryption import unseal
@@ -26,7 +25,8 @@ async def post(outbound: Outbound, delivery: Delivery) -> Outcome:
         slack_message(delivery.type, delivery.body["data"]) if is_slack else delivery.body
     )
     try:
-        headers = signed_headers(str(delivery.id), body, _secrets(webhook))
+        secrets = [unseal(webhook.sealed_secret), *old_secrets(webhook)]
+        headers = signed_headers(str(delivery.id), body, secrets)
         await outbound.request(
             "POST",
             unseal(webhook.sealed_url),
@@ -41,14 +41,6 @@ async def post(outbound: Outbound, delivery: Delivery) -> Outcome:
         if not answered:  # Once the status has come, a long or broken body changes nothing.
             return Outcome(None, str(error))
     return answered[0]
-
-
-def _secrets(webhook: Webhook) -> list[str]:
-    secrets = [unseal(webhook.sealed_secret)]
-    if webhook.old_secret_until and webhook.old_secret_until > timezone.now():
-        with suppress(RunError):  # It may have been replaced because it cannot be decrypted.
-            secrets.append(unseal(webhook.sealed_old_secret))
-    return secrets
 
 
 def _outcome(status: int, headers: Mapping[str, str]) -> Outcome:

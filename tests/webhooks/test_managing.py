@@ -3,8 +3,12 @@
 import re
 import subprocess
 import sys
+from contextlib import suppress
+from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
+from django.utils import timezone
 from standardwebhooks import WebhookVerificationError
 
 from greenroom import Client
@@ -15,7 +19,7 @@ from tests.support.mock import Raw
 from tests.support.processes import ROOT, eventually, free_port
 from tests.support.receiver import verified
 from tests.support.team import errors
-from webhooks import limits
+from webhooks import limits, old_secrets
 from webhooks.masking import masked
 from webhooks.models import Webhook
 
@@ -48,7 +52,7 @@ def test_bad_settings_name_their_field_and_change_nothing(team, receiver, monkey
         ("format", "teams"),
     ]:
         [(attr, message)] = errors(team.patch(receiver.path, json={field: value})).items()
-        assert attr.startswith(field) and TOKEN not in message
+        assert attr.startswith(field) and TOKEN not in message and "header" not in message
     assert team.read(receiver.path) == before
     monkeypatch.setattr(limits, "WEBHOOKS", 1)
     assert team.post("webhooks", json={"url": receiver.origin}).status_code == 409
@@ -69,16 +73,28 @@ def test_the_secret_is_shown_once_also_to_a_repeated_request(team, receiver, ser
     assert rows_of(team.workspace)["Delivery"] == team.all("webhooks") == []
 
 
-def test_a_replaced_secret_signs_too_for_a_day(team, receiver):
-    old = receiver.add_to(team).webhook["secret"]
-    new = team.ok("POST", f"{receiver.path}/secret")["secret"]
-    receiver.test()
-    assert verified(receiver.requests[0], old) == verified(receiver.requests[0], new)
-    Webhook.objects.of(team.workspace).update(old_secret_until="2020-01-01T00:00Z")
-    receiver.test()
-    assert verified(receiver.requests[1], new)
-    with pytest.raises(WebhookVerificationError):
-        verified(receiver.requests[1], old)
+def test_each_replaced_secret_signs_for_its_own_day(team, receiver, monkeypatch):
+    def replaced():
+        return team.ok("POST", f"{receiver.path}/secret")["secret"]
+
+    def after(hours):
+        clock = SimpleNamespace(now=lambda: timezone.now() + timedelta(hours=hours))
+        monkeypatch.setattr(old_secrets, "timezone", clock)
+
+    def signed_by(secret):
+        receiver.test()
+        with suppress(WebhookVerificationError):
+            return bool(verified(receiver.requests[-1], secret))
+        return False
+
+    first, second = receiver.add_to(team).webhook["secret"], replaced()
+    after(hours=12)
+    third = replaced()
+    monkeypatch.setattr(limits, "OLD_SECRETS", 2)
+    assert team.post(f"{receiver.path}/secret").status_code == 409
+    for hours, signing in [(23, [1, 1, 1]), (25, [0, 1, 1]), (37, [0, 0, 1])]:
+        after(hours)
+        assert [signed_by(each) for each in (first, second, third)] == signing
 
 
 def test_a_slack_url_is_never_shown_and_survives_being_sent_back(team, receiver, visit, server):
