@@ -36,8 +36,10 @@ def checked_zone(name: str) -> str:
     wanted = name.strip().replace(" ", "_").lower()
     if known := next((each for each in zone_names() if each.lower() == wanted), None):
         return known
-    in_city = [each for each in zone_names() if each.lower().endswith(f"/{wanted}")]
-    hint = f' Did you mean "{in_city[0]}"?' if in_city else did_you_mean(name, zone_names())
+    # Only a place is suggested: `EST` is six hours from `CEST`, and `Etc/GMT+2` is behind GMT.
+    places = [each for each in zone_names() if "/" in each and not each.startswith("Etc/")]
+    in_city = [each for each in places if each.lower().endswith(f"/{wanted}")]
+    hint = f' Did you mean "{in_city[0]}"?' if in_city else did_you_mean(name, places)
     raise ValueError(f"Must be a time zone's name, such as Europe/Berlin or UTC.{hint}")
 
 

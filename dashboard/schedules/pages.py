@@ -15,6 +15,7 @@ from schedules.firing import fire_now
 from schedules.models import Schedule
 from schedules.reading import firings_of, next_times, schedules_of, warnings_of
 from schedules.times import in_words
+from webhooks.deliveries import is_failing
 from webhooks.models import Webhook
 
 
@@ -24,7 +25,7 @@ def schedules(request: PageRequest, assistant: Assistant) -> HttpResponse:
     context = {
         "rows": rows,
         "busy": any(row["is_running"] for row in rows),
-        "is_unheard": _is_unheard(assistant.workspace_id),
+        **_listeners(assistant.workspace_id),
     }
     return render(request, "schedules/list.html", context)
 
@@ -43,7 +44,7 @@ def schedule(request: PageRequest, id: UUID) -> HttpResponse:
             for each in firings.rows
         ],
         "diagnosis": ended and diagnosis_shown(ended.suite_run),
-        "is_unheard": _is_unheard(found.workspace_id),
+        **_listeners(found.workspace_id),
         "open_run": id_in(request, "run"),
     }
     return render(request, "schedules/schedule.html", context)
@@ -69,7 +70,9 @@ def _shown(schedule: Schedule) -> dict[str, Any]:
     }
 
 
-def _is_unheard(workspace_id: UUID) -> bool:
-    """Say whether a failed firing would reach no webhook."""
-    wanted = Webhook.objects.of(workspace_id).filter(enabled=True).values_list("events", flat=True)
-    return not any({"suite_run.failed", "suite_run.finished"} & set(events) for events in wanted)
+def _listeners(workspace_id: UUID) -> dict[str, bool]:
+    """Say whether a failed firing would reach no webhook, or only ones that are not working."""
+    failures = {"suite_run.failed", "suite_run.finished"}
+    enabled = Webhook.objects.of(workspace_id).filter(enabled=True)
+    listening = [each for each in enabled if failures & set(each.events)]
+    return {"is_unheard": not listening, "is_cut_off": all(map(is_failing, listening))}

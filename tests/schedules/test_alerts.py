@@ -1,3 +1,4 @@
+from tests.support.mock import Raw
 from tests.support.processes import eventually
 from tests.support.receiver import verified
 
@@ -62,3 +63,17 @@ def test_an_agent_that_is_not_attached_raises_the_failure_event(
     nights.night()
     [event] = receiver.received()
     assert "attach" in event["data"]["diagnosis"]["error"]
+
+
+def test_the_page_says_so_while_the_only_webhook_refuses_its_events(nights, team, receiver, visit):
+    team.assistant()
+    nights.schedule()
+    receiver.add_to(team, "suite_run.failed")
+    owner, page = visit(team), f"/{nights.path}"
+    assert "Nobody" not in owner.text(page)
+    receiver.answer(lambda _: Raw(404, "no_service"))
+    receiver.test()
+    assert "Nobody may be told" in owner.text(page)
+    receiver.answer(lambda _: Raw(200, "ok"))
+    receiver.test()
+    assert "Nobody" not in owner.text(page)

@@ -59,3 +59,9 @@ def test_lines_and_zones_are_read_as_people_type_them():
         checked_zone("Berlin")
     with pytest.raises(ValueError, match="time zone"):
         checked_zone("localtime")
+
+
+@pytest.mark.parametrize("typed", ["CEST", "PST", "BST", "IST", "GMT+2", "UTC+2", "UTC-5"])
+def test_no_zone_is_suggested_that_only_looks_like_the_one_typed(typed):
+    with pytest.raises(ValueError, match=r"such as Europe/Berlin or UTC\.$"):
+        checked_zone(typed)
