@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from uuid import UUID
 
@@ -14,10 +13,9 @@ from django.utils.crypto import salted_hmac
 from assistants.drafts import draft_of
 from assistants.models import Assistant
 from engine import limits
-from engine.scrubbing import scrub, scrub_json
 from engine.traces.batch import Batch
 from engine.traces.redaction import all_redacted
-from engine.traces.span import Event, Span
+from engine.traces.span import Span
 from runs.environment import WorkspaceResources
 from runs.production.claims import keep_assistant
 from traces.models import NEW, SpanGroup
@@ -65,21 +63,7 @@ def receive(workspace: Workspace, assistant: Assistant, batch: Batch) -> None:
 
 
 def _made_safe(workspace: Workspace, assistant: Assistant, spans: Sequence[Span]) -> list[Span]:
-    """Blank secrets first, since a guard that took out part of one would leave the rest."""
-    if secrets := list(WorkspaceResources.of(workspace).unsealed.values()):
-        spans = [_scrubbed(span, secrets) for span in spans]
+    secrets = list(WorkspaceResources.of(workspace).unsealed.values())
     guards = [*draft_of(assistant).guards.input, *spec_for_traces(assistant).spec.guards.input]
     key = salted_hmac("trace ids", workspace.id.bytes, algorithm="sha256").digest()
-    return all_redacted(spans, guards, key=key)
-
-
-def _scrubbed(span: Span, secrets: Sequence[str]) -> Span:
-    return replace(
-        span,
-        name=scrub(span.name, secrets),
-        error=span.error and scrub(span.error, secrets),
-        attributes=scrub_json(span.attributes, secrets),
-        events=[Event(*scrub_json([e.name, e.attributes], secrets)) for e in span.events],
-        resource=scrub_json(span.resource, secrets),
-        scope=scrub(span.scope, secrets),
-    )
+    return all_redacted(spans, guards, key=key, secrets=secrets)

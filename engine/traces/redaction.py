@@ -20,7 +20,8 @@ from engine.grading.checks.base import Check
 from engine.grading.checks.running import REDACTED, redact
 from engine.play.guards.redaction import holds_locally
 from engine.schema.guards import InputGuard
-from engine.traces import credentials
+from engine.scrubbing import scrub, scrub_json
+from engine.traces import credentials, split_matches
 from engine.traces.json_values import parsed, with_long_numbers_quoted
 from engine.traces.span import Attributes, Event, Span
 from engine.traces.vocabulary import is_convention
@@ -53,10 +54,36 @@ def redacted(span: Span, guards: Sequence[InputGuard], *, key: bytes = b"") -> S
 
 
 def all_redacted(
-    spans: Iterable[Span], guards: Sequence[InputGuard], *, key: bytes = b""
+    spans: Iterable[Span],
+    guards: Sequence[InputGuard],
+    *,
+    key: bytes = b"",
+    secrets: Sequence[str] = (),
 ) -> list[Span]:
-    """Redact a batch. This is faster, since a text that several spans repeat is read once."""
+    """Redact a batch. This is faster, since a text that several spans repeat is read once.
+
+    Secrets are blanked first, since a guard that took out part of one would leave the rest.
+    """
+    if secrets:
+        spans = (_scrubbed(span, secrets) for span in spans)
     return list(map(_Redactor(guards, key).span, spans))
+
+
+def redacted_messages(messages: Any, guards: Sequence[InputGuard]) -> Any:
+    """Redact a conversation's messages, as they would be in a span."""
+    return _Redactor(guards, b"").messages(messages)
+
+
+def _scrubbed(span: Span, secrets: Sequence[str]) -> Span:
+    return replace(
+        span,
+        name=scrub(span.name, secrets),
+        error=span.error and scrub(span.error, secrets),
+        attributes=scrub_json(span.attributes, secrets),
+        events=[Event(*scrub_json([e.name, e.attributes], secrets)) for e in span.events],
+        resource=scrub_json(span.resource, secrets),
+        scope=scrub(span.scope, secrets),
+    )
 
 
 class _Redactor:
@@ -79,7 +106,12 @@ class _Redactor:
             scope=self._name(span.scope),
         )
 
+    def messages(self, messages: Any) -> Any:
+        return self._value(messages, "messages", 0)
+
     def _attributes(self, attributes: Attributes) -> Attributes:
+        if self._checks:
+            attributes = split_matches.in_attributes(attributes, self._checks)
         return {
             self._name(name): self._value(value, name, 0)
             for name, value in attributes.items()
@@ -94,6 +126,9 @@ class _Redactor:
         if depth > limits.NESTING:
             return REDACTED
         if isinstance(value, list):
+            if self._checks and len(value) > 1:
+                is_a_message = name in ("content", "parts") or name.endswith(".content")
+                value = split_matches.in_parts(value, self._checks, takes_bare_texts=is_a_message)
             return [self._value(item, name, depth + 1) for item in value]
         if isinstance(value, dict):
             return self._object(value, name, depth + 1)

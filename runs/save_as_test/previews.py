@@ -87,6 +87,11 @@ def save(run: Run, saving: Saving) -> TestCase:
     case, recording = _case(assistant, run, saving)
     if saving.went_wrong:
         require_checks(case, recording)
+        draft = draft_of(assistant)
+        # The Spec's evaluations apply to every case, and may be what caught the bug.
+        is_caught = bool(draft.evaluations) and run.status == "failed"
+        if not is_caught and passes_on_the_bug(draft, case, recording):
+            raise Invalid.at("expect", PASSES_ON_THE_BUG)
     return create_case(assistant, case)
 
 

@@ -10,7 +10,6 @@ import orjson
 from engine.logs.steps import ToolCall
 from engine.schema.case import Case
 from engine.schema.content import text_of
-from testcases.recorded.bugs import NOT_AGAIN
 from testcases.recorded.recording import Recording
 
 Origin = Literal["model", "production"]
@@ -54,9 +53,6 @@ def _fields(
                 yield f"{prefix}expect.{key}", callers or "model", value
     if "state" in case.expect:
         yield "expect.state", "model", case.expect["state"]
-    for place, check in enumerate(data.get("evaluations", ())):
-        if check.get("name") == NOT_AGAIN and "value" in check:
-            yield f"evaluations.{place}.value", callers or "model", check["value"]
     for place, reply in enumerate(case.replies or ()):
         yield f"replies.{place}", "model", reply
     for part in ("variables", "inputs"):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -9,11 +10,11 @@ from typing import Any, Literal, NamedTuple
 from pydantic import BaseModel
 
 from assistants.drafts import AssistantSettings, create_assistant, draft_of
-from assistants.models import Assistant
+from assistants.models import Assistant, Provider
 from assistants.snapshots import load_spec
 from assistants.versions import versions_of
 from engine import limits
-from engine.errors import Invalid, Problem
+from engine.errors import Invalid, Problem, RunError
 from engine.linting.problems import case_problems
 from engine.schema.case import Case
 from engine.schema.guards import InputGuard
@@ -35,8 +36,10 @@ from testcases.writing import CaseWrites, cases_state
 from workspaces import audit
 from workspaces.actors import Actor
 from workspaces.db.locks import prepare_then_write
+from workspaces.encryption import unseal
 from workspaces.errors import NotFound
 from workspaces.ids import new_id
+from workspaces.models import Secret
 
 Action = Literal["created", "updated", "unchanged"]
 
@@ -110,9 +113,8 @@ def import_file(
         raise Invalid.at("file", f"The file is larger than {most} MB.", "too_large")
     draft = draft_of(assistant) if assistant else None
     variables = [*placeholders(draft.prompt or ""), *draft.variables] if draft else []
-    source = Source(
-        filename, data, options, attachments, variables, draft, _guards(assistant, draft)
-    )
+    guards, secrets = _guards(assistant, draft), _secrets(actor)
+    source = Source(filename, data, options, attachments, variables, draft, guards, secrets)
     parsed_file = _read(source)
     if assistant is None or draft is None:
         settings, next_steps = new_assistant(actor, slug, source, parsed_file)
@@ -151,6 +153,16 @@ def _guards(assistant: Assistant | None, draft: Spec | None) -> list[InputGuard]
     published = versions_of(assistant).filter(number=assistant.published_version or 0)
     specs = [load_spec(assistant.workspace_id, version.hash) for version in published]
     return [guard for spec in (draft, *specs) for guard in spec.guards.input]
+
+
+def _secrets(actor: Actor) -> list[str]:
+    sealed = [*Provider.objects.of(actor.workspace).values_list("sealed_key", flat=True)]
+    sealed += Secret.objects.of(actor.workspace).values_list("sealed_value", flat=True)
+    opened = []
+    for each in filter(None, sealed):
+        with suppress(RunError):  # One that cannot be opened stops only the runs that use it.
+            opened.append(unseal(each))
+    return opened
 
 
 def _read(source: Source) -> ParsedFile:

@@ -1,30 +1,38 @@
 """Sees to it that the case for a conversation that went wrong fails on its bug."""
 
+import asyncio
 import re
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
-from engine.comparison.matchers import escaped
 from engine.errors import Invalid, RunError
+from engine.grading.checks.base import Check, Subject
+from engine.grading.checks.replies import LocalCheck
+from engine.grading.checks.running import REDACTED, decide, unchecked
+from engine.grading.checks.tool_sequence import ToolSequence
 from engine.grading.expectations.results import expected_results
 from engine.grading.grade import expects_something
 from engine.linting.names import Names
-from engine.logs.run_log import RunLog
+from engine.logs.run_log import EvaluationResult, RunLog
 from engine.logs.steps import ToolCall
 from engine.schema.case import Case
+from engine.schema.content import text_of
 from engine.schema.spec import Spec
 from engine.wording import listing
-from testcases.recorded.facts import Facts
 from testcases.recorded.recording import Recording
 
-NOT_AGAIN = "not the same calls again"
+NOT_AGAIN = "not this call again"
 PASSES_ON_THE_BUG = (
     "The recorded conversation meets these expectations, so the case would pass on the bug. "
     "State what should have been different."
 )
 _WHAT_IS_FORBIDDEN = (
-    "The case fails if the assistant calls {} with the same values again, and passes on anything "
-    "else. To require the right call, or if the fault lies elsewhere, state it in expect."
+    "The case fails if the assistant calls {} at all. If a call was due and only its values were "
+    "wrong, or if the fault lies elsewhere, state what is right in expect."
+)
+_ALL_WITHHELD = (
+    "A guard withheld all that the user said, so the case would pass without meeting the bug. "
+    "Give it the message, with made-up values."
 )
 _NOTHING_ACTED = "The assistant called no tool that has an effect, so there is no call to forbid."
 _LOOKUPS = frozenset(
@@ -46,11 +54,11 @@ def acts(names: Names, call: ToolCall) -> bool:
 
 
 def forbidden_calls(spec: Spec, recording: Recording) -> list[dict[str, Any]]:
-    """Return a check that fails if the calls with effects are all made again, or note why none can.
+    """Return a ban on each tool that had an effect, or note why there can be none.
 
-    Nobody said which of them was wrong, so a fix to any one of them passes.
+    Nobody said which call or which value was wrong, so any narrower ban could pass on the bug.
     """
-    names, facts = Names(spec), Facts(spec, recording, invented_too=True)
+    names = Names(spec)
     steps = (step for turn in recording.played for step in turn.steps)
     calls = [s for s in steps if isinstance(s, ToolCall) and acts(names, s)]
     calls = [call for call in calls if call.status != "declined"]
@@ -61,15 +69,9 @@ def forbidden_calls(spec: Spec, recording: Recording) -> list[dict[str, Any]]:
         recording.why_nothing_is_forbidden = why if lacking else _NOTHING_ACTED
         recording.warnings.append(recording.why_nothing_is_forbidden)
         return []
-    schemas = {tool.id: tool.parameters for tool in spec.tools}
-    sequence = []
-    for call in calls:
-        values = escaped(facts.of(call.arguments, schemas.get(call.tool)))
-        # The schema refuses the others, so they would be taken for mistakes in the case.
-        args = {k: v for k, v in values.items() if not any(names.check_tool(call.tool, [{k: v}]))}
-        sequence.append({"tool": call.tool, "args": args})
-    recording.warnings.append(_WHAT_IS_FORBIDDEN.format(listing(tools)))
-    return [{"type": "tool_sequence", "name": NOT_AGAIN, "negate": True, "value": sequence}]
+    recording.warnings.append(_WHAT_IS_FORBIDDEN.format(listing(tools, "or")))
+    ban = {"type": "tool_sequence", "name": NOT_AGAIN, "negate": True}
+    return [ban | {"value": [tool]} for tool in tools]
 
 
 def require_checks(case: Case, recording: Recording) -> None:
@@ -77,14 +79,36 @@ def require_checks(case: Case, recording: Recording) -> None:
         message = "State what should have happened, in expect or evaluations."
         why = recording.why_nothing_is_forbidden
         raise Invalid.at("expect", f"{why} {message}".strip(), "required")
+    said = {text_of(each.said) for each in case.script if each.role == "user"}
+    if recording.is_from_outside and set("\n".join(said).splitlines()) == {REDACTED}:
+        raise Invalid.at("transcript" if case.transcript else "content", _ALL_WITHHELD)
 
 
 def passes_on_the_bug(spec: Spec, case: Case, recording: Recording) -> bool:
-    """Say whether the recording meets all that the case checks. Evaluations are not tried."""
-    if case.evaluations or recording.turns[-1].final_action is None:
+    """Say whether the recording is known to meet all that the case checks."""
+    if recording.turns[-1].final_action is None or not all(map(_can_try, case.evaluations)):
         return False
     log = RunLog(turns=recording.turns, variables=case.variables, ending="completed")
     with suppress(RunError):
         results = expected_results(log, spec, case)
+        if case.evaluations:
+            results += asyncio.run(_tried(log, spec, case))
         return bool(results) and all(each.outcome == "passed" for each in results)
     return False
+
+
+def _can_try(check: Check) -> bool:
+    """Say whether a check reads only the replies or the tool calls, which every recording has."""
+    if isinstance(check, LocalCheck):
+        return check.applies_to != "first_response"
+    return isinstance(check, ToolSequence)
+
+
+async def _tried(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResult]:
+    replies = [turn.reply for turn in log.played if turn.reply is not None]
+    # These checks ask no model and no server, so they need no services.
+    subject = Subject(log, replies, spec, cast(Any, None), is_test=True)
+    results = [unchecked(check, subject) for check in case.evaluations]
+    for check, result in zip(case.evaluations, results, strict=True):
+        await decide(check, subject, result)
+    return results

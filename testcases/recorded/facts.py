@@ -10,19 +10,15 @@ from engine.schema.spec import Spec
 from testcases.recorded.recording import Recording
 
 _WORD = re.compile(r"\w(?:[\w@.+/:-]*\w)?")
-_CODE = re.compile(r"[\w@.,+/:#$€£-]{1,64}", re.ASCII)
-_UUID = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Facts:
     """A fact is a number, a boolean, one of a schema's choices, or an id that the model was told.
 
-    An id is one word of a message, a variable, a form or a tool's result. With `invented_too`, so
-    is a word that the model made up, since that may be the very fault, unless it is a random UUID.
+    An id is one word of a message, a variable, a form or a tool's result.
     """
 
-    def __init__(self, spec: Spec, recording: Recording, *, invented_too: bool = False) -> None:
-        self._invented_too = invented_too
+    def __init__(self, spec: Spec, recording: Recording) -> None:
         told: list[Any] = [spec.variables, recording.variables]
         for turn in recording.turns:
             told += [text_of(turn.content), turn.reply if turn.given else None]
@@ -37,9 +33,7 @@ class Facts:
         if isinstance(value, dict):
             return self.of(value, schema) == value
         choices = _part(schema, "enum") or ()
-        if not isinstance(value, str) or value in choices or value.lstrip("#") in self._words:
-            return True
-        return self._invented_too and bool(_CODE.fullmatch(value)) and not _UUID.search(value)
+        return not isinstance(value, str) or value in choices or value.lstrip("#") in self._words
 
     def of(self, arguments: Any, schema: Any = None) -> dict[str, Any]:
         """Return the arguments that are facts, and leave out those that the model worded."""

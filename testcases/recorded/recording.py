@@ -17,7 +17,7 @@ class WantedChecks(Strict):
     went_wrong: bool = False
     """Reproduce a bug: keep the messages and stubs, and expect only what the request states."""
     forbid_calls: bool = False
-    """With `went_wrong`, the case fails if the recorded calls that have effects are made again."""
+    """With `went_wrong`, the case fails on any call to a tool that had an effect."""
     expect: Expect = {}
     """This says what must happen in the turn, and overrides what was recorded."""
     evaluations: list[Evaluation] = []

@@ -18,6 +18,8 @@ LOOKUP = ("lookup_order", {"order_id": "17"})
 WRONG = ("refund", {"order_id": "17", "amount": "400.00", "note": "Sorry for the trouble"})
 REWORDED = ("refund", WRONG[1] | {"note": "With our apologies"})
 RIGHT = ("refund", WRONG[1] | {"amount": "40.00"})
+ANOTHER_SUM = ("refund", WRONG[1] | {"amount": "399.00"})
+CARD = "4242424242424242"
 
 
 def chat(*calls, thanks=False, **fields):
@@ -56,9 +58,9 @@ def test_by_default_the_calls_with_effects_are_forbidden(team, mock, status):
 
     report = imported(team, "a.jsonl", file, went_wrong=True)
 
-    assert report["updated"] == 1 and "calls refund with the same values" in report["warnings"][0]
+    assert report["updated"] == 1 and "calls refund at all" in report["warnings"][0]
     assert [status(LOOKUP, WRONG), status(REWORDED)] == ["failed", "failed"]
-    assert [status(LOOKUP, RIGHT), status(LOOKUP)] == ["passed", "passed"]
+    assert [status(LOOKUP, ANOTHER_SUM), status(LOOKUP)] == ["failed", "passed"]
     assert stored(team)["Refund order 17."]["stubs"]["lookup_order"] == {"total": 40}
     imported(team, "a.jsonl", file)
     assert status(LOOKUP, WRONG) == "passed"
@@ -91,7 +93,62 @@ def test_a_call_with_no_result_is_forbidden_too(team, status):
     record = json.loads(chat(WRONG))
     imported(team, "a.json", {"messages": record["messages"][:3]}, went_wrong=True)
 
-    assert [status(WRONG), status(RIGHT)] == ["failed", "passed"]
+    assert [status(WRONG), status()] == ["failed", "passed"]
+
+
+def test_each_tool_with_an_effect_is_forbidden_by_itself(team, status):
+    team.assistant(tools=[*TOOLS, {"id": "send_mail"}])
+    mail = ("send_mail", {"to": "ann"})
+    imported(team, "a.jsonl", chat(WRONG, mail), went_wrong=True)
+
+    assert [status(WRONG), status(mail, WRONG), status(LOOKUP)] == ["failed", "failed", "passed"]
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"type": "contains", "value": "done"},
+        {"type": "tool_sequence", "value": ["refund"]},
+        {"type": "regex", "value": "sorry", "negate": True},
+    ],
+)
+def test_an_evaluation_that_the_bad_chat_meets_is_refused(team, status, check):
+    [fault] = faults(team, "a.jsonl", chat(WRONG, evaluations=[check]), went_wrong=True)
+    assert "would pass on the bug" in fault
+
+    opposite = check | {"negate": not check.get("negate")}
+    imported(team, "a.jsonl", chat(WRONG, evaluations=[opposite]), went_wrong=True)
+    assert status(WRONG) == "failed"
+
+
+@pytest.mark.parametrize("went_wrong", [False, True])
+def test_a_chat_loses_its_secrets_and_if_it_went_wrong_what_guards_match(team, mock, went_wrong):
+    team.ok("POST", "secrets", {"name": "S", "origin": mock.origin, "value": "sk-top-secret"})
+    cards = {"name": "cards", "action": "redact", "when": {"type": "regex", "value": r"\d{16}"}}
+    team.assistant(tools=TOOLS, guards={"input": [cards]})
+    file = chat(WRONG).replace("order 17.", f"{CARD} with sk-top-secret.")
+
+    imported(team, "a.jsonl", file.replace("total", "sk-top-secret"), went_wrong=went_wrong)
+
+    kept = json.dumps(stored(team))
+    assert "with [secret]." in kept and "top-secret" not in kept
+    assert (CARD in kept) != went_wrong
+
+
+def test_a_chat_whose_messages_are_all_withheld_cannot_show_its_bug(team):
+    private = {"name": "private", "action": "redact", "when": {"type": "judge", "rubric": "Is."}}
+    team.assistant(tools=TOOLS, guards={"input": [private]})
+
+    [fault] = faults(team, "a.jsonl", chat(WRONG), went_wrong=True)
+
+    assert "withheld all that the user said" in fault
+
+
+def test_the_command_says_that_the_suite_file_lacks_the_new_case(team, status, cli):
+    cli.write("a.jsonl", chat(WRONG))
+    cli.write("greenroom.yaml", "assistant: bot\ntests: []\n")
+
+    assert "--include-stored" in cli("import", "a.jsonl", "--went-wrong").err
 
 
 def test_a_wrong_call_to_a_tool_that_the_draft_lacks_says_to_add_it(team):

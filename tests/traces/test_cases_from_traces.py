@@ -183,12 +183,14 @@ def test_the_preview_says_what_the_draft_or_the_trace_lacks(team, mock, visit):
     assert "has no tool refund, so add that" in errors(team.post(path, json=wrong))["expect"]
     met = preview(team, run, went_wrong=True, expect={"tool:lookup_order": "called"})
     assert "would pass on the bug" in met["warnings"][-1]
+    refused = team.post(path, json={"went_wrong": True, "expect": {"tool:lookup_order": "called"}})
+    assert "would pass on the bug" in errors(refused)["expect"]
 
     team.assistant(agent={"url": mock.url})
     shown = preview(team, run, **wrong)
     assert any("tools run for real" in warning for warning in shown["warnings"])
     [ban] = shown["case"]["evaluations"]
-    assert ban["value"] == [{"tool": "refund", "args": {"order_id": "17"}}]
+    assert ban["value"] == ["refund"]
 
     root = root_span()
     silent = traced(team, [chat(root), root])
@@ -205,7 +207,7 @@ def test_the_pages_lead_from_the_traces_to_a_failing_case(team, status, visit):
     assert user.html(f"{search}&tool=refund").xpath("//@data-run") == [run["id"]]
     [link] = user.html(f"/runs/{run['id']}").xpath("//a[contains(., 'Save as test')]/@href")
     page = user.html(link, went_wrong="calls")
-    assert "calls refund with the same values" in words_of(page)
+    assert "calls refund at all" in words_of(page)
     assert user.post(f"{link}?went_wrong=calls", data={"name": "bug"}).status_code == 302
     assert [status(LOOKUP, REFUND), status(LOOKUP)] == ["failed", "passed"]
 
@@ -241,6 +243,25 @@ def test_a_file_is_redacted_by_the_published_guards_too(team):
 
     assert report["cases"][0]["case"]["content"] == "I am [redacted]."
     assert CARD not in json.dumps(report)
+
+
+def test_a_file_brings_in_no_secret_of_the_workspace(team, mock, status):
+    team.ok("POST", "secrets", {"name": "S", "origin": mock.origin, "value": "sk-top-secret"})
+    spans = loop(("lookup_order", {}, {"note": "sk-top-secret"}), message="Use sk-top-secret.")
+
+    imported(team, "a.json", as_json(spans))
+
+    [case] = stored(team).values()
+    assert case["content"] == "Use [secret]." and "top-secret" not in json.dumps(case)
+
+
+def test_the_commands_call_no_unchecked_trace_passed_and_say_how_to_run_its_case(team, status, cli):
+    unfinished = traced(team, loop(REFUND, split=True)[:2])
+    traced(team, turn())
+    cli.write("greenroom.yaml", "assistant: bot\ntests: []\n")
+
+    assert [line.split()[5] for line in cli("runs").out.splitlines()[1:]] == ["unchecked"] * 2
+    assert "--include-stored" in cli("save-test", unfinished["id"], "--went-wrong").err
 
 
 def test_a_broken_span_names_its_line(team, status):

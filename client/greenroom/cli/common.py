@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
@@ -82,6 +83,16 @@ def chosen_suite(file: Path | None, assistant: str | None) -> Suite | None:
     suite = named_suite(SUITE_FILE, assistant)
     named = suite.top.root.value.get("assistant") or assistant
     return suite if str(named) == suite.assistant else None
+
+
+def warn_if_a_file_comes_first(slug: str) -> None:
+    """Say, after a case was stored, that a plain `greenroom test` here would pass without it."""
+    with suppress(UsageError):  # A broken suite file is reported by the commands that need it.
+        if chosen_suite(None, slug):
+            warn(
+                f"`greenroom test` runs only the cases of {FILE_NAME}. Add the stored ones to it "
+                "with `greenroom pull`, or give --include-stored."
+            )
 
 
 def write_file(path: Path, content: bytes) -> None:

@@ -6,7 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from greenroom.cli.common import AssistantOption, JsonOption, assistant_slug, connect
+from greenroom.cli.common import (
+    SUITE_FILE,
+    AssistantOption,
+    JsonOption,
+    assistant_slug,
+    connect,
+    warn_if_a_file_comes_first,
+)
 from greenroom.cli.stated_checks import (
     EvaluationOption,
     ExpectOption,
@@ -77,6 +84,8 @@ def command(
         say_json(report)
     else:
         _say_report(slug, report)
+    if report["created"] and not dry_run and file.resolve() != SUITE_FILE.resolve():
+        warn_if_a_file_comes_first(slug)
 
 
 def _say_report(slug: str, report: Any) -> None:

@@ -76,6 +76,12 @@ def _search(query: dict[str, Any], limit: int) -> tuple[list[Any], bool]:
     return found, False
 
 
+def _status(run: Any) -> str:
+    """A trace that nothing checked has only ended, or not even that, so it is not called passed."""
+    is_unchecked = run["source"] == "trace" and run["status"] == "passed" and run["checks_nothing"]
+    return "unchecked" if is_unchecked else str(run["status"])
+
+
 def _rows(runs: list[Any]) -> list[tuple[str, ...]]:
     return [
         (
@@ -83,7 +89,7 @@ def _rows(runs: list[Any]) -> list[tuple[str, ...]]:
             run["created_at"][:16].replace("T", " "),
             run["assistant"],
             run["source"],
-            run["status"],
+            _status(run),
             one_line(run["output"] or run["reason"], _SHOWN_CHARACTERS),
         )
         for run in runs

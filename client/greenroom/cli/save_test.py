@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import typer
 
-from greenroom.cli.common import JsonOption, connect, write_file
+from greenroom.cli.common import JsonOption, connect, warn_if_a_file_comes_first, write_file
 from greenroom.cli.stated_checks import (
     EvaluationOption,
     ExpectOption,
@@ -82,6 +82,7 @@ def command(
         with suppress(GreenroomError):
             api.call("DELETE", f"test-cases/{case['id']}", patience=0)
         raise
+    warn_if_a_file_comes_first(case["assistant"])
     if as_json:
         return say_json({"path": str(path), "case": case})
     return say(f'Saved the case "{case["name"]}", and wrote {path}.')

@@ -11,7 +11,7 @@ WentWrongOption = Annotated[
     bool,
     typer.Option(
         "--went-wrong",
-        help="Make a case that fails on the bug. Alone, it forbids the calls that had effects.",
+        help="Make a case that fails on the bug. Alone, it forbids the tools that had effects.",
     ),
 ]
 ExpectOption = Annotated[

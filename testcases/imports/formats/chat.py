@@ -18,6 +18,8 @@ from engine.messages import (
 )
 from engine.protocols.chat.callers import read_history
 from engine.schema.case import Case
+from engine.scrubbing import scrub_json
+from engine.traces.redaction import redacted_messages
 from engine.wording import counted
 from testcases.imports.formats.columns import EXPECTED
 from testcases.imports.formats.parsed_file import CoveredFields, Diagnostic, ParsedCase, ParsedFile
@@ -71,7 +73,8 @@ def read(source: Source) -> ParsedFile:
         record = {"messages": item} if isinstance(item, list) else item
         parsed_file.faults += unknown_keys(record, _KEYS, path)
         try:
-            history = read_history(_normalized_messages(record["messages"]))
+            record = _made_safe(record, source)
+            history = read_history(record["messages"])
         except Invalid as error:
             problems = error.under(path).problems
             parsed_file.faults += [Diagnostic(each.message, each.field) for each in problems]
@@ -91,6 +94,22 @@ def read(source: Source) -> ParsedFile:
                 cases.add(recording, ParsedCase(_own_fields(record), path))
     _warn_of_unused(parsed_file, chats)
     return parsed_file
+
+
+def _made_safe(record: _Object, source: Source) -> _Object:
+    """Blank secrets, and apply the guards to a chat that went wrong, which is a real user's.
+
+    Any other chat may be written to test a guard, so it keeps what the guards match.
+    """
+    if source.secrets:
+        try:
+            record = scrub_json(record, source.secrets)
+        except RecursionError:
+            raise Invalid.at("messages", "This is nested too deeply.") from None
+    messages = _normalized_messages(record["messages"])
+    if source.options.went_wrong:
+        messages = redacted_messages(messages, source.guards)
+    return record | {"messages": messages}
 
 
 def _assistant_of(chats: list[_Chat]) -> RecordedAssistant:

@@ -89,7 +89,7 @@ def _spans(source: Source, parsed_file: ParsedFile) -> list[Span]:
             message = f"{counted(batch.rejected, 'span')} cannot be read. {batch.reason}"
             parsed_file.faults.append(Diagnostic(message, str(path)))
     # Sessions' ids are not stored, so any key that keeps them apart will do.
-    return all_redacted(spans, source.guards, key=os.urandom(32))
+    return all_redacted(spans, source.guards, key=os.urandom(32), secrets=source.secrets)
 
 
 def _readable_traces(parsed_file: ParsedFile, spans: list[Span]) -> dict[str, TracedTurn]:

@@ -103,6 +103,8 @@ class Source:
     """This is None if the assistant does not exist yet."""
     guards: Sequence[InputGuard] = ()
     """These are the input guards of the draft and of the published version."""
+    secrets: Sequence[str] = field(default=(), repr=False)
+    """These are the workspace's secrets and provider keys, which no recording may bring in."""
     encoding_warning: str | None = None
     """A warning that is set when `text` was read in an encoding that may be wrong."""
     record_lines: list[int] | None = None

@@ -161,3 +161,44 @@ def test_what_only_looks_like_a_credential_is_kept_as_it_was_written(value):
 def test_a_picture_is_not_spoiled():
     picture = {"type": "blob", "mime_type": "image/png", "content": f"ab/{NUMBER}+c="}
     assert cleaned([picture], CARD) == [picture]
+
+
+def in_each_shape(texts, *guards):
+    """The parts of one message once they are redacted, for each way of writing them."""
+    for field in ("content", "text"):
+        message = {"role": "user", "parts": [{"type": "text", field: text} for text in texts]}
+        [kept] = json.loads(cleaned(json.dumps([message]), *guards, name="gen_ai.input.messages"))
+        yield [part[field] for part in kept["parts"]]
+    yield cleaned({"role": "user", "content": texts}, *guards)["content"]
+    name = "llm.input_messages.0.message.contents.{}.message_content.text".format
+    flattened = {name(place): text for place, text in reversed(list(enumerate(texts)))}
+    kept = redacted(span(1, flattened), guards).attributes
+    yield [kept[name(place)] for place in range(len(texts))]
+
+
+@pytest.mark.parametrize(
+    ("private", "texts", "kept"),
+    [
+        (CARD, ["Use 41111111", "11111111 now"], ["Use [redacted]", "[redacted] now"]),
+        (
+            guard(type="regex", value=r"\d{4}\s\d{4}\s\d{4}"),
+            ["Hi", "Use 4111", "1111", "1111 now"],
+            ["Hi", "Use [redacted]", "[redacted]", "[redacted] now"],
+        ),
+        (
+            guard(type="contains_all", value=["Ann", "flu"]),
+            ["I am Ann.", "I have flu."],
+            ["I am [redacted].", "I have [redacted]."],
+        ),
+        (guard(type="word_count", min=4), ["one b", "c d"], ["[redacted]", "[redacted]"]),
+        (ADDRESS, ["Write to", "ann@example.com"], ["Write to", "[redacted]"]),
+    ],
+)
+def test_a_guard_reads_the_parts_of_a_message_together(private, texts, kept):
+    assert list(in_each_shape(texts, private)) == [kept] * 4
+
+
+def test_two_messages_are_not_read_together():
+    messages = [{"role": "user", "content": NUMBER[:8]}] * 2
+
+    assert cleaned(messages, CARD) == messages
