@@ -14,7 +14,7 @@ from engine.experiments.blame import Blamed, BlameSearch
 from engine.experiments.edits import Edit, SpecChange
 from engine.experiments.plans import Plan, Play
 from engine.schema.spec import Spec
-from experiments.kinds.searching import Search, SearchKind, check_size
+from experiments.kinds.searching import Search, SearchKind, SearchResult, check_size
 from experiments.models import Experiment
 from experiments.requests import ExperimentRequest
 from runs.suites.selection import Selection
@@ -36,7 +36,7 @@ class BlamedCase(BaseModel):
     """This is false if the case still fails without those edits, since another breaks it too."""
 
 
-class BlameResult(BaseModel):
+class BlameResult(SearchResult):
     against_version: int
     edits: int
     """The change since that version was split into this many edits."""

@@ -12,7 +12,7 @@ from engine.experiments.plans import Plan, Play
 from engine.experiments.prompt_parts import split_prompt, without_rules
 from engine.experiments.rules import RuleOutcome, RuleSearch, usual_runs
 from engine.schema.spec import Spec
-from experiments.kinds.searching import JUDGE_NAME, Search, SearchKind, check_size
+from experiments.kinds.searching import JUDGE_NAME, Search, SearchKind, SearchResult, check_size
 from experiments.models import Experiment
 from experiments.requests import ExperimentRequest
 from runs.suites.selection import Selection
@@ -32,7 +32,7 @@ class RuleResult(BaseModel):
     """This is a run without the rule that shows it."""
 
 
-class RulesResult(BaseModel):
+class RulesResult(SearchResult):
     rules: list[RuleResult]
     lists_every_case: bool
     """This is false if a protected rule may have more cases than are listed."""

@@ -12,6 +12,7 @@ from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
+from pydantic import BaseModel
 
 from assistants.snapshots import load_spec, store_spec
 from assistants.versions import SpecVersion
@@ -40,6 +41,11 @@ JUDGE_NAME = "(keeps the rules, group {})"
 _ERRORS_THAT_STOP_IT = 9
 _REPLY_CHARACTERS = 20_000
 _UPGRADED = "Greenroom was upgraded while this experiment ran. Start it again."
+
+
+class SearchResult(BaseModel):
+    first_error: str = ""
+    """This is the reason of the first run that errored, if any did."""
 
 
 class Search(ABC):
@@ -125,7 +131,9 @@ class SearchKind(Kind):
             if last:
                 last.save(update_fields=["observations"])
             _add_up(experiment, results)
-            experiment.result = replayed.search.result()
+            errors = (result.reason for result in results if result.status == "errored")
+            first_error = experiment.result["first_error"] or next(errors, "")
+            experiment.result = replayed.search.result() | {"first_error": first_error}
             if replayed.error:
                 end(experiment, "errored", replayed.error)
             elif not replayed.plays:

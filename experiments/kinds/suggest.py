@@ -16,7 +16,7 @@ from engine.experiments.rules import RuleSearch, finding_runs
 from engine.experiments.suggest import RUNS_PER_PROPOSAL, Proof, ProposalSearch, choose_subjects
 from engine.linting.problems import tools_named
 from engine.schema.spec import Spec
-from experiments.kinds.searching import Search, SearchKind, check_size
+from experiments.kinds.searching import Search, SearchKind, SearchResult, check_size
 from experiments.models import Experiment
 from experiments.requests import ExperimentRequest
 from releases.coverage import coverage_of
@@ -54,7 +54,7 @@ class RefusedProposal(BaseModel):
     """This run holds the model's last answer."""
 
 
-class SuggestResult(BaseModel):
+class SuggestResult(SearchResult):
     proposals: list[ProposedCase]
     refused: list[RefusedProposal]
     """The model has written no valid case for these."""

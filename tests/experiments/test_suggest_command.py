@@ -48,4 +48,6 @@ def test_it_gives_no_verdict_if_a_proposal_could_not_be_tried(cli, mock):
         return Raw(400) if is_without_it else shop(request)
 
     mock.answer(answer)
-    assert "errored" in cli("suggest", "--assistant", "bot", "--rule", SHIPPING, code=3).out
+    ran = cli("suggest", "--assistant", "bot", "--rule", SHIPPING, code=3)
+    assert "UNPROVED" in ran.out
+    assert "It answered 400" in ran.err

@@ -20,7 +20,7 @@ from greenroom.results import Experiment, read
 from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import Suite
 from greenroom.suite.sending import contents, send, send_creating
-from greenroom.text import count
+from greenroom.text import count, one_line
 from greenroom.waiting import WaitTimer, abandon_experiment, start
 
 
@@ -85,6 +85,8 @@ def report(
         say_json(experiment.data)
     else:
         say_result()
+        if (error := experiment.result.get("first_error")) and error not in experiment.reason:
+            warn(f"Some runs errored. The first: {one_line(error, 300)}")
         say(
             (experiment.status.capitalize(), "bold" if is_whole else "yellow"),
             f" after {count(experiment.runs, 'run')}. {experiment.reason}".rstrip(),
