@@ -43,6 +43,10 @@ class PromptChange:
         self._edit_of = {row: numbers[whole.get(row, row)] for row in changed}
         self.edits = [(_text(self._old, each.old), _text(self._new, each.new)) for each in edits]
         """Each has its sentence before and after. They are equal if it was moved."""
+        # Line breaks and indents around the sentences that stayed are one more edit, the last.
+        self._layout = len(edits)
+        if (laid_out := self._written({self._layout})).strip() != before.strip():
+            self.edits.append((before, laid_out))
 
     def _wording(self, part: PromptPart) -> str:
         number = _NUMBER.match(part.text) if self._is_counted else None
@@ -51,25 +55,28 @@ class PromptChange:
     def with_edits(self, made: Collection[int]) -> str:
         if not made or len(made) == len(self.edits):
             return self._after if made else self._before
+        return self._written(made if self._layout < len(self.edits) else {*made, self._layout})
+
+    def _written(self, made: Collection[int]) -> str:
         kept: list[tuple[_Row, PromptPart]] = []
         for row in self._rows:
-            is_undone = row in self._edit_of and self._edit_of[row] not in made
+            is_undone = self._edit_of.get(row, self._layout) not in made
             place, side = (row.old, self._old) if is_undone else (row.new, self._new)
             if place is not None:
                 kept.append((row, side[place]))
-        gaps = [self._gap(row, following) for (row, _), (following, _) in pairwise(kept)]
-        gaps.append(self._new[-1].gap)
+        is_new = self._layout in made
+        gaps = [self._gap(row, after, is_new) for (row, _), (after, _) in pairwise(kept)]
+        gaps += [part.gap for part in self._new[-1:]]
         prompt = "".join(
             part.source.rstrip() + gap for (_, part), gap in zip(kept, gaps, strict=False)
         )
         return _counted(prompt) if self._is_counted else prompt
 
-    def _gap(self, row: _Row, following: _Row) -> str:
+    def _gap(self, row: _Row, following: _Row, is_new: bool) -> str:
         """Part two sentences as a side that has both does, or else as widely as either was."""
         near = []
-        for side, one, other in zip(
-            (self._new, self._old), row[::-1], following[::-1], strict=True
-        ):
+        sides = list(zip((self._old, self._new), row, following, strict=True))
+        for side, one, other in reversed(sides) if is_new else sides:
             if one is not None and other == one + 1:
                 return side[one].gap
             near += [side[one].gap] if one is not None and one + 1 < len(side) else []

@@ -94,6 +94,7 @@ def spec_with(prompt, **more):
             ("请用中文回答。", "请用英文回答。"),
             "你好。不要打折。请用中文回答。",
         ),
+        ("One. Two. Go.", "One.\n\nTwo. Stop.", ("Go.", "Stop."), "One.\n\nTwo. Go."),
         ("- One\n- Two", "Hi.\n- One", ("- Two", None), "Hi.\n- One\n- Two"),
         ("One. Two. Three.", "Two. Three. One. Four.", ("One.", "One."), "One. Two. Three. Four."),
     ],
@@ -132,3 +133,11 @@ def test_limits_of_guards_null_parameters_and_providers_are_edits_too():
     change = SpecChange(before, after)
     assert [edit.name for edit in change.edits] == ["provider p to q", "stop", "max_turns"]
     assert (change.with_edits(()), change.with_edits(range(3))) == (before, after)
+
+
+@given(*[st.text("aB1. \n-#", max_size=30)] * 2, st.sets(st.integers(0, 3)))
+def test_any_two_prompts_can_be_mixed(before, after, made):
+    change = PromptChange(before, after)
+    mixed = change.with_edits({at for at in made if at < len(change.edits)})
+    assert set(mixed) <= set(before + after + " 0123456789")
+    assert change.with_edits(()) == before
