@@ -70,10 +70,10 @@ def test_the_page_says_so_while_the_only_webhook_refuses_its_events(nights, team
     nights.schedule()
     receiver.add_to(team, "suite_run.failed")
     owner, page = visit(team), f"/{nights.path}"
-    assert "Nobody" not in owner.text(page)
+    assert "may go unheard" not in owner.text(page)
     receiver.answer(lambda _: Raw(404, "no_service"))
     receiver.test()
-    assert "Nobody may be told" in owner.text(page)
+    assert "may go unheard" in owner.text(page)
     receiver.answer(lambda _: Raw(200, "ok"))
     receiver.test()
-    assert "Nobody" not in owner.text(page)
+    assert "may go unheard" not in owner.text(page)
