@@ -5,10 +5,6 @@ import io
 import re
 import time
 import uuid
-from contextlib import contextmanager, nullcontext
-from importlib.metadata import version
-from operator import attrgetter
-from unittest.mock import patch
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx
@@ -57,31 +53,11 @@ def query_of(url):
     return dict(parse_qsl(urlsplit(url).query))
 
 
-@contextmanager
-def _on_todays_authlib():
-    """The provider's last release for Python 3.11 uses names that Authlib has since changed."""
-    from authlib.oauth2 import OAuth2Request
-    from oidc_provider_mock._app import OpenIDCode
-
-    fields = {name: property(attrgetter(f"payload.{name}")) for name in ("redirect_uri", "data")}
-    methods = {
-        "get_client_claims": lambda self, _: {"iss": self.get_jwt_config(None)["iss"]},
-        "get_client_algorithm": lambda self, _: self.get_jwt_config(None)["alg"],
-        "resolve_client_private_key": lambda self, _: self.get_jwt_config(None)["key"],
-    }
-    with (
-        patch.multiple(OAuth2Request, create=True, **fields),
-        patch.multiple(OpenIDCode, **methods),
-    ):
-        yield
-
-
 @pytest.fixture(scope="session")
 def openid_provider():
     from oidc_provider_mock import run_server_in_thread
 
-    adapted = _on_todays_authlib() if version("oidc-provider-mock") == "0.3.4" else nullcontext()
-    with adapted, run_server_in_thread(require_nonce=True) as running:
+    with run_server_in_thread(require_nonce=True) as running:
         provider = Provider(f"http://localhost:{running.server_port}")
         with provider.http:
             yield provider
