@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import islice
+from uuid import UUID
 
 from django.db.models import QuerySet
 from django.utils import timezone
@@ -17,9 +18,15 @@ from schedules.authority import actor_of
 from schedules.models import Firing, Schedule
 from schedules.requests import ScheduledSuite
 from schedules.times import times_after
+from webhooks.deliveries import is_failing
+from webhooks.models import Webhook
 from workspaces.errors import Denied
 
 TIMES_SHOWN = 5
+NO_WEBHOOK = "Nobody is told when a firing fails, since no webhook takes suite_run.failed."
+FAILING_WEBHOOKS = (
+    "A failed firing may go unheard: every webhook that would report it failed its last delivery."
+)
 
 
 def schedules_of(assistant: Assistant) -> QuerySet[Schedule]:
@@ -42,6 +49,22 @@ def next_times(schedule: Schedule) -> list[datetime]:
 
 
 def warnings_of(schedule: Schedule) -> list[str]:
+    """Say what would keep the next firing from playing, or its failure from being reported."""
+    unheard = why_unheard(schedule.workspace_id) if schedule.enabled else None
+    return [*why_it_cannot_play(schedule), *filter(None, [unheard])]
+
+
+def why_unheard(workspace_id: UUID) -> str | None:
+    """Warn if a failed firing would reach no webhook, or only ones that are not working."""
+    failures = {"suite_run.failed", "suite_run.finished"}
+    enabled = Webhook.objects.of(workspace_id).filter(enabled=True)
+    listening = [each for each in enabled if failures & set(each.events)]
+    if not listening:
+        return NO_WEBHOOK
+    return FAILING_WEBHOOKS if all(map(is_failing, listening)) else None
+
+
+def why_it_cannot_play(schedule: Schedule) -> list[str]:
     """Say what would keep the next firing from playing, as far as that is known beforehand."""
     return list(_warnings(schedule)) if schedule.enabled else []
 

@@ -13,10 +13,15 @@ from dashboard.schedules.showing import diagnosis_shown, local_times, what_it_pl
 from runs.reading import headline_of
 from schedules.firing import fire_now
 from schedules.models import Schedule
-from schedules.reading import firings_of, next_times, schedules_of, warnings_of
+from schedules.reading import (
+    NO_WEBHOOK,
+    firings_of,
+    next_times,
+    schedules_of,
+    why_it_cannot_play,
+    why_unheard,
+)
 from schedules.times import in_words
-from webhooks.deliveries import is_failing
-from webhooks.models import Webhook
 
 
 @page(get="read")
@@ -63,16 +68,13 @@ def _shown(schedule: Schedule) -> dict[str, Any]:
         "words": in_words(schedule.cron),
         "plays": what_it_plays(schedule.suite_run),
         "times": local_times(next_times(schedule), schedule.timezone),
-        "warnings": warnings_of(schedule),
+        "warnings": why_it_cannot_play(schedule),
         "last": last and last.suite_run,
         "headline": last and headline_of(last.suite_run).capitalize(),
         "is_running": last and not last.suite_run.finished_at,
     }
 
 
-def _listeners(workspace_id: UUID) -> dict[str, bool]:
-    """Say whether a failed firing would reach no webhook, or only ones that are not working."""
-    failures = {"suite_run.failed", "suite_run.finished"}
-    enabled = Webhook.objects.of(workspace_id).filter(enabled=True)
-    listening = [each for each in enabled if failures & set(each.events)]
-    return {"is_unheard": not listening, "is_cut_off": all(map(is_failing, listening))}
+def _listeners(workspace_id: UUID) -> dict[str, Any]:
+    unheard = why_unheard(workspace_id)
+    return {"unheard": unheard, "needs_a_webhook": unheard == NO_WEBHOOK}

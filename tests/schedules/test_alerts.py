@@ -1,3 +1,4 @@
+from schedules.reading import FAILING_WEBHOOKS
 from tests.support.mock import Raw
 from tests.support.processes import eventually
 from tests.support.receiver import verified
@@ -71,9 +72,12 @@ def test_the_page_says_so_while_the_only_webhook_refuses_its_events(nights, team
     receiver.add_to(team, "suite_run.failed")
     owner, page = visit(team), f"/{nights.path}"
     assert "may go unheard" not in owner.text(page)
+    others = team.read(nights.path)["warnings"]
+    assert "webhook" not in str(others)
     receiver.answer(lambda _: Raw(404, "no_service"))
     receiver.test()
-    assert "may go unheard" in owner.text(page)
+    assert owner.text(page).count("may go unheard") == 1
+    assert team.read(nights.path)["warnings"] == [*others, FAILING_WEBHOOKS]
     receiver.answer(lambda _: Raw(200, "ok"))
     receiver.test()
     assert "may go unheard" not in owner.text(page)

@@ -57,6 +57,7 @@ def test_a_firing_that_could_not_start_says_why_on_every_page(nights, team, visi
 def test_the_command_and_the_client_manage_and_run_a_schedule(nights, team, cli):
     nights.publish("a")
     made = cli("schedule", "add", "0 3 29 2 *", "--assistant", "bot", "--repeats", 2, "--json").json
+    assert "Nobody is told" in cli("schedule", "list", "--assistant", "bot").err
     assert "never fires" in cli("schedule", "add", "0 3 30 2 *", "--assistant", "bot", code=2).err
     assert "Passed: 1 of 1" in cli("schedule", "run", made["id"]).out
     nights.script("old", a="-")

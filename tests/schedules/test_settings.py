@@ -19,6 +19,7 @@ def test_a_schedule_is_created_read_changed_and_deleted_and_the_audit_log_says_s
     assert made["warnings"] == [
         "Nothing is published yet.",
         "No active case matches the selection.",
+        "Nobody is told when a firing fails, since no webhook takes suite_run.failed.",
     ]
     local = datetime.fromisoformat(made["next_at"]).astimezone(ZoneInfo("Asia/Tokyo"))
     assert (f"{local:%m-%d %H:%M}", len(made["next_times"])) == ("02-29 03:30", 5)

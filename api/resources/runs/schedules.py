@@ -44,7 +44,7 @@ class ScheduleOut(Shape):
     runs_as: str
     """The member who saved it last. It works for as long as they are an editor or owner."""
     warnings: list[str]
-    """What would keep the next firing from playing."""
+    """What would keep the next firing from playing, or its failure from being reported."""
     url: str
     created_at: datetime
 
