@@ -58,7 +58,7 @@ def _expire_transcripts(assistant: Assistant, cutoff: datetime) -> Iterator[None
         summaries = Transcript.objects.by_id(workspace_id, sources).exclude(log=None)
         rows = [
             {"id": run_id, "summary": _what_stays(summary, sources[run_id])}
-            | {"log": None, "history_id": None}
+            | {"log": None, "history_id": None, "judged_history_id": None}
             for run_id, summary in summaries.values_list("id", "summary")
         ]
         with transaction.atomic():

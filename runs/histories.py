@@ -77,6 +77,7 @@ def _unused(segments: QuerySet[HistorySegment]) -> QuerySet[HistorySegment]:
     for model, column in (
         (HistorySegment, "parent"),
         (Transcript, "history"),
+        (Transcript, "judged_history"),
         (Conversation, "given_history"),
         (Conversation, "state_history"),
     ):

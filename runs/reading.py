@@ -94,12 +94,13 @@ def summaries(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, dict[st
 
 def logs(workspace_id: UUID, run_ids: Iterable[UUID]) -> dict[UUID, RunLog]:
     """Map each run to its log. A run that has not ended, or whose log has expired, is left out."""
-    rows = Transcript.objects.by_id(workspace_id, run_ids).values_list("id", "log", "history")
-    earlier = histories(workspace_id, [history for _, _, history in rows])
+    stored = Transcript.objects.by_id(workspace_id, run_ids)
+    rows = stored.values_list("id", "log", "history", "judged_history")
+    shared = histories(workspace_id, [segment for row in rows for segment in row[2:]])
     return {
-        run_id: unpack(log, earlier[history] if history else ())
-        for run_id, log, history in rows
-        if log and (history is None or history in earlier)
+        run_id: unpack(log, *(shared[each] if each else () for each in segments))
+        for run_id, log, *segments in rows
+        if log and all(each is None or each in shared for each in segments)
     }
 
 

@@ -9,10 +9,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import orjson
+
 from engine.messages import StoredMessage
 
 # An item is a whole message, a piece of text, or `[role, separator, node]`: a message whose text
-# is the pieces that end at that node.
+# is the pieces that end at that node. With no role, those pieces are the whole message as JSON.
 Item = StoredMessage | str | list[Any]
 Node = tuple[int, Item]
 
@@ -22,6 +24,13 @@ _READERS = ("simulator", "judge")
 _SHORT_TEXT = 500
 # A judge's tags hold a mark that differs in every call, while the text between the marks repeats.
 _FENCE_MARK = re.compile(r"<\w+-([0-9a-f]{12})>")
+
+
+def between_marks(message: StoredMessage) -> tuple[str, list[str]] | None:
+    """Return the mark of a judge's message, and the message as JSON, split at each mark."""
+    written = orjson.dumps(message).decode()
+    fence = _FENCE_MARK.search(written)
+    return (fence[1], written.split(fence[1])) if fence else None
 
 
 class PromptTree:
@@ -35,10 +44,13 @@ class PromptTree:
                 self._branches[parent].append(number)
 
     @classmethod
-    def starting_with(
-        cls, messages: Sequence[StoredMessage], more: Iterable[Node] = ()
-    ) -> "PromptTree":
-        return cls([*enumerate(messages), *more])
+    def starting_with(cls, *sequences: Sequence[Item], more: Iterable[Node] = ()) -> "PromptTree":
+        """Make a tree whose first nodes are these sequences, each from the root, and `more`."""
+        nodes: list[Node] = []
+        for items in sequences:
+            for place, item in enumerate(items):
+                nodes.append((len(nodes) if place else _START, item))
+        return cls([*nodes, *more])
 
     def add(self, role: str, messages: Iterable[StoredMessage]) -> "LoggedMessages":
         """Add a call's messages.
@@ -86,16 +98,17 @@ class PromptTree:
 
     def _in_pieces(self, message: StoredMessage) -> Item:
         text = message.get("content")
+        if isinstance(text, str) and len(text) < _SHORT_TEXT:
+            return message
+        if marked := between_marks(message):
+            return [None, marked[0], self._walk(marked[1])]
         if list(message) != ["role", "content"] or not isinstance(text, str):
             return message
-        if len(text) < _SHORT_TEXT:
-            return message
-        fence = _FENCE_MARK.match(text)
-        separator = fence[1] if fence else "\n"
-        return [message["role"], separator, self._walk(text.split(separator))]
+        return [message["role"], "\n", self._walk(text.split("\n"))]
 
-    def _joined(self, role: str, separator: str, node: int) -> StoredMessage:
-        return {"role": role, "content": separator.join(self._to(node))}
+    def _joined(self, role: str | None, separator: str, node: int) -> StoredMessage:
+        text = separator.join(self._to(node))
+        return {"role": role, "content": text} if role else orjson.loads(text)
 
 
 class LoggedMessages(Sequence[StoredMessage]):

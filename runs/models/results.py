@@ -232,9 +232,16 @@ class Transcript(Owned):
     log = JsonTextField(null=True)
     # This holds the conversation's earlier messages, which the log's prompts begin with.
     history = models.ForeignKey(HistorySegment, null=True, **LOOSE)
+    # This holds the earlier turns in the form in which a judge read them.
+    judged_history = models.ForeignKey(HistorySegment, null=True, **LOOSE)
 
     class Meta:
         indexes = [
             index("transcripts_kept", "assistant", "created_at", condition=_KEPT),
             index("transcripts_of_history", "history", condition=models.Q(history__isnull=False)),
+            index(
+                "transcripts_of_judged",
+                "judged_history",
+                condition=models.Q(judged_history__isnull=False),
+            ),
         ]

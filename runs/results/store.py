@@ -15,7 +15,8 @@ from django.utils import timezone
 
 from engine.logs.paths import path_of
 from engine.logs.run_log import Ending, RunLog
-from engine.logs.stored_log import earlier_messages, pack
+from engine.logs.stored_log import earlier_messages, judged_turns, pack
+from engine.messages import StoredMessage
 from engine.money import to_usd
 from engine.verdicts.coverage import agent_tools, parts_reached
 from runs import counters
@@ -25,7 +26,6 @@ from runs.results.totals import EndedRun, add_ended_runs
 from runs.results.warnings import add_warnings
 from workspaces import wallet
 from workspaces.db.bulk import Row, insert_rows, update_rows
-from workspaces.db.locks import locked
 
 logger = logging.getLogger(__name__)
 
@@ -66,15 +66,6 @@ class FinishedRun:
     run_id: UUID
     token: UUID
     log: RunLog
-
-
-def finish_runs(workspace_id: UUID, finished: Sequence[FinishedRun], *, wait: bool = True) -> None:
-    """Store the logs.
-
-    A `running` log is a paused turn's, which releases its lease and its money.
-    """
-    with locked(workspace_id, wait=wait):
-        store_logs(workspace_id, still_held(workspace_id, finished))
 
 
 def still_held(workspace_id: UUID, finished: Sequence[FinishedRun]) -> list[tuple[HeldRun, RunLog]]:
@@ -170,16 +161,17 @@ def _storable(workspace_id: UUID, run: HeldRun, played: RunLog) -> tuple[RunLog,
             *log.warnings,
             f"The cost includes {to_usd(run.charged)} USD for an attempt that was cut off.",
         ]
-    earlier = [] if run.result_id else earlier_messages(log)
-    if len(earlier) < SHORTEST_SHARED:
-        earlier = []
     try:
+        earlier, judged = ([], []) if run.result_id else _shared_with_other_turns(log)
         summary = log.model_dump(mode="json", exclude=_NOT_IN_SUMMARY) | {"output": log.output}
         summary |= {"path": path_of(log), "reached": parts_reached(log)}
         if tools := agent_tools(log):
             summary["agent_tools"] = tools
-        stored = {"summary": orjson.dumps(summary), "log": pack(log, earlier)}
-        history = store_history(workspace_id, run.assistant_id, earlier) if earlier else None
+        stored = {"summary": orjson.dumps(summary), "log": pack(log, earlier, judged)}
+        history, judged_history = (
+            store_history(workspace_id, run.assistant_id, each) if each else None
+            for each in (earlier, judged)
+        )
     except (ValueError, TypeError):
         logger.exception("The log of run %s cannot be stored.", run.id)
         failure = errored_log("The run's log held something that cannot be stored.")
@@ -188,8 +180,15 @@ def _storable(workspace_id: UUID, run: HeldRun, played: RunLog) -> tuple[RunLog,
         "id": run.id,
         "assistant_id": run.assistant_id,
         "history_id": history,
+        "judged_history_id": judged_history,
         **stored,
     }
+
+
+def _shared_with_other_turns(log: RunLog) -> list[list[StoredMessage]]:
+    """Return the earlier messages and the judged turns, each empty if it is too short to share."""
+    repeated = (earlier_messages(log), judged_turns(log))
+    return [each if len(each) >= SHORTEST_SHARED else [] for each in repeated]
 
 
 def _stop_runs_on_refusing_providers(
