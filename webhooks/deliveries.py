@@ -37,7 +37,7 @@ _LOST = "The worker stopped during the last attempt, which may have arrived."
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AttemptResult:
     status: int | None
     """This is the status of the answer, if one came."""
     error: str = ""
@@ -114,7 +114,7 @@ def _lease_end() -> datetime:
 
 
 @transaction.atomic
-def store_outcome(delivery: Delivery, outcome: Outcome) -> None:
+def store_attempt(delivery: Delivery, outcome: AttemptResult) -> None:
     """Store how an attempt ended, and plan the next."""
     now, webhook = timezone.now(), delivery.webhook
     asked = min(outcome.retry_after or 0, _LONGEST_RETRY_AFTER_SECONDS)

@@ -8,7 +8,7 @@ from engine.errors import RunError
 from engine.outbound import Outbound
 from engine.pacing.hints import retry_after
 from webhooks import limits
-from webhooks.deliveries import Outcome
+from webhooks.deliveries import AttemptResult
 from webhooks.models import Delivery
 from webhooks.old_secrets import old_secrets
 from webhooks.signing import signed_headers
@@ -18,8 +18,8 @@ from workspaces.encryption import unseal
 _ANSWER_BYTES = 4096
 
 
-async def post(outbound: Outbound, delivery: Delivery) -> Outcome:
-    webhook, answered = delivery.webhook, list[Outcome]()
+async def post(outbound: Outbound, delivery: Delivery) -> AttemptResult:
+    webhook, answered = delivery.webhook, list[AttemptResult]()
     is_slack = webhook.format == "slack"
     body = orjson.dumps(
         slack_message(delivery.type, delivery.body["data"]) if is_slack else delivery.body
@@ -39,12 +39,12 @@ async def post(outbound: Outbound, delivery: Delivery) -> Outcome:
         )
     except RunError as error:
         if not answered:  # Once the status has come, a long or broken body changes nothing.
-            return Outcome(None, str(error))
+            return AttemptResult(None, str(error))
     return answered[0]
 
 
-def _outcome(status: int, headers: Mapping[str, str]) -> Outcome:
+def _outcome(status: int, headers: Mapping[str, str]) -> AttemptResult:
     if 200 <= status < 300:
-        return Outcome(status)
+        return AttemptResult(status)
     advice = " Redirects are not followed, so give the final URL." if 300 <= status < 400 else ""
-    return Outcome(status, f"The receiver answered {status}.{advice}", retry_after(headers))
+    return AttemptResult(status, f"The receiver answered {status}.{advice}", retry_after(headers))

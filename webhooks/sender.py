@@ -17,7 +17,7 @@ from django.conf import settings
 
 from engine.outbound import Outbound
 from webhooks import deliveries
-from webhooks.deliveries import Outcome
+from webhooks.deliveries import AttemptResult
 from webhooks.models import Delivery
 from webhooks.posting import post
 from workspaces.outbound import new_outbound
@@ -33,7 +33,7 @@ _SHUTDOWN_GRACE_SECONDS = 1
 class Sender:
     def __init__(self, on_outcome: Callable[[], object] = lambda: None) -> None:
         self._on_outcome = on_outcome
-        self._attempts: dict[Future[Outcome], Delivery] = {}
+        self._attempts: dict[Future[AttemptResult], Delivery] = {}
         self._renewed_at = 0.0
         self._lock = threading.Lock()
         self._outbound: Outbound | None = None
@@ -62,7 +62,7 @@ class Sender:
 
     def _store_ended(self) -> None:
         for attempt in [each for each in self._attempts if each.done()]:
-            deliveries.store_outcome(self._attempts[attempt], attempt.result())
+            deliveries.store_attempt(self._attempts[attempt], attempt.result())
             del self._attempts[attempt]
 
     def _start_due(self) -> None:
@@ -78,7 +78,7 @@ class Sender:
                 self._attempts[attempt] = delivery
                 busy.add(workspace_id)
 
-    async def _attempt(self, delivery: Delivery) -> Outcome:
+    async def _attempt(self, delivery: Delivery) -> AttemptResult:
         try:
             self._outbound = self._outbound or new_outbound()
             return await post(self._outbound, delivery)
@@ -86,7 +86,9 @@ class Sender:
             # The error's own text may quote the URL.
             where = "".join(traceback.format_tb(error.__traceback__))
             logger.error("Delivery %s broke with %s.\n%s", delivery.id, type(error).__name__, where)
-            return Outcome(None, "Greenroom could not send this. The server's log has the cause.")
+            return AttemptResult(
+                None, "Greenroom could not send this. The server's log has the cause."
+            )
 
     @cached_property
     def _loop(self) -> asyncio.AbstractEventLoop:

@@ -12,7 +12,7 @@ from tests.support.mock import Chunks, Raw
 from tests.support.processes import eventually
 from tests.support.receiver import Receiver
 from webhooks import deliveries, expiry, limits, sender
-from webhooks.deliveries import Outcome
+from webhooks.deliveries import AttemptResult
 from webhooks.models import Delivery, Webhook
 from workers import maintenance
 
@@ -66,7 +66,7 @@ def test_pauses_grow_until_it_fails_and_then_it_can_be_sent_again(team, receiver
     while rows(team).get().status == "pending":
         rows(team).update(next_attempt_at=timezone.now())
         [claimed] = deliveries.claim(team.workspace.id, receiver.webhook["id"], 4)
-        deliveries.store_outcome(claimed, Outcome(503, "Down."))
+        deliveries.store_attempt(claimed, AttemptResult(503, "Down."))
         row = rows(team).get()
         pauses += [row.next_attempt_at - row.attempted_at] if row.next_attempt_at else []
     assert (len(pauses), row.status, row.error) == (10, "failed", "Down.")
@@ -185,7 +185,7 @@ def test_a_silent_workers_delivery_is_taken_up_when_its_lease_ends(team, receive
     rows(team).update(next_attempt_at=timezone.now())
     stopped_sender.release()
     assert [(each["status"], each["attempts"]) for each in ended(receiver)] == [("delivered", 2)]
-    deliveries.store_outcome(lost, Outcome(500, "Too late."))
+    deliveries.store_attempt(lost, AttemptResult(500, "Too late."))
     assert receiver.deliveries()[0]["status"] == "delivered"
 
 
