@@ -34,10 +34,16 @@ _STATUS_MEANT = {
 }
 _BAD_KEY = {"API_KEY_INVALID", "API_KEY_EXPIRED", "invalid_api_key", "authentication_error"}
 _NO_CREDIT = {"insufficient_quota", "credit_balance_exhausted", "billing_error"}
-_CAP_CODES = ("spend_limit_exceeded", "spend_limit_reached", "billing_hard_limit_reached")
-# Anthropic's 400s for these causes have no code of their own.
+_CAP_CODES = (
+    *("spend_limit_exceeded", "spend_limit_reached"),
+    *("organization_usage_limit_exceeded", "billing_hard_limit_reached"),
+)
+# Anthropic may give these causes no code of their own, in a 400 or in an ordinary 429.
 _NO_CREDIT_WORDS = re.compile(r"\bYour credit balance is too low")
-_CAP_WORDS = re.compile(r"\bYou have reached your specified (\w+ )?API usage limits")
+_CAP_WORDS = re.compile(
+    r"\bYou have reached your (specified (\w+ )?)?API usage limits"
+    r"|\bwould exceed your \w+'s monthly spend limit"
+)
 
 
 class ProviderError(RunError):

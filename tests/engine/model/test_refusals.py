@@ -95,6 +95,9 @@ def test_each_vendors_quota_headers_are_read():
         (429, google(429, quota_failure("RequestsPerDayPerProject"), RETRY_INFO), "for the day"),
         (400, error("Your credit balance is too low to access the API."), "no credit"),
         (400, error("You have reached your specified API usage limits."), "spending limit"),
+        (400, error("You have reached your specified workspace API usage limits."), "spending"),
+        (429, error("This request would exceed your account's monthly spend limit."), "spending"),
+        (429, error(code="organization_usage_limit_exceeded"), "spending limit"),
         (400, [error(code=400, details=[{"reason": "API_KEY_INVALID"}])], "Check its API key"),
     ],
 )
