@@ -7,9 +7,11 @@ from typing import NamedTuple
 _FENCE = re.compile(r" *(`{3,}|~{3,})")
 _EXAMPLE_TAG = re.compile(r" *<(example[\w-]*)[^>\n]*>", re.IGNORECASE)
 _ITEM = re.compile(r"\s*(?:[-*+•‣◦–]\s|\(?\d{1,3}[.)]\s|\(?[a-z][.)]\s|\d{1,3}、|[・①-⑳])")  # noqa: RUF001
-_HEADING = re.compile(
-    r"#{1,6}\s.*|</?[\w-]+[^>]*>|[-=*_]{3,}|\*\*[^*.!?]+\*\*:?|[^.!?。]{0,80}[:\uff1a]"
-)
+_HEADING = re.compile(r"#{1,6}\s.*|</?[\w-]+[^>]*>|[-=*_]{3,}|[^.!?。]{0,80}[:\uff1a](?:\*\*)?")
+_BOLD = re.compile(r"\*\*([^*.!?。]+)\*\*")
+_INSTRUCTS = re.compile(r"\b(?:never|always|only|must|no|not|don.t|be|avoid|keep|stay)\b", re.I)
+# Scripts from this character on, such as Chinese, may put a whole sentence in one short "word".
+_FIRST_WIDE, _WIDE_TITLE_LENGTH = "\u2e80", 4
 _EXAMPLE = re.compile(
     r"\s*(?:[>|{\[](?!\{)|(?:examples?[^\n:]{0,20}|user|assistant|customer|agent|q|a)\s*:)", re.I
 )
@@ -76,6 +78,10 @@ def _parts(lines: list[str]) -> Iterator[PromptPart]:
         elif not line.strip() or (_HEADING.fullmatch(line.strip()) and not _ITEM.match(line)):
             end = start + 1
             yield PromptPart(line, is_rule=False)
+        elif bold := _BOLD.fullmatch(line.strip()):
+            end = start + 1
+            rest = (lines[at].strip() for at in range(end, len(lines)))
+            yield PromptPart(line, is_rule=not _is_title(bold[1], next(filter(None, rest), "")))
         else:
             end = start + 1
             while end < len(lines) and _continues(lines[end - 1], lines[end]):
@@ -83,6 +89,18 @@ def _parts(lines: list[str]) -> Iterator[PromptPart]:
             text = "".join(lines[start:end])
             yield from map(PromptPart, [text] if _ITEM.match(line) else _sentences(text))
         start = end
+
+
+def _is_title(words: str, following: str) -> bool:
+    """Say whether a bold line only names what follows it.
+
+    In doubt it is a rule, since a rule that is taken for a heading is never examined.
+    """
+    if not following or _BOLD.fullmatch(following) or _INSTRUCTS.search(words):
+        return False
+    if max(words) >= _FIRST_WIDE and max(words).isalpha():
+        return len(words) <= _WIDE_TITLE_LENGTH
+    return len(words.split()) <= 2 or words.replace(" and ", " ").replace(" of ", " ").istitle()
 
 
 def _end_of_block(lines: list[str], start: int) -> int | None:

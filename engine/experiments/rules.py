@@ -10,6 +10,7 @@ from engine.experiments.plans import Changes, Plan, Play, advance, side_by_side
 RuleOutcome = Literal["protected", "unchecked", "unexercised", "undecided"]
 
 _MISSES_PER_CASE = 2
+_MOST_TWINS = 4
 # A case gets this many tries at a passing run for the judge to read.
 _TRIES_TO_PASS = 7
 # A second case for a rule that is known to be protected needs less proof than the first.
@@ -44,6 +45,7 @@ class RuleSearch:
         self._is_being_confirmed: set[int] = set()
         self._broken_in: dict[int, list[tuple[int, str | None]]] = defaultdict(list)
         self._unsettled: set[int] = set()
+        self._has_twins_sought: set[int] = set()
         self._scripted, self._min_pass_rates = scripted, min_pass_rates or [1.0] * cases
         self._is_judged = self._has_judged_a_run = False
         self.protected_by: dict[int, list[int]] = {}
@@ -161,6 +163,21 @@ class RuleSearch:
         else:
             self._unsettled |= self._unprotected
         self._unsettled |= kept
+        for rule in sorted(kept):
+            if rule not in self.protected_by and rule not in self._has_twins_sought:
+                self._has_twins_sought.add(rule)
+                yield from self._find_twins(case, rule, self._unprotected - kept)
+
+    def _find_twins(self, case: int, rule: int, others: Changes) -> Plan[None]:
+        """Leave undecided the rules that stand in for this one, since one of them is needed."""
+        if (yield from passes(case, others | {rule}, within=3)):
+            return
+        gone = Changes([rule])
+        while len(gone) <= _MOST_TWINS and (left := sorted(others - gone)):
+            gone |= {left[(yield from first_breaking(case, left, gone))]}
+            if not (yield from passes(case, gone, within=2)):
+                break
+        self._unsettled |= gone
 
     def _still_to_judge(self, rules: Changes) -> Changes:
         return Changes(rule for rule in rules if self.outcome(rule) != "unchecked")

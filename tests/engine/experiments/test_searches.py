@@ -32,9 +32,13 @@ def outcomes(needs, *, broken_when_gone=(), **options):
     return [search.outcome(rule) for rule in range(6)]
 
 
-def test_a_rule_that_is_said_twice_hides_no_broken_rule_and_is_not_called_needless_twice():
+def test_a_rule_that_is_said_twice_hides_no_broken_rule_and_is_undecided_in_both_places():
     found = outcomes([{0, 1}], broken_when_gone=[4])
-    assert found[:5] == ["unexercised", "undecided", "unexercised", "unexercised", "unchecked"]
+    assert found[:5] == ["undecided", "undecided", "unexercised", "unexercised", "unchecked"]
+
+
+def test_a_rule_that_is_said_three_times_is_undecided_in_all_of_them():
+    assert outcomes([{0, 2, 4}]) == ["undecided", "unexercised"] * 3
 
 
 def test_no_rule_is_unexercised_unless_the_judge_read_a_run_without_it():
