@@ -116,7 +116,9 @@ def test_no_link_and_no_provider_gets_past_it(factor, sso, team, outsider, visit
 
 def test_the_operator_removes_it_and_the_members_page_and_audit_log_follow(factor, team, visit):
     def shown():
-        return words_of(visit(team).html("/workspace/members").xpath("//tbody/tr/td[3]")[0])
+        word = words_of(visit(team).html("/workspace/members").xpath("//tbody/tr/td[3]")[0])
+        assert team.all("members")[0]["second_factor"] == (word == "On")
+        return word
 
     assert shown() == "On"
     printed_by("remove_second_factor", team.owner.email.upper())

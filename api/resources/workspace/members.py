@@ -8,22 +8,28 @@ from api.paging import Paging, page, page_of
 from api.resource import Resource, Shape, operation
 from engine.schema.base import Strict
 from workspaces.access import members
+from workspaces.access.credentials import with_second_factor
 from workspaces.access.members import NewInvitation
 from workspaces.actors import Role
 from workspaces.models import Invitation, Member
 
 
-class MemberOut(Shape):
+class PersonOut(Shape):
     id: UUID
     email: str
     role: Role
+
+
+class MemberOut(PersonOut):
+    second_factor: bool
+    """They give a code from an authenticator app at every login."""
 
 
 class NewRole(Strict):
     role: Role
 
 
-class InvitationOut(MemberOut):
+class InvitationOut(PersonOut):
     expires_at: datetime
     made_by: str
     """The member who is responsible for the invitation. It ends when they are no longer an owner.
@@ -40,14 +46,14 @@ class Members(Resource):
     def get(self, query: Paging) -> Any:
         """List members"""
         rows = Member.objects.of(self.workspace_id).select_related("user")
-        return page(self, rows, query, MemberOut)
+        return page(self, rows, query, _shown)
 
 
 class OneMember(Resource):
     @operation("admin", body=NewRole, returns=MemberOut)
     def patch(self, id: UUID, body: NewRole) -> Any:
         """Change a member's role"""
-        return MemberOut.model_validate(members.set_role(self.actor, id, body.role))
+        return _shown([members.set_role(self.actor, id, body.role)])[0]
 
     @operation("admin")
     def delete(self, id: UUID) -> None:
@@ -77,3 +83,11 @@ class OneInvitation(Resource):
     def delete(self, id: UUID) -> None:
         """Withdraw an invitation"""
         members.withdraw_invitation(self.actor, id)
+
+
+def _shown(rows: list[Member]) -> list[MemberOut]:
+    guarded = with_second_factor([row.user_id for row in rows])
+    return [
+        MemberOut(**dict(PersonOut.model_validate(row)), second_factor=row.user_id in guarded)
+        for row in rows
+    ]
