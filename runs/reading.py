@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from assistants.drafts import Slug
 from assistants.models import Assistant
@@ -16,6 +16,8 @@ from runs.models import Result, Run, SuiteRun, Transcript
 from runs.models.results import LISTED_PURPOSES
 from testcases.models import TestCase
 
+_CHECKS_NOTHING = '"checks_nothing":true'
+
 
 class RunFilter(Strict):
     assistant: Slug | None = None
@@ -25,13 +27,14 @@ class RunFilter(Strict):
     """Selects a stored case's runs, and those of suite files' cases that have its name."""
     name: Label | None = None
     """Selects the runs of the cases that had exactly this name, stored or in a suite file."""
-    status: Status | None = None
+    status: Literal[Status, "unchecked"] | None = None
+    """`unchecked` selects the traces that nothing checked, which `passed` leaves out."""
     source: Literal["test", "api", "bench", "trace"] | None = None
 
 
 def filtered_runs(workspace_id: UUID, wanted: RunFilter) -> QuerySet[Run]:
     """Select the rows that match, newest first."""
-    columns = RunFilter.model_fields.keys() - {"history_of", "name"}
+    columns = RunFilter.model_fields.keys() - {"history_of", "name", "status"}
     exact = wanted.model_dump(include=columns, exclude_none=True)
     runs = Run.objects.of(workspace_id).order_by("-id")
     # Names are looked up among results, which have an index for them.
@@ -52,7 +55,18 @@ def filtered_runs(workspace_id: UUID, wanted: RunFilter) -> QuerySet[Run]:
         if found is None:
             return runs.none()
         exact["assistant"] = found
-    return runs.filter(**exact)
+    return with_status(runs.filter(**exact), wanted.status)
+
+
+def with_status(runs: QuerySet[Run], status: str | None) -> QuerySet[Run]:
+    """Narrow runs down. A trace that nothing checked is stored as passed, but is no pass."""
+    logged = Transcript.everywhere.filter(id=OuterRef("id"))
+    unchecked = Q(source="trace") & Exists(logged.filter(summary__contains=_CHECKS_NOTHING))
+    if status == "unchecked":
+        return runs.filter(unchecked, status="passed")
+    if status == "passed":
+        return runs.filter(~unchecked, status="passed")
+    return runs.filter(status=status) if status else runs
 
 
 def inline_suite_runs(workspace_id: UUID, runs: Iterable[Run]) -> set[UUID]:

@@ -8,12 +8,13 @@ from pydantic import Field
 from assistants.models import Assistant
 from engine.schema.base import Strict
 from runs.models import Run
+from runs.reading import with_status
 from traces.conversations import conversation_id_of
 from traces.models import NEW, SpanGroup, Trace
 
 
 class TraceFilter(Strict):
-    status: Literal["running", "passed", "failed", "errored"] | None = None
+    status: Literal["running", "passed", "unchecked", "failed", "errored"] | None = None
     trace_id: Annotated[str, Field(pattern="^[0-9a-fA-F]{32}$")] | None = None
     session: Annotated[str, Field(min_length=1, max_length=1000)] | None = None
 
@@ -22,8 +23,7 @@ def traced_runs(assistant: Assistant, wanted: TraceFilter) -> QuerySet[Run]:
     """Select the runs of the traces that match, the last to arrive first."""
     runs = Run.objects.of(assistant.workspace_id).filter(assistant=assistant, source="trace")
     traces = Trace.objects.of(assistant.workspace_id).values("id")
-    if wanted.status:
-        runs = runs.filter(status=wanted.status)
+    runs = with_status(runs, wanted.status)
     if wanted.trace_id:
         named = traces.filter(assistant=assistant, trace_id=wanted.trace_id.lower())
         runs = runs.filter(id__in=named)

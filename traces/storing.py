@@ -104,7 +104,7 @@ def store_traces(tracing: Tracing, assembled: Sequence[AssembledTrace]) -> None:
     insert_rows(Trace, workspace_id, rows[True], assistant_id=assistant.id)
     update_rows(Trace, workspace_id, rows[False])
     store_turns(assistant, turns)
-    store_logs(workspace_id, ended, noted=bool(runs))
+    store_logs(workspace_id, ended, noted=bool(runs), are_traces=True)
 
 
 def add_warning(tracing: Tracing, trace_id: str, warning: str) -> None:

@@ -17,7 +17,7 @@ from testcases.models import TestCase
 
 SOURCES = {"test": "Test", "bench": "Bench", "api": "Production", "trace": "Trace"}
 _TITLE_LENGTH = 300
-_STATUSES = ("passed", "failed", "errored", "running", "queued", "cancelled")
+_STATUSES = ("passed", "failed", "errored", "unchecked", "running", "queued", "cancelled")
 
 
 @page(get="read")

@@ -90,7 +90,11 @@ def errored_log(reason: str, ending: Ending = "error") -> RunLog:
 
 
 def store_logs(
-    workspace_id: UUID, ended: Sequence[tuple[HeldRun, RunLog]], *, noted: bool = True
+    workspace_id: UUID,
+    ended: Sequence[tuple[HeldRun, RunLog]],
+    *,
+    noted: bool = True,
+    are_traces: bool = False,
 ) -> None:
     """Write the runs, their logs, the ledger and every total together. The caller holds the lock.
 
@@ -133,7 +137,11 @@ def store_logs(
     if any(log.error_code == "wallet_empty" for _, log in ended):
         # The run had the whole balance as its budget, and that was too little for a call.
         wallet.note_ran_out(workspace_id, if_below=wallet.DEFAULT_RUN_BUDGET)
-    for status, runs_ended in Counter(row["status"] for row in runs).items():
+    outcomes = Counter(
+        "unchecked" if are_traces and log.checks_nothing else row["status"]
+        for row, (_, log) in zip(runs, ended, strict=True)
+    )
+    for status, runs_ended in outcomes.items():
         if status not in ("running", "cancelled"):
             transaction.on_commit(partial(counters.count, "runs", str(status), runs_ended))
     if test_runs:

@@ -8,6 +8,7 @@ from decimal import Decimal
 import pytest
 from django.utils import timezone
 
+from runs import counters
 from runs.models import Run
 from tests.support.mock import Raw, Say
 from tests.support.processes import eventually
@@ -188,3 +189,18 @@ def test_evaluations_leave_half_of_a_provider_s_slots_to_tests(team, mock, judge
     assert len(mock.requests) == 2
     go_on.set()
     eventually(lambda: len(team.all("assistants/bot/traces", status="passed")) == 3)
+
+
+def test_a_trace_that_nothing_checked_is_neither_found_nor_counted_as_passed(team, monkeypatch):
+    counted = []
+    monkeypatch.setattr(counters, "count", lambda *what: counted.append(what))
+    team.assistant(evaluations=[POLITE])
+    unchecked = traced(team, turn())
+    eventually(lambda: ("runs", "unchecked", 1) in counted)
+    team.ok("PATCH", SETTINGS, {"evaluation_share": 1})
+    passed = traced(team, turn(reply="Yes, please."))
+
+    for status, run in (("unchecked", unchecked), ("passed", passed)):
+        assert [each["id"] for each in team.all("runs", status=status)] == [run["id"]]
+        [trace] = team.all("assistants/bot/traces", status=status)
+        assert trace["run"] == run["id"]

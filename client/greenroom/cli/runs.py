@@ -23,7 +23,7 @@ def command(
     assistant: Annotated[str | None, _option("SLUG", "By default, every assistant.")] = None,
     tool: Annotated[str | None, _option("NAME", "Only runs that called this tool.")] = None,
     source: Annotated[str | None, _option("KIND", "test, api, bench or trace.")] = None,
-    status: Annotated[str | None, _option("WORD", "Such as failed or errored.")] = None,
+    status: Annotated[str | None, _option("WORD", "Such as failed or unchecked.")] = None,
     ending: Annotated[str | None, _option("WORD", "Such as step_limit or no_reply.")] = None,
     failed_evaluation: Annotated[
         str | None, _option("NAME", "Only runs in which this check failed, or `any`.")
