@@ -86,8 +86,8 @@ def save(run: Run, saving: Saving) -> TestCase:
     assistant = Assistant.objects.find(run.workspace_id, id=run.assistant_id)
     case, recording = _case(assistant, run, saving)
     if saving.went_wrong:
-        require_checks(case, recording)
         draft = draft_of(assistant)
+        require_checks(draft, case, recording)
         # The Spec's evaluations apply to every case, and may be what caught the bug.
         is_caught = bool(draft.evaluations) and run.status == "failed"
         if not is_caught and passes_on_the_bug(draft, case, recording):

@@ -15,9 +15,11 @@ from engine.grading.grade import expects_something
 from engine.linting.names import Names
 from engine.logs.run_log import EvaluationResult, RunLog
 from engine.logs.steps import ToolCall
+from engine.play.tools.stubs import answer_from_stubs
 from engine.schema.case import Case
 from engine.schema.content import text_of
 from engine.schema.spec import Spec
+from engine.traces.tool_steps import NO_RESULT
 from engine.wording import listing
 from testcases.recorded.recording import Recording
 
@@ -33,6 +35,10 @@ _WHAT_IS_FORBIDDEN = (
 _ALL_WITHHELD = (
     "A guard withheld all that the user said, so the case would pass without meeting the bug. "
     "Give it the message, with made-up values."
+)
+_LACKS_RESULTS = (
+    "The recording holds no result of {}, so the case could pass without reaching the bug. Give "
+    "the result in the case's stubs, or in the draft's stub_rules."
 )
 _NOTHING_ACTED = "The assistant called no tool that has an effect, so there is no call to forbid."
 _LOOKUPS = frozenset(
@@ -74,7 +80,8 @@ def forbidden_calls(spec: Spec, recording: Recording) -> list[dict[str, Any]]:
     return [ban | {"value": [tool]} for tool in tools]
 
 
-def require_checks(case: Case, recording: Recording) -> None:
+def require_checks(spec: Spec, case: Case, recording: Recording) -> None:
+    """Refuse a case that checks nothing, or lacks what led to the bug."""
     if not case.evaluations and not expects_something(case.model_copy(update={"approve": {}})):
         message = "State what should have happened, in expect or evaluations."
         why = recording.why_nothing_is_forbidden
@@ -82,6 +89,38 @@ def require_checks(case: Case, recording: Recording) -> None:
     said = {text_of(each.said) for each in case.script if each.role == "user"}
     if recording.is_from_outside and set("\n".join(said).splitlines()) == {REDACTED}:
         raise Invalid.at("transcript" if case.transcript else "content", _ALL_WITHHELD)
+    if recording.is_from_outside and (lacking := _lacking_results(spec, case, recording)):
+        raise Invalid.at("stubs", _LACKS_RESULTS.format(listing(lacking)), "required")
+
+
+def _lacking_results(spec: Spec, case: Case, recording: Recording) -> list[str]:
+    """List the tools whose results the assistant went on from, and which a test cannot give."""
+    if spec.sandbox or not spec.target.takes_stubs:
+        return []
+    names, checked = Names(spec), _checked_tools(case)
+    answered = {*spec.built_in_tools, *(tool.id for tool in spec.tools if tool.is_live_in_tests)}
+    calls = [s for turn in recording.played for s in turn.steps if isinstance(s, ToolCall)]
+    has_replied = recording.turns[-1].final_action is not None
+    lacking = []
+    for call in calls:
+        has_effect = acts(names, call)
+        if has_effect and call.tool in checked:
+            break
+        went_on = call is not calls[-1] or (has_replied and not has_effect)
+        is_unheard = call.status == "waiting" or call.warning == NO_RESULT
+        is_needed = went_on and is_unheard and not any(names.check_tool(call.tool))
+        if is_needed and not answer_from_stubs(call.model_copy(), spec, case, {}):
+            lacking.append(call.tool)
+    return sorted(set(lacking) - answered)
+
+
+def _checked_tools(case: Case) -> set[str]:
+    keys = (key for part in (case, *case.script) for key in part.expect)
+    sequences = (check for check in case.evaluations if isinstance(check, ToolSequence))
+    return {
+        *(key.removeprefix("tool:") for key in keys if key.startswith("tool:")),
+        *(call.tool for check in sequences for call in check.wanted),
+    }
 
 
 def passes_on_the_bug(spec: Spec, case: Case, recording: Recording) -> bool:

@@ -123,7 +123,7 @@ class RecordedCases:
         return [reply_check(kind, reply) | wrong]
 
     def _require_failure(self, case: Case, recording: Recording) -> None:
-        require_checks(case, recording)
+        require_checks(self._spec, case, recording)
         if passes_on_the_bug(self._spec, case, recording):
             raise Invalid.at("expect", PASSES_ON_THE_BUG)
 
