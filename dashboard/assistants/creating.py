@@ -53,11 +53,15 @@ def _create(request: PageRequest, typed: dict[str, str]) -> Assistant:
     if missing := [key for key in _REQUIRED if not typed.get(key)]:
         raise Invalid(Problem(key, "This field is required.") for key in missing)
     name = typed.pop("name")
-    stem = slugify(name)[:_SLUG_LENGTH].strip("-_") or "assistant"
     with locked(request.actor.workspace.id):
-        similar = Assistant.objects.of(request.actor.workspace).filter(slug__startswith=stem)
-        taken = set(similar.values_list("slug", flat=True))
-        slugs = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
-        slug = next(slug for slug in slugs if slug not in taken)
+        slug = free_slug(request, name)
         settings = AssistantSettings.parse({"slug": slug, "name": name, "draft": typed})
         return create_assistant(request.actor, settings)
+
+
+def free_slug(request: PageRequest, name: str) -> str:
+    stem = slugify(name)[:_SLUG_LENGTH].strip("-_") or "assistant"
+    similar = Assistant.objects.of(request.actor.workspace).filter(slug__startswith=stem)
+    taken = set(similar.values_list("slug", flat=True))
+    slugs = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(slug for slug in slugs if slug not in taken)

@@ -11,6 +11,7 @@ from django.shortcuts import redirect, render
 from assistants.drafts import draft_of
 from assistants.models import Assistant
 from dashboard.access import PageRequest, page
+from dashboard.assistants.creating import free_slug
 from dashboard.editing.encodings import ENCODINGS
 from dashboard.editing.forms import given
 from engine.errors import Invalid
@@ -22,7 +23,12 @@ from testcases.imports.formats.columns import CHOICES, IGNORE
 from testcases.imports.formats.parsed_file import RECORDED_FORMATS, ColumnReading
 from testcases.imports.formats.source import ImportOptions, TableRefused
 from testcases.imports.importing import ImportReport, PreviewedCase, import_file
+from workspaces.errors import NotFound
 
+_NO_ASSISTANT = (
+    "The file describes no assistant: it has no spec, system message or tools. Create the "
+    "assistant first, and import the file on its Tests tab."
+)
 _EXPECTED_AS = {
     "": "Automatic",
     "judge": "A judge compares the reply with it",
@@ -41,22 +47,40 @@ _NOT_AS = {
 
 @page(get="write", post="write")
 def import_cases(request: PageRequest, assistant: Assistant) -> HttpResponse:
+    return _import_page(request, "transfer/import.html", assistant)
+
+
+@page(get="write", post="write")
+def import_assistant(request: PageRequest) -> HttpResponse:
+    return _import_page(request, "transfer/import_assistant.html", None)
+
+
+def _import_page(request: PageRequest, template: str, assistant: Assistant | None) -> HttpResponse:
+    """Preview or import the file. With no assistant, it creates the one that it describes."""
     if not (files := request.FILES.getlist("file")):
-        return render(request, "transfer/import.html")
-    data, posted = files[0].read(), request.POST
+        return render(request, template)
+    filename, data, posted = files[0].name or "", files[0].read(), request.POST
+    name = posted.get("name", "").strip() or filename.partition(".")[0]
+    slug = assistant.slug if assistant else free_slug(request, name)
     # Choices made for one file say nothing of the next, and only what was previewed is imported.
     digest = hashlib.sha256(data).hexdigest()
     chosen = _chosen(request) if posted.get("previewed") == digest else {}
     confirmed = "confirm" in posted and posted.get("previewed") == digest
-    context: dict[str, Any] = {"digest": digest, "chosen": chosen}
+    context: dict[str, Any] = {"digest": digest, "chosen": chosen, "slug": slug}
     is_recorded = chosen.get("went_wrong", False)
     context |= {"expected_as": _NOT_AS if is_recorded else _EXPECTED_AS, "encodings": ENCODINGS}
     table: ImportReport | TableRefused | None
     try:
-        options = ImportOptions.of_form(chosen | {"dry_run": not confirmed})
-        table = report = import_file(
-            request.actor, assistant.slug, filename=files[0].name or "", data=data, options=options
+        options = ImportOptions.of_form(
+            chosen | {"dry_run": not confirmed, "create": not assistant}
         )
+        table = report = import_file(
+            request.actor, slug, filename=filename, data=data, options=options
+        )
+    except NotFound:
+        if assistant:
+            raise
+        table, context["faults"] = None, [_NO_ASSISTANT]
     except Invalid as error:
         table = error if isinstance(error, TableRefused) else None
         context["faults"] = [problem.message for problem in error.problems]
@@ -64,7 +88,9 @@ def import_cases(request: PageRequest, assistant: Assistant) -> HttpResponse:
         if confirmed:
             created = counted(report.created, "new case")
             messages.success(request, f"Imported {created}, and updated {report.updated:,}.")
-            return redirect("tests", assistant.slug)
+            if report.assistant_created and report.next_steps:
+                messages.warning(request, " ".join(report.next_steps))
+            return redirect("tests", slug)
         is_recorded = is_recorded or report.format in RECORDED_FORMATS
         context |= {
             "report": report,
@@ -76,9 +102,9 @@ def import_cases(request: PageRequest, assistant: Assistant) -> HttpResponse:
     context["is_recorded"] = is_recorded or any(
         "went_wrong" in f for f in context.get("faults", ())
     )
-    if table:
+    if table and assistant:
         context |= _mapping(assistant, table.columns, chosen) | {"sheets": table.sheets}
-    return render(request, "transfer/import.html", context)
+    return render(request, template, context)
 
 
 def _chosen(request: PageRequest) -> dict[str, Any]:

@@ -185,3 +185,38 @@ def test_the_page_imports_a_chat_that_went_wrong(team, status, visit):
     assert "no call to forbid" in words_of(refused) and refused.xpath("//*[@name='expect']")
     post(**chosen, expect="tool:refund: called", confirm="yes")
     assert [status(LOOKUP), status(LOOKUP, RIGHT)] == ["failed", "passed"]
+
+
+def test_the_page_creates_the_assistant_of_a_chat_and_touches_no_other(team, status, visit):
+    user, path = visit(team), "/assistants/new/from-file"
+    file = {"file": ("bot.jsonl", chat(LOOKUP, WRONG, tools=TOOLS, model="mock").encode())}
+    assert user.html("/assistants/new").xpath(f"//a[contains(@href, '{path}')]")
+    table = user.post(path, files={"file": ("a.csv", b"question\nHello\n")})
+    assert "describes no assistant" in table.text
+
+    page = parsed(user.post(path, files=file))
+    assert "Create bot-2 with 1 case" in words_of(page)
+    assert team.get("assistants/bot-2").status_code == 404
+    chosen = {"previewed": page.xpath("//*[@name='previewed']/@value")[0], "went_wrong": "true"}
+    user.post(path, files=file, data=chosen | {"name": "My shop", "confirm": "yes"})
+
+    assert stored(team) == {}
+    assert [status(WRONG, slug="my-shop"), status(LOOKUP, slug="my-shop")] == ["failed", "passed"]
+
+
+def without_result(file, tool):
+    record = json.loads(file)
+    kept = [each for each in record["messages"] if each.get("tool_call_id") != tool]
+    return record | {"messages": kept}
+
+
+def test_a_result_that_the_bug_came_after_must_be_recorded_or_given(team, status):
+    record = without_result(chat(LOOKUP, WRONG), "lookup_order")
+    [fault] = faults(team, "a.json", record, went_wrong=True)
+    assert "no result of lookup_order" in fault
+
+    imported(team, "a.json", record | {"stubs": {"lookup_order": 1}}, went_wrong=True)
+    imported(team, "a.json", without_result(chat(WRONG, LOOKUP), "lookup_order"), went_wrong=True)
+    team.assistant(tools=TOOLS, stub_rules={"lookup_order": [{"result": {"total": 40}}]})
+    imported(team, "a.json", record, went_wrong=True)
+    assert status(LOOKUP, WRONG) == "failed"
