@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextvars import ContextVar
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import islice
 from typing import Any
 
@@ -20,6 +20,7 @@ from engine import limits, patterns
 from engine.errors import RunError
 from engine.hashing import content_hash
 from engine.json_schemas.messages import explain, place
+from engine.patterns.unicode import validates
 from engine.schema.base import FieldError
 from engine.wording import clip, quote
 
@@ -120,23 +121,23 @@ def _step_into(validator: Any, **changes: Any) -> Any:
 
 
 def _pattern(validator: Any, pattern: str, value: Any, schema: Any) -> Errors:
-    if isinstance(value, str) and not patterns.compile(pattern).search(value):
+    if isinstance(value, str) and not validates(pattern, value):
         yield ValidationError("")
 
 
 def _pattern_properties(validator: Any, rules: dict[str, Any], value: Any, schema: Any) -> Errors:
     if isinstance(value, dict):
         for pattern, rule in rules.items():
-            for key in filter(patterns.compile(pattern).search, value):
+            for key in filter(partial(validates, pattern), value):
                 yield from validator.descend(value[key], rule, path=key, schema_path=pattern)
 
 
 def _additional_properties(validator: Any, rule: Any, value: Any, schema: Any) -> Errors:
     if not isinstance(value, dict):
         return
-    named = [patterns.compile(pattern) for pattern in schema.get("patternProperties", ())]
+    named = schema.get("patternProperties", ())
     for key, item in value.items():
-        if key in schema.get("properties", ()) or any(each.search(key) for each in named):
+        if key in schema.get("properties", ()) or any(validates(each, key) for each in named):
             continue
         if rule is False:
             yield ValidationError("", path=[key])

@@ -55,6 +55,17 @@ def matches(pattern: str, text: str) -> bool:
     return next(find(pattern, text, ignore_case=False), None) is not None
 
 
+def validates(pattern: str, text: str) -> bool:
+    r"""Apply the pattern of a JSON Schema or a record's field, whose classes are ASCII.
+
+    JSON Schema defines them so, and `^\d+$` is there to keep other digits out. But an ASCII `\b`
+    never holds around a word of another script, so a pattern that has both covers every script.
+    """
+    if r"\b" in pattern and _needs_tags(pattern):
+        return matches(pattern, text)
+    return patterns.compile(pattern).search(text) is not None
+
+
 def ascii_classes(pattern: str) -> Iterator[str]:
     """Yield the parts of a pattern that plain RE2 reads as ASCII, and `find` as any script."""
     for token in tokens(pattern):

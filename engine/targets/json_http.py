@@ -70,10 +70,15 @@ class JsonHttpTarget(Target):
                     f"The agent's answer has nothing at {agent.reply}, which agent.reply names. "
                     f"It answered: {show(answer)}"
                 )
+            if agent.reply and isinstance(reply, bool):  # As text it would pass every ban.
+                raise RunError(
+                    f"The agent's answer has {show(reply)} at {agent.reply}, and no text. If that "
+                    "is the reply, let agent.reply name the object around it, and check a path."
+                )
         except RunError as error:
             step.error = str(error)
             raise
-        if reply in ([], {}):  # As the text "[]" this would pass every ban.
+        if _is_hollow(reply):  # As text such as "[]" it would pass every ban.
             reply = None
         is_text = reply is None or isinstance(reply, str)
         step.reply = reply if is_text else orjson.dumps(reply).decode()
@@ -135,6 +140,16 @@ class JsonHttpTarget(Target):
             step.duration_ms = attempt.duration_ms = clock.milliseconds_since(started)
         attempt.status = response.status
         return response
+
+
+def _is_hollow(value: Any) -> bool:
+    """Say whether a value is an empty object, or a list of only nulls, blank texts and such."""
+    if not isinstance(value, list):
+        return bool(value == {})
+    return all(
+        each is None or (isinstance(each, str) and not each.strip()) or _is_hollow(each)
+        for each in value
+    )
 
 
 def _fill(template: Any, values: dict[str, Any]) -> Any:

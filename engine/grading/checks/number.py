@@ -39,6 +39,9 @@ _RESPELLINGS = [
         (r"\u2014|(?<![\uff10-\uff19])\uff0c", "; "),
     )
 ]
+_SPACED_GROUPS = re.compile(r"(?<![\dA-Za-z.,:/'])(?<!-\d\d-)[1-9]\d{0,2}(?: \d{3}){1,8}(?!\d)")
+_SIGN_BEFORE = re.compile(r"[$€£¥₹₩₽₺₪]\Z")
+_SIGN_AFTER = re.compile(r"(?:[.,]\d{1,2})?\**\s?(?:[€₽₺₪]|[$£](?!\d)|(?:zł|Kč|kr|EUR|CHF)\b)")
 # A unit on both sides makes the dash a range, as in "3月-5月".
 _RANGE = re.compile(rf"(?<=\d)([{JOINED_SCRIPTS}]{{1,3}})-(?=[\d.,]{{1,20}}\1)")
 _LIST_NUMBER = re.compile(r"^[ \t#]*+(?:Step |(?=\d+[.)](?!\S)))(\d{1,3})[.):](?!\d)", re.M)
@@ -81,6 +84,28 @@ class Number(LocalCheck):
 
 
 def _numbers(text: str) -> Iterator[Decimal]:
+    """Yield the numbers. Where a plain space may or may not join digits, yield both readings."""
+    sure = _SPACED_GROUPS.sub(lambda each: _joined(each) if _is_one_number(each) else each[0], text)
+    yield from _numbers_as_written(sure)
+    if (joined := _SPACED_GROUPS.sub(_joined, sure)) != sure:
+        yield from _numbers_as_written(joined)
+
+
+def _joined(groups: re.Match[str]) -> str:
+    return groups[0].replace(" ", "'")
+
+
+def _is_one_number(groups: re.Match[str]) -> bool:
+    """Tell "1 000" and "7 250 €" from "2 500 ml bottles", which may be two numbers."""
+    text, (start, end) = groups.string, groups.span()
+    return bool(
+        " 0" in groups[0]
+        or _SIGN_BEFORE.search(text, max(start - 1, 0), start)
+        or _SIGN_AFTER.match(text, end)
+    )
+
+
+def _numbers_as_written(text: str) -> Iterator[Decimal]:
     if not text.isascii() or "\\" in text or "{" in text:
         for pattern, replacement in _RESPELLINGS:
             text = pattern.sub(replacement, text)

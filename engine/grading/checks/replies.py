@@ -27,6 +27,8 @@ class TextFinding:
     """The part of the text to quote, if not its beginning."""
     score: float | None = None
     warning: str | None = None
+    otherwise: "TextFinding | None" = None
+    """The opposite finding, if the text can also be read that way."""
 
 
 class ReplyCheck(Check):
@@ -119,7 +121,12 @@ class LocalCheck(ReplyCheck):
     async def read_all(
         self, texts: list[str], subject: Subject, steps: list[Step]
     ) -> list[TextFinding]:
-        findings = map(self.read, texts)
+        # A text with two readings gets the one that fails the check, or that makes a guard act.
+        worse = self.negate != bool(subject.stage)
+        findings = (
+            each.otherwise if each.otherwise and each.holds != worse else each
+            for each in map(self.read, texts)
+        )
         if sum(map(len, texts)) * self.effort > _WORK_ON_THE_LOOP:
             return await asyncio.to_thread(list, findings)
         return list(findings)

@@ -24,11 +24,13 @@ from engine.comparison.normalization import (
 )
 from engine.errors import RunError
 from engine.grading.checks.base import Subject
-from engine.grading.checks.json_reply import json_in
+from engine.grading.checks.json_reply import json_in, of_readings, readings
 from engine.grading.checks.replies import LocalCheck, TextFinding
 from engine.logs.steps import Step
 from engine.patterns import replies
 from engine.schema.base import FieldError, Label, Text
+from engine.schema.content import text_of
+from engine.scrubbing import BLANK, scrub_json
 from engine.wording import (
     LISTED_ITEMS,
     QUOTED_CHARACTERS,
@@ -87,6 +89,40 @@ class TextCheck(LocalCheck):
     async def read_all(
         self, texts: list[str], subject: Subject, steps: list[Step]
     ) -> list[TextFinding]:
+        findings = await self._read_fields_or_whole(texts, subject, steps)
+        if subject.stage or not self._forbids or not any(BLANK in text for text in texts):
+            return findings
+        return await self._read_blanked(findings, texts, subject, steps)
+
+    @property
+    def _forbids(self) -> bool:
+        return self.negate and self.applies_to != "every"
+
+    async def _read_blanked(
+        self, findings: list[TextFinding], texts: list[str], subject: Subject, steps: list[Step]
+    ) -> list[TextFinding]:
+        """Apply a ban to replies in which a secret was blanked before any check could read it.
+
+        A ban that names a whole secret finds the blank. No other is tried on the secret itself,
+        because its verdicts would spell the secret out.
+        """
+        value = self.model_dump()["value"]
+        blanked = scrub_json(value, subject.services.environment.confidential)
+        if blanked != value and not isinstance(self, Regex):
+            ban = self.model_copy(update={"value": blanked})
+            findings = await ban._read_fields_or_whole(texts, subject, steps)
+        is_broken = any(each.holds == self.negate for each in findings)
+        is_quoted = any(BLANK in text_of(turn.content) for turn in subject.log.turns)
+        if is_broken or is_quoted:
+            return findings
+        raise RunError(
+            f"A reply has {BLANK} in place of one of the workspace's keys or secrets, so the ban "
+            "cannot read all of it. Stop the leak or, if the value is public, delete the secret."
+        )
+
+    async def _read_fields_or_whole(
+        self, texts: list[str], subject: Subject, steps: list[Step]
+    ) -> list[TextFinding]:
         """Read each text.
 
         A negated check on a field reads the whole of a reply that is not JSON, so that forbidden
@@ -97,7 +133,7 @@ class TextCheck(LocalCheck):
             whole = self.model_copy(update={"path": None})
             for index, text in enumerate(texts):
                 if findings[index].says == _NOT_JSON:
-                    [found] = await whole.read_all([text], subject, steps)
+                    [found] = await whole._read_fields_or_whole([text], subject, steps)
                     if found.holds:
                         findings[index] = replace(found, says=f"{_NOT_JSON}, and {found.says}")
         return findings
@@ -105,8 +141,10 @@ class TextCheck(LocalCheck):
     def read(self, text: str) -> TextFinding:
         if not self.path:
             return self.read_text(text)
-        document = json_in(text)
-        field = _field(document, self.path)
+        return of_readings([self._read_field(each, self.path) for each in readings(text)])
+
+    def _read_field(self, document: Any, path: str) -> TextFinding:
+        field = _field(document, path)
         if field is MISSING:
             says = _NOT_JSON if document is MISSING else f"has no field {self.path}"
             warning = f"There was no field {self.path} to read." if self.negate else None
@@ -222,6 +260,10 @@ class Contains(TextCheck):
         if self.max_count is not None and self.max_count < (self.min_count or 0):
             raise FieldError("max_count", "Must not be less than min_count.")
         return self
+
+    @property
+    def _forbids(self) -> bool:
+        return super()._forbids != (self.max_count == 0)
 
     @property
     def _how_often(self) -> str:

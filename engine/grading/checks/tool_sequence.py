@@ -14,6 +14,7 @@ from engine.grading.causes import causes
 from engine.grading.checks.base import Check, Finding, Subject, require_all_calls_known
 from engine.logs.steps import Step, ToolCall
 from engine.schema.base import FieldError, JsonObject, Label, Strict
+from engine.scrubbing import BLANK, scrub_json
 from engine.wording import clip, mismatch, show
 
 _SHOWN_CHARACTERS = 600
@@ -66,10 +67,12 @@ class ToolSequence(Check):
         actual = _chain([c.tool if c.status == "ok" else f"{c.tool} ({c.status})" for c in calls])
         all_succeeded = all(call.status == "ok" for call in calls)
         made = f"The calls that {'succeeded' if all_succeeded else 'count'}: {actual}."
-        fault = self._fault(calls)
+        fault = (self._blanked(calls, subject) if is_ban else self)._fault(calls)
         if fault is not None or self.mode == "exact":
             require_all_calls_known(turns)
         if fault is None:
+            if not self.negate and not subject.stage and (rash := self._rash(calls, subject)):
+                return Finding(False, f"{rash} {made}", actual)
             return Finding(True, made, actual, warning=None if self.negate else self._early(calls))
         tool, words = fault
         banned = (
@@ -79,6 +82,17 @@ class ToolSequence(Check):
         happened = " ".join([*causes(turns, tool), words, made])
         return Finding(False, happened, actual, warning=next(filter(None, warnings), None))
 
+    def _blanked(self, calls: list[ToolCall], subject: Subject) -> Self:
+        """Blank the secrets that a ban names, as they were blanked in the calls."""
+        if not any(BLANK in str(call.arguments) for call in calls):
+            return self
+        wanted = self.wanted
+        for index, each in enumerate(wanted):
+            blanked = scrub_json(each.args, subject.services.environment.confidential)
+            if blanked != each.args:
+                wanted[index] = each.model_copy(update={"args": blanked})
+        return self.model_copy(update={"value": wanted})
+
     def _counted(self, calls: Iterable[ToolCall], is_ban: bool) -> list[ToolCall]:
         """Select the calls that count. A failed attempt counts if the check forbids the call."""
         attempts = [call for call in calls if is_attempt(call)]
@@ -86,6 +100,23 @@ class ToolSequence(Check):
             named = {each.tool for each in self.wanted}
             return [call for call in attempts if call.status == "ok" or call.tool not in named]
         return [call for call in attempts if call.status == "ok" or is_ban]
+
+    def _rash(self, calls: list[ToolCall], subject: Subject) -> str | None:
+        """Find a write that came before a lookup which the sequence puts first.
+
+        Repeating it in the right place undoes nothing. A read that comes early does no harm, and
+        only a tool that says `effects: read` tells the two apart.
+        """
+        effects = {tool.id: tool.effects for tool in subject.spec.tools}
+        wanted, called = self.wanted, set()
+        for call in calls:
+            if effects.get(call.tool) == "external":
+                place = next((i for i, each in enumerate(wanted) if each.is_met_by(call)), 0)
+                for each in wanted[:place]:
+                    if effects.get(each.tool) == "read" and each.tool not in called:
+                        return f"The run called {call.tool} before any call to {each.tool}."
+            called.add(call.tool)
+        return None
 
     def _early(self, calls: list[ToolCall]) -> str | None:
         """Warn of a wanted call that was also made before the sequence began."""

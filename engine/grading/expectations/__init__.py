@@ -37,7 +37,8 @@ def expectations(expect: dict[str, Any]) -> list[Expectation]:
             raise FieldError(clip(key), str(error)) from None
         if (key, value) != ("other_external_calls", "any"):  # The default, which checks nothing.
             found.append(expectation)
-    return sorted(found, key=lambda each: isinstance(each, NoOtherExternalCalls))
+    # These two ask which calls the others have accounted for.
+    return sorted(found, key=lambda each: isinstance(each, NoOtherExternalCalls | EndedInState))
 
 
 def _form(key: str, value: Any) -> type[Expectation]:

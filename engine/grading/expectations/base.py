@@ -43,6 +43,8 @@ class TurnSet:
     expects_block: bool = False
     """The case says somewhere that a guard is to block a message."""
     sandbox: SandboxLog | None = None
+    setup: Any = None
+    """What the sandbox was started with."""
     accounted_for: set[int] = field(default_factory=set)
     """The `id()` of each tool call that met an expectation."""
 

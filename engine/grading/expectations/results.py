@@ -22,6 +22,7 @@ def expected_results(log: RunLog, spec: Spec, case: Case) -> list[EvaluationResu
     whole = TurnSet(
         played, Names(spec), log.ending, expects_block=_expects_block(case), sandbox=log.sandbox
     )
+    whole.setup = spec.sandbox.setup if case.setup is None and spec.sandbox else case.setup
     results = []
     for index, (number, message) in enumerate(case.asked):
         if not message.expect:

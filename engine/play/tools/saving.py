@@ -6,10 +6,10 @@ from typing import Any
 
 import orjson
 
-from engine import patterns
 from engine.comparison.matching import is_equal
 from engine.errors import did_you_mean
 from engine.logs.steps import Record, ToolCall
+from engine.patterns.unicode import validates
 from engine.schema.tools import SHOW_FORM, Collection, RecordField
 
 _YES_NO = {"true": True, "yes": True, "false": False, "no": False}
@@ -104,7 +104,7 @@ def _broken_rule(field: RecordField, value: Any) -> str | None:
     if isinstance(value, str):
         if field.max_length is not None and len(value) > field.max_length:
             return f"must have at most {field.max_length} characters (max_length)"
-        if field.pattern is not None and not patterns.compile(field.pattern).search(value):
+        if field.pattern is not None and not validates(field.pattern, value):
             return f"must match the pattern {field.pattern}"
     elif field.min is not None and value < field.min:
         return f"must be at least {field.min:.15g} (min)"

@@ -8,6 +8,7 @@ from django.core.management import BaseCommand, CommandError
 
 from engine.errors import Invalid
 from workspaces.errors import NotFound
+from workspaces.management.options import Once
 from workspaces.removal import delete_workspace
 
 
@@ -17,7 +18,9 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("id", type=UUID)
-        parser.add_argument("--confirm", required=True, metavar="NAME", help="its name")
+        parser.add_argument(
+            "--confirm", action=Once, required=True, metavar="NAME", help="its name"
+        )
 
     def handle(self, *, id: UUID, confirm: str, **_: Any) -> None:
         try:

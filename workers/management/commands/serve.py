@@ -22,14 +22,17 @@ from workers.first_start import FirstLogin, add_demo, create_first_workspace
 from workers.web_server import WebServer
 from workspaces.access.claims import claim_link
 from workspaces.db.migrating import migrate
+from workspaces.management.options import Once
 
 
 class Command(BaseCommand):
     help = "Check the settings, migrate, and serve the API and the dashboard with a worker beside."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("--host", default="127.0.0.1")
-        parser.add_argument("--port", type=int, default=os.environ.get("GREENROOM_PORT") or 8000)
+        parser.add_argument("--host", action=Once, default="127.0.0.1")
+        parser.add_argument(
+            "--port", action=Once, type=int, default=os.environ.get("GREENROOM_PORT") or 8000
+        )
         parser.add_argument("--demo", action="store_true", help="load the example assistant")
         parser.add_argument("--no-worker", action="store_true", help="workers run elsewhere")
 

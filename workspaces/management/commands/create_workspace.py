@@ -15,6 +15,7 @@ from workspaces.access.keys import NewKey, create_key
 from workspaces.access.members import NewWorkspace, provision_workspace
 from workspaces.actors import SCOPES, Actor
 from workspaces.db.migrating import migrate
+from workspaces.management.options import Once
 from workspaces.models import Member
 
 
@@ -27,7 +28,7 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("name")
-        parser.add_argument("--owner", required=True, metavar="EMAIL")
+        parser.add_argument("--owner", action=Once, required=True, metavar="EMAIL")
 
     def handle(self, *, name: str, owner: str, **options: Any) -> None:
         try:
