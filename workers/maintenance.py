@@ -43,7 +43,6 @@ DECIDING = Job(0.5, _task(advance_verdicts))
 FREQUENT = JobThread(
     "maintenance",
     DECIDING,
-    Job(0.25, _task(advance_experiments)),
     # Nobody can renew a lease during an outage, so holders get time to do so after one.
     Job(1, _task(recovery.take_back_expired), pause_after_outage=settings.LEASE_SECONDS),
     Job(5, _task(leases.clear_lanes)),
@@ -60,6 +59,7 @@ SLOW = JobThread(
 _SENDING = Job(0.25, _task(send_webhooks))
 WEBHOOKS = JobThread("webhooks", _SENDING, Job(10, _task(trim_backlogs)))
 SENDER = Sender(on_outcome=lambda: WEBHOOKS.run_soon(_SENDING))
-# Users' suites decide how long this takes, so it has a thread to itself.
+# Users' suites decide how long these take, so each has a thread to itself.
 SCHEDULES = JobThread("schedules", Job(0.5, _task(advance_schedules)))
-THREADS = (FREQUENT, SLOW, WEBHOOKS, SCHEDULES)
+EXPERIMENTS = JobThread("experiments", Job(0.25, _task(advance_experiments)))
+THREADS = (FREQUENT, SLOW, WEBHOOKS, SCHEDULES, EXPERIMENTS)

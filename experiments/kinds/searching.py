@@ -28,7 +28,7 @@ from experiments.requests import ExperimentRequest
 from runs.models import Result
 from runs.models.results import VARIANT
 from runs.queue.cancelling import cancel_runs_of
-from runs.queue.enqueue import Entry, Queue
+from runs.queue.enqueue import Entry, PreparedRuns, Queue
 from runs.reading import logs
 from runs.suites.selection import Selection
 from runs.suites.starting import selected_entries
@@ -96,6 +96,14 @@ class _Replayed:
     error: str = ""
 
 
+@dataclass(frozen=True)
+class _PreparedVariant:
+    queue: Queue
+    runs: PreparedRuns
+    places: list[int]
+    """These are the places in the round of the plays that the runs are for."""
+
+
 class SearchKind(Kind):
     search: type[Search]
 
@@ -124,7 +132,7 @@ class SearchKind(Kind):
             last.observations = _observations(last, results)
         replayed = self._replay(experiment, last, results)
         fits = experiment.runs + len(results) + len(replayed.plays) <= experiment.max_runs
-        variants = _variants(replayed.search, replayed.plays if fits else [])
+        prepared = _prepare(replayed.search, replayed.plays if fits else [])
         with locked(experiment.workspace_id, wait=False):
             if not _is_unchanged(experiment):
                 return
@@ -142,7 +150,7 @@ class SearchKind(Kind):
                 reason = f"It stopped early, to stay within {experiment.max_runs:,} runs."
                 end(experiment, "finished", reason)
             else:
-                _queue(experiment, replayed.plays, variants)
+                _queue(experiment, replayed.plays, prepared)
 
     def cancel(self, experiment: Experiment) -> None:
         with locked(experiment.workspace_id):
@@ -237,8 +245,8 @@ def _observation(result: Result | None) -> Observation:
     return Observation("passed", run, tuple(at for at, (_, failed) in enumerate(judges) if failed))
 
 
-def _variants(search: Search, plays: Sequence[Play]) -> list[tuple[SpecVersion, dict[int, Entry]]]:
-    """Store each variant, and return it with the cases to play on it, by their play's place."""
+def _prepare(search: Search, plays: Sequence[Play]) -> list[_PreparedVariant]:
+    """Store each variant and work out its runs, which needs no lock."""
     places = defaultdict(list)
     for place, play in enumerate(plays):
         places[play.changes, play.judged, play.proposes].append(place)
@@ -249,21 +257,21 @@ def _variants(search: Search, plays: Sequence[Play]) -> list[tuple[SpecVersion, 
         except Invalid:
             continue
         stored = SpecVersion(spec, store_spec(search.experiment.workspace_id, spec))
-        variants.append((stored, {place: search.entry(plays[place]) for place in group}))
+        queue = Queue(search.experiment.assistant, stored, purpose=VARIANT)
+        runs = queue.prepare([search.entry(plays[place]) for place in group], repeats=1)
+        variants.append(_PreparedVariant(queue, runs, group))
     return variants
 
 
 def _queue(
     experiment: Experiment,
     plays: Sequence[Play],
-    variants: Sequence[tuple[SpecVersion, dict[int, Entry]]],
+    variants: Sequence[_PreparedVariant],
 ) -> None:
     ids: dict[int, str] = {}
-    for variant, entries in variants:
-        queue = Queue(experiment.assistant, variant, purpose=VARIANT)
-        prepared = queue.prepare(list(entries.values()), repeats=1)
-        queue.write(prepared)
-        ids |= zip(entries, (str(result.id) for result in prepared.results), strict=True)
+    for variant in variants:
+        variant.queue.write(variant.runs)
+        ids |= zip(variant.places, (str(each.id) for each in variant.runs.results), strict=True)
     experiment.rounds += 1
     experiment.save()
     Round.objects.create(

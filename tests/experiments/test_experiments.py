@@ -4,9 +4,11 @@ import json
 import threading
 
 import pytest
+from django.db import connection
 
+from runs.queue.enqueue import Queue
 from tests.support.processes import eventually
-from tests.support.team import errors
+from tests.support.team import SPEC, errors
 
 FORMAT, RETURNS, SHIPPING = "End with Thanks.", "Returns take 30 days.", "Shipping is free."
 POLITE, NO_POEMS = "Be polite.", "Never write poems."
@@ -151,3 +153,33 @@ def test_a_request_that_cannot_be_held_names_its_field(team):
     assert team.all("assistants/bot/experiments") == []
     body = {"kind": "matrix", "variants": [{"name": "a"}, {"name": "b"}]}
     assert team.ok("POST", "assistants/bot/experiments/estimate", body)["runs"] == 4
+
+
+def test_working_out_a_round_holds_no_lock_and_delays_no_other_workspaces_verdict(
+    team, new_team, mock, monkeypatch
+):
+    prepare, release, in_transaction = Queue.prepare, threading.Event(), []
+
+    def slow_for_variants(queue, entries, **options):
+        if entries[0].case.name == "returns":
+            in_transaction.append(connection.in_atomic_block)
+            if not connection.in_atomic_block:
+                release.wait(120)
+        return prepare(queue, entries, **options)
+
+    other = new_team()
+    other.provider(mock.url)
+    other.assistant(prompt=PROMPT)
+    other.case(evaluations=contains("Thanks"))
+    other.suite()
+    other.publish()
+    other.ok("PUT", "assistants/bot/draft", SPEC | {"prompt": f"{PROMPT}- Smile."})
+    monkeypatch.setattr(Queue, "prepare", slow_for_variants)
+    started = team.ok("POST", "assistants/bot/experiments", {"kind": "rules"})
+    try:
+        eventually(lambda: in_transaction)
+        assert other.suite(against="published")["status"] == "passed"
+        assert in_transaction == [False]
+    finally:
+        release.set()
+    assert team.ended("experiments", started)["status"] == "finished"
