@@ -1,5 +1,8 @@
 """Decides with whose rights a schedule runs. Like a key, it works only while its member may."""
 
+from collections import Counter
+from uuid import UUID
+
 from schedules.models import Schedule
 from workspaces.actors import OPERATOR, Actor
 from workspaces.errors import Denied
@@ -18,3 +21,9 @@ def actor_of(schedule: Schedule) -> Actor:
             "Save the schedule to take it over."
         )
     return actor
+
+
+def schedules_by_member(workspace_id: UUID) -> Counter[str]:
+    """Count, by a member's address, the schedules that would stop if that member left."""
+    enabled = Schedule.objects.of(workspace_id).filter(enabled=True)
+    return Counter(enabled.values_list("runs_as", flat=True))

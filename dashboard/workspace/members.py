@@ -20,6 +20,7 @@ from dashboard.addresses import without_workspace
 from dashboard.editing.forms import Form
 from dashboard.paging import paged
 from engine.errors import Invalid
+from schedules.authority import schedules_by_member
 from workspaces.access import members as service
 from workspaces.access.credentials import with_second_factor
 from workspaces.access.grants import working_keys
@@ -58,13 +59,17 @@ def members(request: PageRequest) -> HttpResponseBase:
             form, link = InviteForm(), public_url(request, path)
     listed = paged(request, people, size=200, oldest_first=True)
     keys = list(working_keys(workspace).values_list("made_by", "name"))
+    schedules = schedules_by_member(workspace.id)
     context = {
         "form": form,
         "made": made,
         "link": link,
         "roles": ROLES,
         "page": listed,
-        "rows": [(row, [name for by, name in keys if by == row.email]) for row in listed.rows],
+        "rows": [
+            (row, [name for by, name in keys if by == row.email], schedules[row.email])
+            for row in listed.rows
+        ],
         "with_second_factor": with_second_factor(row.user_id for row in listed.rows),
         "invitations": Invitation.objects.of(workspace).order_by("-id")[:200],
         "now": timezone.now(),

@@ -72,3 +72,12 @@ def test_the_command_and_the_client_manage_and_run_a_schedule(nights, team, cli)
         assert schedule.last_firing.diagnosis["dropped"] == ["a"]
     cli("schedule", "remove", made["id"])
     assert team.all("assistants/bot/schedules") == []
+
+
+def test_removing_or_demoting_a_member_says_that_their_schedules_will_stop(nights, team, visit):
+    nights.publish("a")
+    nights.schedule()
+    owner, told = visit(team), "1 schedule that they saved will stop until someone else saves it."
+    assert owner.get("/workspace/members").text.count(told) == 2
+    team.ok("PATCH", nights.path, {"enabled": False})
+    assert "will stop until" not in owner.get("/workspace/members").text
