@@ -44,6 +44,7 @@ def test_a_firing_that_could_not_start_says_why_on_every_page(nights, team, visi
     team.assistant()
     nights.add("a")
     nights.schedule()
+    assert "Nothing is published yet." in visit(team).text(LIST)
     suite = nights.night()
     for path in (
         LIST,
