@@ -27,8 +27,7 @@ _BATCH = 200
 
 
 def expire() -> Iterator[None]:
-    """Expire old data in all workspaces, yielding after each short step so that others
-    can write."""
+    """Expire old data in all workspaces, yielding after each short step to let others write."""
     now = timezone.now()
     Session.objects.filter(expire_date__lt=now).delete()
     used_up = now - timedelta(days=IDEMPOTENCY_DAYS)

@@ -16,7 +16,7 @@ Zone = Annotated[str, Field(max_length=200), AfterValidator(checked_zone)]
 
 
 class ScheduledSuite(SuiteRequest):
-    """A suite run's body, which plays the published version unless it says otherwise."""
+    """Holds a suite run's body, which plays the published version unless it says otherwise."""
 
     version: VersionChoice = "published"
 

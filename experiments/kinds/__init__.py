@@ -1,4 +1,4 @@
-"""The kinds of experiment. A new one is a file here, a line below and a name in `KindName`."""
+"""Lists the kinds of experiment. A new one needs a file, a line here and a `KindName`."""
 
 from experiments.kinds.base import Kind
 from experiments.kinds.blame import Blame

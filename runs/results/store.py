@@ -79,8 +79,7 @@ def still_held(workspace_id: UUID, finished: Sequence[FinishedRun]) -> list[tupl
 
 
 def charge_deleted(workspace_id: UUID, costs: Mapping[UUID, int]) -> None:
-    """Charge for deleted runs, so that deleting a running assistant does not make its
-    calls free."""
+    """Charge for deleted runs, so that deleting a running assistant makes no call free."""
     if wallet.wallet_of(workspace_id):
         wallet.settle(workspace_id, released=0, charges=costs)
 
