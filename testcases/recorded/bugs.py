@@ -115,7 +115,7 @@ def _lacking_results(spec: Spec, case: Case, recording: Recording) -> list[str]:
 
 
 def _checked_tools(case: Case) -> set[str]:
-    keys = (key for part in (case, *case.script) for key in part.expect)
+    keys = [*case.expect, *(key for message in case.script for key in message.expect)]
     sequences = (check for check in case.evaluations if isinstance(check, ToolSequence))
     return {
         *(key.removeprefix("tool:") for key in keys if key.startswith("tool:")),
