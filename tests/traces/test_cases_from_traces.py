@@ -304,3 +304,19 @@ def test_real_instrumentations_files_create_their_assistant(team, sender, switch
         assert results == ["17", "18"] and "header-secret" not in json.dumps(report)
     team.assistant()
     assert switch in " ".join(faults(team, "a.json", scene(f"{sender}-off", "loop")))
+
+
+def test_a_bug_after_a_lookup_whose_result_was_not_traced_needs_a_stub(team, status, cli):
+    spans = loop(LOOKUP, REFUND)
+    for attribute in (each for span in spans for each in span["attributes"]):
+        if attribute["key"] == "gen_ai.input.messages":
+            messages = json.loads(attribute["value"]["stringValue"])
+            kept = [each for each in messages if each["role"] != "tool"]
+            attribute["value"]["stringValue"] = json.dumps(kept)
+    command = ("save-test", traced(team, spans)["id"], "--went-wrong")
+
+    assert "no result of lookup_order" in cli(*command, code=2).err
+    cli(*command, "--stub", "lookup_order={total: 40}")
+
+    assert stored(team)["Refund order 17."]["stubs"] == {"lookup_order": {"total": 40}}
+    assert [status(LOOKUP, REFUND), status(LOOKUP)] == ["failed", "passed"]

@@ -16,6 +16,7 @@ from greenroom.cli.stated_checks import (
     ExpectOption,
     WentWrongOption,
     stated_checks,
+    stated_stubs,
 )
 from greenroom.cli.terminal import note, say, say_json, warn
 from greenroom.errors import GreenroomError, UsageError
@@ -50,6 +51,10 @@ def command(
     went_wrong: WentWrongOption = False,
     expect: ExpectOption = None,
     evaluation: EvaluationOption = None,
+    stub: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TOOL=RESULT", help="A result that the recording lacks, as YAML."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Save a run as a case, and write it as a pytest test."""
@@ -58,7 +63,7 @@ def command(
     body: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     stated = stated_checks(expect, evaluation)
     body |= stated | ({"went_wrong": True, "forbid_calls": not stated} if went_wrong else {})
-    values = _made_up_values(made_up or [])
+    values, stubs = _made_up_values(made_up or []), stated_stubs(stub or [])
     if path:
         _check(path, confirmed=yes or dry_run)
     api = connect()
@@ -66,6 +71,9 @@ def command(
     preview = api.post(route, body, dry_run=True)
     if sys.stdin.isatty() and not (yes or as_json) and (typed := _ask(preview, values)):
         body["made_up"] = values | typed
+        preview = api.post(route, body, dry_run=True)
+    if stubs:
+        body["case"] = preview["case"] | {"stubs": preview["case"].get("stubs", {}) | stubs}
         preview = api.post(route, body, dry_run=True)
     _say_preview(preview)
     if dry_run:

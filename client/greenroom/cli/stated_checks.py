@@ -42,6 +42,13 @@ def stated_checks(expect: list[str] | None, evaluations: list[str] | None) -> di
     return {name: given for name, given in (("expect", wanted), ("evaluations", checks)) if given}
 
 
+def stated_stubs(options: list[str]) -> dict[str, Any]:
+    if any("=" not in option for option in options):
+        raise UsageError("--stub takes TOOL=RESULT, such as 'lookup_order={total: 40}'.")
+    pairs = (option.split("=", 1) for option in options)
+    return {tool.strip(): _value("--stub", text) for tool, text in pairs}
+
+
 def _value(option: str, text: str) -> Any:
     try:
         return parse(text).value
