@@ -8,10 +8,12 @@ from greenroom.errors import ApiError, GreenroomError, NotPublished, NoVerdict, 
 if TYPE_CHECKING:
     from greenroom.client import Client
     from greenroom.results import ListedRun, Reply, Result, Run, Schedule, SuiteRun, Version
+    from greenroom.webhooks import Delivery, Webhook
 
 __all__ = [
     "ApiError",
     "Client",
+    "Delivery",
     "GreenroomError",
     "ListedRun",
     "NoVerdict",
@@ -23,6 +25,7 @@ __all__ = [
     "SuiteRun",
     "UsageError",
     "Version",
+    "Webhook",
 ]
 
 

@@ -18,6 +18,8 @@ from greenroom.suite.baselines import BaselineFile
 from greenroom.suite.loading import load_suite, named_suite
 from greenroom.suite.sending import contents, send, send_creating
 from greenroom.waiting import WaitTimer, start
+from greenroom.webhooks import Delivery as Delivery
+from greenroom.webhooks import Webhook as Webhook
 from greenroom.webhooks import Webhooks
 
 if TYPE_CHECKING:

@@ -32,10 +32,14 @@ def answers_of(team, things):
     paths += [f"runs/{things['run']}", f"conversations/{things['conversation']}"]
     paths += [f"suite-runs/{things['suite_run']}/results", "assistants/bot/versions/1"]
     paths += [f"runs/{case['last_run']}" for case in team.all("assistants/support/test-cases")]
+    paths += [f"assistants/bot/{part}" for part in ("traces", "schedules", "judge-agreement")]
+    paths += ["webhooks", f"experiments/{things['experiment']}"]
+    paths += [f"runs/{run['id']}" for run in team.all("runs", source="trace")]
     return {path: json.loads(team.get(path).text.replace(team.server_url, "")) for path in paths}
 
 
 def freeze(folder, scratch):
+    from runs.results.evidence import GRADING_RULES
     from tests.promises.surface import surface
 
     data = scratch / "data"
@@ -52,6 +56,7 @@ def freeze(folder, scratch):
             "openapi.json": team.read("schema"),
             "surface.json": surface(),
             "answers.json": answers_of(team, things),
+            "grading_rules.json": GRADING_RULES,
         }
     suite_file = folder / "greenroom.yaml"
     suite_file.write_text(suite_file.read_text().replace(server.url, "http://127.0.0.1:8000"))

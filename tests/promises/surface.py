@@ -9,6 +9,8 @@ from django.core.management import get_commands, load_command_class
 
 import greenroom
 from greenroom.cli import COMMANDS
+from greenroom.schedules import Schedules
+from greenroom.webhooks import Webhooks
 
 
 def surface():
@@ -26,8 +28,9 @@ def surface_breaks(old, new):
 
 
 def _python():
-    for name in greenroom.__all__:
-        public = getattr(greenroom, name)
+    classes = {name: getattr(greenroom, name) for name in greenroom.__all__}
+    classes |= {"Client.schedules": Schedules, "Client.webhooks": Webhooks}
+    for name, public in classes.items():
         yield name, False
         if dataclasses.is_dataclass(public):
             yield from ((f"{name}.{field.name}", False) for field in dataclasses.fields(public))
@@ -66,7 +69,7 @@ def _options(name, command):
 
 def _server_commands():
     for name, app in get_commands().items():
-        if app in ("operations", "workers", "workspaces"):
+        if app in ("dashboard", "operations", "workers", "workspaces"):
             yield f"manage.py {name}", False
             for action in load_command_class(app, name).create_parser("", name)._actions:
                 for flag in action.option_strings or [action.dest]:

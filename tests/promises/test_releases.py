@@ -9,6 +9,7 @@ from zipfile import ZipFile
 import pytest
 
 from api.openapi import document
+from runs.results.evidence import GRADING_RULES
 from tests.promises.compatibility import breaks
 from tests.promises.freeze import API_KEY, ENCRYPTION_KEY, RELEASES
 from tests.promises.surface import surface, surface_breaks
@@ -42,6 +43,12 @@ def without_additions(now, then):
     return now
 
 
+def was_graded_by_older_rules(release):
+    """The first release stored no number for its rules."""
+    is_numbered = (release / "grading_rules.json").exists()
+    return not is_numbered or stored(release, "grading_rules") < GRADING_RULES
+
+
 def under_new_rules(path, then):
     """A result that earlier rules of grading gave stays whole, but it is no longer current."""
     if path.endswith("/test-cases"):
@@ -73,19 +80,22 @@ def test_what_a_release_stored_opens_whole(release, shape):
             env["REDIS_URL"] = stack.enter_context(Redis()).url
             manage(env, "restore", release / "backup.zip", check=True)
         team = Team(stack.enter_context(Server(env)).url, API_KEY)
-        for path, answer in stored(release, "answers").items():
-            then = under_new_rules(path, answer)
+        answers, is_outdated = stored(release, "answers"), was_graded_by_older_rules(release)
+        for path, answer in answers.items():
+            then = under_new_rules(path, answer) if is_outdated else answer
             now = json.loads(team.get(path).text.replace(team.server_url, ""))
             assert without_additions(now, then) == then, path
             if path.startswith("runs/"):
                 found = team.all("runs", text=then["output"].upper())
                 assert then["id"] in [run["id"] for run in found], path
-        assert "the rules of grading changed" in team.post("assistants/bot/publish").text
+        if is_outdated:
+            assert "the rules of grading changed" in team.post("assistants/bot/publish").text
         estimate = team.ok("POST", "assistants/support/suite-runs/estimate", {"only_failed": True})
         assert (estimate["cases"], estimate["cases_with_history"]) == (1, 1)
         [upload] = release.glob("uploads/*/*")
         assert team.get(f"uploads/{upload.name}").text == PRIVATE
-        assert "Encrypted 2 values" in manage(env, "rotate_keys").stdout
+        webhooks = answers.get("webhooks", {"results": []})["results"]
+        assert f"Encrypted {2 + len(webhooks)} values" in manage(env, "rotate_keys").stdout
 
         cli, before = Cli(team, release), team.read("assistants/support")
         gate = team.read("assistants/support/gate")
