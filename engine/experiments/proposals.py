@@ -30,13 +30,15 @@ Answer with one JSON object alone, with these fields:
   {"type": "contains", "value": "words that no right reply holds", "negate": true}
   {"type": "number", "value": 30}
   {"type": "judge", "rubric": "What a right reply does, if no fixed words can show it."}
+"""
+_TOOL_FIELDS = """\
 - "stubs", only for tools that will be called: {"TOOL": the result that the tool returns}.
 - "expect", only for tools: {"tool:TOOL": "called"}, {"tool:TOOL": "not_called"}, or \
-{"tool:TOOL": {"ARGUMENT": "value"} }.
-- "approve", only if a tool with "needs_approval" must be called: {"TOOL": true}.
-- "variables", only if "variables_to_give" is listed: a text for each of those names.
-
-Give at least one check. Use only tools that are listed."""
+{"tool:TOOL": {"ARGUMENT": "value"} }. Use only tools that are listed.
+"""
+_APPROVAL_FIELD = '- "approve", only if a tool with "needs_approval" is called: {"TOOL": true}.\n'
+_VARIABLES_FIELD = '- "variables": a text for each name in "variables_to_give".\n'
+_CLOSING = '\nGive one or two checks. "content" is a question or a request, never the rule itself.'
 
 # Any other type reaches outside Greenroom, needs a stored baseline or says nothing of behaviour.
 _CHECK_TYPES = (
@@ -63,7 +65,12 @@ def proposer_spec(spec: Spec) -> Spec:
     """Build the assistant that writes cases. It has the judge's model, and no tools."""
     judge = spec.choice("judge")
     parameters = {k: v for k, v in judge.parameters.items() if k not in _UNSUITED_PARAMETERS}
-    return Spec.parse(judge.dump() | {"parameters": parameters, "prompt": _INSTRUCTIONS})
+    # A small model fills in every field that it is told of, so it hears only of those that apply.
+    prompt = _INSTRUCTIONS
+    prompt += _TOOL_FIELDS if spec.tools else ""
+    prompt += _APPROVAL_FIELD if spec.approvals else ""
+    prompt += _VARIABLES_FIELD if _variables_to_give(spec) else ""
+    return Spec.parse(judge.dump() | {"parameters": parameters, "prompt": prompt + _CLOSING})
 
 
 def brief(spec: Spec, subject: Subject, taken: Sequence[str], refusal: str = "") -> str:

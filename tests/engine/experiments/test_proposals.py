@@ -5,7 +5,7 @@ import pytest
 
 from engine.errors import Invalid
 from engine.experiments.plans import Observation, advance
-from engine.experiments.proposals import Subject, read_proposal
+from engine.experiments.proposals import Subject, proposer_spec, read_proposal
 from engine.experiments.suggest import ProposalSearch, choose_subjects
 from engine.schema.spec import Spec
 
@@ -82,3 +82,14 @@ def test_noise_is_neither_a_proof_nor_a_bug(rate):
 def test_errors_are_neither_a_proof_nor_a_bug():
     assert set(proofs(0, 0, errors=1)) == {"unproved"}
     assert set(proofs(0, 0)) == {"fails_now"}
+
+
+def test_the_proposer_hears_only_of_the_fields_that_the_spec_can_use():
+    def told(**changes):
+        prompt = proposer_spec(Spec.parse(SPEC.dump() | changes)).prompt
+        return [name for name in ("stubs", "approve", "variables") if f'- "{name}"' in prompt]
+
+    assert told(tools=[]) == []
+    assert told() == ["stubs"]
+    asking = {"approvals": {LIVE["id"]: "user"}, "prompt": "Greet {{name}}."}
+    assert told(**asking) == ["stubs", "approve", "variables"]
