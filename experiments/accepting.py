@@ -16,14 +16,14 @@ from testcases.finding import cases_by_id
 from workspaces.errors import Conflict
 
 
-class Acceptance(Strict):
+class ChosenProposal(Strict):
     proposal: int = Field(ge=0)
     """This is the proposal's place in `proposals`."""
     case: Case | None = None
     """This edited case is stored in place of the proposed one."""
 
 
-def accept_proposals(experiment: Experiment, chosen: Sequence[Acceptance]) -> list[UUID]:
+def accept_proposals(experiment: Experiment, chosen: Sequence[ChosenProposal]) -> list[UUID]:
     """Store all of them or none. Each fault is reported under its place in `chosen`."""
     with editing(experiment.assistant):
         experiment.refresh_from_db()

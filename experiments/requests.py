@@ -16,7 +16,7 @@ _OWNERS = {"variants": "matrix", "repeats": "matrix", "against": "blame", "regra
 _OWNERS |= {"count": "suggest", "rules": "suggest"}
 
 
-class Variant(Strict):
+class MatrixVariant(Strict):
     name: Label
     spec: JsonObject = {}
     """These top-level keys replace those of the Spec."""
@@ -33,7 +33,7 @@ class ExperimentRequest(SuiteRequest):
     kind: KindName
     max_runs: int | None = Field(None, ge=1, le=limits.RUNS_PER_SUITE_RUN)
     """The experiment plays no more runs than this. By default it is twice the estimate."""
-    variants: list[Variant] = Field([], max_length=limits.MATRIX_VARIANTS)
+    variants: list[MatrixVariant] = Field([], max_length=limits.MATRIX_VARIANTS)
     """Left out, these are the variants that an import kept with the assistant."""
     count: int | None = Field(None, ge=1, le=limits.PROPOSALS)
     """This many cases are asked for. By default there is one for each rule and tool, up to 10."""

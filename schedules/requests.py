@@ -42,13 +42,13 @@ class ScheduledSuite(SuiteRequest):
         return {"version": self.version} | self.dump()
 
 
-class Timing(Strict):
+class CronTiming(Strict):
     cron: Cron
     """Five fields: minute, hour, day of month, month and weekday."""
     timezone: Zone = "UTC"
     """A name from the time zone database, such as `Europe/Berlin`."""
 
 
-class ScheduleSettings(Timing):
+class ScheduleSettings(CronTiming):
     suite_run: ScheduledSuite = Field(default_factory=ScheduledSuite)
     enabled: bool = True

@@ -18,7 +18,7 @@ from testcases.finding import cases_by_id
 from workspaces.errors import NotFound
 
 
-class Change(Strict):
+class CaseChange(Strict):
     action: Literal["archive", "restore", "reset", "delete"]
     case: list[UUID] = Field(min_length=1, max_length=1000)
 
@@ -26,7 +26,7 @@ class Change(Strict):
 @page(post="write")
 def change_cases(request: PageRequest, assistant: Assistant) -> HttpResponse:
     asked = {"action": request.POST.get("action"), "case": request.POST.getlist("case")}
-    change = Change.parse(asked)
+    change = CaseChange.parse(asked)
     ids = list(cases_by_id(assistant, change.case).values_list("id", flat=True))
     if not ids:
         raise NotFound("There is no such case.")

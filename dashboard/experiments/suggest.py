@@ -17,7 +17,7 @@ from engine.hashing import content_hash
 from engine.schema.case import LABELS, Case
 from engine.schema.spec import Spec
 from engine.wording import counted
-from experiments.accepting import Acceptance, accept_proposals, accepted
+from experiments.accepting import ChosenProposal, accept_proposals, accepted
 from experiments.models import Experiment
 
 # Each proof has a word, a tone and an icon.
@@ -68,7 +68,7 @@ def context(request: PageRequest, experiment: Experiment) -> dict[str, Any]:
 @page(post="write", of=Experiment)
 def accept(request: PageRequest, id: UUID) -> HttpResponse:
     experiment = Experiment.objects.find(request.actor.workspace, "assistant", id=id)
-    chosen = [Acceptance.parse({"proposal": each}) for each in request.POST.getlist("proposal")]
+    chosen = [ChosenProposal.parse({"proposal": each}) for each in request.POST.getlist("proposal")]
     if not chosen:
         messages.error(request, "Tick the proposals that you want to accept.")
         return redirect("experiment", id)
@@ -85,7 +85,7 @@ def accept(request: PageRequest, id: UUID) -> HttpResponse:
 def edit(request: PageRequest, id: UUID) -> HttpResponse:
     experiment = Experiment.objects.find(request.actor.workspace, "assistant", id=id)
     request.assistant, proposals = experiment.assistant, experiment.result.get("proposals", [])
-    place = Acceptance.parse({"proposal": request.GET.get("proposal", 0)}).proposal
+    place = ChosenProposal.parse({"proposal": request.GET.get("proposal", 0)}).proposal
     if place >= len(proposals):
         messages.error(request, "The experiment has no such proposal.")
         return redirect("experiment", id)
@@ -94,7 +94,7 @@ def edit(request: PageRequest, id: UUID) -> HttpResponse:
     if request.method == "POST" and request.POST.get("then") != "preview":
         try:
             case = Case.parse(editor.read())
-            _accept_edited(experiment, Acceptance(proposal=place, case=case))
+            _accept_edited(experiment, ChosenProposal(proposal=place, case=case))
         except Invalid as error:
             editor.show(error)
             shown["is_refused"] = True
@@ -104,7 +104,7 @@ def edit(request: PageRequest, id: UUID) -> HttpResponse:
     return render(request, "experiments/proposal.html", shown | {"editor": editor, "place": place})
 
 
-def _accept_edited(experiment: Experiment, edited: Acceptance) -> None:
+def _accept_edited(experiment: Experiment, edited: ChosenProposal) -> None:
     try:
         accept_proposals(experiment, [edited])
     except Invalid as error:

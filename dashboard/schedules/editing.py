@@ -23,7 +23,7 @@ from engine.wording import listing
 from schedules.editing import create_schedule, delete_schedule, update_schedule
 from schedules.models import Schedule
 from schedules.reading import TIMES_SHOWN
-from schedules.requests import ScheduleSettings, Timing
+from schedules.requests import CronTiming, ScheduleSettings
 from schedules.times import in_words, times_after, zone_names
 
 _NIGHTLY = {"cron": "0 3 * * *", "timezone": "UTC", "suite_run": {"version": "published"}}
@@ -77,7 +77,7 @@ def edit(request: PageRequest, id: UUID) -> HttpResponse:
 def times(request: PageRequest, assistant: Assistant) -> HttpResponse:
     """Show what the typed line means."""
     try:
-        timing = Timing.parse({"cron": ""} | given(request.GET, Timing.model_fields))
+        timing = CronTiming.parse({"cron": ""} | given(request.GET, CronTiming.model_fields))
     except Invalid as error:
         return render(request, "schedules/times.html", {"problem": error.problems[0].message})
     coming = islice(times_after(timing.cron, timing.timezone, timezone.now()), TIMES_SHOWN)

@@ -16,7 +16,7 @@ from engine.schema.spec import Spec
 from engine.verdicts.statistics import Passes
 from experiments.kinds.base import Kind, add_usage, end, with_measuring_fixed
 from experiments.models import Experiment
-from experiments.requests import ExperimentRequest, Variant
+from experiments.requests import ExperimentRequest, MatrixVariant
 from runs.models import SuiteRun
 from runs.models.results import VARIANT
 from runs.queue.cancelling import cancel_suite_run
@@ -115,13 +115,13 @@ class Matrix(Kind):
                 end(experiment, "errored", f"Every run errored. {reason}")
 
 
-def _variants(assistant: Assistant, request: ExperimentRequest) -> list[Variant]:
-    if variants := request.variants or [Variant.parse(each) for each in assistant.variants]:
+def _variants(assistant: Assistant, request: ExperimentRequest) -> list[MatrixVariant]:
+    if variants := request.variants or [MatrixVariant.parse(each) for each in assistant.variants]:
         return variants
     raise Invalid.at("variants", "Give the variants to compare.")
 
 
-def _specs(spec: Spec, variants: list[Variant]) -> list[Spec]:
+def _specs(spec: Spec, variants: list[MatrixVariant]) -> list[Spec]:
     shared, specs = with_measuring_fixed(spec), []
     for place, variant in enumerate(variants):
         try:

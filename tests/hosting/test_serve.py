@@ -13,6 +13,7 @@ import pytest
 from tests.support.databases import migrated_environment
 from tests.support.processes import Server, Worker, environment, eventually, manage
 from tests.support.team import Team
+from workspaces.actors import SCOPES
 
 pytestmark = pytest.mark.standalone
 
@@ -111,7 +112,7 @@ def test_create_workspace_prints_one_line_with_a_key_for_everything(server):
     team = Team(server.url, line["api_key"])
     assert team.read("workspace")["id"] == line["workspace"]
     assert team.all("members")[0]["email"] == "owner@example.com"
-    assert len(team.all("api-keys")[0]["scopes"]) == 5
+    assert set(team.all("api-keys")[0]["scopes"]) == set(SCOPES)
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,11 @@ import contextlib
 import copy
 import json
 import shutil
+from collections import Counter
 from zipfile import ZipFile
 
 import pytest
+from pydantic import BaseModel
 
 from api.openapi import document
 from runs.results.evidence import GRADING_RULES
@@ -63,6 +65,18 @@ def under_new_rules(path, then):
 def test_the_openapi_document_in_docs_is_the_one_that_is_served():
     is_same = (ROOT / "docs/openapi.json").read_bytes() == document()
     assert is_same, "The API changed. Run `python manage.py openapi`, and review the diff."
+
+
+def test_no_two_models_share_a_name_in_the_openapi_document():
+    """One would be described in the place of both."""
+
+    def descendants(model):
+        return {model}.union(*map(descendants, model.__subclasses__()))
+
+    described = json.loads(document())["components"]["schemas"]
+    ours = [m for m in descendants(BaseModel) if (ROOT / m.__module__.split(".")[0]).is_dir()]
+    names = Counter(model.__name__ for model in ours)
+    assert [name for name in described if names[name] > 1] == []
 
 
 def test_programs_written_against_a_release_keep_working(release):

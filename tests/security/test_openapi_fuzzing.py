@@ -35,6 +35,8 @@ TABLES = {
     "attachments": "Attachment",
     "webhooks": "Webhook",
     "deliveries": "Delivery",
+    "schedules": "Schedule",
+    "experiments": "Experiment",
     "judge-trials": "JudgeTrial",
 }
 # A generated URL could name any host. These fields keep to the test's own mock.

@@ -15,7 +15,7 @@ from engine.errors import Invalid
 from engine.logs.run_log import Spend
 from engine.schema.base import Label, Strict
 from experiments import applying, lifecycle
-from experiments.accepting import Acceptance, accept_proposals
+from experiments.accepting import ChosenProposal, accept_proposals
 from experiments.kinds.blame import BlameResult
 from experiments.kinds.matrix import MatrixResult
 from experiments.kinds.rules import RulesResult
@@ -58,7 +58,7 @@ class EditChoice(Strict):
 
 
 class ProposalChoice(Strict):
-    proposals: list[Acceptance] = Field(min_length=1, max_length=limits.PROPOSALS)
+    proposals: list[ChosenProposal] = Field(min_length=1, max_length=limits.PROPOSALS)
 
 
 class AcceptedCases(Shape):

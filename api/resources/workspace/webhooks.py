@@ -37,7 +37,7 @@ class NewWebhookOut(WebhookOut):
     """The signing secret, which is shown only once. A repeated request gets null."""
 
 
-class DeliveryOut(Shape):
+class WebhookDeliveryOut(Shape):
     id: UUID
     """Every attempt sends this as its `webhook-id`."""
     webhook: UUID = Field(validation_alias="webhook_id")
@@ -70,7 +70,7 @@ def _with_secret(webhook: Webhook, secret: str | None) -> NewWebhookOut:
 def _once_attempted(delivery: Delivery, seconds: float) -> HttpResponseBase:
     def respond() -> HttpResponseBase:
         stored = Delivery.objects.find(delivery.workspace_id, id=delivery.id)
-        return json_response(DeliveryOut.model_validate(stored), 202)
+        return json_response(WebhookDeliveryOut.model_validate(stored), 202)
 
     return respond_when(lambda: managing.was_attempted_since(delivery), respond, seconds)
 
@@ -138,7 +138,11 @@ class WebhookSecret(Resource):
 
 class WebhookTest(Resource):
     @operation(
-        "admin", query=AttemptWait, returns=DeliveryOut, status=202, headers=["Idempotency-Key"]
+        "admin",
+        query=AttemptWait,
+        returns=WebhookDeliveryOut,
+        status=202,
+        headers=["Idempotency-Key"],
     )
     def post(self, id: UUID, query: AttemptWait) -> Any:
         """Send a test event to a webhook"""
@@ -148,16 +152,16 @@ class WebhookTest(Resource):
 
 
 class Deliveries(Resource):
-    @operation("admin", query=DeliveryQuery, returns=page_of(DeliveryOut))
+    @operation("admin", query=DeliveryQuery, returns=page_of(WebhookDeliveryOut))
     def get(self, id: UUID, query: DeliveryQuery) -> Any:
         """List a webhook's deliveries, newest first"""
         rows = deliveries_of(Webhook.objects.find(self.workspace_id, id=id)).order_by("-id")
         rows = rows.filter(status=query.status) if query.status else rows
-        return page(self, rows, query, DeliveryOut)
+        return page(self, rows, query, WebhookDeliveryOut)
 
 
 class ResendDelivery(Resource):
-    @operation("admin", query=AttemptWait, returns=DeliveryOut, status=202)
+    @operation("admin", query=AttemptWait, returns=WebhookDeliveryOut, status=202)
     def post(self, id: UUID, query: AttemptWait) -> Any:
         """Send a delivery again
 
