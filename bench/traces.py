@@ -102,7 +102,7 @@ def throughput(installed: Rig, team: Any, exports: int) -> Iterator[str]:
         taken, web_cpu = time.perf_counter() - start, _cpu(web) - web_cpu
         wait_for(team, slug, sent.last_trace)
         shown, worker_cpu = time.perf_counter() - start, _cpu(worker) - worker_cpu
-        runs = team.all(f"assistants/{slug}/traces", status="passed")
+        runs = team.all(f"assistants/{slug}/traces", status="unchecked")
         if len(runs) * _SPANS_PER_TRACE != sent.spans:
             raise SystemExit(f"{sent.spans:,} spans gave {len(runs):,} runs.")
         rate = sent.spans / taken

@@ -212,5 +212,7 @@ def test_a_key_that_cannot_be_decrypted_stops_only_the_calls_that_need_it(team, 
     providers.filter(name="other").update(sealed_key="under a lost key")
     assert say(team)["content"] == "OK"
     providers.update(sealed_key="under a lost key")
-    assert "cannot be decrypted" in try_to_say(team).text
+    refused = try_to_say(team)
+    providers.update(sealed_key="")  # Key rotation, in other tests, reads every workspace's keys.
+    assert "cannot be decrypted" in refused.text
     assert len(mock.requests) == 1
