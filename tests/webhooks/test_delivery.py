@@ -226,4 +226,6 @@ def test_an_unreadable_url_and_an_own_error_are_outcomes_that_quote_nothing(team
         assert "server's log" in receiver.test()["error"]
     assert "/marker" not in server.output
     Webhook.objects.of(team.workspace).update(sealed_url="under another key")
-    assert "cannot be decrypted" in receiver.test()["error"]
+    refused = receiver.test()
+    team.ok("DELETE", receiver.path)  # Key rotation, in other tests, reads every workspace's rows.
+    assert "cannot be decrypted" in refused["error"]
