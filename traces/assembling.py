@@ -93,8 +93,8 @@ def _prepare(workspace_id: UUID, assistant_id: UUID) -> _Changes:
     oldest = groups.filter(NEW).order_by("id").values_list("trace_id", flat=True)
     ids: dict[str, list[UUID]] = {trace_id: [] for trace_id in oldest[:_TRACES_AT_ONCE]}
     sizes: dict[UUID, int] = {}
-    found = groups.filter(trace_id__in=ids).values_list("id", "trace_id", "size")
-    for group_id, trace_id, size in sorted(found):
+    found = SpanGroup.objects.by_key(workspace_id, trace_id__in=ids, assistant=assistant_id)
+    for group_id, trace_id, size in sorted(found.values_list("id", "trace_id", "size")):
         ids[trace_id].append(group_id)
         sizes[group_id] = size
 
@@ -103,7 +103,7 @@ def _prepare(workspace_id: UUID, assistant_id: UUID) -> _Changes:
         if total < _BYTES_AT_ONCE:
             chosen.append(trace_id)
             total += sum(sizes[group_id] for group_id in group_ids)
-    traces = Trace.objects.of(workspace_id).filter(assistant=assistant_id, trace_id__in=chosen)
+    traces = Trace.objects.by_key(workspace_id, trace_id__in=chosen, assistant=assistant_id)
     seen = dict(traces.values_list("trace_id", "span_ids"))
     read = {trace_id: _within_limit(ids[trace_id], sizes) for trace_id in chosen}
     packed = {
@@ -221,8 +221,8 @@ def _is_stored(tracing: Tracing, traces: list[AssembledTrace]) -> bool:
 
 def _store_failure(tracing: Tracing, trace: AssembledTrace) -> None:
     """Store an errored run, unless earlier spans have already made a better one."""
-    known = Trace.objects.of(tracing.workspace_id).filter(assistant=tracing.assistant_id)
-    if known.filter(trace_id=trace.trace_id).exists():
+    known = Trace.objects.by_key(tracing.workspace_id, trace_id=trace.trace_id)
+    if known.filter(assistant=tracing.assistant_id).exists():
         add_warning(tracing, trace.trace_id, _UNREADABLE)
     else:
         store_traces(tracing, [replace(trace, log=errored_log(_UNREADABLE), session="")])

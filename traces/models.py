@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from assistants.models import Assistant
 from workspaces.fields import LOOSE, CleanTextField, JsonTextField
-from workspaces.models import Owned, index, unique
+from workspaces.models import Owned, index
 
 NEW = models.Q(keep_until__isnull=True)
 _DUE = models.Q(evaluate_at__isnull=False)
@@ -34,7 +34,7 @@ class SpanGroup(Owned):
     class Meta:
         indexes = [
             index("spans_new", "assistant", "id", "count", "size", condition=NEW),
-            index("spans_of_trace", "assistant", "trace_id"),
+            models.Index(name="spans_of_trace", fields=["trace_id"]),
             models.Index(
                 name="spans_kept",
                 fields=["keep_until"],
@@ -65,7 +65,7 @@ class Trace(Owned):
     evaluation_usage = JsonTextField(null=True)
 
     class Meta:
-        constraints = [unique("trace_id", "assistant", "trace_id")]
+        constraints = [models.UniqueConstraint(name="trace_id", fields=["trace_id", "assistant"])]
         indexes = [
             index("traces", "assistant", "id"),
             index("traces_of_conversation", "conversation_id"),

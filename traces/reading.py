@@ -22,14 +22,14 @@ class TraceFilter(Strict):
 def traced_runs(assistant: Assistant, wanted: TraceFilter) -> QuerySet[Run]:
     """Select the runs of the traces that match, the last to arrive first."""
     runs = Run.objects.of(assistant.workspace_id).filter(assistant=assistant, source="trace")
-    traces = Trace.objects.of(assistant.workspace_id).values("id")
     runs = with_status(runs, wanted.status)
     if wanted.trace_id:
-        named = traces.filter(assistant=assistant, trace_id=wanted.trace_id.lower())
-        runs = runs.filter(id__in=named)
+        named = Trace.objects.by_key(assistant.workspace_id, trace_id=wanted.trace_id.lower())
+        runs = runs.filter(id__in=named.values("id"))
     if wanted.session:
         conversation_id = conversation_id_of(assistant.id, wanted.session, "")
-        runs = runs.filter(id__in=traces.filter(conversation_id=conversation_id))
+        turns = Trace.objects.of(assistant.workspace_id).filter(conversation_id=conversation_id)
+        runs = runs.filter(id__in=turns.values("id"))
     return runs.order_by("-id")
 
 

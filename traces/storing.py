@@ -42,11 +42,9 @@ class AssembledTrace:
 def store_traces(tracing: Tracing, assembled: Sequence[AssembledTrace]) -> None:
     """Write new runs, and those that late spans changed. The caller has locked `tracing`."""
     assistant, workspace_id, now = tracing.assistant, tracing.workspace_id, timezone.now()
-    ours = Trace.objects.of(workspace_id).filter(assistant=assistant).defer("span_ids")
-    known = {
-        trace.trace_id: trace
-        for trace in ours.filter(trace_id__in=[each.trace_id for each in assembled])
-    }
+    trace_ids = [each.trace_id for each in assembled]
+    ours = Trace.objects.by_key(workspace_id, trace_id__in=trace_ids, assistant=assistant)
+    known = {trace.trace_id: trace for trace in ours.defer("span_ids")}
     locked_runs = Run.objects.by_id(workspace_id, [trace.id for trace in known.values()])
     runs = {run.id: run for run in locked_runs.select_for_update(no_key=True)}
     target = spec_for_traces(assistant)
@@ -110,7 +108,7 @@ def store_traces(tracing: Tracing, assembled: Sequence[AssembledTrace]) -> None:
 def add_warning(tracing: Tracing, trace_id: str, warning: str) -> None:
     """Say on a run that spans were left out of it, and change nothing else."""
     workspace_id = tracing.workspace_id
-    traces = Trace.objects.of(workspace_id).filter(assistant=tracing.assistant, trace_id=trace_id)
+    traces = Trace.objects.by_key(workspace_id, trace_id=trace_id, assistant=tracing.assistant)
     ids = list(traces.values_list("id", flat=True))
     list(Run.objects.by_id(workspace_id, ids).select_for_update(no_key=True).values_list("id"))
     for run_id, log in logs(workspace_id, ids).items():

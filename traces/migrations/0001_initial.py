@@ -101,9 +101,7 @@ class Migration(migrations.Migration):
                         fields=["workspace", "assistant", "id", "count", "size"],
                         name="spans_new",
                     ),
-                    models.Index(
-                        fields=["workspace", "assistant", "trace_id"], name="spans_of_trace"
-                    ),
+                    models.Index(fields=["trace_id"], name="spans_of_trace"),
                     models.Index(
                         condition=models.Q(("keep_until__isnull", False)),
                         fields=["keep_until"],
@@ -169,9 +167,7 @@ class Migration(migrations.Migration):
                     ),
                 ],
                 "constraints": [
-                    models.UniqueConstraint(
-                        fields=("workspace", "assistant", "trace_id"), name="trace_id"
-                    )
+                    models.UniqueConstraint(fields=("trace_id", "assistant"), name="trace_id")
                 ],
             },
             managers=[

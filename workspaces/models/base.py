@@ -38,13 +38,17 @@ class Scoped(models.Manager[M]):
         return super().get_queryset().filter(workspace=workspace)
 
     def by_id(self, workspace_id: UUID, ids: Iterable[UUID]) -> models.QuerySet[M]:
-        """Select the workspace's rows with these ids, always found through the primary key.
+        """Select the workspace's rows with these ids, always found through the primary key."""
+        return self.by_key(workspace_id, id__in=ids)
+
+    def by_key(self, workspace_id: UUID, **lookup: Any) -> models.QuerySet[M]:
+        """Select the workspace's rows through an index that starts with one of these columns.
 
         A planner that takes a tenant to be small would scan all of its rows instead, so the
         workspace is compared in a form that no index serves.
         """
         ours = IsNull(NullIf("workspace_id", models.Value(workspace_id)), True)
-        return super().get_queryset().filter(ours, id__in=ids)
+        return super().get_queryset().filter(ours, **lookup)
 
     def find(self, workspace: Workspace | UUID, *related: str, **lookup: Any) -> M:
         """Return the one row that matches, with its `related` rows joined, or raise `NotFound`."""
