@@ -109,7 +109,8 @@ def test_what_a_release_stored_opens_whole(release, shape):
         [upload] = release.glob("uploads/*/*")
         assert team.get(f"uploads/{upload.name}").text == PRIVATE
         webhooks = answers.get("webhooks", {"results": []})["results"]
-        assert f"Encrypted {2 + len(webhooks)} values" in manage(env, "rotate_keys").stdout
+        sealed = 2 + 2 * len(webhooks)  # A webhook has a URL and a secret.
+        assert f"Encrypted {sealed} values" in manage(env, "rotate_keys").stdout
 
         cli, before = Cli(team, release), team.read("assistants/support")
         gate = team.read("assistants/support/gate")
