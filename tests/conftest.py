@@ -25,6 +25,8 @@ pytest_plugins = ["tests.support.sandbox", "tests.support.dashboard"]
 HOSTED = bool(os.environ.get("GREENROOM_TEST_HOSTED"))
 REAL_MODEL = os.environ.get("GREENROOM_TEST_MODEL_URL")
 SLOWEST = ("tests/hosting", "tests/security", "tests/agents", "tests/dashboard/test_story")
+# These rest on queries, locks and queues. The other folders use the same services on SQLite.
+ON_POSTGRES = ("runs", "production", "workspaces", "releases", "traces", "schedules", "webhooks")
 
 collect_ignore = ["promises/releases"]  # The client's plugin would run the suite files there.
 
@@ -73,6 +75,9 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.standalone)
         if "browse" in item.fixturenames:
             item.add_marker(pytest.mark.browser)
+        is_apart = any(map(item.get_closest_marker, ("standalone", "browser", "real_model")))
+        if item.path.parent.name in ON_POSTGRES and not is_apart:
+            item.add_marker(pytest.mark.on_postgres)
 
 
 def pytest_runtest_setup(item):

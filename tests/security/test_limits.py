@@ -85,7 +85,7 @@ def test_json_and_yaml_may_nest_64_deep(team):
     assert "64 levels" in team.post(CASES, content=nested(65, beneath=0)).text
 
 
-def test_a_request_may_hold_50_000_cases_and_a_suite_run_200_000_runs(team, mock):
+def test_a_request_may_hold_50_000_cases_and_a_suite_run_200_000_runs(team):
     team.timeout = 900  # These requests are large, and the machine may be slow.
     cases = [{"name": str(number), "content": "Hi", "repeats": 4} for number in range(50_001)]
     assert "50,000" in team.post(CASES, json=cases).text
@@ -95,9 +95,10 @@ def test_a_request_may_hold_50_000_cases_and_a_suite_run_200_000_runs(team, mock
 
     one_more = {"tests": [{"name": "one more", "content": "Hi"}], "include_stored": True}
     assert "200,000" in errors(team.post("assistants/bot/suite-runs", json=one_more))["repeats"]
-    mock.answer(Say("OK", delay=600))
-    assert team.start_suite()["counts"]["pending"] == 50_000
-    team.ok("DELETE", "assistants/bot")
+    # An estimate selects as a start does. `bench.tenants` queues this many cases.
+    estimate = "assistants/bot/suite-runs/estimate"
+    assert "200,000" in errors(team.post(estimate, json=one_more))["repeats"]
+    assert team.ok("POST", estimate, {})["runs"] == 200_000
 
 
 def test_a_conversation_has_20_turns_by_default_and_100_at_most(team):

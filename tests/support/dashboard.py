@@ -17,6 +17,7 @@ _ONLY_LOOPBACK = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1",
     "--no-proxy-server",
 ]
+_NO_GPU = ["--disable-gpu", "--disable-software-rasterizer"]  # Emulating one only costs time.
 DESKTOP = {"width": 1360, "height": 860}
 # Only the violations leave the browser, since axe's whole report is slow to pass to Python.
 _VIOLATIONS = "axe.run({resultTypes: ['violations'], preload: false}).then(all => all.violations)"
@@ -137,7 +138,9 @@ def launched_chromium():
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=_ONLY_LOOPBACK)
+        browser = playwright.chromium.launch(
+            executable_path=CHROMIUM, args=[*_ONLY_LOOPBACK, *_NO_GPU]
+        )
         loop = asyncio.get_running_loop()
         asyncio._set_running_loop(None)  # The server may start next, and it queries the database.
         yield browser, loop

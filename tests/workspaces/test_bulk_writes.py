@@ -10,6 +10,7 @@ from workspaces.db.locks import locked
 from workspaces.ids import new_id
 
 
+@pytest.mark.standalone
 def test_sqlite_updates_many_rows_without_reading_the_whole_table(server):
     if connection.vendor != "sqlite":
         pytest.skip("It is about SQLite's planner.")
