@@ -11,7 +11,8 @@ from engine.grading.checks.base import Check
 from engine.grading.checks.json_reply import IsJson
 from engine.grading.checks.judge import Judge
 from engine.grading.checks.similar import Similar
-from engine.grading.checks.text import Regex, TextCheck
+from engine.grading.checks.text import Regex
+from engine.grading.checks.text_base import TextCheck
 from engine.grading.checks.tool_sequence import ToolSequence, WantedCall
 from engine.patterns.replies import names_words
 from engine.patterns.syntax import Token, escape, tokens

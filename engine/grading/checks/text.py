@@ -1,48 +1,31 @@
-"""Checks the wording of a reply, or of one field of a JSON reply."""
+"""Defines the checks of a reply's wording, such as `equals`, `contains` and `regex`."""
 
-import re
-from abc import abstractmethod
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import islice
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-import orjson
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from engine import limits, patterns
-from engine.comparison.lookalikes import difference, has_twin_letters, name_of
+from engine.comparison.lookalikes import name_of
 from engine.comparison.matching import MISSING, is_equal
 from engine.comparison.normalization import (
-    Comparisons,
-    Rules,
     Span,
-    comparisons,
-    has_words,
     normalize,
-    original_spans,
 )
 from engine.errors import RunError
-from engine.grading.checks.base import Subject
-from engine.grading.checks.json_reply import json_in, of_readings, readings
-from engine.grading.checks.replies import LocalCheck, TextFinding
-from engine.logs.steps import Step
+from engine.grading.checks.json_reply import json_in
+from engine.grading.checks.replies import TextFinding
+from engine.grading.checks.text_base import TextCheck, excerpt_at, quoted_list
 from engine.patterns import replies
-from engine.schema.base import FieldError, Label, Text
-from engine.schema.content import text_of
-from engine.scrubbing import BLANK, scrub_json
+from engine.schema.base import FieldError, Text
 from engine.wording import (
-    LISTED_ITEMS,
     QUOTED_CHARACTERS,
     counted,
     hidden_difference,
-    listing,
     quote,
 )
 
-_LEAD_IN = 60
 _SLACK = 20  # Characters that accents and marks may add to the start of a reply.
-_NOT_JSON = "is not JSON"
 
 
 def _not_empty(value: str) -> str:
@@ -54,172 +37,12 @@ def _not_empty(value: str) -> str:
 Needle = Annotated[Text, AfterValidator(_not_empty)]
 
 
-class TextCheck(LocalCheck):
-    ignore_case: bool = False
-    exact: bool = False
-    """Compares character for character, and leaves `{{placeholders}}` as they are."""
-    path: Label | None = None
-    """Reads this field of a JSON reply, such as `order.items.0.name`."""
-
-    @property
-    @abstractmethod
-    def wording(self) -> str:
-        """Say what is asked of the text, leaving out `path`, `ignore_case` and `exact`."""
-
-    @abstractmethod
-    def read_text(self, text: str) -> TextFinding: ...
-
-    def find(self, text: str) -> Iterator[Span]:
-        return iter(())
-
-    @property
-    def claim(self) -> str:
-        case = ", in any letter case" if self.ignore_case else ""
-        exactly = ", character for character" if self.exact else ""
-        return f"{self._in_field}{self.wording}{exactly}{case}"
-
-    @property
-    def _in_field(self) -> str:
-        return f"has a field {self.path} that " if self.path else ""
-
-    @property
-    def effort(self) -> int:
-        return 30 if self.path else 20
-
-    async def read_all(
-        self, texts: list[str], subject: Subject, steps: list[Step]
-    ) -> list[TextFinding]:
-        findings = await self._read_fields_or_whole(texts, subject, steps)
-        if subject.stage or not self._forbids or not any(BLANK in text for text in texts):
-            return findings
-        return await self._read_blanked(findings, texts, subject, steps)
-
-    @property
-    def _forbids(self) -> bool:
-        return self.negate and self.applies_to != "every"
-
-    async def _read_blanked(
-        self, findings: list[TextFinding], texts: list[str], subject: Subject, steps: list[Step]
-    ) -> list[TextFinding]:
-        """Apply a ban to replies in which a secret was blanked before any check could read it.
-
-        A ban that names a whole secret finds the blank. No other is tried on the secret itself,
-        because its verdicts would spell the secret out.
-        """
-        value = self.model_dump()["value"]
-        blanked = scrub_json(value, subject.services.environment.confidential)
-        if blanked != value and not isinstance(self, Regex):
-            ban = self.model_copy(update={"value": blanked})
-            findings = await ban._read_fields_or_whole(texts, subject, steps)
-        is_broken = any(each.holds == self.negate for each in findings)
-        is_quoted = any(BLANK in text_of(turn.content) for turn in subject.log.turns)
-        if is_broken or is_quoted:
-            return findings
-        raise RunError(
-            f"A reply has {BLANK} in place of one of the workspace's keys or secrets, so the ban "
-            "cannot read all of it. Stop the leak or, if the value is public, delete the secret."
-        )
-
-    async def _read_fields_or_whole(
-        self, texts: list[str], subject: Subject, steps: list[Step]
-    ) -> list[TextFinding]:
-        """Read each text.
-
-        A negated check on a field reads the whole of a reply that is not JSON, so that forbidden
-        words cannot slip by.
-        """
-        findings = await super().read_all(texts, subject, steps)
-        if self.path and self.negate and not subject.stage and not isinstance(self, Equals):
-            whole = self.model_copy(update={"path": None})
-            for index, text in enumerate(texts):
-                if findings[index].says == _NOT_JSON:
-                    [found] = await whole._read_fields_or_whole([text], subject, steps)
-                    if found.holds:
-                        findings[index] = replace(found, says=f"{_NOT_JSON}, and {found.says}")
-        return findings
-
-    def read(self, text: str) -> TextFinding:
-        if not self.path:
-            return self.read_text(text)
-        return of_readings([self._read_field(each, self.path) for each in readings(text)])
-
-    def _read_field(self, document: Any, path: str) -> TextFinding:
-        field = _field(document, path)
-        if field is MISSING:
-            says = _NOT_JSON if document is MISSING else f"has no field {self.path}"
-            warning = f"There was no field {self.path} to read." if self.negate else None
-            return TextFinding(False, says, warning=warning)
-        text = field if isinstance(field, str) else orjson.dumps(field).decode()
-        finding = self.read_text(text) if isinstance(field, str) else self.read_value(field, text)
-        return replace(finding, says=self._in_field + finding.says, excerpt=finding.excerpt or text)
-
-    def read_value(self, value: Any, text: str) -> TextFinding:
-        """Examine a field that is not text, by reading its JSON."""
-        return self.read_text(text)
-
-    def spans(self, text: str) -> Iterator[Span]:
-        return iter(()) if self.path else self.find(text)
-
-    def ways(self, wanted: str) -> Comparisons:
-        return comparisons(wanted, exact=self.exact, ignore_case=self.ignore_case)
-
-    def occurrences(self, needles: list[str], text: str) -> Iterator[Span]:
-        seen = _Normalized(text)
-        found: dict[Rules, list[Span]] = {}
-        for needle in needles:
-            for rules, wanted in self.ways(needle):
-                spans = found.setdefault(rules, [])
-                room = limits.REDACTED_SPANS + 1 - len(spans)
-                spans += islice(_occurrences(wanted, seen[rules]), room)
-        return iter({span for rules in found for span in original_spans(text, rules, found[rules])})
-
-    def search(self, needles: list[str], text: str, *, needs_all: bool) -> TextFinding:
-        seen = _Normalized(text)
-        found: dict[str, tuple[Rules, int]] = {}
-        is_ascii = text.isascii()
-        for needle in needles:
-            if is_ascii and (start := text.find(needle)) >= 0:
-                found[needle] = (), start
-                continue
-            for rules, wanted in self.ways(needle):
-                if (start := seen[rules].find(wanted)) >= 0:
-                    found[needle] = rules, start
-                    break
-        missing = [needle for needle in dict.fromkeys(needles) if needle not in found]
-        if not found or (missing and needs_all):
-            named = [quote(needle) for needle in missing]
-            for index, needle in enumerate(missing[:LISTED_ITEMS]):
-                named[index] += self.near_miss(needle, text, within=True)
-            return TextFinding(False, f"does not contain {listing(named, 'or')}")
-        rules, start = next(iter(found.values()))
-        if len(text) > 2 * _LEAD_IN:
-            [(start, _)] = original_spans(text, rules, [(start, start + 1)])
-        return TextFinding(True, f"contains {_quoted(list(found), 'and')}", _around(text, start))
-
-    def near_miss(self, wanted: str, text: str, *, within: bool) -> str:
-        """Name the difference, if the text only looks as if it met the check."""
-        # Unless it reads the original, or JSON, a check has allowed for all but twin letters.
-        is_settled = not self.exact and has_words(wanted) and not wanted.startswith(("{", "["))
-        if is_settled and not has_twin_letters(wanted + text):
-            return ""
-        return difference(wanted, text, within=within, ignore_case=self.ignore_case)
-
-
-class _Normalized(dict[Rules, str]):
-    """Normalizes one text once for each set of rules, however many needles are looked for."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def __missing__(self, rules: Rules) -> str:
-        self[rules] = normalize(self.text, rules)
-        return self[rules]
-
-
 class Equals(TextCheck):
     type: Literal["equals"]
     value: Text
     """White space around it, and around the reply, is ignored."""
+
+    compares_whole: ClassVar[bool] = True
 
     @property
     def wording(self) -> str:
@@ -301,7 +124,7 @@ class ContainsSeveral(TextCheck):
 
     @property
     def wording(self) -> str:
-        return f"contains {_quoted(self.value, 'or' if self.type == 'contains_any' else 'and')}"
+        return f"contains {quoted_list(self.value, 'or' if self.type == 'contains_any' else 'and')}"
 
     @property
     def effort(self) -> int:
@@ -376,6 +199,8 @@ class Regex(TextCheck):
     value: patterns.Pattern
     """An RE2 pattern, which may match anywhere in the reply."""
 
+    is_pattern: ClassVar[bool] = True
+
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
         if patterns.matches_everything(self._compiled):
@@ -399,7 +224,7 @@ class Regex(TextCheck):
 
     def read_text(self, text: str) -> TextFinding:
         if span := next(self._matches(text, 1, exact=self.exact), None):
-            return TextFinding(True, self.wording, _around(text, span[0]))
+            return TextFinding(True, self.wording, excerpt_at(text, span[0]))
         says = f"does not match the pattern {quote(self.value)}"
         if self.exact and (span := next(self._matches(text, 1, exact=False), None)):
             near = text[span[0] : span[1] + 1]
@@ -417,30 +242,3 @@ class Regex(TextCheck):
             )
         except ValueError as error:
             raise RunError(f"The pattern cannot be applied to this text. {error}") from None
-
-
-def _occurrences(needle: str, text: str) -> Iterator[Span]:
-    start = text.find(needle)
-    while start >= 0:
-        yield start, start + len(needle)
-        start = text.find(needle, start + len(needle))
-
-
-def _quoted(needles: list[str], last: str) -> str:
-    return listing([quote(needle) for needle in needles], last)
-
-
-def _around(text: str, start: int) -> str:
-    return text if start <= 2 * _LEAD_IN else f"…{text[start - _LEAD_IN :]}"
-
-
-def _field(document: Any, path: str) -> Any:
-    """Return the field at `items.0.name`, which may also be written `$.items[0].name`."""
-    for key in re.findall(r"[^.\[\]]+", re.sub(r"^\$(?=[.\[]|$)", "", path)):
-        if isinstance(document, dict):
-            document = document.get(key, MISSING)
-        elif isinstance(document, list) and key.isdecimal() and int(key) < len(document):
-            document = document[int(key)]
-        else:
-            return MISSING
-    return document

@@ -10,7 +10,7 @@ from itertools import islice
 from engine import limits
 from engine.grading.checks.replies import LocalCheck
 from engine.grading.checks.running import REDACTED, redact
-from engine.grading.checks.text import TextCheck
+from engine.grading.checks.text_base import TextCheck
 from engine.logs.run_log import Turn
 from engine.logs.steps import GuardStep, ModelCall, Step
 from engine.messages import Message, SystemMessage, UserMessage
