@@ -32,7 +32,6 @@ from workers import maintenance
 from workers.database import logging_errors, release_locks_if_frozen
 from workers.dispatcher import Assignment, ClaimKey, Dispatcher, LoopReport
 from workers.timers import Job, JobThread
-from workers.traces import ASSEMBLY
 from workers.tuning import tune_interpreter
 from workspaces.db.fair_pool import tenant
 from workspaces.db.threads import share_cpu_fairly
@@ -100,13 +99,13 @@ class WorkerLoop:
         import_module("genai_prices.data")  # It loads slowly, so no run should wait for it.
         tune_interpreter()
         share_cpu_fairly(self._loop)
-        for jobs in (self._heartbeat, ASSEMBLY, *maintenance.THREADS):
+        for jobs in (self._heartbeat, *maintenance.THREADS):
             jobs.start()
         self._loop.run_until_complete(self._work())
         self._heartbeat.stop()
         with logging_errors():
             presence.note_gone(self._id)
-        for jobs in (ASSEMBLY, *maintenance.THREADS):
+        for jobs in maintenance.THREADS:
             jobs.stop()
         with logging_errors():
             maintenance.SENDER.stop()

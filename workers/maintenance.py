@@ -20,6 +20,7 @@ from schedules.lifecycle import advance_schedules
 from webhooks.expiry import trim_backlogs
 from webhooks.sender import Sender
 from workers.timers import Job, JobThread
+from workers.traces import ASSEMBLY
 
 
 def apply_retention() -> None:
@@ -62,4 +63,4 @@ SENDER = Sender(on_outcome=lambda: WEBHOOKS.run_soon(_SENDING))
 # Users' suites decide how long these take, so each has a thread to itself.
 SCHEDULES = JobThread("schedules", Job(0.5, _task(advance_schedules)))
 EXPERIMENTS = JobThread("experiments", Job(0.25, _task(advance_experiments)))
-THREADS = (FREQUENT, SLOW, WEBHOOKS, SCHEDULES, EXPERIMENTS)
+THREADS = (ASSEMBLY, FREQUENT, SLOW, WEBHOOKS, SCHEDULES, EXPERIMENTS)
